@@ -1,0 +1,46 @@
+"""What the benchmarks share. Import this first: it limits every library to one thread."""
+
+import os
+import time
+
+for variable in ("OMP", "OPENBLAS", "MKL", "RAYON"):
+    os.environ.setdefault(f"{variable}_NUM_THREADS", "1")
+
+
+def report(name, value):
+    print(f"{name:<74}{value}", flush=True)
+
+
+def skip(peer, how):
+    print(f"{peer} is not installed, so it is skipped. {how}", flush=True)
+
+
+def seconds(function, repeats=5):
+    """Return the fastest of several runs, which is the one least disturbed by other work."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def running_step(model, warm_up=100, seed=0):
+    """Return a function that makes one more draw, of one sweep, from a tuned chain."""
+    import numpy as np
+
+    import bnp_models as bnp
+
+    step, point = bnp.Gibbs(model=model, sweeps=1), model.initial_point()
+    step.setup_chain(np.random.default_rng(seed), warm_up, 10**9)
+    for _ in range(warm_up):
+        point, _ = step.step(point)
+    step.stop_tuning()
+
+    def draw(n=1):
+        nonlocal point
+        for _ in range(n):
+            point, _ = step.step(point)
+        return point
+
+    return draw

@@ -1,0 +1,24 @@
+# The public API. lazy_loader reads this file to build __all__, and editors read it too.
+from . import datasets as datasets
+from . import plots as plots
+from .diagnostics.convergence import summary as summary
+from .distributions.crp import CRP as CRP
+from .errors import CapWarning as CapWarning
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataWarning as DataWarning
+from .families import BetaBernoulli as BetaBernoulli
+from .families import BetaNegativeBinomial as BetaNegativeBinomial
+from .families import DirichletCategorical as DirichletCategorical
+from .families import GammaPoisson as GammaPoisson
+from .families import NormalInverseGamma as NormalInverseGamma
+from .families import NormalInverseWishart as NormalInverseWishart
+from .families import NormalKnownVariance as NormalKnownVariance
+from .inputs.table import column_types as column_types
+from .models.mixture import dp_mixture as dp_mixture
+from .posterior.clusters import describe_clusters as describe_clusters
+from .posterior.partition import partition as partition
+from .posterior.similarity import similarity as similarity
+from .sampling import sample as sample
+from .steps.dispatch import Gibbs as Gibbs
+
+__version__: str

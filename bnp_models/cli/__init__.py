@@ -1,0 +1,13 @@
+"""The ``bnp-models`` command. It imports the library only once the arguments are parsed."""
+
+import typer
+
+from bnp_models.cli.fit import fit
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(fit)
+
+
+@app.callback()
+def _main() -> None:
+    """Bayesian nonparametric models from the command line."""

@@ -1,0 +1,98 @@
+"""How kernels are compiled: Numba's options, its cache, and calls through an address."""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@functools.cache
+def _fingerprint(module_name: str) -> str:
+    """Hash a module's source with that of every module of ours that it takes a name from."""
+    module = sys.modules[module_name]
+    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+    ours = sorted(home for home in homes - {module_name} if home.startswith("bnp_models."))
+    text = inspect.getsource(module) + "".join(map(_fingerprint, ours))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _jit(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
+    options |= {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    kernel = numba.njit(**options)(function)
+    if cache:
+        try:
+            kernel.enable_caching()
+        except RuntimeError:  # No folder is writable, so compile in every process.
+            return kernel
+        # Numba watches one file only, and would keep stale copies of what a kernel calls.
+        # Bounds checking is not part of its cache key either.
+        stamp = (_fingerprint(function.__module__), numba.config.BOUNDSCHECK)
+        kernel._cache._cache_file._source_stamp = stamp
+    return kernel
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a function on first use and cache it on disk."""
+    return _jit(function, _nrt=True)
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """Compile a function that neither allocates nor returns arrays.
+
+    Numba then counts no references, which otherwise costs more than a short loop does.
+    """
+    return _jit(function, _nrt=False)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a few lines of arithmetic into their callers, with fused multiply-adds."""
+    return _jit(function, _nrt=False, forceinline=True, fastmath={"contract"})
+
+
+def closure(function: Callable[..., Any]) -> Any:
+    """Compile a nested `lean` function. It is cached as part of its callers, not by itself."""
+    return _jit(function, cache=False, _nrt=False)
+
+
+def address_of(kernel: Any, signature: Any) -> int:
+    """Compile `kernel` and return the address of its machine code in this process."""
+    kernel.compile(signature)
+    result = kernel.overloads[signature.args]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def indirect(signature: Any) -> Any:
+    """Make ``call(address, arguments)``, which runs any kernel that has this signature.
+
+    A move that calls the families this way is compiled once for all of them, and a family is
+    compiled only when a model uses it.
+    """
+
+    @intrinsic
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            convention, returns = context.call_conv, signature.return_type
+            pointer = convention.get_function_type(returns, signature.args).as_pointer()
+            given = zip(
+                cgutils.unpack_tuple(builder, values[1]), arguments, signature.args, strict=True
+            )
+            status, result = convention.call_function(
+                builder,
+                builder.inttoptr(values[0], pointer),
+                returns,
+                signature.args,
+                [context.cast(builder, *argument) for argument in given],
+            )
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return signature.return_type(address, arguments), generate
+
+    return call

@@ -1,0 +1,47 @@
+"""Loaders for the tables in ``data/``."""
+
+from pathlib import Path
+
+import pandas as pd
+
+PENGUIN_MEASUREMENTS = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
+
+
+def _load(name: str) -> pd.DataFrame:
+    here = Path(__file__).parent
+    # A wheel carries the folder inside the package; a checkout keeps it at the top.
+    folder = here / "data" if (here / "data").is_dir() else here.parents[1] / "data"
+    return pd.read_csv(folder / f"{name}.csv")
+
+
+def penguins() -> pd.DataFrame:
+    """Load 344 penguins of three species (Gorman, Williams and Fraser, 2014).
+
+    Returns
+    -------
+    pandas.DataFrame
+        Species, island, four body measurements, sex and year. Some cells are missing.
+    """
+    return _load("penguins")
+
+
+def galaxies() -> pd.DataFrame:
+    """Load the velocities of 82 galaxies in km/s (Roeder, 1990).
+
+    Returns
+    -------
+    pandas.DataFrame
+        One column, ``velocity``. The 78th value is 26960, where R's MASS has the typo 26690.
+    """
+    return _load("galaxies")
+
+
+def faithful() -> pd.DataFrame:
+    """Load 272 eruptions of the Old Faithful geyser (Härdle, 1991).
+
+    Returns
+    -------
+    pandas.DataFrame
+        The length of each eruption and the wait until the next, both in minutes.
+    """
+    return _load("faithful")

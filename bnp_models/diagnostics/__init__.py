@@ -1,0 +1,1 @@
+"""Checks built on ArviZ: convergence, recovery, calibration and the sparse limit."""

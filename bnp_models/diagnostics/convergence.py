@@ -1,0 +1,112 @@
+"""ArviZ's convergence diagnostics, on quantities that labels cannot affect."""
+
+import warnings
+from typing import Any
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnp_models.diagnostics.quantities import chosen_components, label_free
+from bnp_models.errors import CapWarning, ConvergenceWarning, cap_message
+from bnp_models.inputs.table import quoted
+
+R_HAT_LIMIT = 1.01
+STUCK_R_HAT = 1.1
+ESS_PER_CHAIN = 100
+
+
+def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd.DataFrame:
+    """Summarise a result with R-hat and effective sample sizes that mean something.
+
+    Labels are arbitrary, so diagnostics of ``z``, or of parameters stored by label, are not.
+    This table has only what relabelling cannot change.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of `sample` or of ``pm.sample``.
+    name : str, optional
+        Limit the table to one component.
+    ci_prob : float, default 0.89
+        Probability of the equal-tailed interval.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns of ``arviz.summary``. The rows are the number of clusters, the largest
+        cluster's share of the rows, the entropy of the shares, the hyperparameters, your own
+        variables, and ``partition_distance``. That is the variation of information from one
+        chain's last draw, for the chain that gives the worst R-hat: a large R-hat there means
+        that chains disagree on the partition. A quantity that never varies has R-hat 1.
+    """
+    tables = []
+    for key, draws in label_free(idata, name).data_vars.items():
+        table = summarise(draws.astype(float), ci_prob)
+        if "anchor" in draws.dims:
+            table = table.iloc[[int(np.argmax(table["r_hat"].fillna(0)))]].set_axis([key])
+        tables.append(table)
+    return pd.concat(tables)
+
+
+def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
+    """Return ArviZ's summary of one variable, defined also where draws are constant."""
+    sample_dims = ("chain", "draw")
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        options = {"round_to": "none", "ci_prob": ci_prob, "ci_kind": "eti"}
+        table = pd.DataFrame(arviz_stats.summary(draws.to_dataset(), **options))
+        if draws.sizes["chain"] > 1 and table["r_hat"].isna().any():
+            # Two values equally far from the median fold into a constant.
+            unfolded = arviz_stats.rhat(draws, method="z_scale").values.ravel()
+            table["r_hat"] = table["r_hat"].where(table["r_hat"].notna(), unfolded)
+    constant = (draws.max(sample_dims) == draws.min(sample_dims)).values.ravel()
+    frozen = (draws.max("draw") == draws.min("draw")).all("chain").values.ravel()
+    table.loc[frozen & ~constant, "r_hat"] = np.inf
+    table.loc[constant, ["r_hat", "mcse_mean", "mcse_sd"]] = 1.0, 0.0, 0.0
+    table.loc[constant, ["ess_bulk", "ess_tail"]] = draws.sizes["chain"] * draws.sizes["draw"]
+    return table
+
+
+def cap_problems(idata: Any) -> list[Warning]:
+    """Return a warning for each component whose storage cap was reached."""
+    found: list[Warning] = []
+    for part in chosen_components(idata, None):
+        if part.spec.get("cap") and part.has("n_clusters"):
+            argument, cap = part.spec["cap"]
+            if share := float((part.draws("n_clusters") >= cap).mean()):
+                found.append(CapWarning(cap_message(argument, cap, share)))
+    return found
+
+
+def convergence_problems(idata: Any, table: pd.DataFrame) -> list[Warning]:
+    """Return a warning for each way in which a result and its `summary` look unreliable."""
+    sizes, messages = idata["posterior"].sizes, []
+    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    if "diverging" in stats and (n_divergent := int(stats["diverging"].sum())):
+        messages.append(
+            f"NUTS diverged {n_divergent} times. Raise target_accept or reparameterise."
+        )
+    if sizes["draw"] < 100:
+        return [ConvergenceWarning(m) for m in [*messages, "Too few draws to check convergence."]]
+    stuck = table[table.index.str.endswith("_distance") & (table["r_hat"] > STUCK_R_HAT)]
+    high = table[table["r_hat"] > R_HAT_LIMIT].sort_values("r_hat", ascending=False)
+    low = table[table["ess_bulk"] < ESS_PER_CHAIN * sizes["chain"]].sort_values("ess_bulk")
+    advice = "Run longer with thin=4 or more; see bnp.summary(idata)."
+    if len(stuck):
+        messages.append(
+            f"The chains disagree on the structure: R-hat is {stuck['r_hat'].max():.2f} for "
+            f"{quoted(list(stuck.index))}. Do not trust the estimates. {advice}"
+        )
+    elif len(high):
+        messages.append(
+            f"R-hat is above {R_HAT_LIMIT}, up to {high['r_hat'].max():.3f}, for "
+            f"{quoted(list(high.index))}. {advice}"
+        )
+    elif len(low):
+        messages.append(
+            f"The effective sample size is under {ESS_PER_CHAIN} per chain, down to "
+            f"{low['ess_bulk'].min():.0f} in all, for {quoted(list(low.index))}. {advice}"
+        )
+    return [ConvergenceWarning(message) for message in messages]

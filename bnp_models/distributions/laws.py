@@ -1,0 +1,131 @@
+"""Symbolic building blocks for the families' priors and likelihoods.
+
+Every law covers a batch along its first axis: slots for a prior, rows for a likelihood. Its log
+density has one entry per member of the batch, and skips cells that are NaN.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import support_point
+
+from bnp_models.families.family import TINY
+
+
+class Law(NamedTuple):
+    """A symbolic draw, the log density as a function, and a value with positive density."""
+
+    draw: Any
+    logp: Callable[[Any], Any]
+    typical: Any
+
+
+def _over_observed(logp: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def total(value: Any) -> Any:
+        missing = pt.isnan(value)
+        return pt.where(missing, 0.0, logp(pt.where(missing, 0.0, value))).sum(-1)
+
+    return total
+
+
+def standard(name: str, **parameters: Any) -> Law:
+    """Return one of PyMC's univariate distributions, independent across columns."""
+    rv = getattr(pm, name).dist(**parameters)
+    # PyMC's logp would round a count's value to the variable's integer type anyway.
+    logp = _over_observed(lambda value: pm.logp(rv, value.astype(rv.dtype)))
+    return Law(rv.astype("float64"), logp, support_point(rv).astype("float64"))
+
+
+def beta_prime(a: Any, b: Any, scale: Any) -> Law:
+    """Return the law of ``scale * q / (1 - q)`` for q ~ Beta(a, b)."""
+
+    def logp(value: Any) -> Any:
+        odds = value / scale
+        log_beta = pt.gammaln(a) + pt.gammaln(b) - pt.gammaln(a + b)
+        density = (a - 1) * pt.log(odds) - (a + b) * pt.log1p(odds) - log_beta - pt.log(scale)
+        return pt.where(value > 0, density, -np.inf).sum(-1)
+
+    draw = scale * pm.Gamma.dist(a, 1.0) / pm.Gamma.dist(b, 1.0)
+    return Law(pt.maximum(draw, TINY), logp, scale * a / b)
+
+
+def _half_log_det(factor: Any) -> Any:
+    return pt.log(pt.diagonal(factor, axis1=-2, axis2=-1)).sum(-1)
+
+
+def mv_normal(mean: Any, covariance: Any) -> Law:
+    """Return the multivariate normal. Missing cells are integrated out."""
+
+    def logp(value: Any) -> Any:
+        seen = ~pt.isnan(value)
+        # Give each missing cell unit variance, no correlation and no residual.
+        both = seen[:, :, None] & seen[:, None, :]
+        factor = pt.linalg.cholesky(pt.where(both, covariance, pt.eye(value.shape[-1])))
+        residual = pt.where(seen, pt.where(seen, value, 0.0) - mean, 0.0)
+        white = pt.linalg.solve_triangular(factor, residual, lower=True, b_ndim=1)
+        constant = 0.5 * np.log(2 * np.pi) * seen.sum(-1)
+        return -0.5 * (white**2).sum(-1) - _half_log_det(factor) - constant
+
+    noise = pm.Normal.dist(pt.zeros_like(mean), 1.0)
+    return Law(mean + (pt.linalg.cholesky(covariance) * noise[:, None, :]).sum(-1), logp, mean)
+
+
+def inverse_wishart(dof: Any, scale: Any) -> Law:
+    """Return the inverse Wishart. PyMC's Wishart would round the degrees of freedom."""
+    size = scale.type.shape[-1]
+    root, halves = pt.linalg.cholesky(scale), (dof[:, None] - np.arange(size)) / 2
+
+    def logp(value: Any) -> Any:
+        factor = pt.linalg.cholesky(value)
+        trace = (pt.linalg.solve_triangular(factor, root, lower=True) ** 2).sum((-2, -1))
+        log_gamma = pt.gammaln(halves).sum(-1) + size * (size - 1) / 4 * np.log(np.pi)
+        return (
+            dof * (_half_log_det(root) - size / 2 * np.log(2))
+            - (dof + size + 1) * _half_log_det(factor)
+            - trace / 2
+            - log_gamma
+        )
+
+    # Bartlett's lower-triangular factor of a Wishart with identity scale.
+    diagonal = pt.sqrt(pm.Gamma.dist(halves, 0.5))[:, :, None] * np.eye(size)
+    bartlett = diagonal + pm.Normal.dist(pt.zeros_like(scale), 1.0) * np.tri(size, k=-1)
+    half = pt.linalg.solve_triangular(bartlett, root.mT, lower=True)
+    return Law(half.mT @ half, logp, scale)
+
+
+def _column_of_level(n_levels: Sequence[int]) -> np.ndarray:
+    return np.repeat(np.arange(len(n_levels)), n_levels)
+
+
+def dirichlets(concentration: Any, n_levels: Sequence[int]) -> Law:
+    """Return one symmetric Dirichlet per column, with the columns' levels laid end to end."""
+    column, sizes = _column_of_level(n_levels), np.array(n_levels, float)
+    weights = concentration[:, column]
+
+    def logp(value: Any) -> Any:
+        constant = pt.gammaln(concentration * sizes) - sizes * pt.gammaln(concentration)
+        return constant.sum(-1) + ((weights - 1) * pt.log(value)).sum(-1)
+
+    gammas = pt.maximum(pm.Gamma.dist(weights, 1.0), TINY)
+    totals = gammas @ np.eye(len(sizes))[column]
+    return Law(gammas / totals[:, column], logp, pt.ones_like(weights) / sizes[column])
+
+
+def categoricals(frequencies: Any, n_levels: Sequence[int]) -> Law:
+    """Return one categorical per column, from frequencies laid out as in `dirichlets`."""
+    column, sizes = _column_of_level(n_levels), np.array(n_levels)
+    starts = np.cumsum(sizes) - sizes
+
+    def logp(value: Any) -> Any:
+        level = pt.clip(value, 0, sizes - 1).astype("int64")
+        density = pt.log(frequencies[pt.arange(value.shape[0])[:, None], starts + level])
+        return pt.where(pt.eq(level, value), density, -np.inf)
+
+    # Column j's levels cut the interval from j to j + 1.
+    uniform = pm.Uniform.dist(pt.zeros_like(frequencies[:, starts]), 1.0)
+    passed = pt.cumsum(frequencies, axis=-1) - column < uniform[:, column]
+    draw = pt.minimum(passed.astype("float64") @ np.eye(len(sizes))[column], sizes - 1.0)
+    return Law(draw, _over_observed(logp), pt.zeros_like(uniform))

@@ -1,0 +1,95 @@
+"""A mixture's atoms and its table, as random variables.
+
+An empty slot holds no atom: its entries are zero and add nothing to the density. So the number of
+slots cannot slow the sampling of a user's prior on the base measure.
+"""
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bnp_models.distributions import laws
+from bnp_models.distributions.laws import Law
+from bnp_models.distributions.recipes import RecipeRV
+from bnp_models.families.family import shape_of
+from bnp_models.families.likelihood import Group
+
+
+class AtomRV(RecipeRV):
+    """One parameter of every cluster."""
+
+    _print_name = ("BaseMeasure", "\\operatorname{BaseMeasure}")
+
+
+class MixtureRV(RecipeRV):
+    """The table, given labels and atoms. Its log density has one entry per row."""
+
+    _print_name = ("ClusterLikelihood", "\\operatorname{ClusterLikelihood}")
+
+
+def occupied_slots(z: Any, slots: int) -> Any:
+    """Return whether each slot has a row, symbolically."""
+    # A user's initvals may lie outside the slots until the step renumbers them.
+    return pt.zeros(slots, dtype="bool")[pt.clip(z, 0, slots - 1)].set(np.array(True))
+
+
+def _given(group: Group, inputs: dict[str, Any], source: Any, length: int) -> SimpleNamespace:
+    """Give each of `length` members the hyperparameters, and the atoms of its `source` slot."""
+    given = SimpleNamespace(columns=group.columns)
+    for hyper, dims in group.family.hypers().items():
+        value, shape = inputs.get(group.hyper_name(hyper)), shape_of(dims, group.columns)
+        if value is not None:
+            if len(shape) == 2 and value.ndim < 2:
+                value = value * np.eye(shape[0])
+            setattr(given, hyper, pt.broadcast_to(value, (length, *shape)))
+    for atom in group.family.atoms.keys() & inputs.keys():
+        setattr(given, atom, inputs[atom][source])
+    return given
+
+
+class AtomRecipe(NamedTuple):
+    """The prior of one atom, given the labels "z", the hyperparameters and earlier atoms."""
+
+    group: Group
+    atom: str
+    slots: int
+
+    def __call__(self, inputs: dict[str, Any]) -> Law:
+        """Return the law."""
+        occupied = occupied_slots(inputs["z"], self.slots)
+        # Empty slots borrow an occupied slot's values, so that every term is finite.
+        source = pt.where(occupied, np.arange(self.slots), pt.argmax(occupied))
+        given = _given(self.group, inputs, source, self.slots)
+        law = self.group.family.atom_law(laws, self.atom, given)
+        shape = (self.slots, *shape_of(self.group.family.atoms[self.atom], self.group.columns))
+        mask = pt.shape_padright(occupied, len(shape) - 1)
+        return Law(
+            pt.specify_shape(pt.where(mask, law.draw, 0.0), shape),
+            lambda value: pt.where(occupied, law.logp(value[source]), 0.0).sum(),
+            pt.where(mask, law.typical, 0.0),
+        )
+
+
+class TableRecipe(NamedTuple):
+    """The law of the whole table, given the labels "z", the atoms and the hyperparameters."""
+
+    groups: tuple[Group, ...]
+
+    def __call__(self, inputs: dict[str, Any]) -> Law:
+        """Return the law."""
+        z = inputs["z"]
+        n_rows = z.type.shape[0]
+        parts = [g.family.cell_law(laws, _given(g, inputs, z, n_rows)) for g in self.groups]
+        order = np.argsort([position for group in self.groups for position in group.positions])
+
+        def join(columns: list[Any]) -> Any:
+            table = pt.concatenate(columns, axis=1)[:, order] if len(parts) > 1 else columns[0]
+            return pt.specify_shape(table, (n_rows, len(order)))
+
+        def logp(value: Any) -> Any:
+            pairs = zip(parts, self.groups, strict=True)
+            return sum(law.logp(value[:, list(group.positions)]) for law, group in pairs)
+
+        return Law(join([law.draw for law in parts]), logp, join([law.typical for law in parts]))

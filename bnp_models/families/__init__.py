@@ -1,0 +1,19 @@
+"""Conjugate families: what a cluster's rows look like, and the prior on its parameters."""
+
+from bnp_models.families.beta_bernoulli import BetaBernoulli
+from bnp_models.families.beta_negative_binomial import BetaNegativeBinomial
+from bnp_models.families.dirichlet_categorical import DirichletCategorical
+from bnp_models.families.gamma_poisson import GammaPoisson
+from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
+from bnp_models.families.normal_inverse_wishart import NormalInverseWishart
+from bnp_models.families.normal_known_variance import NormalKnownVariance
+
+__all__ = [
+    "BetaBernoulli",
+    "BetaNegativeBinomial",
+    "DirichletCategorical",
+    "GammaPoisson",
+    "NormalInverseGamma",
+    "NormalInverseWishart",
+    "NormalKnownVariance",
+]

@@ -1,0 +1,129 @@
+"""Overdispersed counts. In each column, with r the dispersion,
+
+    q ~ Beta(shape, 1 + r * rate),  cluster_rate = r * q / (1 - q)
+    p(x) = Gamma(x + r) / (Gamma(r) x!) * q^x (1 - q)^r
+
+So x has mean m = cluster_rate and variance m + m^2 / r, and m has prior mean shape / rate. As r
+grows this becomes the gamma-Poisson family. The densities leave out the first factor of p(x).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.family import TINY, Family, Kernels
+from bnp_models.families.gamma_poisson import GammaPoisson
+from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.moments import add_totals, log_beta
+from bnp_models.inputs.table import Column
+
+_SMALL = 64  # Counts below this repeat, so their terms are computed once per call.
+
+
+@lean
+def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
+    shape, rate, r = prior[0], prior[1], prior[2]
+    return shape + stats[1], 1 + r * (rate + stats[0])
+
+
+@lean
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    a, b = _posterior(prior, stats)
+    return log_beta(a, b) - log_beta(prior[0], 1 + prior[2] * prior[1])
+
+
+@compiled
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    a, b = _posterior(prior, stats)
+    before, known = log_beta(a, b), np.zeros(_SMALL)
+    for i in range(len(out)):
+        count = x[0, i]
+        if count >= _SMALL:
+            out[i] += log_beta(a + count, b + prior[2]) - before
+        elif not math.isnan(count):
+            if known[int(count)] == 0:
+                known[int(count)] = log_beta(a + count, b + prior[2]) - before
+            out[i] += known[int(count)]
+
+
+@lean
+def _draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    a, b = _posterior(prior, stats)
+    atom[0] = max(prior[2] * rng.standard_gamma(a) / rng.standard_gamma(b), TINY)
+
+
+@lean
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, r = atom[0], prior[2]
+    log_q, constant = math.log(mean / (mean + r)), -r * math.log1p(mean / r)
+    for i in range(len(out)):
+        value = constant + x[0, i] * log_q
+        out[i] += 0.0 if math.isnan(value) else value
+
+
+@lean
+def _log_coefficient(count: float, r: float) -> float:
+    return math.lgamma(count + r) - math.lgamma(r) - math.lgamma(count + 1)
+
+
+@compiled
+def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
+    total, repeats = 0.0, np.zeros(_SMALL)
+    for row in rows:
+        if x[0, row] >= _SMALL:
+            total += _log_coefficient(x[0, row], prior[2])
+        elif not math.isnan(x[0, row]):
+            repeats[int(x[0, row])] += 1
+    for count in range(1, _SMALL):
+        if repeats[count]:
+            total += repeats[count] * _log_coefficient(float(count), prior[2])
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class BetaNegativeBinomial(Family):
+    """Base measure for counts that may be overdispersed. It is the default for counts.
+
+    Each parameter takes a number, one number per column, or a PyMC variable or ``.dist()``.
+
+    Parameters
+    ----------
+    shape, rate : optional
+        A cluster's mean count has prior mean ``shape / rate``, and is Gamma(shape, rate) when
+        the dispersion is large. The defaults are those of `GammaPoisson`.
+    dispersion : optional
+        Counts with mean m have variance ``m + m**2 / dispersion``. All clusters share it.
+        Default: learned, with median 5.
+    """
+
+    shape: Any = None
+    rate: Any = None
+    dispersion: Any = None
+
+    column_type = "count"
+    atoms = {"cluster_rate": ("column",)}
+    carrier_hypers = ("dispersion",)
+    kernels = Kernels(
+        add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _log_carrier
+    )
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return 2
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        return GammaPoisson.defaults(values) | {"dispersion": LogNormalPrior(5.0, 1.5)}
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        return laws.beta_prime(given.shape, 1 + given.dispersion * given.rate, given.dispersion)
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        return laws.standard("NegativeBinomial", mu=given.cluster_rate, alpha=given.dispersion)

@@ -1,0 +1,114 @@
+"""A whole table's likelihood as compiled functions: each one loops over the blocks.
+
+`Blocks.layout` says where each block's cells, hyperparameters, statistics and atom lie in the
+flat arrays, and at which addresses its family's functions are.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import indirect, lean
+from bnp_models.families.family import SIGNATURES, Kernels
+
+_RANGES = [f"{part}_{end}" for part in ("x", "prior", "stats", "atom") for end in ("from", "to")]
+LAYOUT = np.dtype([(field, np.int64) for field in (*_RANGES, *Kernels._fields)])
+
+_add_rows = indirect(SIGNATURES.add_rows)
+_log_marginal = indirect(SIGNATURES.log_marginal)
+_log_predictive = indirect(SIGNATURES.log_predictive)
+_draw_atom = indirect(SIGNATURES.draw_atom)
+_log_likelihood = indirect(SIGNATURES.log_likelihood)
+_log_carrier = indirect(SIGNATURES.log_carrier)
+_fill = indirect(SIGNATURES.fill)
+
+
+class Blocks(NamedTuple):
+    """The data and the base measure, as kernels see them."""
+
+    layout: np.ndarray  # One LAYOUT record per block.
+    prior: np.ndarray  # All hyperparameters.
+    x: np.ndarray  # Columns by rows, NaN where missing.
+    filled: np.ndarray  # The same, with the missing cells of joint blocks drawn.
+    incomplete: np.ndarray  # Whether each row has such a cell.
+
+
+@lean
+def add_rows(blocks: Blocks, rows: np.ndarray, z: np.ndarray, stats: np.ndarray) -> None:
+    """Add each of `rows` to the statistics of its cluster, ``stats[z[row]]``."""
+    for b in blocks.layout:
+        prior, x = blocks.prior[b.prior_from : b.prior_to], blocks.filled[b.x_from : b.x_to]
+        _add_rows(b.add_rows, (prior, x, rows, z, stats[:, b.stats_from : b.stats_to]))
+
+
+@lean
+def block_log_marginal(blocks: Blocks, b: Any, stats: np.ndarray) -> float:
+    """Log probability of one cluster's cells in block `b`, with its atom integrated out."""
+    prior = blocks.prior[b.prior_from : b.prior_to]
+    return _log_marginal(b.log_marginal, (prior, stats[b.stats_from : b.stats_to]))
+
+
+@lean
+def log_marginal(blocks: Blocks, stats: np.ndarray) -> float:
+    """Log probability of one cluster's rows, with its atom integrated out."""
+    total = 0.0
+    for b in blocks.layout:
+        total += block_log_marginal(blocks, b, stats)
+    return total
+
+
+@lean
+def block_log_carrier(blocks: Blocks, b: Any, rows: np.ndarray) -> float:
+    """The log factor that the densities of block `b` leave out, summed over `rows`."""
+    if b.log_carrier == 0:
+        return 0.0
+    prior = blocks.prior[b.prior_from : b.prior_to]
+    return _log_carrier(b.log_carrier, (prior, blocks.x[b.x_from : b.x_to], rows))
+
+
+@lean
+def gather(x: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
+    """Copy the cells of `rows` to the start of `batch`."""
+    for j in range(len(x)):
+        for i in range(len(rows)):
+            batch[j, i] = x[j, rows[i]]
+
+
+@lean
+def log_predictive(blocks: Blocks, stats: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out[i]`` to the log probability of ``batch[:, i]`` given a cluster's rows."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for b in blocks.layout:
+        prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+        _log_predictive(b.log_predictive, (prior, own, batch[b.x_from : b.x_to], out))
+
+
+@lean
+def log_likelihood(blocks: Blocks, atom: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out[i]`` to the log probability of ``batch[:, i]`` given a cluster's atom."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for b in blocks.layout:
+        prior, own = blocks.prior[b.prior_from : b.prior_to], atom[b.atom_from : b.atom_to]
+        _log_likelihood(b.log_likelihood, (prior, own, batch[b.x_from : b.x_to], out))
+
+
+@lean
+def draw_atom(
+    rng: np.random.Generator, blocks: Blocks, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    """Draw a cluster's parameters given its rows."""
+    for b in blocks.layout:
+        prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+        _draw_atom(b.draw_atom, (rng, prior, own, atom[b.atom_from : b.atom_to]))
+
+
+@lean
+def fill(rng: np.random.Generator, blocks: Blocks, atom: np.ndarray, row: int) -> None:
+    """Redraw a row's missing cells in joint blocks. An empty `atom` stands for the prior."""
+    for b in blocks.layout:
+        if b.fill != 0:
+            prior, own = blocks.prior[b.prior_from : b.prior_to], atom[b.atom_from : b.atom_to]
+            x, filled = blocks.x[b.x_from : b.x_to], blocks.filled[b.x_from : b.x_to]
+            _fill(b.fill, (rng, prior, own, x, row, filled))

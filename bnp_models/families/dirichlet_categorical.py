@@ -1,0 +1,119 @@
+"""Categorical columns. In each column,
+
+    frequencies ~ Dirichlet(concentration, ..., concentration)
+    x ~ Categorical(frequencies)
+
+The statistics are the count of each level.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnp_models.compiling import lean
+from bnp_models.families.family import TINY, Family, Kernels
+from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.inputs.table import Column
+
+_TABULATED = 16  # With up to this many levels per call, each log is taken once.
+
+
+@lean
+def _add_rows(
+    prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
+) -> None:
+    for row in rows:
+        if not math.isnan(x[0, row]):
+            stats[z[row], int(x[0, row])] += 1.0
+
+
+@lean
+def _add_categorical(weights: np.ndarray, extra: float, x: np.ndarray, out: np.ndarray) -> None:
+    """Add the log probability of each cell, where level l has weight ``weights[l] + extra``."""
+    total = extra * len(weights)
+    for weight in weights:
+        total += weight
+    if len(weights) <= min(_TABULATED, len(out)):
+        for level in range(len(weights)):
+            log_p = math.log((weights[level] + extra) / total)
+            for i in range(len(out)):
+                out[i] += log_p if x[0, i] == level else 0.0
+    else:
+        for i in range(len(out)):
+            if not math.isnan(x[0, i]):
+                out[i] += math.log((weights[int(x[0, i])] + extra) / total)
+
+
+@lean
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    concentration, n, total = prior[0], 0.0, 0.0
+    unseen = math.lgamma(concentration)
+    for count in stats:
+        if count > 0:
+            n += count
+            total += math.lgamma(concentration + count) - unseen
+    mass = concentration * len(stats)
+    return total + math.lgamma(mass) - math.lgamma(mass + n)
+
+
+@lean
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    _add_categorical(stats, prior[0], x, out)
+
+
+@lean
+def _draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    # Gamma(a) = Gamma(a + 1) * U^(1/a), taken in logs because small shapes underflow.
+    largest, total = -math.inf, 0.0
+    for level in range(len(atom)):
+        shape = prior[0] + stats[level]
+        atom[level] = math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
+        largest = max(largest, atom[level])
+    for level in range(len(atom)):
+        atom[level] = max(math.exp(atom[level] - largest), TINY)
+        total += atom[level]
+    for level in range(len(atom)):
+        atom[level] /= total
+
+
+@lean
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    _add_categorical(atom, 0.0, x, out)
+
+
+@dataclass(frozen=True, eq=False)
+class DirichletCategorical(Family):
+    """Base measure for categorical columns.
+
+    Parameters
+    ----------
+    concentration : optional
+        Prior weight of each level: a number, one number per column, or a PyMC variable or
+        ``.dist()``. Default: learned, with median 1.
+    """
+
+    concentration: Any = None
+
+    column_type = "categorical"
+    atoms = {"cluster_frequencies": ("level",)}
+    kernels = Kernels(_add_rows, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return len(columns[0].levels)
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        return {"concentration": LogNormalPrior(1.0, 1.0)}
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        return laws.dirichlets(given.concentration, [len(c.levels) for c in given.columns])
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        return laws.categoricals(given.cluster_frequencies, [len(c.levels) for c in given.columns])

@@ -1,0 +1,132 @@
+"""What a family must provide.
+
+A family is a base measure, which users see, and five compiled functions, which moves call. Each
+function works on one *block*: a single column, or all the family's columns if it is `joint`.
+
+``prior``
+    The block's hyperparameters in the order of the class's fields, then each column's *origin*,
+    a value near the data that sums are taken from so that rounding stays small.
+``stats``
+    Sufficient statistics of one cluster, all zero when it is empty.
+``atom``
+    One cluster's parameters, in the order of `atoms`.
+``x``
+    The block's cells, columns by rows, NaN where missing. A function with `out` reads the first
+    ``len(out)`` rows; they lie side by side so that its loop can vectorise.
+
+All three densities may leave out one and the same factor that no cluster affects, such as
+1/x! for counts. `log_carrier` then gives it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+
+from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
+from bnp_models.inputs.table import Column
+
+TINY = 1e-300  # Gamma draws with a small shape underflow, and their logs must stay finite.
+
+
+class Kernels(NamedTuple):
+    """A family's compiled functions."""
+
+    add_rows: Any  # (prior, x, rows, z, stats): add each row to stats[z[row]]
+    log_marginal: Any  # (prior, stats) -> log p(the cluster's rows)
+    log_predictive: Any  # (prior, stats, x, out): add log p(row | the cluster's rows)
+    draw_atom: Any  # (rng, prior, stats, atom): draw from the posterior
+    log_likelihood: Any  # (prior, atom, x, out): add log p(row | atom)
+    log_carrier: Any = None  # (prior, x, rows) -> the log factor that the densities leave out
+    fill: Any = None  # (rng, prior, atom, x, row, filled): draw a joint block's missing cells
+
+
+_RNG = numba.typeof(np.random.default_rng(0))
+_VECTOR, _CELLS, _ROWS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
+SIGNATURES = Kernels(
+    add_rows=types.none(_VECTOR, _CELLS, _ROWS, _ROWS, types.float64[:, :]),
+    log_marginal=types.float64(_VECTOR, _VECTOR),
+    log_predictive=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
+    draw_atom=types.none(_RNG, _VECTOR, _VECTOR, _VECTOR),
+    log_likelihood=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
+    log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
+    fill=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A base measure. Its fields are its hyperparameters, in the data's units."""
+
+    column_type: ClassVar[str]
+    kernels: ClassVar[Kernels]
+    # Each parameter of a cluster with its dimensions, out of "column", "column2" and "level".
+    atoms: ClassVar[dict[str, tuple[str, ...]]]
+    joint: ClassVar[bool] = False
+    # Exceptions to the rule that a hyperparameter is positive, with one value per column.
+    domains: ClassVar[dict[str, Domain]] = {}
+    hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
+    carrier_hypers: ClassVar[tuple[str, ...]] = ()  # Those that `log_carrier` depends on.
+    registry: ClassVar[dict[str, type["Family"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Family.registry[cls.__name__] = cls
+
+    def __post_init__(self) -> None:
+        for name in self.hypers():
+            value = getattr(self, name)
+            if value is not None and not is_symbolic(value):
+                check_array(f"{type(self).__name__}'s {name}", value, self.domain(name))
+
+    @classmethod
+    def hypers(cls) -> dict[str, tuple[str, ...]]:
+        """Map each hyperparameter to its dimensions."""
+        return {field.name: cls.hyper_dims.get(field.name, ("column",)) for field in fields(cls)}
+
+    @classmethod
+    def domain(cls, name: str) -> Domain:
+        """Return the values that a hyperparameter may take."""
+        return cls.domains.get(name, POSITIVE)
+
+    @classmethod
+    def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
+        """Refuse values that are impossible in a way that `domains` cannot express."""
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        """Return the length of a block's `stats`."""
+        raise NotImplementedError
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        """Return a number or a hyperprior for each hyperparameter, given the family's cells."""
+        raise NotImplementedError
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        """Return one atom's prior, built from `bnp_models.distributions.laws`.
+
+        `given` has the hyperparameters, the earlier atoms and `columns` as attributes.
+        """
+        raise NotImplementedError
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        """Return the law of the cells. `given` has the atoms of each row's cluster."""
+        raise NotImplementedError
+
+
+def shape_of(dims: tuple[str, ...], columns: tuple[Column, ...]) -> tuple[int, ...]:
+    """Return the shape of a hyperparameter or an atom that covers `columns`."""
+    n_levels = sum(len(column.levels) for column in columns)
+    return tuple(n_levels if dim == "level" else len(columns) for dim in dims)
+
+
+def spread(values: np.ndarray) -> np.ndarray:
+    """Return each column's standard deviation, or a stand-in in its units if that is zero."""
+    size = np.abs(np.nanmean(values, axis=0))
+    constant = np.nanmin(values, axis=0) == np.nanmax(values, axis=0)
+    return np.where(constant, np.where(size > 0, size, 1.0), np.nanstd(values, axis=0))

@@ -1,0 +1,104 @@
+"""Counts with no more spread than Poisson within a cluster. In each column,
+
+    cluster_rate ~ Gamma(shape, rate)
+    x ~ Poisson(cluster_rate)
+
+The densities leave out the factor 1/x!.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnp_models.compiling import lean
+from bnp_models.families.family import TINY, Family, Kernels
+from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.moments import add_totals
+from bnp_models.inputs.table import Column
+
+
+@lean
+def _log_normaliser(shape: float, rate: float) -> float:
+    return math.lgamma(shape) - shape * math.log(rate)
+
+
+@lean
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    shape, rate = prior[0] + stats[1], prior[1] + stats[0]
+    return _log_normaliser(shape, rate) - _log_normaliser(prior[0], prior[1])
+
+
+@lean
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    shape, rate = prior[0] + stats[1], prior[1] + stats[0]
+    before = _log_normaliser(shape, rate)
+    for i in range(len(out)):
+        if not math.isnan(x[0, i]):
+            out[i] += _log_normaliser(shape + x[0, i], rate + 1) - before
+
+
+@lean
+def _draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    atom[0] = max(rng.standard_gamma(prior[0] + stats[1]) / (prior[1] + stats[0]), TINY)
+
+
+@lean
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    rate, log_rate = atom[0], math.log(atom[0])
+    for i in range(len(out)):
+        value = x[0, i] * log_rate - rate
+        out[i] += 0.0 if math.isnan(value) else value
+
+
+@lean
+def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
+    total = 0.0
+    for row in rows:
+        if not math.isnan(x[0, row]):
+            total -= math.lgamma(x[0, row] + 1)
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class GammaPoisson(Family):
+    """Base measure for Poisson counts.
+
+    Each parameter takes a number, one number per column, or a PyMC variable or ``.dist()``.
+
+    Parameters
+    ----------
+    shape : optional
+        Shape of the gamma prior on a cluster's mean count. Default: 1.
+    rate : optional
+        Its rate. Default: learned, with a median of one over the column's mean.
+    """
+
+    shape: Any = None
+    rate: Any = None
+
+    column_type = "count"
+    atoms = {"cluster_rate": ("column",)}
+    kernels = Kernels(
+        add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _log_carrier
+    )
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return 2
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        mean = np.maximum(np.nanmean(values, axis=0), 1 / len(values))
+        return {"shape": 1.0, "rate": LogNormalPrior(1 / mean, 1.0)}
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        return laws.standard("Gamma", alpha=given.shape, beta=given.rate)
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        return laws.standard("Poisson", mu=given.cluster_rate)

@@ -1,0 +1,48 @@
+"""The default priors on hyperparameters, which the Gibbs steps update by themselves."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import lean
+
+# A log-normal prior ends this many standard deviations from its median. Without a floor,
+# tied values would drive a scale to zero.
+CUT = 6.0
+_GAMMA, _LOG_NORMAL = 0.0, 1.0
+
+
+class GammaPrior(NamedTuple):
+    """Gamma(shape, rate)."""
+
+    shape: Any
+    rate: Any
+
+
+class LogNormalPrior(NamedTuple):
+    """log(x) ~ Normal(log(median), sigma), cut at six standard deviations."""
+
+    median: Any
+    sigma: Any
+
+
+Hyperprior = GammaPrior | LogNormalPrior
+
+
+def encode(prior: Hyperprior | None) -> np.ndarray:
+    """Return a row (kind, a, b) for each element of `prior`. None stands for "do not update"."""
+    if prior is None:
+        return np.empty((0, 3))
+    kind = _GAMMA if isinstance(prior, GammaPrior) else _LOG_NORMAL
+    return np.stack(np.broadcast_arrays(kind, *prior), axis=-1).reshape(-1, 3).astype(float)
+
+
+@lean
+def log_hyperprior(prior: np.ndarray, log_value: float) -> float:
+    """Log density of log(x) under an encoded prior, up to a constant."""
+    kind, a, b = prior[0], prior[1], prior[2]
+    if kind == _GAMMA:
+        return a * log_value - b * math.exp(log_value)
+    standardised = (log_value - math.log(a)) / b
+    return -0.5 * standardised**2 if abs(standardised) < CUT else -math.inf

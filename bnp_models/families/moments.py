@@ -1,0 +1,57 @@
+"""Sufficient statistics that several one-column families share."""
+
+import math
+
+import numpy as np
+
+from bnp_models.compiling import lean
+
+
+@lean
+def add_totals(
+    prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
+) -> None:
+    """Keep the number of observed cells and their sum."""
+    for row in rows:
+        if not math.isnan(x[0, row]):
+            stats[z[row], 0] += 1.0
+            stats[z[row], 1] += x[0, row]
+
+
+@lean
+def add_moments(
+    prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
+) -> None:
+    """Keep the number of observed cells, and their sum and sum of squares from the origin."""
+    origin = prior[-1]
+    for row in rows:
+        offset, k = x[0, row] - origin, z[row]
+        if not math.isnan(offset):
+            stats[k, 0] += 1.0
+            stats[k, 1] += offset
+            stats[k, 2] += offset * offset
+
+
+@lean
+def summarise(stats: np.ndarray, origin: float, mean: float) -> tuple[float, float, float]:
+    """Return the number of cells, their average minus `mean`, and their scatter."""
+    n = stats[0]
+    if n == 0:
+        return 0.0, 0.0, 0.0
+    average = stats[1] / n
+    return n, average + (origin - mean), max(stats[2] - n * average**2, 0.0)
+
+
+@lean
+def add_normal(mean: float, variance: float, x: np.ndarray, out: np.ndarray) -> None:
+    """Add the normal log density of each observed cell."""
+    constant, half_precision = -0.5 * math.log(2 * math.pi * variance), 0.5 / variance
+    for i in range(len(out)):
+        value = constant - half_precision * (x[0, i] - mean) ** 2
+        out[i] += 0.0 if math.isnan(value) else value
+
+
+@lean
+def log_beta(a: float, b: float) -> float:
+    """Log of the beta function."""
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

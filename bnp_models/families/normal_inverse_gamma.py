@@ -1,0 +1,126 @@
+"""Gaussian clusters with a diagonal covariance. In each column,
+
+    variance ~ InverseGamma(shape, scale)
+    centre | variance ~ Normal(mean, variance / kappa)
+    x ~ Normal(centre, variance)
+
+The predictive is Student's t with 2 * shape degrees of freedom.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnp_models.compiling import lean
+from bnp_models.families.family import TINY, Family, Kernels, spread
+from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.moments import add_moments, add_normal, summarise
+from bnp_models.families.vector_math import log
+from bnp_models.inputs.arguments import FINITE
+from bnp_models.inputs.table import Column
+
+
+@lean
+def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float, float, float]:
+    mean, kappa, shape, scale = prior[0], prior[1], prior[2], prior[3]
+    n, gap, scatter = summarise(stats, prior[4], mean)
+    pull = n / (kappa + n)
+    return (
+        mean + pull * gap,
+        kappa + n,
+        shape + n / 2,
+        scale + (scatter + kappa * pull * gap**2) / 2,
+    )
+
+
+@lean
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    _, kappa, shape, scale = _posterior(prior, stats)
+    return (
+        math.lgamma(shape)
+        - math.lgamma(prior[2])
+        + prior[2] * math.log(prior[3])
+        - shape * math.log(scale)
+        + 0.5 * math.log(prior[1] / kappa)
+        - 0.5 * stats[0] * math.log(2 * math.pi)
+    )
+
+
+@lean
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, kappa, shape, scale = _posterior(prior, stats)
+    sharpness = kappa / (2 * scale * (kappa + 1))
+    constant = math.lgamma(shape + 0.5) - math.lgamma(shape) + 0.5 * math.log(sharpness / math.pi)
+    for i in range(len(out)):
+        gap = x[0, i] - mean
+        value = constant - (shape + 0.5) * log(1 + sharpness * gap * gap)
+        out[i] += 0.0 if math.isnan(gap) else value
+
+
+@lean
+def _draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    mean, kappa, shape, scale = _posterior(prior, stats)
+    atom[0] = min(scale / max(rng.standard_gamma(shape), TINY), 1e290)
+    atom[1] = mean + math.sqrt(atom[0] / kappa) * rng.standard_normal()
+
+
+@lean
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    add_normal(atom[1], atom[0], x, out)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalInverseGamma(Family):
+    """Base measure for real columns that are independent within a cluster.
+
+    Each parameter takes a number, one number per column, or a PyMC variable or ``.dist()``.
+
+    Parameters
+    ----------
+    mean : optional
+        Prior mean of a cluster's centre. Default: the column's mean.
+    kappa : optional
+        A centre has variance ``cluster_variance / kappa``. Default: learned, median 0.1.
+    shape : optional
+        Shape of the inverse-gamma prior on a cluster's variance. Default: 1.5.
+    scale : optional
+        Its scale. Default: learned, with a median of 0.1 times the column's variance.
+    """
+
+    mean: Any = None
+    kappa: Any = None
+    shape: Any = None
+    scale: Any = None
+
+    column_type = "real"
+    atoms = {"cluster_variance": ("column",), "cluster_mean": ("column",)}
+    domains = {"mean": FINITE}
+    kernels = Kernels(add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return 3
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        return {
+            "mean": np.nanmean(values, axis=0),
+            "kappa": LogNormalPrior(0.1, 1.5),
+            "shape": 1.5,
+            "scale": LogNormalPrior(0.1 * spread(values) ** 2, 1.5),
+        }
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        if name == "cluster_variance":
+            return laws.standard("InverseGamma", alpha=given.shape, beta=given.scale)
+        sigma = (given.cluster_variance / given.kappa) ** 0.5
+        return laws.standard("Normal", mu=given.mean, sigma=sigma)
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        return laws.standard("Normal", mu=given.cluster_mean, sigma=given.cluster_variance**0.5)

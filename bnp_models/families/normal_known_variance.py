@@ -1,0 +1,104 @@
+"""Gaussian clusters that share one variance. In each column,
+
+centre ~ Normal(mean, sd^2)
+x ~ Normal(centre, noise_sd^2)
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnp_models.compiling import lean
+from bnp_models.families.family import Family, Kernels, spread
+from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.moments import add_moments, add_normal, summarise
+from bnp_models.inputs.arguments import FINITE
+from bnp_models.inputs.table import Column
+
+
+@lean
+def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
+    mean, sd, noise_sd = prior[0], prior[1], prior[2]
+    n, gap, _ = summarise(stats, prior[3], mean)
+    variance = 1 / (1 / sd**2 + n / noise_sd**2)
+    return mean + variance * n * gap / noise_sd**2, variance
+
+
+@lean
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    variance, noise = prior[1] ** 2, prior[2] ** 2
+    n, gap, scatter = summarise(stats, prior[3], prior[0])
+    return -0.5 * (
+        n * math.log(2 * math.pi * noise)
+        + math.log1p(n * variance / noise)
+        + scatter / noise
+        + n * gap**2 / (noise + n * variance)
+    )
+
+
+@lean
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, variance = _posterior(prior, stats)
+    add_normal(mean, variance + prior[2] ** 2, x, out)
+
+
+@lean
+def _draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    mean, variance = _posterior(prior, stats)
+    atom[0] = mean + math.sqrt(variance) * rng.standard_normal()
+
+
+@lean
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    add_normal(atom[0], prior[2] ** 2, x, out)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalKnownVariance(Family):
+    """Base measure for real columns whose spread is the same in every cluster.
+
+    Each parameter takes a number, one number per column, or a PyMC variable or ``.dist()``.
+
+    Parameters
+    ----------
+    mean : optional
+        Prior mean of a cluster's centre. Default: the column's mean.
+    sd : optional
+        Prior standard deviation of a centre. Default: the column's.
+    noise_sd : optional
+        Standard deviation within a cluster. Default: learned, with a median of 0.3 times the
+        column's standard deviation.
+    """
+
+    mean: Any = None
+    sd: Any = None
+    noise_sd: Any = None
+
+    column_type = "real"
+    atoms = {"cluster_mean": ("column",)}
+    domains = {"mean": FINITE}
+    kernels = Kernels(add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return 3
+
+    @staticmethod
+    def defaults(values: np.ndarray) -> dict[str, Any]:
+        return {
+            "mean": np.nanmean(values, axis=0),
+            "sd": spread(values),
+            "noise_sd": LogNormalPrior(0.3 * spread(values), 1.0),
+        }
+
+    @staticmethod
+    def atom_law(laws: Any, name: str, given: Any) -> Any:
+        return laws.standard("Normal", mu=given.mean, sigma=given.sd)
+
+    @staticmethod
+    def cell_law(laws: Any, given: Any) -> Any:
+        return laws.standard("Normal", mu=given.cluster_mean, sigma=given.noise_sd)

@@ -1,0 +1,1 @@
+"""Arrays, frames, files and arguments, checked and put into one form."""

@@ -1,0 +1,5 @@
+"""Where a result records its format version. ``docs/results.md`` describes the format."""
+
+FORMAT_VERSION = 1
+FORMAT_VARIABLE = "bnp_format"  # In constant_data, once for each component.
+FORMAT_ATTRIBUTE = "bnp_models_format"  # On the result, when it comes from bnp.sample.

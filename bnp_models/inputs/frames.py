@@ -1,0 +1,82 @@
+"""Turn whatever holds the user's data into a pandas frame, without changing the original."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Return `data` as a frame with unique text column names and storable row labels."""
+    frame = _convert(data)
+    if 0 in frame.shape:
+        raise ValueError(f"data is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
+    names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        raise ValueError(f"Column {names[names.duplicated()][0]!r} appears twice. Rename one.")
+    return frame.set_axis(names, axis=1).set_axis(_storable(frame.index), axis=0)
+
+
+def _convert(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):
+        return data.to_frame("x0" if data.name is None else data.name)
+    if isinstance(data, xr.Dataset):
+        if len(data.sizes) != 1:
+            raise ValueError(f"A Dataset must have one dimension, got {tuple(data.sizes)}.")
+        return data.to_dataframe()[list(data.data_vars)]
+    if isinstance(data, xr.DataArray) and data.ndim in (1, 2):
+        return _convert(data.to_pandas())
+    if type(data).__module__.startswith("polars"):
+        return _from_polars(data)
+    if isinstance(data, dict):
+        return pd.DataFrame(data)
+    if hasattr(data, "toarray"):
+        raise TypeError("data is a sparse matrix. Pass data.toarray(): every cell is modelled.")
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError(f"data must be a table, not the path {str(data)!r}. Read the file first.")
+    return _from_array(data)
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    # Polars' own to_pandas needs pyarrow, which users may not have.
+    if hasattr(data, "collect"):
+        data = data.collect()
+    columns = data.get_columns() if hasattr(data, "get_columns") else [data]
+    return pd.DataFrame(
+        {
+            column.name: pd.Categorical(column.to_list())
+            if str(column.dtype).startswith(("Categorical", "Enum"))
+            else column.to_numpy()
+            for column in columns
+        }
+    )
+
+
+def _from_array(data: Any) -> pd.DataFrame:
+    if np.ma.isMaskedArray(data):
+        data = np.ma.filled(data.astype(float), np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError("data has rows of different lengths.") from None
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"data must have one or two dimensions (rows, columns), got shape {array.shape}. "
+            "Flatten images with data.reshape(len(data), -1)."
+        )
+    if array.dtype.kind == "U":  # NumPy would turn a list's numbers and NaNs into text.
+        array = np.asarray(data, dtype=object)
+    frame = pd.DataFrame(array, copy=False)
+    return frame.set_axis([f"x{j}" for j in range(frame.shape[1])], axis=1)
+
+
+def _storable(index: pd.Index) -> pd.Index:
+    """Keep labels that netCDF can hold, and spell the others as text."""
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
+        return index
+    return pd.Index([str(label) for label in index], dtype=object, name=index.name)

@@ -1,0 +1,254 @@
+"""One validated table: a float matrix, with the type of each column."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.arguments import check_choice
+from bnp_models.inputs.frames import as_frame
+
+TYPES = ("real", "count", "binary", "categorical", "ignore")
+LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
+ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
+SMALLEST_COUNT = 5  # Whole numbers that never come down this far are rounded measurements.
+MOST_LEVELS = 1000
+
+
+class Column(NamedTuple):
+    """A column's name and type. Cells of a binary or categorical column index its `levels`."""
+
+    name: str
+    type: str
+    levels: tuple[Any, ...] = ()
+
+
+class Table(NamedTuple):
+    """Cells as floats, rows by columns, with NaN where one is missing."""
+
+    values: np.ndarray
+    columns: tuple[Column, ...]
+    rows: pd.Index
+
+    @property
+    def names(self) -> list[str]:
+        """The column names."""
+        return [column.name for column in self.columns]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the cells with categories spelled out."""
+        cells = {
+            column.name: pd.Categorical.from_codes(
+                np.nan_to_num(values, nan=-1).astype(int), pd.Index(column.levels)
+            )
+            if column.levels
+            else values
+            for column, values in zip(self.columns, self.values.T, strict=True)
+        }
+        return pd.DataFrame(cells, index=self.rows)
+
+
+def column_types(data: Any, types: Mapping[Any, str] | str | None = None) -> pd.DataFrame:
+    """Show how each column of a table would be modelled, and why.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        Rows are observations.
+    types : dict or str, optional
+        Overrides, as the model factories take them: a column's name mapped to ``"real"``,
+        ``"count"``, ``"binary"``, ``"categorical"`` or ``"ignore"``, or one type for all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per column, with its ``type``, the ``reason`` and its ``missing`` cells.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> bnp.column_types(bnp.datasets.penguins()).loc["sex", "type"]
+    'binary'
+    """
+    frame = as_frame(data)
+    chosen = _chosen_types(frame, types)
+    rows = [
+        (
+            *((chosen[name], "chosen by you") if name in chosen else _infer(frame[name])),
+            int(_cells(frame[name]).isna().sum()),
+        )
+        for name in frame
+    ]
+    return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
+
+
+def as_table(
+    data: Any, types: Mapping[Any, str] | str | None = None, numbers: str | None = None
+) -> Table:
+    """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set."""
+    frame = as_frame(data)
+    chosen = _chosen_types(frame, types)
+    columns, values, left_out = [], [], []
+    for name in frame:
+        kind = chosen.get(name)
+        if kind is None:
+            kind, reason = _infer(frame[name], numbers)
+            if kind == "ignore":
+                left_out.append(f"{name!r} ({reason})")
+        if kind != "ignore":
+            column, cells = _encode(frame[name], kind)
+            columns.append(column)
+            values.append(cells)
+    if not columns:
+        raise ValueError(
+            f"No column is left to model. {_listing(left_out) or 'All are ignored'}. "
+            "Inferring types needs at least two different rows; set types= to model a column."
+        )
+    if left_out:
+        warn(f"Not modelled: {_listing(left_out)}. Set types= to choose for yourself.", DataWarning)
+    return Table(np.array(values).T, tuple(columns), frame.index)
+
+
+def _listing(items: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def quoted(names: Sequence[str]) -> str:
+    """List column names for a message."""
+    return _listing([repr(name) for name in names])
+
+
+def _chosen_types(frame: pd.DataFrame, types: Mapping[Any, str] | str | None) -> dict[str, str]:
+    if isinstance(types, str):
+        types = dict.fromkeys(frame, types)
+    if not isinstance(types, Mapping | None):
+        raise TypeError(f"types must be a dict from column name to type, got {types!r}.")
+    chosen = {str(name): kind for name, kind in (types or {}).items()}
+    for name, kind in chosen.items():
+        if name not in frame:
+            raise ValueError(f"types names {name!r}, but the columns are {quoted(list(frame))}.")
+        check_choice(f"The type of column {name!r}", kind, TYPES)
+    return chosen
+
+
+def _cells(series: pd.Series) -> pd.Series:
+    """Treat blank text as missing."""
+    if series.dtype.kind != "O" or isinstance(series.dtype, pd.CategoricalDtype):
+        return series
+    blank = [isinstance(cell, str) and not cell.strip() for cell in series]
+    return series.astype(object).mask(blank)
+
+
+def _present(series: pd.Series) -> pd.Series:
+    """Return the cells that are not missing, refusing columns that no family can model."""
+    present = _cells(series).dropna()
+    if present.empty:
+        raise ValueError(f"Column {series.name!r} has no values. Drop it.")
+    content = pd.api.types.infer_dtype(present)
+    if series.dtype.kind in "cmM" or content.startswith(("date", "time", "period", "interval")):
+        raise TypeError(
+            f"Column {series.name!r} holds {content} values. Convert it to numbers or drop it."
+        )
+    if content == "mixed" and not all(map(pd.api.types.is_scalar, present)):
+        raise TypeError(
+            f"Column {series.name!r} holds lists or objects. Each cell needs one value."
+        )
+    return present
+
+
+def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
+    """Return a column's type and the reason for it. Only the values count, not their dtype."""
+    present = _present(series)
+    content = pd.api.types.infer_dtype(present)
+    numeric = content not in ("categorical", "boolean") and (
+        pd.to_numeric(present, errors="coerce").notna().mean() >= 0.5
+    )
+    if not numeric:
+        distinct = present.nunique()
+        if distinct == 1 and numbers is None:
+            return "ignore", "constant"
+        if len(present) >= ROWS_TO_JUDGE and distinct > 0.9 * len(present):
+            return "ignore", "an identifier: nearly every row has its own label"
+        return ("binary", "two labels") if distinct == 2 else ("categorical", f"{distinct} labels")
+    x = _numbers(present)
+    whole = bool(np.all(x == np.round(x)))
+    if whole and len(x) >= ROWS_TO_JUDGE and np.all(np.diff(np.sort(x)) == 1):
+        return "ignore", "an identifier: consecutive whole numbers"
+    if numbers is not None:
+        return numbers, "set by the model"
+    if x.min() == x.max():
+        return "ignore", "constant"
+    if not whole:
+        return "real", "numbers with fractions"
+    if x.min() == 0 and x.max() == 1:
+        return "binary", "only 0 and 1"
+    if 0 <= x.min() <= SMALLEST_COUNT:
+        return "count", f"whole numbers from {x.min():g}"
+    return "real", "whole numbers that are negative or far from zero"
+
+
+def _numbers(series: pd.Series) -> np.ndarray:
+    cells = _cells(series.astype(object) if series.dtype.kind == "O" else series)
+    x = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    _refuse(
+        series,
+        np.isnan(x) & cells.notna().to_numpy(),
+        "is numeric, but has the text",
+        f"Correct the cell, leave it empty, or set types={{{series.name!r}: 'categorical'}}.",
+    )
+    _refuse(series, np.isinf(x), "has the infinite value", "Use NaN for a missing cell.")
+    _refuse(series, np.abs(x) > LARGEST_VALUE, "has the huge value", "Change its units.")
+    if 0 < np.nanmax(np.abs(x), initial=0) < 1 / LARGEST_VALUE:
+        raise ValueError(f"Column {series.name!r} is below 1e-100 throughout. Change its units.")
+    return x
+
+
+def _refuse(series: pd.Series, bad: np.ndarray, problem: str, advice: str) -> None:
+    if bad.any():
+        at = int(np.argmax(bad))
+        cell = series.iloc[at]
+        shown = repr(cell) if isinstance(cell, str) else cell
+        raise ValueError(
+            f"Column {series.name!r} {problem} {shown} in row {series.index[at]}. {advice}"
+        )
+
+
+def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
+    name = str(series.name)
+    _present(series)
+    if kind in ("real", "count"):
+        x = _numbers(series)
+        if kind == "count":
+            bad = (x < 0) | (np.abs(x - np.round(x)) > 0)
+            _refuse(series, bad, "is a count, but has", "Counts are whole numbers from 0.")
+        return Column(name, kind), x
+    cells = _cells(series)
+    if cells.dtype.kind in "iuf":
+        _numbers(cells)
+    categories = pd.Categorical(cells)
+    if kind == "binary" and len(categories.categories) > 2:
+        categories = categories.remove_unused_categories()
+    levels = tuple(_plain(level) for level in categories.categories)
+    codes = np.where(categories.codes < 0, np.nan, categories.codes)
+    if kind == "binary" and len(levels) == 1 and levels[0] in (0, 1):
+        codes += levels[0]
+        levels = (False, True) if isinstance(levels[0], bool) else (0, 1)
+    if kind == "binary" and len(levels) != 2:
+        raise ValueError(f"Column {name!r} is binary, but has {len(levels)} distinct values.")
+    if len(levels) > MOST_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has {len(levels)} categories, and the limit is {MOST_LEVELS}. "
+            "Group the rare ones or drop the column."
+        )
+    return Column(name, kind, levels), codes
+
+
+def _plain(level: Any) -> Any:
+    """Return a category as a value that JSON can hold."""
+    level = level.item() if isinstance(level, np.generic) else level
+    if isinstance(level, float) and level.is_integer():
+        return int(level)
+    return level if isinstance(level, bool | int | float | str) else str(level)

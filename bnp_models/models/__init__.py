@@ -1,0 +1,1 @@
+"""Model factories, one to a file, and the builder that they share."""

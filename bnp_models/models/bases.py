@@ -1,0 +1,131 @@
+"""Choose a family for each column, and add the families' hyperparameters to a model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.errors import DataWarning, warn
+from bnp_models.families import (
+    BetaBernoulli,
+    BetaNegativeBinomial,
+    DirichletCategorical,
+    NormalInverseGamma,
+    NormalInverseWishart,
+)
+from bnp_models.families.family import Family, shape_of
+from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models.families.likelihood import Group
+from bnp_models.inputs.table import Table, as_table, quoted
+from bnp_models.models.builder import Builder, check_hyper
+
+MOST_FULL_COLUMNS = 10  # Beyond this, a covariance has too many entries to be the default.
+
+
+class Base(NamedTuple):
+    """A family's columns, and a number, hyperprior or PyMC variable for each hyperparameter."""
+
+    group: Group
+    hypers: dict[str, Any]
+
+
+def read_with_bases(data: Any, types: Any, base: Any, joint: bool) -> tuple[Table, list[Base]]:
+    """Validate a table and the base measures for it. Touches no model."""
+    given = list(base) if isinstance(base, list | tuple) else [] if base is None else [base]
+    for measure in given:
+        if not isinstance(measure, Family):
+            raise TypeError(
+                "base must be a base measure such as bnp.NormalInverseGamma(), or a list of them, "
+                f"got {measure!r}."
+            )
+    measures = {measure.column_type: measure for measure in given}
+    if len(measures) < len(given):
+        raise ValueError("base has two measures for one type of column.")
+    table = as_table(
+        data, types, numbers=given[0].column_type if isinstance(base, Family) else None
+    )
+    bases = []
+    for kind in dict.fromkeys(column.type for column in table.columns):
+        positions = tuple(j for j, column in enumerate(table.columns) if column.type == kind)
+        measure = measures.pop(kind, None) or _default_measure(kind, len(positions), joint)
+        group = Group(type(measure), tuple(table.columns[j] for j in positions), positions)
+        bases.append(Base(group, _hypers(measure, group, table.values[:, positions])))
+        if kind == "real":
+            _warn_if_degenerate(bases[-1], table.values[:, positions])
+    for kind, measure in measures.items():
+        raise ValueError(
+            f"base has a {type(measure).__name__}, but no column is {kind}. "
+            "See bnp.column_types(data), and set types= to override."
+        )
+    return table, bases
+
+
+def _default_measure(kind: str, n_columns: int, joint: bool) -> Family:
+    if kind == "real":
+        full = joint and 1 < n_columns <= MOST_FULL_COLUMNS
+        return NormalInverseWishart() if full else NormalInverseGamma()
+    others = BetaNegativeBinomial(), BetaBernoulli(), DirichletCategorical()
+    return next(measure for measure in others if measure.column_type == kind)
+
+
+def _hypers(measure: Family, group: Group, values: np.ndarray) -> dict[str, Any]:
+    family, hypers = group.family, {}
+    for name, dims in family.hypers().items():
+        label, shape = f"{family.__name__}'s {name}", shape_of(dims, group.columns)
+        hypers[name] = check_hyper(label, getattr(measure, name), family.domain(name), shape)
+    family.check({k: v for k, v in hypers.items() if isinstance(v, np.ndarray)}, len(group.columns))
+    defaults = family.defaults(values)
+    return {name: defaults[name] if value is None else value for name, value in hypers.items()}
+
+
+def _warn_if_degenerate(base: Base, values: np.ndarray) -> None:
+    """Tell the user of real columns on which a learned scale would shrink to its floor."""
+    if len(values) < 20 or not any(isinstance(v, Hyperprior) for v in base.hypers.values()):
+        return
+    frame = pd.DataFrame(values, columns=[column.name for column in base.group.columns])
+    tied = [
+        name
+        for name, cells in frame.items()
+        if cells.count() >= 20 and cells.value_counts(normalize=True).iloc[0] > 0.25
+    ]
+    if tied:
+        warn(
+            f"Over a quarter of the values tie in {quoted(tied)}, so a Gaussian family may give "
+            "each tied value its own cluster. Consider types='categorical' or 'ignore' for them.",
+            DataWarning,
+        )
+    complete = frame.dropna().loc[:, lambda kept: kept.std() > 0]
+    if base.group.family.joint and len(complete) > 2 * complete.shape[1] > 2:
+        eigenvalues, vectors = np.linalg.eigh(complete.corr())
+        involved = (np.abs(vectors[:, eigenvalues < 1e-10]) > 1e-3).any(axis=1)
+        if involved.any():
+            warn(
+                f"Columns {quoted(list(complete.columns[involved]))} are collinear, which pulls a "
+                "full-covariance mixture towards fewer clusters. Drop one of them.",
+                DataWarning,
+            )
+
+
+def add_family_dims(builder: Builder, group: Group) -> dict[str, str]:
+    """Add the dimensions that a family's variables use, and return their full names."""
+    names = [column.name for column in group.columns]
+    levels = [f"{column.name}={level}" for column in group.columns for level in column.levels]
+    labels: dict[str, Sequence[str]] = {"column": names, "column2": names, "level": levels}
+    used = {"column"}.union(*group.family.atoms.values())
+    return {
+        dim: builder.dim(f"{group.family.column_type}_{dim}", labels[dim])
+        for dim in labels
+        if dim in used
+    }
+
+
+def add_hypers(builder: Builder, base: Base, dim_names: dict[str, str]) -> dict[str, Any]:
+    """Add a family's hyperparameters to the model, and return them by their full names."""
+    group, tensors = base.group, {}
+    for name, dims in group.family.hypers().items():
+        # A default prior on a matrix is on its diagonal.
+        sizes = {dim_names[dim]: len(group.columns) for dim in dims[:1]}
+        key = group.hyper_name(name)
+        tensors[key] = builder.hyper(key, base.hypers[name], sizes)
+    return tensors

@@ -1,0 +1,122 @@
+"""What every factory does: name things, take hyperparameters three ways, describe itself."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
+
+from bnp_models.distributions.learned import learned
+from bnp_models.distributions.structure import as_float
+from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models.inputs.arguments import Domain, check_array, is_symbolic
+from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.table import Table
+
+
+def check_hyper(name: str, value: Any, domain: Domain, shape: tuple[int, ...] = ()) -> Any:
+    """Check a hyperparameter as given. It may leave out leading axes of `shape`."""
+    if value is None:
+        return None
+    if not is_symbolic(value):
+        value = check_array(name, value, domain)
+    found = value.type.shape if is_symbolic(value) else value.shape
+    wanted = shape[len(shape) - len(found) :]
+    if len(found) > len(shape) or any(
+        a not in (b, None) for a, b in zip(found, wanted, strict=True)
+    ):
+        expected = f"a number or have shape {shape}" if shape else "a single number"
+        raise ValueError(f"{name} must be {expected}, got shape {found}.")
+    return value
+
+
+class Builder:
+    """Add one component to the model in context, or to a new model."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        if not isinstance(name, str) or "/" in name:
+            raise ValueError(f"name must be text without a slash, got {name!r}.")
+        self.model = pm.Model.get_context(error_if_none=False) or pm.Model()
+        self._prefix = f"{name}::" if name else ""
+        if self.model.name_for(self._prefix + "z") in self.model.named_vars:
+            raise ValueError(
+                f"The model already has a variable {self._prefix + 'z'!r}. Give this component "
+                "its own name=."
+            )
+        self._dim_prefix = self.model.name_for(self._prefix + "_")[:-1].replace("::", "_")
+        self.variables: dict[str, Any] = {}
+        self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
+
+    def dim(self, name: str, labels: Any) -> str:
+        """Add a dimension and return its full name."""
+        self.model.add_coord(self._dim_prefix + name, labels)
+        return self._dim_prefix + name
+
+    def add(self, key: str, rv: Any, dims: Sequence[str] = (), observed: Any = None) -> Any:
+        """Register an unregistered variable, with no transform."""
+        self.variables[key] = self.model.register_rv(
+            rv,
+            self._prefix + key,
+            # As a constant, so that PyMC does not split the variable at its missing cells.
+            observed=None if observed is None else pt.constant(np.array(observed, float)),
+            dims=tuple(dims),
+            default_transform=None,
+        )
+        return self.variables[key]
+
+    def deterministic(self, key: str, expression: Any, dims: Sequence[str] = ()) -> Any:
+        """Record an expression in the trace."""
+        name = self._prefix + key
+        self.variables[key] = pm.Deterministic(name, expression, self.model, dims=tuple(dims))
+        return self.variables[key]
+
+    def hyper(self, key: str, value: Any, dims: Mapping[str, int] | None = None) -> Any:
+        """Return a hyperparameter's tensor, from a number, a default prior or a user's prior."""
+        dims = dims or {}
+        if not (is_symbolic(value) or isinstance(value, Hyperprior)):
+            self.spec["fixed"][key] = np.asarray(value, float).tolist()
+            return as_float(value)
+        self.spec["hypers"].append(key)
+        if isinstance(value, Hyperprior):
+            return self.add(key, learned(value, tuple(dims.values())), list(dims))
+        own_dims = tuple(dims)[len(dims) - value.ndim :] if value.ndim <= len(dims) else None
+        known = set(self.model.named_vars.values())
+        if value not in known:
+            is_dist = value.owner and isinstance(
+                value.owner.op, RandomVariable | SymbolicRandomVariable
+            )
+            _require_registered(key, value, is_dist, known)
+            if is_dist:  # A copy, so that one .dist() can serve several hyperparameters.
+                value = change_dist_size(value, (), expand=True)
+                value = self.model.register_rv(value, self._prefix + key, dims=own_dims)
+            else:
+                value = pm.Deterministic(self._prefix + key, value, self.model, dims=own_dims)
+        self.variables[key] = value
+        return as_float(value)
+
+    def finish(self, table: Table | None = None, **details: Any) -> Any:
+        """Store the description that makes results self-contained, and return the model."""
+        self.spec["variables"] = {key: variable.name for key, variable in self.variables.items()}
+        if table is not None:
+            self.spec["columns"] = table.columns
+        dim = self.dim("bnp_description", [json.dumps(self.spec | details)])
+        pm.Data(self._prefix + FORMAT_VARIABLE, [FORMAT_VERSION], dims=dim, model=self.model)
+        return self.model
+
+
+def _require_registered(key: str, value: Any, is_dist: bool, known: set[Any]) -> None:
+    upstream = set(ancestors([value], blockers=known))
+    stray = (rvs_in_graph([value]) & upstream) - known
+    # A .dist() such as a truncated one has nameless variables inside it.
+    if any(rv.name or not is_dist for rv in stray):
+        raise ValueError(
+            f"{key} is built from a random variable that is not in this model. Pass a single "
+            ".dist(), or call the factory inside the `with pm.Model():` block that defines it."
+        )

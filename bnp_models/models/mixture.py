@@ -1,0 +1,112 @@
+"""The Dirichlet-process and Pitman-Yor mixture."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from bnp_models.distributions.crp import CRP, check_crp_arguments
+from bnp_models.distributions.mixture import (
+    AtomRecipe,
+    AtomRV,
+    MixtureRV,
+    TableRecipe,
+    occupied_slots,
+)
+from bnp_models.families.hyperpriors import GammaPrior
+from bnp_models.inputs.arguments import DISCOUNT, FINITE, check_count, is_symbolic
+from bnp_models.models.bases import add_family_dims, add_hypers, read_with_bases
+from bnp_models.models.builder import Builder, check_hyper
+
+USUAL_SLOTS = 50
+MOST_DEFAULT_SLOTS = 500
+
+
+def dp_mixture(
+    data: Any,
+    *,
+    concentration: Any = None,
+    discount: Any = 0.0,
+    base: Any = None,
+    max_clusters: int | None = None,
+    types: Mapping[Any, str] | str | None = None,
+    name: str = "",
+) -> Any:
+    """Build a mixture with an unknown number of clusters.
+
+    The rows are partitioned by a Chinese restaurant process, and each cluster draws its
+    parameters from the base measure. Hyperparameters take a number, which fixes them, or a PyMC
+    variable or ``.dist()``, which is then their prior.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        Rows are observations. Columns may be real, counts, binary or categorical, and cells may
+        be missing. `column_types` shows how they are read.
+    concentration : optional
+        Larger values favour more clusters. Default: learned under a Gamma(1, 1) prior.
+    discount : default 0
+        In [0, 1). Above zero the prior is Pitman-Yor, with many small clusters.
+    base : base measure or list of them, optional
+        One for each type of column that should not have its default. A single measure, not in a
+        list, also makes every numeric column its type. The defaults are `NormalInverseWishart`
+        for 2 to 10 real columns and `NormalInverseGamma` otherwise, `BetaNegativeBinomial`,
+        `BetaBernoulli` and `DirichletCategorical`.
+    max_clusters : int, optional
+        Storage for this many clusters. It changes the posterior only if it is reached, and then
+        you are warned. Default: 50, or more if the prior expects many.
+    types : dict or str, optional
+        Overrides the inferred column types; see `column_types`.
+    name : str, optional
+        A prefix for the variables, as in ``name::z``, to put several components in one model.
+
+    Returns
+    -------
+    pymc.Model
+        The model in context, or else a new one. It has the labels ``z``, ``n_clusters``, the
+        clusters' parameters (zero in empty slots), the learned hyperparameters, and the data ``y``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> model = bnp.dp_mixture(bnp.datasets.galaxies())
+    >>> [variable.name for variable in model.free_RVs]
+    ['concentration', 'z', 'real_kappa', 'real_scale', 'cluster_variance', 'cluster_mean']
+    """
+    discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
+    concentration = check_hyper("concentration", concentration, FINITE)
+    check_crp_arguments(concentration, discount)
+    table, bases = read_with_bases(data, types, base, joint=True)
+    n_rows = len(table.rows)
+    if max_clusters is None:
+        max_clusters = _default_slots(n_rows, concentration, discount)
+    slots = min(check_count("max_clusters", max_clusters), n_rows)
+
+    builder = Builder("dp_mixture", name)
+    row, cluster = builder.dim("row", table.rows), builder.dim("cluster", range(slots))
+    c = builder.hyper("concentration", GammaPrior(1, 1) if concentration is None else concentration)
+    d = builder.hyper("discount", discount)
+    inputs = {"z": builder.add("z", CRP.dist(c, d, n=n_rows, max_clusters=slots), [row])}
+    builder.deterministic("n_clusters", occupied_slots(inputs["z"], slots).sum())
+    for measure in bases:
+        dim_names = add_family_dims(builder, measure.group)
+        inputs |= add_hypers(builder, measure, dim_names)
+        for atom, dims in measure.group.family.atoms.items():
+            rv = AtomRV.create(AtomRecipe(measure.group, atom, slots), inputs)
+            inputs[atom] = builder.add(atom, rv, [cluster, *map(dim_names.__getitem__, dims)])
+    groups = tuple(measure.group for measure in bases)
+    cells = MixtureRV.create(TableRecipe(groups), inputs)
+    builder.add("y", cells, [row, builder.dim("column", table.names)], observed=table.values)
+    return builder.finish(
+        table,
+        groups=[(group.family.__name__, group.positions) for group in groups],
+        cap=("max_clusters", slots) if slots < n_rows else None,
+    )
+
+
+def _default_slots(n_rows: int, concentration: Any, discount: Any) -> int:
+    """Leave room for about twice the clusters that the prior expects."""
+    c = 1.0 if concentration is None or is_symbolic(concentration) else max(float(concentration), 1)
+    d = 0.25 if is_symbolic(discount) else float(discount)
+    growth = math.log1p(n_rows / c)
+    expected = c * math.expm1(d * growth) / d if d else c * growth
+    return int(min(max(USUAL_SLOTS, 2 * expected), MOST_DEFAULT_SLOTS))

@@ -1,0 +1,75 @@
+"""Figures of the chains, on quantities that labels cannot affect."""
+
+from typing import Any
+
+import numpy as np
+
+from bnp_models.diagnostics.quantities import label_free
+from bnp_models.plots.style import axes_or_new, colour, panels, plain, whole_ticks
+from bnp_models.posterior.result import component
+
+
+def trace(idata: Any, *, most: int = 6, name: str | None = None) -> np.ndarray:
+    """Draw each chain's path through the first quantities of `bnp_models.summary`.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling.
+    most : int, default 6
+        How many quantities to show. Of a vector, the first element is shown.
+    name : str, optional
+        Limit the figure to one component.
+
+    Returns
+    -------
+    numpy.ndarray of matplotlib.axes.Axes
+    """
+    quantities = list(label_free(idata, name).data_vars.items())[:most]
+    axes = panels((len(quantities) + 1) // 2, 2, (4.6, 1.9))
+    for ax, (key, draws) in zip(axes.flat, quantities, strict=False):
+        first = draws.isel(dict.fromkeys(draws.dims[2:], 0))
+        element = [str(first[dim].item()) for dim in draws.dims[2:] if dim in draws.coords]
+        for chain, values in enumerate(first.values):
+            ax.plot(values, color=colour(chain), linewidth=0.5, alpha=0.7, label=f"chain {chain}")
+        title = f"{key}[{', '.join(element)}]" if element else key
+        ax.set_title(plain(title, 48), fontsize="medium", loc="left")
+        ax.set_xlabel("draw")
+        if draws.dtype.kind == "i":
+            whole_ticks(ax.yaxis)
+    for ax in axes.flat[len(quantities) :]:
+        ax.set_visible(False)
+    lines = axes[0, 0].lines[:8]
+    legend = axes[0, 0].figure.legend(handles=lines, loc="outside upper center", ncols=len(lines))
+    for line in legend.get_lines():
+        line.set_linewidth(2)
+    return axes
+
+
+def count(idata: Any, *, name: str | None = None, ax: Any = None) -> Any:
+    """Draw the posterior of the number of clusters or features, chain beside chain.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling.
+    name : str, optional
+        Which component, if the model has several.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    part, ax = component(idata, name), axes_or_new(ax)
+    draws = next(iter(label_free(idata, part.spec["name"]).data_vars.values())).values
+    values, width = np.arange(draws.min(), draws.max() + 1), 0.8 / len(draws)
+    for chain, own in enumerate(draws):
+        shares, at = (own[:, None] == values).mean(0), values - 0.4 + (chain + 0.5) * width
+        ax.bar(at, shares, width, color=colour(chain), label=f"chain {chain}")
+    ax.set_xlabel("number of clusters" if part.z.ndim == 3 else "number of active features")
+    ax.set_ylabel("posterior probability")
+    whole_ticks(ax.xaxis)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,44 @@
+"""The look that all figures share."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
+MARKERS = "o^sDvP"
+GREY = "#999999"
+
+
+def colour(k: int) -> str:
+    """Return the colour of group `k`."""
+    return COLOURS[k % len(COLOURS)]
+
+
+def plain(text: Any, longest: int = 32) -> str:
+    """Return a user's text so that matplotlib shows it as it is, shortened if long."""
+    text = str(text)
+    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+
+
+def panels(n_rows: int, n_columns: int, size: tuple[float, float], **options: Any) -> np.ndarray:
+    """Return a new grid of axes, each of about `size` inches."""
+    figsize = (size[0] * n_columns, size[1] * n_rows)
+    _, axes = plt.subplots(
+        n_rows, n_columns, figsize=figsize, layout="constrained", squeeze=False, **options
+    )
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def axes_or_new(ax: Any, size: tuple[float, float] = (5.5, 3.6)) -> Any:
+    """Return `ax`, or new axes if it is None."""
+    return panels(1, 1, size)[0, 0] if ax is None else ax
+
+
+def whole_ticks(*axis: Any) -> None:
+    """Put ticks at whole numbers only."""
+    for each in axis:
+        each.set_major_locator(plt.MaxNLocator("auto", integer=True, min_n_ticks=1))

@@ -1,0 +1,85 @@
+"""Many partitions of the same rows, in a form that their labels cannot affect."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import xlogy
+
+from bnp_models.compiling import compiled
+
+
+class Partitions(NamedTuple):
+    """Draws of a partition. Cluster l of draw s is number ``offsets[s] + l`` among all draws'."""
+
+    labels: np.ndarray  # Rows by draws, in order of first appearance.
+    offsets: np.ndarray
+    sizes: np.ndarray  # Of every cluster of every draw.
+
+    @property
+    def n_draws(self) -> int:
+        """The number of draws."""
+        return self.labels.shape[1]
+
+    def total(self, per_cluster: np.ndarray) -> np.ndarray:
+        """Sum a value over each draw's clusters."""
+        return np.add.reduceat(per_cluster, self.offsets[:-1])
+
+
+def as_partitions(z: xr.DataArray | np.ndarray) -> Partitions:
+    """Convert labels whose last axis is the rows."""
+    flat = np.asarray(z).reshape(-1, z.shape[-1])
+    if flat.dtype.kind not in "iu" or flat.min() < 0:
+        raise ValueError("Cluster labels must be whole numbers from 0.")
+    labels, n_clusters = _renumber(np.ascontiguousarray(flat), int(flat.max()) + 1)
+    offsets = np.concatenate([[0], np.cumsum(n_clusters)])
+    sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
+    return Partitions(labels, offsets, sizes)
+
+
+@compiled
+def _renumber(z: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    n_draws, n_rows = z.shape
+    labels, n_clusters = np.empty((n_rows, n_draws), z.dtype), np.zeros(n_draws, np.int64)
+    number = np.zeros((n_draws, n_labels), np.int32)
+    for start in range(0, n_rows, 256):  # In tiles, as this is also a transpose.
+        for s in range(n_draws):
+            for i in range(start, min(start + 256, n_rows)):
+                if number[s, z[s, i]] == 0:
+                    n_clusters[s] += 1
+                    number[s, z[s, i]] = n_clusters[s]
+                labels[i, s] = number[s, z[s, i]] - 1
+    return labels, n_clusters
+
+
+@compiled
+def _overlap(labels: np.ndarray, offsets: np.ndarray, other: np.ndarray, width: int) -> np.ndarray:
+    counts = np.zeros((offsets[-1], width), np.int32)
+    for i in range(len(labels)):
+        for s in range(labels.shape[1]):
+            counts[offsets[s] + labels[i, s], other[i]] += 1
+    return counts
+
+
+def overlap(draws: Partitions, other: np.ndarray, width: int | None = None) -> np.ndarray:
+    """Count the rows that each cluster of each draw shares with each cluster of `other`."""
+    width = width or int(other.max()) + 1
+    return _overlap(draws.labels, draws.offsets, other.astype(np.int64), width)
+
+
+def cell_costs(loss: str, n_rows: int) -> np.ndarray:
+    """Return f(0) .. f(N + 1), where the loss between two partitions is
+
+        sum f(sizes of one) + sum f(sizes of the other) - 2 sum f(sizes of their overlaps).
+
+    "vi" is the variation of information in nats; "binder" the share of pairs they disagree on.
+    """
+    n = np.arange(n_rows + 2.0)
+    return xlogy(n, n) / n_rows if loss == "vi" else n**2 / max(n_rows * (n_rows - 1), 1)
+
+
+def distances(draws: Partitions, other: np.ndarray, loss: str = "vi") -> np.ndarray:
+    """Return the loss between `other` and each draw."""
+    f = cell_costs(loss, len(other))
+    shared = f[overlap(draws, other)].sum(axis=1)
+    return np.maximum(draws.total(f[draws.sizes] - 2 * shared) + f[np.bincount(other)].sum(), 0)

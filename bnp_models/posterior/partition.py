@@ -1,0 +1,159 @@
+"""One partition to stand for the posterior: the one with the least expected loss.
+
+The search is greedy, in the manner of Dahl, Johnson and Müller (2022). It keeps the overlaps
+between the estimate and every draw, so it needs no N x N matrix.
+"""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.optimize import linear_sum_assignment
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.inputs.arguments import check_choice
+from bnp_models.posterior.draws import Partitions, as_partitions, cell_costs, distances, overlap
+from bnp_models.posterior.result import component
+from bnp_models.processes.labels import by_first_appearance
+
+STARTS = 16
+CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved on all draws.
+IMPROVEMENT = 1e-12
+
+
+def partition(idata: Any, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
+    """Estimate one cluster label per row from all the draws.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture.
+    loss : {"vi", "binder"}, default "vi"
+        The estimate minimises the posterior mean of this distance to the true partition.
+        Binder's loss counts pairs, and tends to give uncertain rows clusters of their own; the
+        variation of information does not. The search is local, from several starts.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labels, with 0 for the largest cluster. The coordinate ``certainty`` is the share of draws
+        that put the row in this cluster, once each draw's clusters are matched one to one with
+        the estimate's. The attribute ``expected_loss`` is the minimum found.
+    """
+    check_choice("loss", loss, ("vi", "binder"))
+    z = component(idata, name).z
+    if z.ndim != 3:
+        raise ValueError("This result has features, not one partition. Use bnp.features(idata).")
+    draws = as_partitions(z)
+    labels = estimate(draws, loss)
+    row = z.dims[-1]
+    return xr.DataArray(
+        labels,
+        coords={row: z[row], "certainty": (row, certainty(draws, labels))},
+        dims=[row],
+        name="cluster",
+        attrs={"loss": loss, "expected_loss": float(distances(draws, labels, loss).mean())},
+    )
+
+
+def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
+    """Return the best labels found, numbered from the largest cluster."""
+    n_rows = len(draws.labels)
+    some = as_partitions(draws.labels[:, _spaced(draws, max(CELLS_FOR_STARTS // n_rows, 20))].T)
+    starts = [np.zeros(n_rows, int), *some.labels[:, _spaced(some, STARTS)].T]
+    found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
+    best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())
+    return largest_first(_improve(draws, best, loss))
+
+
+def largest_first(labels: np.ndarray) -> np.ndarray:
+    """Number the clusters by falling size, and equal ones by their first rows."""
+    labels = by_first_appearance(labels)
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def _spaced(draws: Partitions, n: int) -> np.ndarray:
+    return np.unique(np.linspace(0, draws.n_draws - 1, n).astype(int))
+
+
+def _improve(draws: Partitions, start: np.ndarray, loss: str) -> np.ndarray:
+    """Move rows and merge clusters until neither lowers the expected loss."""
+    labels, f = start.astype(np.int64), cell_costs(loss, len(start))
+    while True:
+        width = int(labels.max()) + 3  # Room for rows to open clusters.
+        counts, sizes = overlap(draws, labels, width), np.bincount(labels, minlength=width)
+        moved = _move_rows(draws.labels, draws.offsets, counts, labels, sizes, np.diff(f))
+        kept, absorbed = _best_merge(counts, sizes, f, draws.n_draws)
+        labels = by_first_appearance(np.where(labels == absorbed, kept, labels))
+        if not moved and kept == absorbed:
+            return labels
+
+
+@compiled
+def _move_rows(
+    draws: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    step: np.ndarray,
+) -> int:
+    """Give each row its best cluster, where step[n] = f(n + 1) - f(n). Count those that move."""
+    n_draws, moved, shared = draws.shape[1], 0, np.empty(len(sizes))
+    for i in range(len(labels)):
+        old = best = labels[i]
+        sizes[old] -= 1
+        for k in range(len(sizes)):
+            shared[k] = 0.0
+        for s in range(n_draws):
+            cluster = offsets[s] + draws[i, s]
+            for k in range(len(sizes)):
+                shared[k] += step[counts[cluster, k] - (k == old)]
+        lowest = step[sizes[old]] - 2 * shared[old] / n_draws - IMPROVEMENT
+        for k in range(len(sizes)):
+            if step[sizes[k]] - 2 * shared[k] / n_draws < lowest:
+                best, lowest = k, step[sizes[k]] - 2 * shared[k] / n_draws
+        sizes[best] += 1
+        if best != old:
+            labels[i], moved = best, moved + 1
+            for s in range(n_draws):
+                counts[offsets[s] + draws[i, s], old] -= 1
+                counts[offsets[s] + draws[i, s], best] += 1
+    return moved
+
+
+@lean
+def _best_merge(
+    counts: np.ndarray, sizes: np.ndarray, f: np.ndarray, n_draws: int
+) -> tuple[int, int]:
+    """Return the pair of clusters whose merging helps most, or (0, 0) if none helps."""
+    best, lowest = (0, 0), -IMPROVEMENT
+    for a in range(len(sizes)):
+        for b in range(a if sizes[a] else 0):
+            change = f[sizes[a] + sizes[b]] - f[sizes[a]] - f[sizes[b]]
+            for cluster in range(len(counts)):
+                m, n = counts[cluster, a], counts[cluster, b]
+                change -= 2 * (f[m + n] - f[m] - f[n]) / n_draws
+            if change < lowest:
+                best, lowest = (b, a), change
+    return best
+
+
+def matching(draws: Partitions, labels: np.ndarray) -> np.ndarray:
+    """Return the cluster of `labels` that each cluster of each draw is matched to, or -1."""
+    counts, match = overlap(draws, labels), np.full(len(draws.sizes), -1)
+    for start, stop in zip(draws.offsets[:-1], draws.offsets[1:], strict=True):
+        ours, theirs = linear_sum_assignment(counts[start:stop], maximize=True)
+        match[start + ours] = np.where(counts[start + ours, theirs] > 0, theirs, -1)
+    return match
+
+
+def certainty(draws: Partitions, labels: np.ndarray) -> np.ndarray:
+    """Return the share of draws in which each row's cluster is matched to its label."""
+    match, starts = matching(draws, labels), draws.offsets[:-1]
+    chunks = np.array_split(np.arange(len(labels)), 1 + draws.labels.size // 2_000_000)
+    return np.concatenate(
+        [(match[starts + draws.labels[rows]] == labels[rows, None]).mean(1) for rows in chunks]
+    )

@@ -1,0 +1,1 @@
+"""Exact laws and simulators of random partitions and feature allocations."""

@@ -1,0 +1,97 @@
+"""The one step class that PyMC knows. It looks at the model and returns the steps that fit.
+
+PyMC asks for a step's competence one variable at a time, without the model, so the choice of
+kernel has to wait until the step is created.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pymc as pm
+from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep
+from pymc.util import get_value_vars_from_user_vars
+
+from bnp_models.distributions.crp import CRPRV
+from bnp_models.distributions.learned import LearnedRV
+from bnp_models.distributions.mixture import MixtureRV
+from bnp_models.distributions.recipes import RecipeRV
+from bnp_models.distributions.structure import StructureRV
+from bnp_models.steps.block import BlockStep
+from bnp_models.steps.mixture import PartitionStep, mixture_step
+
+# The step for each of the factories' likelihoods, and for each prior that has none below it.
+LIKELIHOOD_STEPS: dict[type, Any] = {MixtureRV: mixture_step}
+PRIOR_STEPS: dict[type, Any] = {CRPRV: PartitionStep}
+
+
+def is_ours(variable: Any) -> bool:
+    """Tell whether a random variable is one that our steps claim."""
+    return variable.owner is not None and isinstance(variable.owner.op, StructureRV | RecipeRV)
+
+
+class Gibbs(BlockedStep):
+    """The compiled Gibbs steps for a model's discrete structure.
+
+    ``pm.sample`` chooses this by itself. Create it only to set `sweeps`, or pass
+    ``bnp={"sweeps": 20}`` to ``pm.sample``.
+
+    Parameters
+    ----------
+    vars : list of variables, optional
+        Default: every variable in the model that comes from this package.
+    sweeps : int, optional
+        How many times each move runs between two draws. Default: more for smaller data.
+    thin : int, default 1
+        A factor on `sweeps`.
+    model : pymc.Model, optional
+        Default: the model in context.
+    """
+
+    name = "bnp"
+
+    def __new__(
+        cls,
+        vars: Any = None,
+        *,
+        sweeps: int | None = None,
+        thin: int = 1,
+        model: Any = None,
+        initial_point: Any = None,
+        compile_kwargs: Any = None,
+    ) -> Any:
+        """Return one step, or a compound of several."""
+        model = pm.modelcontext(model)
+        if vars is None:
+            offered = {rv for rv in model.free_RVs if is_ours(rv)}
+        else:
+            offered = {model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)}
+        if not offered:
+            raise ValueError("The model has no variable from bnp_models to sample.")
+        steps = []
+        for step in _steps(model, offered):
+            offered -= {model.values_to_rvs[value] for value in step.vars}
+            if isinstance(step, BlockStep):
+                step.configure(sweeps, thin)
+            steps.append(step)
+        return steps[0] if len(steps) == 1 else CompoundStep(steps)
+
+    @staticmethod
+    def competence(var: Any, has_grad: bool) -> Any:
+        """Claim this package's variables and no others."""
+        return Competence.IDEAL if is_ours(var) else Competence.INCOMPATIBLE
+
+
+def _steps(model: Any, offered: set[Any]) -> Iterator[Any]:
+    """Yield steps until `offered` is empty. The caller removes what each one claims."""
+    for rv in model.observed_RVs:
+        if type(rv.owner.op) in LIKELIHOOD_STEPS and offered.intersection(rv.owner.inputs):
+            yield LIKELIHOOD_STEPS[type(rv.owner.op)](model, offered, rv)
+    for rv in model.free_RVs:
+        if rv in offered and type(rv.owner.op) in PRIOR_STEPS:
+            yield PRIOR_STEPS[type(rv.owner.op)](model, offered, rv)
+    for rv in model.free_RVs:
+        if rv in offered and isinstance(rv.owner.op, LearnedRV):
+            # Something outside its block depends on it, so it needs the whole model's density.
+            yield pm.Slice([rv], model=model)
+        elif rv in offered:
+            raise ValueError(f"No Gibbs step can update {rv.name!r} as the model defines it.")

@@ -1,0 +1,63 @@
+"""Read a model's graph: who depends on whom, and what a variable's value is at a point."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pytensor
+from pymc.pytensorf import extract_obs_data
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors, explicit_graph_inputs
+
+
+def children(model: Any, parent: Any) -> list[Any]:
+    """Return the variables and potentials that use `parent`, looking through deterministics."""
+    variables = model.basic_RVs
+    found = []
+    for child in variables + model.potentials:
+        sources = [child]
+        if child in variables:
+            sources = [*child.owner.inputs, model.rvs_to_values[child]]
+        if parent in ancestors(sources, blockers=variables):
+            found.append(child)
+    return found
+
+
+def require_private(model: Any, variables: Iterable[Any], block: Iterable[Any]) -> None:
+    """Refuse to go on if anything outside `block` depends on one of `variables`."""
+    block = set(block)
+    for variable in variables:
+        for child in children(model, variable):
+            if child not in block:
+                raise ValueError(
+                    f"{child.name!r} depends on {variable.name!r}, which the Gibbs step updates "
+                    f"as if only the model's own likelihood did. The posterior would be wrong. "
+                    f"Remove {child.name!r}, or, to share a hyperparameter, create it yourself "
+                    "and pass it to the factory."
+                )
+
+
+def observed_values(model: Any, variable: Any) -> np.ndarray:
+    """Return an observed variable's data, with NaN for missing cells."""
+    return np.asarray(extract_obs_data(model.rvs_to_values[variable]), float)
+
+
+class Reader:
+    """Evaluate some of a model's expressions at a point. Constants cost nothing."""
+
+    def __init__(self, model: Any, expressions: Mapping[str, Any]) -> None:
+        self.constants = {k: v.data for k, v in expressions.items() if isinstance(v, Constant)}
+        self._names = [name for name in expressions if name not in self.constants]
+        if self._names:
+            outputs = model.replace_rvs_by_values([expressions[name] for name in self._names])
+            inputs = list(explicit_graph_inputs(outputs))
+            self._inputs = [variable.name for variable in inputs]
+            # These graphs are tiny, and compiling one would take longer than running it ever does.
+            self._function = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
+
+    def __call__(self, point: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the expressions that are not constants."""
+        if not self._names:
+            return {}
+        values = self._function(*(point[name] for name in self._inputs))
+        return dict(zip(self._names, values, strict=True))

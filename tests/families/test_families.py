@@ -1,0 +1,146 @@
+"""The compiled densities against SciPy, against each other, and against the PyMC graph."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from cases import CASES, X4, likelihood_of
+from reference.compare import assert_mean
+from scipy import integrate, stats
+
+import bnp_models as bnp
+from bnp_models.families import blocks as table
+from bnp_models.families import vector_math
+
+EXACT = [name for name in CASES if name != "full, missing cells"]
+
+
+def tallied(likelihood, rows):
+    totals = np.zeros((1, likelihood.n_stats))
+    z = np.zeros(likelihood.blocks.x.shape[1], np.int64)
+    table.add_rows(likelihood.blocks, np.array(rows, np.int64), z, totals)
+    return totals[0]
+
+
+def carrier(blocks, rows):
+    return sum(table.block_log_carrier(blocks, b, np.array(rows)) for b in blocks.layout)
+
+
+def predictive(likelihood, given, rows):
+    out, blocks = np.empty(len(rows)), likelihood.blocks
+    table.log_predictive(blocks, tallied(likelihood, given), blocks.x[:, rows].copy(), out)
+    return out
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_marginal_and_predictive_match_scipy(name):
+    case = CASES[name]
+    likelihood, _ = likelihood_of(case.x, case.base)
+    rows = [0, 1, 2, 3]
+    exact = np.log(case.reference()(case.x)) - carrier(likelihood.blocks, rows)
+    assert table.log_marginal(likelihood.blocks, tallied(likelihood, rows)) == pytest.approx(exact)
+    assert sum(predictive(likelihood, rows[:i], [i])[0] for i in rows) == pytest.approx(exact)
+
+
+def test_large_counts_match_scipy():
+    x = np.array([[63.0], [64], [200], [63]])
+    case = CASES["negative binomial"]
+    likelihood, _ = likelihood_of(x, case.base)
+    ours = predictive(likelihood, [], [0, 1, 2, 3])
+    ours += [carrier(likelihood.blocks, [i]) for i in range(4)]
+    np.testing.assert_allclose(ours, np.log([case.reference()(row[None]) for row in x]), 1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_one_row_has_a_multivariate_t_density(size):
+    rng = np.random.default_rng(size)
+    x, root = rng.normal(size=(3, size)), rng.normal(size=(size, size))
+    x[2, 1:2] = np.nan
+    scale = root @ root.T + np.eye(size)
+    likelihood, _ = likelihood_of(x, bnp.NormalInverseWishart(0.3, 0.5, size + 1.5, scale))
+    for i, row in enumerate(x):
+        seen = ~np.isnan(row)
+        law = stats.multivariate_t(np.full(seen.sum(), 0.3), scale[seen][:, seen] * 3 / 2.5, df=2.5)
+        assert predictive(likelihood, [], [i])[0] == pytest.approx(law.logpdf(row[seen]))
+
+
+def test_the_predictive_integrates_to_one():
+    grid = np.sinh(np.linspace(-9, 9, 4001))
+    likelihood, _ = likelihood_of(grid, CASES["diagonal"].base)
+    density = np.exp(predictive(likelihood, [2000, 2100], list(range(len(grid)))))
+    assert integrate.simpson(density, x=grid) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_atoms_average_to_the_predictive(name):
+    likelihood, _ = likelihood_of(CASES[name].x, CASES[name].base)
+    rng, totals, rows = np.random.default_rng(0), tallied(likelihood, [1, 3]), np.array([0, 2])
+    atom, draws = np.empty(likelihood.n_atom), np.empty((30_000, 2))
+    for out in draws:
+        table.draw_atom(rng, likelihood.blocks, totals, atom)
+        table.log_likelihood(likelihood.blocks, atom, likelihood.blocks.x[:, rows].copy(), out)
+    assert_mean(np.exp(draws - predictive(likelihood, [1, 3], rows)), 1.0, 0.1)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_models_logp_integrates_to_the_marginal(name):
+    """Forward draws of the atoms, weighted by the model's likelihood, give the evidence."""
+    case, z = CASES[name], np.array([2, 2, 0, 1], "int8")
+    model = pm.do(bnp.dp_mixture(case.x, concentration=1, base=case.base), {"z": z})
+    y = model["y"]
+    log_p = pm.logp(y, case.x, warn_rvs=False).sum()
+    weights = np.exp(pm.draw(log_p, 30_000, random_seed=1))
+    marginal = case.reference()
+    exact = marginal(case.x[:2]) * marginal(case.x[2:3]) * marginal(case.x[3:])
+    assert_mean(weights / exact, 1.0, 0.2)
+
+
+def atom_density(name, point):
+    k, case = 1, CASES[name].base
+    if name == "full":
+        covariance = point["cluster_covariance"][k]
+        centre = stats.multivariate_normal([0, 0], covariance / 0.5)
+        return stats.invwishart(4, np.eye(2)).logpdf(covariance) + centre.logpdf(
+            point["cluster_mean"][k]
+        )
+    if name == "diagonal":
+        variance = point["cluster_variance"][k]
+        centre = stats.norm.logpdf(point["cluster_mean"][k], 0.2, np.sqrt(variance / 0.5))
+        return (stats.invgamma.logpdf(variance, 2, scale=0.4) + centre).sum()
+    if name == "categorical":
+        columns = point["cluster_frequencies"][k].reshape(2, 3)
+        return sum(stats.dirichlet.logpdf(p, [0.3] * 3) for p in columns)
+    law = {
+        "known variance": lambda: stats.norm(case.mean, case.sd),
+        "binary": lambda: stats.beta(case.a, case.b),
+        "poisson": lambda: stats.gamma(case.shape, scale=1 / case.rate),
+        "negative binomial": lambda: stats.betaprime(2, 1 + 2.5 * 0.4, scale=2.5),
+    }[name]()
+    return law.logpdf(point[next(iter(case.atoms))][k]).sum()
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_the_atoms_logp_is_the_base_measure(name):
+    model = bnp.dp_mixture(CASES[name].x, concentration=1, base=CASES[name].base)
+    atoms = [model[atom] for atom in CASES[name].base.atoms]
+    z = np.ones(4, "int8")
+    fixed = pm.do(model, {"z": z})
+    drawn = pm.draw([fixed[atom.name] for atom in atoms], random_seed=2, mode="FAST_COMPILE")
+    point = dict(zip(CASES[name].base.atoms, drawn, strict=True)) | {"z": z}
+    ours = model.compile_logp(atoms, mode="FAST_COMPILE")(point)
+    assert ours == pytest.approx(atom_density(name, point))
+
+
+@pytest.mark.parametrize("name", ["full", "diagonal", "known variance"])
+def test_a_distant_origin_costs_no_accuracy(name):
+    base = CASES[name].base
+    shifted = type(base)(**vars(base) | {"mean": base.mean + 1e9})
+    near, far = likelihood_of(X4, base)[0], likelihood_of(X4 + 1e9, shifted)[0]
+    values = [table.log_marginal(each.blocks, tallied(each, range(4))) for each in (near, far)]
+    assert values[0] == pytest.approx(values[1], abs=1e-5)
+
+
+def test_exp_and_log_are_accurate_to_rounding():
+    x = np.random.default_rng(0).uniform(-599, 599, 5000) * np.logspace(-12, 0, 5000)
+    np.testing.assert_allclose([vector_math.exp(v) for v in x], np.exp(x), rtol=5e-16)
+    np.testing.assert_allclose([vector_math.log(v) for v in np.exp(x)], np.log(np.exp(x)), 1e-15)
+    assert vector_math.exp(-np.inf) == 0

@@ -1,0 +1,169 @@
+"""The mixture as users meet it: real tables, awkward ones, and the rest of PyMC."""
+
+import logging
+
+import numpy as np
+import pymc as pm
+import pytest
+from cases import X4, quick
+from sklearn.metrics import adjusted_rand_score as ari
+
+import bnp_models as bnp
+
+
+def blobs(n, columns, k, seed=0, gap=8.0):
+    rng = np.random.default_rng(seed)
+    truth = np.arange(n) % k
+    centres = gap * (
+        np.eye(k, columns) if k <= columns else np.arange(k)[:, None] * np.ones(columns)
+    )
+    return centres[truth] + rng.normal(size=(n, columns)), truth
+
+
+@pytest.mark.parametrize("load", [bnp.datasets.galaxies, bnp.datasets.faithful])
+def test_defaults_converge_without_a_warning(load):
+    table = bnp.summary(bnp.sample(bnp.dp_mixture(load()), random_seed=1, quiet=True))
+    assert table["r_hat"].max() <= 1.01
+    assert table["ess_bulk"].min() >= 400
+
+
+def test_penguins_cluster_by_species():
+    penguins = bnp.datasets.penguins()
+    labels = bnp.partition(quick(bnp.dp_mixture(penguins.iloc[:, 2:6]), 500))
+    assert ari(penguins["species"], labels) >= 0.9
+    assert labels["certainty"][3] < 0.6  # This penguin has no measurements.
+
+
+def test_every_chain_finds_eight_clusters_in_ten_thousand_rows():
+    rng = np.random.default_rng(5)
+    truth = rng.integers(8, size=10_000)
+    x = 6 * rng.normal(size=(8, 5))[truth] + rng.normal(size=(10_000, 5))
+    idata = quick(bnp.dp_mixture(x), draws=5, tune=300, chains=4)
+    assert min(ari(truth, z) for z in idata.posterior["z"].values[:, -1]) >= 0.99
+
+
+@pytest.mark.parametrize(("n", "columns", "k", "shift"), [(100, 256, 2, 1.0), (400, 50, 8, 2.0)])
+def test_high_dimensions(n, columns, k, shift):
+    rng = np.random.default_rng(1)
+    truth = np.arange(n) % k
+    x = shift * rng.normal(size=(k, columns))[truth] + rng.normal(size=(n, columns))
+    assert ari(truth, bnp.partition(quick(bnp.dp_mixture(x), 30, 200))) == 1
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-6, 0), (1e6, 1e9)])
+def test_units_do_not_matter(scale, shift):
+    x, truth = blobs(120, 2, 2)
+    idata = quick(bnp.dp_mixture(scale * x + shift))
+    assert ari(truth, bnp.partition(idata)) == 1
+    draw = idata.posterior.isel(chain=0, draw=-1)
+    centre = (draw["cluster_mean"][draw["z"][0]] - shift) / scale
+    np.testing.assert_allclose(centre, [8, 0], atol=1.5)
+
+
+def test_the_cap_is_not_the_answer():
+    x, _ = blobs(150, 3, 3)
+    means = [
+        quick(bnp.dp_mixture(x, max_clusters=cap), 500).posterior["n_clusters"].mean()
+        for cap in (10, 20, 50)
+    ]
+    assert all(3 <= mean < 3.6 for mean in means)
+
+
+def test_a_binding_cap_warns_once(caplog):
+    model = bnp.dp_mixture(blobs(100, 5, 5)[0], max_clusters=2)
+    with pytest.warns(bnp.CapWarning, match=r"max_clusters=2 was reached in [\d.]+%") as caught:
+        idata = quick(model)
+    assert len(caught) == 1
+    assert set(np.unique(idata.posterior["z"])) == {0, 1}
+    with caplog.at_level(logging.WARNING):
+        pm.sample(100, tune=50, chains=1, model=model, progressbar=False)
+    assert caplog.text.count("Raise max_clusters") == 1
+
+
+def test_workers_give_the_same_draws_however_they_start():
+    model = bnp.dp_mixture(bnp.datasets.penguins().iloc[:40, 2:4])
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    alone = quick(model, 20, 10).posterior
+    np.testing.assert_array_equal(state, np.random.get_state()[1])  # noqa: NPY002
+    assert not np.array_equal(*alone["concentration"].values)
+    for method in ("fork", "spawn", "forkserver"):
+        np.random.seed(len(method))  # noqa: NPY002
+        together = quick(model, 20, 10, cores=2, mp_ctx=method).posterior
+        for name in ("z", "cluster_mean", "concentration"):
+            np.testing.assert_array_equal(alone[name], together[name])
+
+
+def test_initvals_are_respected():
+    x, truth = blobs(60, 2, 2)
+    idata = quick(bnp.dp_mixture(x), 2, 0, sweeps=1, initvals={"z": np.where(truth, 17, 31)})
+    assert np.mean(idata.posterior["z"].values == np.where(truth, 17, 31)) > 0.8
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_tiny_data(n):
+    base = bnp.NormalInverseWishart() if n == 1 else None
+    idata = quick(bnp.dp_mixture(X4[:n], base=base))
+    assert len(bnp.partition(idata)) == n
+    assert np.isfinite(bnp.summary(idata)["mean"]).all()
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [(lambda x: 2 * x[:, 0] - x[:, 1], "collinear"), (lambda x: 10.5 * (x[:, 0] > 4), "tie")],
+)
+def test_degenerate_columns_warn_and_stay_finite(extra, message):
+    x, _ = blobs(200, 2, 2)
+    with pytest.warns(bnp.DataWarning, match=f"{message}.*'x2'|'x2'.*{message}"):
+        model = bnp.dp_mixture(np.column_stack([x, extra(x)]))
+    assert np.isfinite(quick(model).posterior["cluster_covariance"]).all()
+
+
+def test_predictive_draws_and_the_graph():
+    frame = bnp.datasets.penguins()[::3][["island", "bill_depth_mm", "body_mass_g", "sex"]]
+    model = bnp.dp_mixture(frame.assign(eggs=np.arange(len(frame)) % 5))
+    prior = pm.sample_prior_predictive(40, model=model, random_seed=1)
+    assert np.isfinite(prior.prior_predictive["y"]).all()
+    assert prior.prior["n_clusters"].std() > 0
+    idata = quick(model, 100, var_names=["n_clusters"])
+    y = pm.sample_posterior_predictive(idata, model, random_seed=1).posterior_predictive["y"]
+    observed = idata.observed_data["y"]
+    assert (abs(y.mean(["chain", "draw", "row"]) / observed.mean("row") - 1) < 0.1).all()
+    fitted = y.mean(["chain", "draw"]).sel(column="body_mass_g").to_series()
+    assert fitted.corr(frame["body_mass_g"]) > 0.8  # So the labels were not redrawn.
+    assert "concentration -> z" in pm.model_to_graphviz(model).source
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda m: pm.Potential("extra", m["cluster_mean"].sum()),
+        lambda m: pm.Normal("extra", pm.Deterministic("f", m["z"][0] * 2.0), observed=1.0),
+    ],
+)
+def test_invalid_collapsing_is_refused_by_name(add):
+    with bnp.dp_mixture(X4) as model:
+        add(model)
+        with pytest.raises(ValueError, match=r"'extra' depends on '(z|cluster_mean)'"):
+            pm.sample(quiet=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"concentration": 0}, "concentration must be positive"),
+        ({"concentration": np.nan}, "concentration must be finite"),
+        ({"concentration": "1"}, "concentration must be numeric"),
+        ({"concentration": [1, 2]}, "concentration must be a single number"),
+        ({"concentration": 2 * pm.Gamma.dist(1, 1)}, "concentration is built from"),
+        ({"discount": 1}, "discount must be"),
+        ({"max_clusters": 0}, "max_clusters must be"),
+        ({"base": "normal"}, "base must be"),
+        ({"base": [bnp.GammaPoisson()]}, "no column is count"),
+        ({"base": bnp.NormalInverseWishart(dof=1)}, "dof must be greater than 1"),
+        ({"base": bnp.NormalInverseWishart(mean=[0, 0, 0])}, r"mean must be .* shape \(2,\)"),
+        ({"base": bnp.NormalInverseWishart(scale=[[1, 2], [2, 1]])}, "positive definite"),
+    ],
+)
+def test_impossible_hyperparameters(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        bnp.dp_mixture(X4, **arguments)

@@ -1,0 +1,1 @@
+"""Brute-force answers. Nothing in this folder imports bnp_models."""

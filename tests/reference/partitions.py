@@ -1,0 +1,25 @@
+"""Every partition of a few rows, and its probability by the seating rule."""
+
+
+def all_partitions(n):
+    found = [(0,)]
+    for _ in range(n - 1):
+        found = [(*z, k) for z in found for k in range(max(z) + 2)]
+    return found
+
+
+def canonical(labels):
+    seen = {}
+    return tuple(seen.setdefault(int(label), len(seen)) for label in labels)
+
+
+def blocks(z):
+    return [tuple(i for i, k in enumerate(z) if k == label) for label in range(max(z) + 1)]
+
+
+def seating_probability(z, c, d):
+    p = 1.0
+    for i in range(1, len(z)):
+        size = z[:i].count(z[i])
+        p = p * (size - d if size else c + len(set(z[:i])) * d) / (i + c)
+    return p
