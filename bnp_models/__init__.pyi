@@ -1,8 +1,12 @@
 # The public API. lazy_loader reads this file to build __all__, and editors read it too.
 from . import datasets as datasets
 from . import plots as plots
+from . import processes as processes
 from .diagnostics.convergence import summary as summary
+from .diagnostics.limit import check_sparse_crp_limit as check_sparse_crp_limit
 from .distributions.crp import CRP as CRP
+from .distributions.features import IBP as IBP
+from .distributions.features import SparseCRPProduct as SparseCRPProduct
 from .errors import CapWarning as CapWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataWarning as DataWarning
@@ -18,6 +22,8 @@ from .models.mixture import dp_mixture as dp_mixture
 from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
+from .processes import expected_restaurants as expected_restaurants
+from .processes import log_eppf as log_eppf
 from .sampling import sample as sample
 from .steps.dispatch import Gibbs as Gibbs
 

@@ -51,8 +51,16 @@ def lean(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a few lines of arithmetic into their callers, with fused multiply-adds."""
+    """Compile a `lean` function into its callers, with fused multiply-adds.
+
+    Numba passes tuples of arrays field by field, so a call can cost more than a short body.
+    """
     return _jit(function, _nrt=False, forceinline=True, fastmath={"contract"})
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """Compile an `inlined` function whose sums may be reordered, which lets them vectorise."""
+    return _jit(function, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
 
 
 def closure(function: Callable[..., Any]) -> Any:

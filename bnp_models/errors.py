@@ -19,11 +19,3 @@ class CapWarning(UserWarning):
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
-
-
-def cap_message(argument: str, cap: int, share: float) -> str:
-    """Say how often a cap bound, and what to do."""
-    return (
-        f"The cap {argument}={cap} was reached in {100 * share:.3g}% of the draws, so the "
-        f"posterior is cut off there. Raise {argument}."
-    )

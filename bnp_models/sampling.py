@@ -1,22 +1,20 @@
 """`sample`: PyMC's sampler, with closing checks that ignore labels."""
 
-import math
-import os
-import sys
+import json
 from typing import Any
 
 import pymc as pm
 import xarray as xr
 from pymc.step_methods.compound import flatten_steps
 
-from bnp_models.diagnostics.convergence import cap_problems, convergence_problems, summary
-from bnp_models.errors import warn
-from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VERSION
-from bnp_models.posterior.result import components
+from bnp_models.diagnostics.convergence import convergence_problems, summary
+from bnp_models.distributions.structure import StructureRV
+from bnp_models.errors import ConvergenceWarning, warn
+from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.posterior.result import bare_spec, components
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.dispatch import Gibbs, is_ours
-
-CELLS_WORTH_SPAWNING = 20_000
+from bnp_models.steps.workers import default_cores
 
 
 def sample(
@@ -70,34 +68,60 @@ def sample(
     steps = list(given) if isinstance(given, list | tuple) else [given]
     taken = {value for step in steps for value in step.vars}
     ours = [rv for rv in model.free_RVs if is_ours(rv) and model.rvs_to_values[rv] not in taken]
+    made = []
     if ours:
         options = {"sweeps": sweeps, "thin": thin} | kwargs.pop(Gibbs.name, {})
         steps.append(Gibbs(ours, model=model, **options))
-        for step in flatten_steps(steps[-1]):
-            if isinstance(step, BlockStep):
-                step.log_warnings = False  # They come once, below, and not once per chain.
+        made = _block_steps(steps[-1:])
+    for step in made:
+        step.log_warnings = False  # They come once, below, and not once per chain.
     if kwargs.get("var_names") is not None:
         # Without these, posterior prediction would silently redraw them from the prior.
         kwargs["var_names"] = list(dict.fromkeys([*kwargs["var_names"], *(v.name for v in ours)]))
     if kwargs.get("cores") is None:
-        kwargs["cores"] = _default_cores(model, chains)
+        kwargs["cores"] = default_cores(model, chains)
     idata = pm.sample(
         model=model, chains=chains, step=steps, compute_convergence_checks=False, **kwargs
     )
-    if isinstance(idata, xr.DataTree) and "posterior" in idata.children:
-        idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
-        if components(idata) or "z" in idata["posterior"]:
-            problems = cap_problems(idata)
-            if check:
-                problems += convergence_problems(idata, summary(idata))
-            for problem in problems:
-                warn(str(problem), type(problem))
+    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
+        return idata
+    idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
+    _describe_bare_priors(model, idata)
+    problems = _step_problems(idata, _block_steps(steps), made)
+    if check:
+        try:
+            problems += convergence_problems(idata, summary(idata))
+        except (ValueError, MemoryError) as error:  # The draws matter more than the check.
+            problems.append(ConvergenceWarning(f"Convergence could not be checked: {error}"))
+    for problem in problems:
+        warn(str(problem), type(problem))
     return idata
 
 
-def _default_cores(model: Any, chains: int) -> int | None:
-    """Use every core where workers start at once, and none where that outlasts a small fit."""
-    if sys.platform == "linux" and sys.version_info < (3, 14):  # Workers are forked.
-        return min(chains, len(os.sched_getaffinity(0)))
-    cells = sum(math.prod(n or 1 for n in rv.type.shape) for rv in model.observed_RVs)
-    return 1 if cells < CELLS_WORTH_SPAWNING else None
+def _block_steps(steps: list[Any]) -> list[BlockStep]:
+    return [each for step in steps for each in flatten_steps(step) if isinstance(each, BlockStep)]
+
+
+def _step_problems(idata: Any, steps: list[BlockStep], silenced: list[BlockStep]) -> list[Warning]:
+    if "cap_reached" not in idata["sample_stats"]:  # A Zarr trace renames the statistics.
+        return []
+    reached = idata["sample_stats"]["cap_reached"].values.reshape(-1, len(steps))
+    tune = idata["posterior"].attrs["tuning_steps"]
+    return [
+        problem
+        for step, caps in zip(steps, reached.T, strict=True)
+        if step in silenced
+        for problem in step.problems(tune, caps)
+    ]
+
+
+def _describe_bare_priors(model: Any, idata: Any) -> None:
+    """Record each hand-written CRP, IBP or sparse product as a component, as factories do."""
+    described = {part.spec["variables"]["z"] for part in components(idata)}
+    constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
+    for rv in model.free_RVs:
+        if isinstance(rv.owner.op, StructureRV) and rv.name not in described:
+            spec = bare_spec(rv.name) | {"sparse": getattr(rv.owner.op, "sparse", False)}
+            coords = [(f"{rv.name}_bnp_description", [json.dumps(spec)])]
+            constants[f"{rv.name}::{FORMAT_VARIABLE}"] = xr.DataArray([FORMAT_VERSION], coords)
+            idata["constant_data"] = constants

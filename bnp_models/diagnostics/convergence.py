@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.diagnostics.quantities import chosen_components, label_free
-from bnp_models.errors import CapWarning, ConvergenceWarning, cap_message
+from bnp_models.diagnostics.quantities import label_free
+from bnp_models.errors import ConvergenceWarning
 from bnp_models.inputs.table import quoted
 
 R_HAT_LIMIT = 1.01
@@ -44,10 +44,12 @@ def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd
     tables = []
     for key, draws in label_free(idata, name).data_vars.items():
         table = summarise(draws.astype(float), ci_prob)
-        if "anchor" in draws.dims:
+        if str(draws.dims[-1]).endswith("anchor"):
             table = table.iloc[[int(np.argmax(table["r_hat"].fillna(0)))]].set_axis([key])
         tables.append(table)
-    return pd.concat(tables)
+    return (
+        pd.concat(tables) if tables else pd.DataFrame(columns=["r_hat", "ess_bulk"], index=[""])[:0]
+    )
 
 
 def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
@@ -67,17 +69,6 @@ def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
     table.loc[constant, ["r_hat", "mcse_mean", "mcse_sd"]] = 1.0, 0.0, 0.0
     table.loc[constant, ["ess_bulk", "ess_tail"]] = draws.sizes["chain"] * draws.sizes["draw"]
     return table
-
-
-def cap_problems(idata: Any) -> list[Warning]:
-    """Return a warning for each component whose storage cap was reached."""
-    found: list[Warning] = []
-    for part in chosen_components(idata, None):
-        if part.spec.get("cap") and part.has("n_clusters"):
-            argument, cap = part.spec["cap"]
-            if share := float((part.draws("n_clusters") >= cap).mean()):
-                found.append(CapWarning(cap_message(argument, cap, share)))
-    return found
 
 
 def convergence_problems(idata: Any, table: pd.DataFrame) -> list[Warning]:

@@ -1,5 +1,6 @@
 """Quantities of a result that relabelling cannot change."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,16 @@ from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.result import Component, component, components
 
 MOST_ANCHORS = 4
+MOST_ELEMENTS = 100  # Of one of the user's own variables.
 
 
-def chosen_components(idata: Any, name: str | None) -> list[Component]:
+def _chosen_components(idata: Any, name: str | None) -> list[Component]:
     """Return the named component, or else all of them."""
-    return (components(idata) if name is None else []) or [component(idata, name)]
+    if name is None and (found := components(idata)):
+        return found
+    z = idata["posterior"].data_vars.get("z")
+    plausible = z is not None and z.dtype.kind == "i" and z.ndim > 2
+    return [component(idata, name)] if name is not None or plausible else []
 
 
 def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
@@ -24,26 +30,35 @@ def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
     chains. Chains that settle on different structures disagree about at least one of those.
     """
     posterior, found = idata["posterior"].to_dataset(), {}
-    parts = chosen_components(idata, name)
-    for part in parts:
-        prefix = "".join(str(part.z.name).rpartition("::")[:2])
-        if part.kind == "custom" and part.z.name != "z":
-            prefix = f"{part.z.name}::"
-        for key, values in _partition_quantities(part.z).items():
+    parts = _chosen_components(idata, name)
+    for part in (part for part in parts if part.has("z")):
+        prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
+        measure = _partition_quantities if part.z.ndim == 3 else feature_quantities
+        for key, values in measure(part).items():
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
-            found[prefix + key] = (("chain", "draw", "anchor")[: values.ndim], values)
-    dataset = xr.Dataset(found, {"chain": parts[0].z["chain"], "draw": parts[0].z["draw"]})
+            dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
+            found[prefix + key] = (dims, values)
+    dataset = xr.Dataset(found, {"chain": posterior["chain"], "draw": posterior["draw"]})
     ours = {v for part in components(idata) or parts for v in part.spec["variables"].values()}
     hypers = [part.spec["variables"][key] for part in parts for key in part.spec["hypers"]]
     for key, variable in posterior.data_vars.items():
-        # In a hand-written model any vector may be indexed by labels, so only scalars are safe.
-        safe = variable.ndim == 2 or parts[0].kind != "custom"
-        if key not in dataset and (key in hypers or (name is None and key not in ours and safe)):
+        users = name is None and key not in ours and _cannot_follow_labels(variable, parts)
+        if key not in dataset and (key in hypers or users):
             dataset[key] = variable
     return dataset
 
 
-def _partition_quantities(z: xr.DataArray) -> dict[str, np.ndarray]:
+def _cannot_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
+    """Tell whether a user's variable is safe: a scalar, or a short array not shaped like slots."""
+    shape, slots = variable.shape[2:], [part.spec.get("slots") for part in parts]
+    if not shape or not parts:
+        return True
+    shaped_like_slots = None in slots or any(n in shape for each in slots for n in each or ())
+    return variable.dtype.kind == "f" and math.prod(shape) <= MOST_ELEMENTS and not shaped_like_slots
+
+
+def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
+    z = part.z
     draws, n_rows = as_partitions(z), z.shape[2]
     last = [(chain + 1) * z.shape[1] - 1 for chain in range(min(z.shape[0], MOST_ANCHORS))]
     return {
@@ -52,3 +67,8 @@ def _partition_quantities(z: xr.DataArray) -> dict[str, np.ndarray]:
         "entropy": draws.total(entr(draws.sizes / n_rows)),
         "partition_distance": np.stack([distances(draws, draws.labels[:, s]) for s in last], -1),
     }
+
+
+def feature_quantities(part: Component) -> dict[str, np.ndarray]:
+    """Count the features in use."""
+    return {"n_active": part.flat("z").any(1).sum(1)}

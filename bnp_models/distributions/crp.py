@@ -17,7 +17,16 @@ from bnp_models.inputs.arguments import (
     check_crp,
     is_symbolic,
 )
-from bnp_models.processes.crp import seat, seat_within
+from bnp_models.processes.seating import seat, seat_within
+
+
+def in_order_of_appearance(labels: Any, sizes: Any) -> Any:
+    """Tell, symbolically, whether each line numbers its clusters as they first occur."""
+    n_lines, n = labels.shape
+    by_label = pt.argsort(labels * n + pt.arange(n), axis=1)
+    starts = pt.minimum(pt.cumsum(sizes, axis=1) - sizes, n - 1).astype("int64")
+    first_seen = pt.where(sizes > 0, by_label[pt.arange(n_lines)[:, None], starts], n)
+    return pt.all(first_seen[:, 1:] >= first_seen[:, :-1])
 
 
 class CRPRV(StructureRV):
@@ -29,7 +38,7 @@ class CRPRV(StructureRV):
 
     def draw(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
         concentration, discount = check_crp(first, second)
-        z = seat(rng, self.n, concentration + discount, discount)
+        z = seat(rng, self.n, concentration + discount, discount, 0)
         if z.max() >= self.slots:
             warn(
                 f"The prior wants more than max_clusters={self.slots} clusters. Its draws are "
@@ -51,10 +60,7 @@ class CRPRV(StructureRV):
             - pt.sum(pt.log(c + pt.arange(1, self.n)))
         )
         if self.option:
-            by_label = pt.argsort(z * self.n + pt.arange(self.n))
-            starts = pt.minimum(pt.cumsum(sizes) - sizes, self.n - 1).astype("int64")
-            first_seen = pt.where(sizes > 0, by_label[starts], self.n)
-            return pt.where(valid & pt.all(first_seen[1:] >= first_seen[:-1]), log_eppf, -np.inf)
+            return pt.where(valid & in_order_of_appearance(z[None], sizes[None]), log_eppf, -np.inf)
         log_labellings = math.lgamma(self.slots + 1) - pt.gammaln(self.slots - n_clusters + 1.0)
         return pt.where(valid, log_eppf - log_labellings, -np.inf)
 

@@ -25,19 +25,34 @@ def as_float(value: Any) -> Any:
     return pt.as_tensor(value if is_symbolic(value) else np.asarray(value, float)).astype("float64")
 
 
+def _length(shape: Any, axis: int) -> int | None:
+    """Return one length of the shape that PyMC made from ``shape``, ``dims`` or ``observed``."""
+    lengths = () if shape is None else shape if isinstance(shape, tuple | list) else (shape,)
+    if len(lengths) < -axis:
+        return None
+    return int(pt.as_tensor(lengths[axis]).eval(mode="FAST_COMPILE"))
+
+
 def rows_from(n: Any, shape: Any, axis: int) -> int:
-    """Return the number of rows, given as `n` or through PyMC's ``shape`` or ``dims``."""
-    given = None
-    if shape is not None:
-        lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-        if len(lengths) >= -axis:
-            given = int(pt.as_tensor(lengths[axis]).eval(mode="FAST_COMPILE"))
+    """Return the number of rows, given as `n` or through the shape."""
+    given = _length(shape, axis)
     if n is None and given is None:
         raise TypeError("Give the number of rows as n=, or through shape= or dims=.")
     n = check_count("n", given if n is None else n)
     if given not in (None, n):
         raise ValueError(f"n is {n}, but shape or dims give {given} rows.")
     return n
+
+
+def width_from(max_features: int | None, shape: Any, size: float) -> int | None:
+    """Return a feature matrix's width, if it is given as `max_features` or through the shape."""
+    given = _length(shape, -1)
+    if given is not None and (max_features not in (None, given) or given > size):
+        raise ValueError(
+            f"shape or dims give {given} features, which must equal max_features and be at most "
+            "K or M."
+        )
+    return max_features if given is None else given
 
 
 class StructureRV(RandomVariable):

@@ -23,6 +23,7 @@ class Domain(NamedTuple):
 FINITE = Domain("finite")
 POSITIVE = Domain("positive and finite", low=0)
 DISCOUNT = Domain("at least 0 and below 1", low=0, high=1, closed=True)
+PROBABILITY = Domain("between 0 and 1", low=0, high=math.nextafter(1, 2), closed=True)
 
 
 def check_array(name: str, value: Any, domain: Domain = FINITE) -> np.ndarray:
@@ -73,3 +74,32 @@ def check_crp(concentration: Any, discount: Any) -> tuple[float, float]:
 def is_symbolic(value: Any) -> bool:
     """Tell a PyMC variable from a number without importing PyMC."""
     return hasattr(value, "owner") and hasattr(value, "type")
+
+
+def check_size(name: str, value: Any) -> float:
+    """Return K or M, which is a whole number or infinity, as a float."""
+    if isinstance(value, numbers.Real) and value == math.inf:
+        return math.inf
+    return float(check_count(f"{name} (or math.inf)", value))
+
+
+def check_sizes(sizes: Any, most: float = math.inf, minimum_length: int = 1) -> np.ndarray:
+    """Return the sizes of some blocks or features as whole numbers."""
+    array = check_array("sizes", sizes)
+    if array.ndim != 1 or len(array) < minimum_length:
+        raise ValueError(f"sizes must be a list of at least {minimum_length}, got {sizes}.")
+    if np.any((array < 1) | (array > most) | (array != np.round(array))):
+        limit = "" if math.isinf(most) else f" to n = {most}"
+        raise ValueError(f"sizes must be whole numbers from 1{limit}, got {sizes}.")
+    return array.astype(np.int64)
+
+
+def check_labels(name: str, z: Any, binary: bool = False) -> np.ndarray:
+    """Return a matrix of rows by features as whole numbers."""
+    array = np.asarray(z)
+    array = check_array(name, array.astype(int) if array.dtype == bool else array)
+    if array.ndim != 2 or not len(array):
+        raise ValueError(f"{name} must be a matrix of rows by features, got shape {array.shape}.")
+    if np.any((array < 0) | (array > (1 if binary else math.inf)) | (array != np.round(array))):
+        raise ValueError(f"{name} must hold {'0 and 1' if binary else 'whole numbers from 0'}.")
+    return array.astype(np.int64)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models.inputs.arguments import is_symbolic
+
 
 def as_frame(data: Any) -> pd.DataFrame:
     """Return `data` as a frame with unique text column names and storable row labels."""
@@ -31,6 +33,10 @@ def _convert(data: Any) -> pd.DataFrame:
         return _convert(data.to_pandas())
     if type(data).__module__.startswith("polars"):
         return _from_polars(data)
+    if is_symbolic(data):
+        raise TypeError(
+            "data is a PyMC variable. Pass its values; pm.Data cannot hold missing cells."
+        )
     if isinstance(data, dict):
         return pd.DataFrame(data)
     if hasattr(data, "toarray"):

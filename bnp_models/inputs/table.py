@@ -175,8 +175,10 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
         return ("binary", "two labels") if distinct == 2 else ("categorical", f"{distinct} labels")
     x = _numbers(present)
     whole = bool(np.all(x == np.round(x)))
-    if whole and len(x) >= ROWS_TO_JUDGE and np.all(np.diff(np.sort(x)) == 1):
-        return "ignore", "an identifier: consecutive whole numbers"
+    # Measurements that filled half of their range would repeat. Filtered row numbers do not.
+    room = 1 if len(x) < 3 * ROWS_TO_JUDGE else 2
+    if whole and len(x) >= ROWS_TO_JUDGE and np.ptp(x) < room * len(x) == room * len(np.unique(x)):
+        return "ignore", "an identifier: closely packed whole numbers that never repeat"
     if numbers is not None:
         return numbers, "set by the model"
     if x.min() == x.max():

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.compiling import closure, lean
+from bnp_models.compiling import closure, inlined, lean
+from bnp_models.families.vector_math import exp
 
 
-@lean
+@inlined
 def draw_index(rng: np.random.Generator, n: int) -> int:
     """Draw uniformly from 0 .. n - 1."""
     return int(rng.random() * n)
 
 
-@lean
+@inlined
 def draw_pair(rng: np.random.Generator, n: int) -> tuple[int, int]:
     """Draw an ordered pair of different indices."""
     first, second = draw_index(rng, n), draw_index(rng, n - 1)
@@ -29,7 +30,7 @@ def shuffle(rng: np.random.Generator, items: np.ndarray) -> None:
         items[i], items[j] = items[j], items[i]
 
 
-@lean
+@inlined
 def draw_weighted(rng: np.random.Generator, weights: np.ndarray, n: int) -> int:
     """Draw one of the first `n` indices in proportion to its weight."""
     total = 0.0
@@ -42,6 +43,23 @@ def draw_weighted(rng: np.random.Generator, weights: np.ndarray, n: int) -> int:
         cumulative += weights[k]
         chosen += cumulative <= threshold
     return chosen
+
+
+@inlined
+def draw_posterior(
+    rng: np.random.Generator, weights: np.ndarray, log_p: np.ndarray, n: int, greedy: bool
+) -> int:
+    """Draw in proportion to ``weights * exp(log_p)``. A `greedy` search takes the largest."""
+    largest, best = -math.inf, 0
+    for k in range(n):
+        largest = max(largest, log_p[k] if weights[k] > 0 else -math.inf)
+    for k in range(n):
+        weights[k] *= exp(log_p[k] - largest)
+    if not greedy:
+        return draw_weighted(rng, weights, n)
+    for k in range(n):
+        best = k if weights[k] > weights[best] else best
+    return best
 
 
 @lean

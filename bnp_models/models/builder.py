@@ -40,17 +40,19 @@ def check_hyper(name: str, value: Any, domain: Domain, shape: tuple[int, ...] = 
 class Builder:
     """Add one component to the model in context, or to a new model."""
 
-    def __init__(self, kind: str, name: str) -> None:
+    def __init__(self, kind: str, name: str, keys: Sequence[str] = ()) -> None:
         if not isinstance(name, str) or "/" in name:
             raise ValueError(f"name must be text without a slash, got {name!r}.")
         self.model = pm.Model.get_context(error_if_none=False) or pm.Model()
         self._prefix = f"{name}::" if name else ""
-        if self.model.name_for(self._prefix + "z") in self.model.named_vars:
-            raise ValueError(
-                f"The model already has a variable {self._prefix + 'z'!r}. Give this component "
-                "its own name=."
-            )
-        self._dim_prefix = self.model.name_for(self._prefix + "_")[:-1].replace("::", "_")
+        for key in ("z", "y", *keys):  # Before anything is added, so that nothing is left over.
+            if self.model.name_for(self._prefix + key) in self.model.named_vars:
+                raise ValueError(
+                    f"The model already has a variable {self._prefix + key!r}. Give this "
+                    "component its own name=."
+                )
+        name = self.model.name_for(self._prefix + "_").removesuffix("_").removesuffix("::")
+        self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
         self.variables: dict[str, Any] = {}
         self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
 

@@ -81,7 +81,8 @@ def dp_mixture(
         max_clusters = _default_slots(n_rows, concentration, discount)
     slots = min(check_count("max_clusters", max_clusters), n_rows)
 
-    builder = Builder("dp_mixture", name)
+    atoms = [atom for measure in bases for atom in measure.group.family.atoms]
+    builder = Builder("dp_mixture", name, ["n_clusters", *atoms])
     row, cluster = builder.dim("row", table.rows), builder.dim("cluster", range(slots))
     c = builder.hyper("concentration", GammaPrior(1, 1) if concentration is None else concentration)
     d = builder.hyper("discount", discount)
@@ -99,7 +100,7 @@ def dp_mixture(
     return builder.finish(
         table,
         groups=[(group.family.__name__, group.positions) for group in groups],
-        cap=("max_clusters", slots) if slots < n_rows else None,
+        slots=[slots],
     )
 
 

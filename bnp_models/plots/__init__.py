@@ -2,5 +2,19 @@
 
 from bnp_models.plots.chains import count, trace
 from bnp_models.plots.mixture import clusters, similarity
+from bnp_models.plots.processes import allocation, paintbox, urns
+from bnp_models.plots.sparse import colour_growth, limit, restaurant_growth, sparse_crp_figures
 
-__all__ = ["clusters", "count", "similarity", "trace"]
+__all__ = [
+    "allocation",
+    "clusters",
+    "colour_growth",
+    "count",
+    "limit",
+    "paintbox",
+    "restaurant_growth",
+    "similarity",
+    "sparse_crp_figures",
+    "trace",
+    "urns",
+]

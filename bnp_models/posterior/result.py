@@ -126,5 +126,10 @@ def component(idata: Any, name: str | None = None) -> Component:
     if variable not in idata["posterior"].data_vars:
         known = f" Its components are {names}." if names else ""
         raise ValueError(f"The posterior has no labels called {variable!r}.{known} Pass name=.")
-    spec = {"model": "custom", "name": variable, "variables": {"z": variable}}
-    return Component(idata, spec | {"fixed": {}, "hypers": []})
+    return Component(idata, bare_spec(variable))
+
+
+def bare_spec(variable: str) -> dict[str, Any]:
+    """Describe a hand-written prior over structure."""
+    names = {"name": variable, "variables": {"z": variable}}
+    return {"model": "custom", **names, "fixed": {}, "hypers": []}

@@ -11,16 +11,18 @@ import pandas as pd
 OUTPUTS = ("posterior.nc", "labels.csv", "report.html")
 
 
-def _has_results(folder: Path) -> bool:
-    return any((folder / name).exists() for name in OUTPUTS)
+def _has_results(folder: Path, outputs: tuple[str, ...]) -> bool:
+    return any((folder / name).exists() for name in outputs)
 
 
-def prepare_folder(folder: Path | None, overwrite: bool) -> Path:
+def prepare_folder(
+    folder: Path | None, overwrite: bool, outputs: tuple[str, ...] = OUTPUTS
+) -> Path:
     """Return a folder that results can be written to, so that this is known before sampling."""
     if folder is None:
         names = (Path("bnp-results" + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
-        folder = next(name for name in names if overwrite or not _has_results(name))
-    elif _has_results(folder) and not overwrite:
+        folder = next(name for name in names if overwrite or not _has_results(name, outputs))
+    elif _has_results(folder, outputs) and not overwrite:
         raise FileExistsError(f"{folder} already holds results. Pass --overwrite or another --out.")
     try:
         folder.mkdir(parents=True, exist_ok=True)

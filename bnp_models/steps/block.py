@@ -1,13 +1,15 @@
 """What every Gibbs step does alike: PyMC's step contract, hyperparameters, and the cap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pymc.step_methods.compound import BlockedStep, StepMethodState
+from pytensor.graph.traversal import ancestors
 
 from bnp_models.distributions.learned import LearnedRV
+from bnp_models.errors import CapWarning
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_count
 from bnp_models.steps.graph import Reader, children
@@ -23,12 +25,16 @@ class BlockStep(BlockedStep):
 
     name = "bnp"
     _state_class = StepMethodState
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"warning": (SamplerWarning, None)}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
+        "cap_reached": (np.int8, []),
+        "warning": (SamplerWarning, None),
+    }
+    caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """Skip PyMC's constructor, which needs a model context even to unpickle a step."""
         step = object.__new__(cls)
-        step.stats_dtypes = [{"warning": SamplerWarning}]
+        step.stats_dtypes = [{"cap_reached": np.int8, "warning": SamplerWarning}]
         return step
 
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]:
@@ -43,13 +49,16 @@ class BlockStep(BlockedStep):
         domains: Mapping[str, Domain],
     ) -> None:
         """Claim `owned`, and each of `hypers` with a default prior that only this block uses."""
-        block = set(owned) | {child for rv in owned for child in children(model, rv)}
-        block |= set(self.observed(model))
+        block = {*owned, *self.observed(model)}
+        sources = {key: set(ancestors([v], blockers=model.basic_RVs)) for key, v in hypers.items()}
         self.learned: dict[str, str] = {}
         self.priors: dict[str, Hyperprior] = {}
         for key, rv in hypers.items():
+            if tangled := sources[key].intersection(owned):
+                raise ValueError(f"{key} depends on {tangled.pop().name!r}, which it must not.")
             ours = rv in offered and isinstance(rv.owner.op, LearnedRV)
-            if ours and set(children(model, rv)) <= block:
+            one_role = sum(rv in each for each in sources.values()) == 1
+            if ours and one_role and set(children(model, rv)) <= block:
                 self.learned[key], self.priors[key] = rv.name, rv.owner.op.recipe.prior
         self.vars = [model.rvs_to_values[rv] for rv in [*owned, *map(hypers.get, self.learned)]]
         self.reader = Reader(model, {k: v for k, v in hypers.items() if k not in self.learned})
@@ -72,7 +81,8 @@ class BlockStep(BlockedStep):
         """Begin a chain."""
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
-        self.n_tune, self.n_draws, self.iteration, self.n_capped = tune, draws, 0, 0
+        self.n_tune, self.n_draws, self.iteration = tune, draws, 0
+        self._caps_reached: list[int] = []
 
     def read_hypers(self, point: Point) -> dict[str, np.ndarray]:
         """Return the hyperparameters that may have changed since this step last ran."""
@@ -85,21 +95,30 @@ class BlockStep(BlockedStep):
         values |= {key: point[name] for key, name in self.learned.items()}
         return values | self.reader.constants if self.iteration == 0 else values
 
-    def update(self, point: Point) -> tuple[Point, bool]:
-        """Return new values of this step's variables, and whether they reach the cap."""
+    def update(self, point: Point) -> tuple[Point, int]:
+        """Return new values of this step's variables, and which of `caps` is full, from 1."""
         raise NotImplementedError
 
-    def closing_message(self) -> str | None:
-        """Return what the user should be told at the end of a chain."""
-        return None
+    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
+        """Return what the user should be told of a run with this "cap_reached" statistic."""
+        return [
+            CapWarning(
+                f"The cap {argument}={cap} was reached in {100 * share:.3g}% of the draws, so the "
+                f"posterior is cut off there. Raise {argument}."
+            )
+            for code, (argument, cap) in enumerate(self.caps, start=1)
+            if (share := np.mean(caps_reached == code))
+        ]
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Make one draw."""
-        values, capped = self.update(point)
+        values, cap = self.update(point)
         self.iteration += 1
-        self.n_capped += capped and not self.tune
         warning = None
-        if self.log_warnings and self.iteration == self.n_tune + self.n_draws:
-            message = self.closing_message()
-            warning = message and SamplerWarning(WarningType.BAD_PARAMS, message, "warn")
-        return point | values, [{"warning": warning}]
+        if self.log_warnings and not self.tune:
+            self._caps_reached.append(cap)
+            if len(self._caps_reached) == self.n_draws:
+                found = self.problems(self.n_tune, np.array(self._caps_reached))
+                if text := " ".join(map(str, found)):
+                    warning = SamplerWarning(WarningType.BAD_PARAMS, text, "warn")
+        return point | values, [{"cap_reached": cap, "warning": warning}]

@@ -7,12 +7,11 @@ from pymc.pytensorf import extract_obs_data
 
 from bnp_models.distributions.crp import CRPRV
 from bnp_models.distributions.mixture import AtomRV, MixtureRV
-from bnp_models.errors import cap_message
 from bnp_models.families.hyperpriors import encode
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, check_crp
 from bnp_models.kernels.mixture.hyperparameters import learned_entries, update_base
-from bnp_models.kernels.mixture.state import new_clusters
+from bnp_models.kernels.mixture.state import draw_atoms, fill_missing, new_clusters, tally
 from bnp_models.kernels.mixture.sweep import disperse, settle, sweep
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.steps.block import BlockStep, Point
@@ -29,7 +28,7 @@ class PartitionStep(BlockStep):
 
     def __init__(self, model: Any, offered: set[Any], z: Any, table: Any = None) -> None:
         inputs = {} if table is None else _mixture_inputs(model, offered, table)
-        groups = () if table is None else table.owner.op.recipe.groups
+        self.groups = groups = () if table is None else table.owner.op.recipe.groups
         atoms = {name: inputs[name] for group in groups for name in group.family.atoms}
         domains = {g.hyper_name(h): g.family.domain(h) for g in groups for h in g.family.hypers()}
         hypers = {name: inputs[name] for name in domains}
@@ -38,6 +37,7 @@ class PartitionStep(BlockStep):
             self.op, self.z_name, slots = z.owner.op, z.name, z.owner.op.slots
             hypers |= dict(zip(("concentration", "discount"), z.owner.inputs[2:], strict=True))
             owned = [z, *atoms.values()]
+            self.caps = [("max_clusters", slots)] if slots < self.op.n else []
         elif z in model.free_RVs:
             raise ValueError(f"The Gibbs step cannot update {z.name!r} as the model defines it.")
         else:  # pm.do or pm.observe has fixed them.
@@ -76,7 +76,12 @@ class PartitionStep(BlockStep):
         )
 
     def _load(self, point: Point) -> None:
-        for key, value in self.read_hypers(point).items():
+        values = self.read_hypers(point)
+        for group in self.groups:
+            names = {h: group.hyper_name(h) for h in group.family.hypers()}
+            theirs = {h: values[k] for h, k in names.items() if k in values.keys() - self.learned}
+            group.family.check(theirs, len(group.columns))
+        for key, value in values.items():
             if key in self.crp:
                 self.crp[key] = float(value)
             else:
@@ -104,22 +109,24 @@ class PartitionStep(BlockStep):
         self.clusters.z[:] = labels
         settle(self.rng, self.likelihood.blocks, self.clusters)
 
-    def update(self, point: Point) -> tuple[Point, bool]:
+    def update(self, point: Point) -> tuple[Point, int]:
         self._load(point)
         likelihood, clusters, values = self.likelihood, self.clusters, {}
         if self.fixed_labels is None:
             self._sweep(self.sweeps)
             values[self.z_name] = self._labels().astype(self.op.dtype)
         else:
+            fill_missing(self.rng, likelihood.blocks, clusters)
+            tally(likelihood.blocks, clusters)
             update_base(self.rng, likelihood.blocks, clusters, self.entries)
-            settle(self.rng, likelihood.blocks, clusters)
+            draw_atoms(self.rng, likelihood.blocks, clusters)
         clusters.atoms[clusters.sizes == 0] = 0
         for key, name in self.atom_names.items():
             values[name] = clusters.atoms.take(likelihood.atom_index[key], axis=1)
         for key, name in self.learned.items():
             value = self.crp[key] if key in self.crp else likelihood.get(key, point[name].ndim)
             values[name] = np.asarray(value)
-        return values, len(clusters.sizes) < len(clusters.z) and bool(clusters.sizes.all())
+        return values, int(bool(self.caps) and clusters.sizes.all())
 
     def _labels(self) -> np.ndarray:
         if self.op.option:
@@ -127,11 +134,6 @@ class PartitionStep(BlockStep):
         if not self.atom_names:
             return self.rng.permutation(self.op.slots)[self.clusters.z]
         return self.clusters.z  # Nothing can see a mixture's labels, so they need no shuffling.
-
-    def closing_message(self) -> str | None:
-        if not self.n_capped or self.fixed_labels is not None:
-            return None
-        return cap_message("max_clusters", self.op.slots, self.n_capped / self.n_draws)
 
 
 def mixture_step(model: Any, offered: set[Any], table: Any) -> PartitionStep:

@@ -70,7 +70,7 @@ def test_every_spelling_of_missing_is_nan():
 
 def test_identifiers_and_constants_are_left_out_aloud():
     frame = bnp.datasets.faithful().assign(
-        number=np.arange(1, 273), name=[f"e{i}" for i in range(272)], site=4.5
+        number=np.delete(np.arange(1, 275), [7, 99]), name=[f"e{i}" for i in range(272)], site=4.5
     )
     with pytest.warns(bnp.DataWarning, match="'number'.*identifier.*'name'.*'site' .constant"):
         assert as_table(frame).names == ["eruptions", "waiting"]

@@ -72,7 +72,7 @@ def test_the_cap_is_not_the_answer():
 def test_a_binding_cap_warns_once(caplog):
     model = bnp.dp_mixture(blobs(100, 5, 5)[0], max_clusters=2)
     with pytest.warns(bnp.CapWarning, match=r"max_clusters=2 was reached in [\d.]+%") as caught:
-        idata = quick(model)
+        idata = quick(model, var_names=["z"])
     assert len(caught) == 1
     assert set(np.unique(idata.posterior["z"])) == {0, 1}
     with caplog.at_level(logging.WARNING):
@@ -167,3 +167,34 @@ def test_invalid_collapsing_is_refused_by_name(add):
 def test_impossible_hyperparameters(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bnp.dp_mixture(X4, **arguments)
+
+
+def test_the_summary_keeps_labels_out_of_a_users_additions():
+    with bnp.dp_mixture(blobs(30, 1, 2)[0]) as model:
+        pm.Deterministic("sd", model["cluster_variance"] ** 0.5)
+        pm.Deterministic("odds", model["concentration"] / 30)
+        bnp.CRP("w", 20.0, n=30, max_clusters=3)
+    with pytest.warns(bnp.CapWarning, match="max_clusters=3"):
+        rows = bnp.summary(quick(model)).index
+    assert {"odds", "entropy", "w::entropy"} <= set(rows)
+    assert not rows.str.match(r"(sd|w)\[").any()
+
+
+def test_fixed_labels_keep_their_draws_through_the_closing_checks():
+    x, truth = blobs(30, 1, 2)
+    model = pm.do(bnp.dp_mixture(x, concentration=1), {"z": truth.astype("int8")})
+    idata = quick(model, 1500, compute_convergence_checks=True)
+    assert sorted(bnp.summary(idata).index) == ["real_kappa[x0]", "real_scale[x0]"]
+
+
+def test_names_in_nested_models_and_clashes():
+    with pm.Model() as model:
+        for name in "ab":
+            with pm.Model(name):
+                bnp.dp_mixture(X4)
+        pm.Data("y", 1.0)
+        before = len(model.named_vars)
+        with pytest.raises(ValueError, match=r"'y'.*name="):
+            bnp.dp_mixture(X4)
+    assert len(model.named_vars) == before
+    assert bnp.partition(quick(model), name="a").dims == ("a_row",)

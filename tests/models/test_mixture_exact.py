@@ -72,7 +72,7 @@ def test_reference_mean_number_of_clusters():
 
 def test_neals_nine_points():
     model = bnp.dp_mixture(NEAL, concentration=1, base=bnp.NormalKnownVariance(0, 1, 0.1))
-    counts = flat(plain_sample(model, 15_000), "n_clusters")
+    counts = flat(plain_sample(model, 25_000), "n_clusters")
     joint = ref.joint(NEAL[:, None], ref.by_column(ref.known_variance(0, 1, 0.1)), 1, 0)
     exact = np.bincount([max(z) + 1 for z in joint], list(normalise(joint).values()))
     known = [0.00044, 0.06392, 0.49231, 0.35821, 0.07762, 0.00719, 0.00030]
@@ -118,6 +118,18 @@ def test_a_default_hyperparameter_that_the_user_also_uses():
     idata = plain_sample(model, 3000)
     assert_frequencies(partitions(idata), exact)
     assert_mean(np.log(flat(idata, "concentration")), log_mean, 0.02)
+
+
+def test_a_default_hyperparameter_in_two_roles():
+    x, base = X4[:, :1], bnp.NormalInverseGamma(0, shape=2)
+    model = bnp.dp_mixture(x, concentration=1, base=base)
+    model = pm.do(model, {"real_scale": 5 * model["real_kappa"]})
+
+    def joint_at(kappa):
+        return ref.joint(x, ref.by_column(ref.inverse_gamma(0, kappa, 2, 5 * kappa)), 1, 0)
+
+    _, log_mean = ref.integrate(ref.log_normal_grid(0.1, 1.5), joint_at)
+    assert_mean(np.log(flat(plain_sample(model, 10_000), "real_kappa")), log_mean, 0.04)
 
 
 @pytest.mark.parametrize(

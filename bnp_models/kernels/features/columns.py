@@ -1,0 +1,81 @@
+"""Bookkeeping for the design columns that one row holds alone. Nothing here is random."""
+
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.kernels.features.design import NULL, ONES, Design
+from bnp_models.kernels.features.state import Structure, set_feature
+from bnp_models.kernels.mixture.state import first_empty
+
+
+@lean
+def _copy_column(design: Design, t: int, source: int) -> None:
+    """Make column `t` a copy of the column of ones, or with source NULL an empty one."""
+    design.sizes[t] = design.sizes[source]
+    for other in range(len(design.gram)):
+        design.gram[t, other] = design.gram[other, t] = design.gram[source, other]
+    if len(design.gram):
+        design.gram[t, t] = design.sizes[source]
+    for j in range(design.cross.shape[1]):
+        design.cross[t, j] = design.cross[source, j]
+
+
+@lean
+def close_private(design: Design, row: int, slots: np.ndarray, sparse: bool) -> tuple[int, int]:
+    """Free the columns that only a row just taken out was using.
+
+    Return the number of its tables in restaurants that stay active, and of features that close.
+    """
+    n_tables = n_features = 0
+    for slot in slots:
+        t, members = np.int64(design.column[row, slot]), design.members[slot]
+        if t == NULL or design.sizes[t]:
+            continue
+        _copy_column(design, t, np.int64(NULL))
+        design.column[row, slot] = NULL
+        design.n_members[slot] -= 1
+        for k in range(design.n_members[slot]):
+            if members[k] == t:
+                members[k] = members[design.n_members[slot]]
+        if design.n_members[slot] > 1:
+            n_tables += 1
+        else:
+            _copy_column(design, np.int64(members[0]), np.int64(NULL))
+            design.n_members[slot], n_features = 0, n_features + 1
+    return n_tables, n_features
+
+
+@lean
+def _free_column(design: Design, after: int) -> int:
+    return after + 1 + first_empty(design.sizes[after + 1 :])
+
+
+@lean
+def open_private(design: Design, row: int, n_features: int, sparse: bool) -> None:
+    """Give columns to a row's new tables, and to `n_features` features that it holds alone."""
+    t = np.int64(NULL)
+    for slot, n_members in enumerate(design.n_members):
+        if sparse and n_members and design.column[row, slot] == NULL:
+            design.members[slot, n_members] = design.column[row, slot] = t = _free_column(design, t)
+            design.n_members[slot] += 1
+    for _ in range(n_features):
+        slot, others = first_empty(design.n_members), np.int64(NULL)
+        if sparse:
+            others = t = _free_column(design, t)
+            _copy_column(design, others, np.int64(ONES))
+        for other_row in range(len(design.column)):
+            design.column[other_row, slot] = others
+        design.column[row, slot] = t = _free_column(design, t)
+        design.members[slot, 0], design.members[slot, 1], design.n_members[slot] = others, t, 2
+
+
+@compiled
+def read_back(design: Design, structure: Structure, sparse: bool) -> None:
+    """Store a design as labels."""
+    labels = np.empty(len(design.column), np.int32)
+    for slot, n_members in enumerate(design.n_members):
+        if n_members or structure.n_values[slot]:
+            for row in range(len(labels)):
+                t = design.column[row, slot] if n_members else NULL
+                labels[row] = t if sparse else t != NULL
+            set_feature(structure, slot, labels, sparse)

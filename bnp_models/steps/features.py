@@ -1,0 +1,103 @@
+"""The Gibbs step for an IBP or a sparse product with nothing below it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bnp_models.inputs.arguments import DISCOUNT, POSITIVE
+from bnp_models.kernels.features.rows import Moves, sweep_rows
+from bnp_models.kernels.features.state import (
+    Process,
+    Scales,
+    count_effects,
+    new_structure,
+    no_data,
+    set_feature,
+)
+from bnp_models.steps.block import BlockStep, Point
+from bnp_models.steps.graph import require_private
+
+
+class FeatureStep(BlockStep):
+    """What the steps for feature matrices share: the prior, the labels and the caps."""
+
+    def __init__(
+        self, model: Any, offered: set[Any], z: Any, owned: list[Any], scales: Mapping[str, Any]
+    ) -> None:
+        self.op, self.z_name = z.owner.op, z.name
+        if z.ndim != 2:
+            raise ValueError(f"The Gibbs step takes one matrix, but {z.name!r} is a batch of them.")
+        self.shape_name = "discount" if self.op.sparse else "theta"
+        hypers = dict(zip(("gamma", self.shape_name), z.owner.inputs[2:], strict=True)) | {**scales}
+        domains = dict.fromkeys(hypers, POSITIVE) | {"discount": DISCOUNT}
+        super().__init__(model, offered, [z, *owned], hypers, domains)
+        self.caps = [("max_features", self.op.slots), ("max_values", self.op.most_effects)]
+        self.structure = new_structure(self.op.n, self.op.slots)
+        self.hypers = dict.fromkeys(hypers, 0.5)
+        self._returned = np.empty(0)
+
+    @property
+    def process(self) -> Process:
+        """The prior, at the current hyperparameters."""
+        op, hypers = self.op, self.hypers
+        return Process(
+            op.sparse, hypers["gamma"], hypers[self.shape_name], op.size, op.most_effects
+        )
+
+    def load(self, point: Point) -> None:
+        """Read the hyperparameters and the labels."""
+        self.hypers |= {key: float(value) for key, value in self.read_hypers(point).items()}
+        z = point[self.z_name]
+        if self.iteration and np.array_equal(z, self._returned):
+            return
+        if z.min() < 0 or (z.max() > 1 and not self.op.sparse):
+            raise ValueError(f"The starting value of {self.z_name!r} has impossible labels.")
+        for slot, labels in enumerate(z.T):
+            set_feature(self.structure, slot, labels.astype(np.int32), self.op.sparse)
+        if self.n_effects > self.op.most_effects:
+            raise ValueError(
+                f"The starting value of {self.z_name!r} has more than max_values tables."
+            )
+
+    def labels(self) -> np.ndarray:
+        """Return the labels as the model holds them."""
+        self._returned = self.structure.z.T.astype(self.op.dtype, order="C")
+        return self._returned
+
+    @property
+    def n_effects(self) -> int:
+        """The number of tables, or of an IBP's features."""
+        return count_effects(self.structure.n_values, self.op.sparse)
+
+    @property
+    def cap_reached(self) -> int:
+        """Which of `caps` is full, from 1."""
+        op = self.op
+        if op.slots < op.size and self.structure.n_values.all():
+            return 1
+        return 2 * (op.sparse and op.n * op.slots > op.most_effects <= self.n_effects + 1)
+
+
+class FeaturePriorStep(FeatureStep):
+    """The row updates of the linear-Gaussian models, run on data with no columns."""
+
+    def __init__(self, model: Any, offered: set[Any], z: Any) -> None:
+        require_private(model, [z], [])
+        super().__init__(model, offered, z, [], {})
+        self.data = no_data(self.op.n)
+        self.sweeps = 4
+        self._sweep()  # Compile now, or every worker would do it alone.
+
+    def _sweep(self) -> None:
+        moves = Moves(pair=False)
+        sweep_rows(self.rng, self.data, self.structure, self.process, Scales(1.0, 1.0), moves)
+
+    def update(self, point: Point) -> tuple[Point, int]:
+        self.load(point)
+        for _ in range(self.sweeps):
+            self._sweep()
+        order = self.rng.permutation(self.op.slots)
+        for array in self.structure:
+            array[:] = array[order]
+        return {self.z_name: self.labels()}, self.cap_reached
