@@ -25,13 +25,15 @@ def seconds(function, repeats=5):
     return min(times)
 
 
-def running_step(model, warm_up=100, seed=0):
+def running_step(model, warm_up=100, seed=0, start=None):
     """Return a function that makes one more draw, of one sweep, from a tuned chain."""
     import numpy as np
 
     import bnp_models as bnp
 
     step, point = bnp.Gibbs(model=model, sweeps=1), model.initial_point()
+    if start is not None:
+        point["z"][:, : start.shape[1]] = start
     step.setup_chain(np.random.default_rng(seed), warm_up, 10**9)
     for _ in range(warm_up):
         point, _ = step.step(point)

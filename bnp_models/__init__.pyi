@@ -4,6 +4,7 @@ from . import plots as plots
 from . import processes as processes
 from .diagnostics.convergence import summary as summary
 from .diagnostics.limit import check_sparse_crp_limit as check_sparse_crp_limit
+from .diagnostics.recovery import check_recovery as check_recovery
 from .distributions.crp import CRP as CRP
 from .distributions.features import IBP as IBP
 from .distributions.features import SparseCRPProduct as SparseCRPProduct
@@ -18,8 +19,11 @@ from .families import NormalInverseGamma as NormalInverseGamma
 from .families import NormalInverseWishart as NormalInverseWishart
 from .families import NormalKnownVariance as NormalKnownVariance
 from .inputs.table import column_types as column_types
+from .models.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.mixture import dp_mixture as dp_mixture
+from .models.sparse_product import sparse_crp_product as sparse_crp_product
 from .posterior.clusters import describe_clusters as describe_clusters
+from .posterior.features import features as features
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
 from .processes import expected_restaurants as expected_restaurants

@@ -1,6 +1,7 @@
 """``bnp-models fit``: a table in; a posterior, labels and a report out."""
 
 import enum
+import math
 import secrets
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ class ModelName(enum.StrEnum):
     """The models that the command can fit."""
 
     DP_MIXTURE = "dp-mixture"
+    IBP = "ibp"
+    SPARSE_CRP = "sparse-crp"
 
 
 def fit(
@@ -42,44 +45,57 @@ def fit(
     cap: Annotated[
         int | None, typer.Option(min=1, help="Most clusters or features to store.")
     ] = None,
+    standardize: Annotated[
+        bool, typer.Option("--standardize", help="ibp, sparse-crp: put the columns on one scale.")
+    ] = False,
+    intercept: Annotated[
+        bool, typer.Option("--intercept", help="ibp: give each column a mean.")
+    ] = False,
+    image_shape: Annotated[
+        str | None, typer.Option(help="ibp, sparse-crp: rows are pictures, such as 6x6 or 18x24x3.")
+    ] = None,
+    header: Annotated[bool, typer.Option(help="Whether the first line names the columns.")] = True,
 ) -> None:
     """Fit a model to a table, and write posterior.nc, labels.csv and report.html."""
     import matplotlib
 
     matplotlib.use("agg")
     import bnp_models as bnp
-    from bnp_models.cli.models import MODELS
+    from bnp_models.cli.models import MODELS, build
+    from bnp_models.posterior.result import component
     from bnp_models.report import files, page
 
     seed = secrets.randbelow(10**6) if seed is None else seed
     recipe, source = MODELS[model], "penguins" if file is None else file.name
     with plain_messages() as warnings:
-        data, types = _select(_read(file, columns), columns), _parse_types(column_type)
-        built = recipe.build(data, types, cap)
+        data = _select(_read(file, columns, header), columns)
+        shape = _parse_shape(image_shape, data.shape[1])
+        given = {"--type": _parse_types(column_type), "--cap": cap, "--image-shape": shape}
+        built = build(model, data, given | {"--standardize": standardize, "--intercept": intercept})
         folder = files.prepare_folder(out, overwrite)
         console().print(f"Fitting a {recipe.title} to {source}, with seed {seed}.")
-        console().print("The first run compiles the sampler, which takes about half a minute.")
+        console().print("The first run compiles the sampler, which takes up to a minute.")
         options: dict[str, Any] = {"draws": draws, "tune": tune, "chains": chains, "thin": thin}
         idata = bnp.sample(built, random_seed=seed, **options)
         files.write_posterior(idata, folder / "posterior.nc")
-        findings = recipe.findings(idata)
+        findings = recipe.findings(idata, *([shape] if shape else []))
         findings.warnings = warnings
         files.write_labels(findings.labels, folder / "labels.csv")
         for listing in findings.listings:
             show(listing)
         settings = {"model": model.value, "seed": seed, **options, "bnp-models": bnp.__version__}
-        settings["columns"] = recipe.describe_columns(idata)
+        settings["columns"] = ", ".join(f"{c.name} ({c.type})" for c in component(idata).columns)
         html = page.render(findings, f"A {recipe.title} for {source}", settings)
         files.write_whole(folder / "report.html", lambda to: to.write_text(html, "utf-8"))
     console().print(f"\nFound {findings.headline}. Open {folder / 'report.html'}")
 
 
-def _read(file: Path | None, columns: list[str] | None) -> Any:
+def _read(file: Path | None, columns: list[str] | None, header: bool) -> Any:
     from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, penguins
     from bnp_models.inputs.files import read_table
 
     if file is not None:
-        return read_table(file)
+        return read_table(file, header)
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]
 
 
@@ -99,3 +115,14 @@ def _parse_types(items: list[str] | None) -> dict[str, str]:
         if "=" not in item:
             raise ValueError(f"--type takes COLUMN=TYPE, got {item!r}.")
     return dict(item.rsplit("=", 1) for item in items or [])
+
+
+def _parse_shape(text: str | None, n_columns: int) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    shape = tuple(int(part) if part.isdecimal() else 0 for part in text.lower().split("x"))
+    if math.prod(shape) != n_columns or len(shape) < 2 or shape[2:] not in ((), (3,)):
+        raise ValueError(
+            f"--image-shape {text} does not fit {n_columns} columns. Give HxW or HxWx3."
+        )
+    return shape

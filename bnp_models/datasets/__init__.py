@@ -1,5 +1,17 @@
-"""Bundled tables. ``data/README.md`` gives their sources and licences."""
+"""Bundled tables, and generators of data with a known answer.
+
+``data/README.md`` gives the tables' sources and licences.
+"""
 
 from bnp_models.datasets.bundled import faithful, galaxies, penguins
+from bnp_models.datasets.synthetic import make_blobs, make_factors, make_scenes, make_shapes
 
-__all__ = ["faithful", "galaxies", "penguins"]
+__all__ = [
+    "faithful",
+    "galaxies",
+    "make_blobs",
+    "make_factors",
+    "make_scenes",
+    "make_shapes",
+    "penguins",
+]

@@ -39,7 +39,9 @@ def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd
         cluster's share of the rows, the entropy of the shares, the hyperparameters, your own
         variables, and ``partition_distance``. That is the variation of information from one
         chain's last draw, for the chain that gives the worst R-hat: a large R-hat there means
-        that chains disagree on the partition. A quantity that never varies has R-hat 1.
+        that chains disagree on the partition. Feature models have the number of active features,
+        of those that cover 5% of the rows, the features per row, and ``structure_distance``
+        instead. A quantity that never varies has R-hat 1.
     """
     tables = []
     for key, draws in label_free(idata, name).data_vars.items():

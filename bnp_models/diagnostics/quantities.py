@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import entr
 
 from bnp_models.posterior.draws import as_partitions, distances
+from bnp_models.posterior.feature_draws import feature_draws, structure_distance
 from bnp_models.posterior.result import Component, component, components
 
 MOST_ANCHORS = 4
@@ -33,7 +34,7 @@ def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
     parts = _chosen_components(idata, name)
     for part in (part for part in parts if part.has("z")):
         prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
-        measure = _partition_quantities if part.z.ndim == 3 else feature_quantities
+        measure = _partition_quantities if part.z.ndim == 3 else _feature_quantities
         for key, values in measure(part).items():
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
             dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
@@ -54,13 +55,13 @@ def _cannot_follow_labels(variable: xr.DataArray, parts: list[Component]) -> boo
     if not shape or not parts:
         return True
     shaped_like_slots = None in slots or any(n in shape for each in slots for n in each or ())
-    return variable.dtype.kind == "f" and math.prod(shape) <= MOST_ELEMENTS and not shaped_like_slots
+    return (
+        variable.dtype.kind == "f" and math.prod(shape) <= MOST_ELEMENTS and not shaped_like_slots
+    )
 
 
 def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
-    z = part.z
-    draws, n_rows = as_partitions(z), z.shape[2]
-    last = [(chain + 1) * z.shape[1] - 1 for chain in range(min(z.shape[0], MOST_ANCHORS))]
+    draws, n_rows, last = as_partitions(part.z), len(part.rows), _anchors(part)
     return {
         "n_clusters": np.diff(draws.offsets),
         "largest_share": np.maximum.reduceat(draws.sizes, draws.offsets[:-1]) / n_rows,
@@ -69,6 +70,24 @@ def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
     }
 
 
-def feature_quantities(part: Component) -> dict[str, np.ndarray]:
-    """Count the features in use."""
-    return {"n_active": part.flat("z").any(1).sum(1)}
+def _feature_quantities(part: Component) -> dict[str, np.ndarray]:
+    draws, n_rows = feature_draws(part), len(part.rows)
+    sizes = draws.sizes[draws.feature]
+    found = {
+        "n_active": part.flat("z").any(1).sum(1),
+        "n_substantial": np.bincount(
+            draws.draw[sizes >= max(2, 0.05 * n_rows)], None, draws.n_draws
+        ),
+        "features_per_row": np.bincount(draws.draw, sizes, draws.n_draws) / n_rows,
+    }
+    if part.spec.get("sparse"):
+        n_values = draws.distinct.max(1).astype(int)[draws.feature] + 1
+        found["n_values"] = np.bincount(draws.draw, n_values, draws.n_draws).astype(int)
+    distance = [structure_distance(draws, anchor) for anchor in _anchors(part)]
+    return found | {"structure_distance": np.stack(distance, -1)}
+
+
+def _anchors(part: Component) -> list[int]:
+    """Return the last draws of the first few chains."""
+    n_chains, n_draws = part.z.shape[:2]
+    return [(chain + 1) * n_draws - 1 for chain in range(min(n_chains, MOST_ANCHORS))]

@@ -111,6 +111,18 @@ def as_table(
     return Table(np.array(values).T, tuple(columns), frame.index)
 
 
+def as_real_table(data: Any) -> Table:
+    """Validate `data` for a model in which every column is a number."""
+    frame = as_frame(data)
+    flags = [name for name, cells in frame.items() if pd.api.types.infer_dtype(cells) == "boolean"]
+    for name, cells in frame.drop(columns=flags).items():
+        if cells.dtype.kind == "O" and _infer(cells, "real")[0] in ("binary", "categorical"):
+            raise ValueError(
+                f"Column {name!r} holds labels, and this model takes numbers. Drop it."
+            )
+    return as_table(frame, dict.fromkeys(flags, "real"), numbers="real")
+
+
 def _listing(items: Sequence[str], most: int = 8) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more

@@ -1,6 +1,7 @@
 """Figures. Each function returns its matplotlib axes, and draws on `ax` if it takes one."""
 
 from bnp_models.plots.chains import count, trace
+from bnp_models.plots.features import effects, feature_images
 from bnp_models.plots.mixture import clusters, similarity
 from bnp_models.plots.processes import allocation, paintbox, urns
 from bnp_models.plots.sparse import colour_growth, limit, restaurant_growth, sparse_crp_figures
@@ -10,6 +11,8 @@ __all__ = [
     "clusters",
     "colour_growth",
     "count",
+    "effects",
+    "feature_images",
     "limit",
     "paintbox",
     "restaurant_growth",

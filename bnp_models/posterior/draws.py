@@ -31,14 +31,15 @@ def as_partitions(z: xr.DataArray | np.ndarray) -> Partitions:
     flat = np.asarray(z).reshape(-1, z.shape[-1])
     if flat.dtype.kind not in "iu" or flat.min() < 0:
         raise ValueError("Cluster labels must be whole numbers from 0.")
-    labels, n_clusters = _renumber(np.ascontiguousarray(flat), int(flat.max()) + 1)
+    labels, n_clusters = renumber(np.ascontiguousarray(flat), int(flat.max()) + 1)
     offsets = np.concatenate([[0], np.cumsum(n_clusters)])
     sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
     return Partitions(labels, offsets, sizes)
 
 
 @compiled
-def _renumber(z: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+def renumber(z: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each line of `z` in order of first appearance, transposed, and its cluster count."""
     n_draws, n_rows = z.shape
     labels, n_clusters = np.empty((n_rows, n_draws), z.dtype), np.zeros(n_draws, np.int64)
     number = np.zeros((n_draws, n_labels), np.int32)

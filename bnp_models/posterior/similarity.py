@@ -6,13 +6,21 @@ import numpy as np
 import xarray as xr
 
 from bnp_models.compiling import compiled
+from bnp_models.inputs.arguments import check_choice
+from bnp_models.posterior.feature_draws import feature_draws
+from bnp_models.posterior.features import match_features
 from bnp_models.posterior.result import Component, component
 
 MOST_ROWS = 20_000  # The matrix then takes 3.2 GB.
 
 
-def similarity(idata: Any, *, rows: Any = None, name: str | None = None) -> xr.DataArray:
+def similarity(
+    idata: Any, *, rows: Any = None, feature: int | None = None, name: str | None = None
+) -> xr.DataArray:
     """Return the posterior probability that two rows share a cluster, for every pair.
+
+    For a feature model it is the probability that they have the same value of a feature, averaged
+    over those that `features` reports.
 
     Parameters
     ----------
@@ -20,6 +28,8 @@ def similarity(idata: Any, *, rows: Any = None, name: str | None = None) -> xr.D
         The result of sampling.
     rows : array_like, optional
         Labels of the rows to compare. Default: all, up to 20,000.
+    feature : int, optional
+        Use only this one of `features`.
     name : str, optional
         Which component, if the model has several.
 
@@ -41,12 +51,21 @@ def similarity(idata: Any, *, rows: Any = None, name: str | None = None) -> xr.D
         )
     labels = part.rows[positions].to_numpy()
     coords = [("row", labels), ("other_row", labels)]
-    return xr.DataArray(similarity_of(part, positions), coords=coords, name="similarity")
+    return xr.DataArray(similarity_of(part, positions, feature), coords=coords, name="similarity")
 
 
-def similarity_of(part: Component, positions: np.ndarray) -> np.ndarray:
+def similarity_of(part: Component, positions: np.ndarray, feature: int | None = None) -> np.ndarray:
     """Return the similarities among the rows at these positions."""
-    return share_equal(np.ascontiguousarray(part.flat("z")[:, positions].T))
+    z = part.flat("z")
+    if z.ndim == 2:
+        if feature is not None:
+            raise ValueError("feature= is for feature models, and this result has one partition.")
+        return share_equal(np.ascontiguousarray(z[:, positions].T))
+    found = match_features(feature_draws(part), min_support=0.5, min_size=2)
+    if feature is not None:
+        found = [found[check_choice("feature", feature, range(len(found)))]]
+    labels = [z[each.draws, :, each.slots][:, positions] for each in found]
+    return share_equal(np.ascontiguousarray(np.concatenate(labels or [z[:1, positions, 0] * 0]).T))
 
 
 @compiled

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bnp_models import plots
 from bnp_models.diagnostics.convergence import summary
 from bnp_models.posterior.clusters import describe_clusters
+from bnp_models.posterior.features import features
 from bnp_models.posterior.partition import partition
 
 
@@ -87,3 +89,29 @@ def mixture_findings(idata: Any) -> Findings:
             *chain_pictures,
         ],
     )
+
+
+def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> Findings:
+    """Summarise an IBP or a sparse product."""
+    found = features(idata)
+    diagnostics, pictures = _diagnostics(idata)
+    table = found["feature"].to_dataframe()[["support", "size", "n_values"]]
+    strengths = abs(found.attrs["effects"]).fillna(0)
+    names = strengths["column"].values
+    largest = strengths.max("value") if "value" in strengths.dims else strengths
+    table["largest effects on"] = [", ".join(names[np.argsort(-e)[:3]]) for e in largest.values]
+    meaning = (
+        "Support is the share of draws that have the feature. Size counts the rows whose value of "
+        "it is not 0."
+    )
+    labels = found.to_pandas().rename(columns="feature_{}".format).rename_axis(columns=None)
+    pictures.insert(0, Picture("What each feature adds to a row.", lambda: plots.effects(found)))
+    if found.size:
+        caption = "Each row's value of each feature, with the rows sorted. Grey is 0."
+        ordered = found.values[np.lexsort(found.values.T[::-1])][:: 1 + len(found) // 1000]
+        pictures.insert(1, Picture(caption, lambda: plots.allocation(ordered)))
+    if image_shape is not None:
+        caption = "The effects as pictures."
+        pictures.insert(0, Picture(caption, lambda: plots.feature_images(found, image_shape)))
+    headline = f"{counted(len(table), 'feature')} in {counted(len(found), 'row')}"
+    return Findings(headline, labels, [diagnostics, Listing("Features", meaning, table)], pictures)

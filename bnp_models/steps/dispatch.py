@@ -14,15 +14,17 @@ from pymc.util import get_value_vars_from_user_vars
 from bnp_models.distributions.crp import CRPRV
 from bnp_models.distributions.features import IBPRV, SparseCRPProductRV
 from bnp_models.distributions.learned import LearnedRV
+from bnp_models.distributions.linear import LinearRV
 from bnp_models.distributions.mixture import MixtureRV
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.features import FeaturePriorStep
+from bnp_models.steps.linear import LinearStep
 from bnp_models.steps.mixture import PartitionStep, mixture_step
 
 # The step for each of the factories' likelihoods, and for each prior that has none below it.
-LIKELIHOOD_STEPS: dict[type, Any] = {MixtureRV: mixture_step}
+LIKELIHOOD_STEPS: dict[type, Any] = {MixtureRV: mixture_step, LinearRV: LinearStep}
 PRIOR_STEPS: dict[type, Any] = {
     CRPRV: PartitionStep,
     IBPRV: FeaturePriorStep,

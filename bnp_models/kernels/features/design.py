@@ -158,6 +158,6 @@ def log_likelihood(design: Design, data: Data, scales: Scales, total_squares: fl
     if data.intercept:  # Centred effects leave the column means to the intercept's own prior.
         variance = data.intercept_sd**2 + noise / n_rows
         for j in range(n_columns):
-            gap = design.cross[ONES, j] / n_rows - data.intercept_mean[j]
-            total -= 0.5 * (math.log(2 * math.pi * variance) + gap**2 / variance)
+            mean = design.cross[ONES, j] / n_rows
+            total -= 0.5 * (math.log(2 * math.pi * variance) + mean**2 / variance)
     return total

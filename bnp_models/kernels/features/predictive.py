@@ -122,8 +122,8 @@ def _slack(data: Data, scales: Scales) -> float:
 
 @inlined
 def _target(design: Design, data: Data, j: int) -> float:
-    """The value of a cell that would put its column's mean at the intercept's prior mean."""
-    return len(data.x) * data.intercept_mean[j] - design.cross[ONES, j] if data.intercept else 0.0
+    """The value of a cell that would put its column's mean at zero, its prior mean."""
+    return -design.cross[ONES, j] if data.intercept else 0.0
 
 
 @inlined

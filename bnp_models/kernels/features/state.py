@@ -24,8 +24,7 @@ class Data(NamedTuple):
     missing: np.ndarray
     incomplete: np.ndarray  # Whether each row has a missing cell.
     intercept: bool
-    intercept_mean: np.ndarray
-    intercept_sd: float
+    intercept_sd: float  # Of its prior, whose mean has been taken off the cells.
 
 
 class Scales(NamedTuple):
@@ -45,7 +44,7 @@ class Structure(NamedTuple):
 def no_data(n_rows: int) -> Data:
     """Return data with no columns."""
     empty = np.empty((n_rows, 0))
-    return Data(empty, empty.astype(bool), np.zeros(n_rows, bool), False, np.empty(0), 1.0)
+    return Data(empty, empty.astype(bool), np.zeros(n_rows, bool), False, 1.0)
 
 
 def new_structure(n_rows: int, n_slots: int) -> Structure:

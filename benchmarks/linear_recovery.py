@@ -1,0 +1,50 @@
+"""Do the two linear models find planted features from a cold start, with every default?
+
+Each case is 10 data sets with 4 chains each, and every chain is judged alone.
+"""
+
+import common  # isort: skip
+
+import sys
+import warnings
+
+import numpy as np
+
+import bnp_models as bnp
+from bnp_models.datasets import make_factors, make_shapes
+
+SEEDS = range(1000, 1010)
+IBP, PRODUCT = bnp.ibp_linear_gaussian, bnp.sparse_crp_product
+
+
+def noise(n, random_seed):
+    return np.random.default_rng(random_seed).normal(size=(n, 20)), np.zeros((n, 0))
+
+
+CASES = {
+    "IBP, four shapes, N = 100": (IBP, make_shapes, [100]),
+    "IBP, four shapes, N = 1000": (IBP, make_shapes, [1000]),
+    "IBP, noise, N = 300": (IBP, noise, [300]),
+    "Product, factors of 2, 3, 4, N = 300": (PRODUCT, make_factors, [300]),
+    "Product, factors of 2, 3, 4, N = 1000": (PRODUCT, make_factors, [1000]),
+    "Product, factors of 3, 3, 4, 5, 6, N = 300": (PRODUCT, make_factors, [300, (3, 3, 4, 5, 6)]),
+    "Product, factors of 3, 3, 4, 5, 6, N = 1000": (PRODUCT, make_factors, [1000, (3, 3, 4, 5, 6)]),
+    "Product, noise, N = 300": (PRODUCT, noise, [300]),
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", bnp.ConvergenceWarning)  # R-hat is reported below.
+    for name, (factory, make, arguments) in CASES.items():
+        if not all(word in name for word in sys.argv[1:]):
+            continue
+        recovered, r_hats = 0, []
+        for seed in SEEDS:
+            x, truth = make(*arguments, random_seed=seed)
+            idata = bnp.sample(factory(x), random_seed=seed, quiet=True)
+            recovered += sum(
+                bool(bnp.check_recovery(idata.isel(chain=[c]), truth)) for c in range(4)
+            )
+            r_hats.append(bnp.summary(idata)["r_hat"].max())
+        fine = sum(r_hat <= 1.05 for r_hat in r_hats)
+        outcome = f"{recovered} of 40; R-hat <= 1.05 in {fine} of 10, worst {max(r_hats):.3f}"
+        common.report(name, outcome)

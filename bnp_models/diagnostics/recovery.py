@@ -1,0 +1,163 @@
+"""Did a fit find the truth that its data were simulated from?"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
+from bnp_models.posterior.draws import as_partitions
+from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
+from bnp_models.posterior.features import ALIKE, Matched, effect_draws, match_features
+from bnp_models.posterior.partition import estimate
+from bnp_models.posterior.result import Component, component
+
+SUBSTANTIAL = 0.05  # The share of rows from which an extra feature counts against recovery.
+Quantity = tuple[str, np.ndarray, Any]  # A name, its draws and its true value.
+
+
+@dataclass(frozen=True, repr=False)
+class Recovery:
+    """What `check_recovery` found.
+
+    Attributes
+    ----------
+    recovered : bool
+        Whether all the true structure was found, with no substantial extra feature.
+    structure : pandas.DataFrame
+        For the partition, or each true feature: the ``match`` in `features` and its ``agreement``.
+    n_extra : int
+        Estimated features that match no true one and cover at least 5% of the rows.
+    intervals : pandas.DataFrame
+        For each true number: the posterior mean, ArviZ's interval, and whether it is ``covered``.
+    """
+
+    recovered: bool
+    structure: pd.DataFrame
+    n_extra: int
+    intervals: pd.DataFrame
+
+    @property
+    def coverage(self) -> float:
+        """The share of intervals that cover the truth."""
+        return float(self.intervals["covered"].mean())
+
+    def __bool__(self) -> bool:
+        return self.recovered
+
+    def __repr__(self) -> str:
+        verdict = "Recovered" if self.recovered else "Not recovered"
+        lines = [f"{verdict}. Extra features: {self.n_extra}.", self.structure.round(3).to_string()]
+        if len(self.intervals):
+            lines.append(f"{self.coverage:.0%} of {len(self.intervals)} intervals cover the truth.")
+        return "\n".join(lines)
+
+
+def check_recovery(
+    idata: Any,
+    truth: Any,
+    *,
+    min_agreement: float | None = None,
+    ci_prob: float = 0.9,
+    name: str | None = None,
+) -> Recovery:
+    """Compare a fit with the truth, up to the order and labels of clusters and features.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling. Pass ``idata.isel(chain=[0])`` to judge one chain.
+    truth : dict or array_like
+        What a generator in `bnp_models.datasets` returned, or just the true labels. The key ``z``
+        holds the labels; ``effects``, ``intercept``, ``cluster_mean`` and any other variable of the
+        posterior are compared with their intervals.
+    min_agreement : float, optional
+        The agreement that counts as found. It is the adjusted Rand index, with default 0.95, or
+        for an IBP with no intercept Cohen's kappa, with default 0.8: one binary feature's evidence
+        often leaves a few rows in doubt.
+    ci_prob : float, default 0.9
+        Probability of the equal-tailed intervals.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    Recovery
+        True if recovered. It has the tables ``structure`` and ``intervals``, and ``coverage``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> data, truth = bnp.datasets.make_blobs(200, random_seed=1)
+    >>> idata = bnp.sample(bnp.dp_mixture(data), random_seed=1, quiet=True)
+    >>> bnp.check_recovery(idata, truth).recovered
+    True
+    """
+    part, truth = component(idata, name), truth if isinstance(truth, Mapping) else {"z": truth}
+    z = np.asarray(truth.get("z", ()))
+    if z.shape[:1] != part.z.shape[2:3] or z.ndim != part.z.ndim - 2:
+        shape = "one label" if part.z.ndim == 3 else "a line of labels"
+        raise ValueError(f"truth needs {shape} for each of {len(part.rows)} rows, got {z.shape}.")
+    compare = _compare_partition if z.ndim == 1 else _compare_features
+    structure, n_extra, default, quantities = compare(part, z, truth)
+    least = default if min_agreement is None else min_agreement
+    found = (structure["agreement"] >= check_number("min_agreement", least, PROBABILITY)).all()
+    for key in truth.keys() - {"z", "effects"}:
+        if part.has(key) and not key.startswith("cluster_"):
+            quantities.append((key, part.flat(key), truth[key]))
+    intervals = pd.DataFrame(
+        _intervals(sorted(quantities, key=lambda quantity: quantity[0]), ci_prob),
+        columns=["", "truth", "mean", "lower", "upper", "covered"],
+    )
+    return Recovery(bool(found and not n_extra), structure, n_extra, intervals.set_index(""))
+
+
+def _compare_partition(
+    part: Component, z: np.ndarray, truth: Mapping[str, Any]
+) -> tuple[pd.DataFrame, int, float, list[Quantity]]:
+    values, labels = np.unique(z, return_inverse=True)
+    score = agreement(estimate(as_partitions(part.z))[None], labels, oriented=False)
+    # In each draw, a true cluster stands for the one that holds most of its rows.
+    slots, quantities = overlaps(part.flat("z"), labels).argmax(1), []
+    for key in (key for key in truth if key.startswith("cluster_") and part.has(key)):
+        drawn, true = part.flat(key)[np.arange(len(slots))[:, None], slots], np.asarray(truth[key])
+        quantities.append((key, drawn, true if len(true) == len(values) else true[values]))
+    return pd.DataFrame({"match": 0, "agreement": score}, ["partition"]), 0, 0.95, quantities
+
+
+def _compare_features(
+    part: Component, z: np.ndarray, truth: Mapping[str, Any]
+) -> tuple[pd.DataFrame, int, float, list[Quantity]]:
+    draws = feature_draws(part)
+    true, found = check_labels("truth", z, draws.oriented).T, match_features(draws, 0.5, 2)
+    kept = np.flatnonzero(feature_sizes(true, draws.oriented))
+    scores = np.zeros((len(kept), len(found)))
+    for f, each in enumerate(found if len(kept) else ()):
+        scores[:, f] = agreement(true[kept], each.labels, draws.oriented)
+    table = pd.DataFrame({"match": -1, "agreement": 0.0}, pd.Index(kept, name="true feature"))
+    quantities = []
+    for t, f in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
+        table.loc[kept[t], ["match", "agreement"]] = f if scores[t, f] > ALIKE else -1, scores[t, f]
+        if scores[t, f] > ALIKE and "effects" in truth and part.has("effects"):
+            labels, effects = true[kept[t]], np.asarray(truth["effects"][kept[t]], float)
+            drawn = effect_draws(part, Matched(labels, found[f].draws, found[f].slots))
+            if part.spec["sparse"]:
+                present = np.unique(labels)
+                drawn, effects = drawn[:, present], (effects - effects[labels].mean(0))[present]
+            quantities.append((f"effects {kept[t]}", drawn.reshape(-1, *effects.shape), effects))
+    extra = [each.labels for f, each in enumerate(found) if f not in table["match"].values]
+    n_extra = sum(np.count_nonzero(labels) >= SUBSTANTIAL * len(z) for labels in extra)
+    return table, int(n_extra), 0.8 if draws.oriented else 0.95, quantities
+
+
+def _intervals(quantities: list[Quantity], ci_prob: float) -> Iterator[tuple[Any, ...]]:
+    for key, drawn, true in quantities:
+        true, mean = np.broadcast_to(true, drawn.shape[1:]), drawn.mean(0)
+        bounds = arviz_stats.eti(np.moveaxis(drawn, 0, -1), prob=ci_prob, axis=-1)
+        for at in np.ndindex(true.shape):
+            label, (lower, upper) = f"{key}{list(at) if at else ''}", bounds[at]
+            yield label, true[at], mean[at], lower, upper, lower <= true[at] <= upper

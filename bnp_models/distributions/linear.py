@@ -1,0 +1,75 @@
+"""The linear-Gaussian likelihood of the IBP and of the sparse product, as random variables.
+
+An IBP's effects have one line per slot. A sparse product's have one line per table, laid end to
+end in slot order. Lines that are not in use are zero, and add nothing to the density.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bnp_models.distributions import laws
+from bnp_models.distributions.laws import Law
+from bnp_models.distributions.recipes import RecipeRV
+
+
+class EffectsRV(RecipeRV):
+    """What each feature, or each table, adds to a row."""
+
+    _print_name = ("Normal", "\\operatorname{Normal}")
+
+
+class InterceptRV(RecipeRV):
+    """Each column's mean."""
+
+    _print_name = ("Normal", "\\operatorname{Normal}")
+
+
+class LinearRV(RecipeRV):
+    """The table, given the features and their effects. Its log density has one entry per row."""
+
+    _print_name = ("LinearGaussian", "\\operatorname{LinearGaussian}")
+
+
+class Linear(NamedTuple):
+    """The fixed parts of the likelihood. Standard deviations are multiples of `scale`."""
+
+    sparse: bool
+    n_effects: int
+    scale: np.ndarray
+    intercept_mean: np.ndarray | None  # None if there is no intercept.
+    intercept_sd: float
+
+    @staticmethod
+    def _n_tables(z: Any) -> Any:
+        largest = z.max(0).astype("int64")
+        return pt.where(largest > 0, largest + 1, 0)
+
+    def effects_law(self, inputs: dict[str, Any]) -> Law:
+        """Return the prior of the effects, given "z" and "effect_sd"."""
+        z, shape = inputs["z"], (self.n_effects, len(self.scale))
+        used = np.arange(self.n_effects) < self._n_tables(z).sum() if self.sparse else z.max(0) > 0
+        law = laws.standard("Normal", mu=pt.zeros(shape), sigma=inputs["effect_sd"] * self.scale)
+        return Law(
+            pt.specify_shape(pt.where(used[:, None], law.draw, 0.0), shape),
+            lambda value: pt.where(used, law.logp(value), 0.0).sum(),
+            pt.zeros(shape),
+        )
+
+    def intercept_law(self, inputs: dict[str, Any]) -> Law:
+        """Return the prior of the intercept, given its "mean"."""
+        return laws.standard("Normal", mu=inputs["mean"], sigma=self.intercept_sd * self.scale)
+
+    def __call__(self, inputs: dict[str, Any]) -> Law:
+        """Return the law of the table."""
+        z, effects = inputs["z"], inputs["effects"]
+        if self.sparse:
+            n_tables = self._n_tables(z)
+            line = pt.clip(pt.cumsum(n_tables) - n_tables + z, 0, self.n_effects - 1)
+            means = (effects[line] * (n_tables > 0)[:, None]).sum(1)
+        else:
+            means = z.astype("float64") @ effects
+        if self.intercept_mean is not None:
+            means = inputs["intercept"] + means - means.mean(0)
+        return laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale)

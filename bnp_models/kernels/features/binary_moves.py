@@ -1,0 +1,94 @@
+"""Moves on whole IBP features. Each proposal is exact; `proposals` gives the ratios.
+
+Row updates cannot turn "A, and A or B" into "A, and B", because every row would have to change
+at once. These moves can.
+"""
+
+import math
+
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform
+from bnp_models.kernels.features.proposals import (
+    Posterior,
+    Saved,
+    active_slots,
+    log_joint,
+    save,
+    settle,
+    store,
+)
+from bnp_models.kernels.mixture.state import first_empty
+
+
+@compiled
+def recombine(rng: np.random.Generator, posterior: Posterior, current: float) -> float:
+    """Replace a feature by its complement, or by its XOR with another. Both undo themselves."""
+    structure, slots = posterior.structure, active_slots(posterior.structure)
+    if len(slots) == 0:
+        return current
+    slot, other = slots[draw_index(rng, len(slots))], slots[draw_index(rng, len(slots))]
+    before, labels = save(structure, slot, slot), structure.z[slot].copy()
+    for row in range(len(labels)):
+        labels[row] ^= 1 if other == slot else structure.z[other, row]
+    store(posterior, Saved(slot, labels, slot, labels))
+    proposed = log_joint(posterior) if structure.n_values[slot] else -np.inf
+    return settle(posterior, before, current, proposed, log_uniform(rng))
+
+
+@lean
+def _share_out(
+    rng: np.random.Generator, whole: np.ndarray, first: np.ndarray, second: np.ndarray, replay: bool
+) -> float:
+    """Give each holder of `whole` the first part, the second or both, by a Pólya urn.
+
+    Return the log probability of that, drawing it unless `replay` is set.
+    """
+    only_first = only_second = both = 1.0
+    for row in range(len(whole)):
+        if whole[row]:
+            if not replay:
+                u = rng.random() * (only_first + only_second + both)
+                first[row], second[row] = u >= only_second, u < only_second + both
+            only_first += first[row] > second[row]
+            only_second += first[row] < second[row]
+            both += first[row] == second[row]
+    ways = math.lgamma(only_first) + math.lgamma(only_second) + math.lgamma(both)
+    return math.log(2) + ways - math.lgamma(only_first + only_second + both)
+
+
+@compiled
+def merge_or_split(rng: np.random.Generator, posterior: Posterior, current: float) -> float:
+    """Replace two features by their union, or one feature by two that cover it."""
+    structure, slots = posterior.structure, active_slots(posterior.structure)
+    n, empty = len(slots), first_empty(structure.n_values)
+    first, second = np.zeros_like(structure.z[0]), np.zeros_like(structure.z[0])
+    if rng.random() < 0.5:
+        if n < 2:
+            return current
+        i, j = draw_pair(rng, n)
+        before = save(structure, slots[i], slots[j])
+        for row in range(len(first)):
+            first[row] = before.first_labels[row] | before.second_labels[row]
+        log_q = _share_out(rng, first, before.first_labels, before.second_labels, True)
+        store(posterior, Saved(slots[i], first, slots[j], second))
+        bar = log_uniform(rng) - log_q - math.log(n)
+        return settle(posterior, before, current, log_joint(posterior), bar)
+    if n == 0 or empty == len(structure.n_values):
+        return current
+    before = save(structure, slots[draw_index(rng, n)], empty)
+    log_q = _share_out(rng, before.first_labels, first, second, False)
+    store(posterior, Saved(before.first, first, empty, second))
+    both_used = structure.n_values[before.first] and structure.n_values[empty]
+    proposed = log_joint(posterior) if both_used else -np.inf
+    return settle(posterior, before, current, proposed, log_uniform(rng) + log_q + math.log(n + 1))
+
+
+@compiled
+def restructure(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
+    """Propose each move `n_rounds` times."""
+    current = log_joint(posterior)
+    for _ in range(n_rounds):
+        current = recombine(rng, posterior, current)
+        current = merge_or_split(rng, posterior, current)

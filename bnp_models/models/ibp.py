@@ -1,0 +1,96 @@
+"""The Indian buffet linear-Gaussian model."""
+
+import math
+from typing import Any
+
+from bnp_models.distributions.features import IBP
+from bnp_models.inputs.arguments import POSITIVE, check_count, check_size
+from bnp_models.models import linear
+from bnp_models.models.builder import Builder, check_hyper
+from bnp_models.processes import feature_count
+
+USUAL_SLOTS = 30
+
+
+def ibp_linear_gaussian(
+    data: Any,
+    *,
+    K: float = math.inf,
+    gamma: Any = None,
+    theta: Any = 1.0,
+    noise_sd: Any = None,
+    effect_sd: Any = None,
+    intercept: bool = False,
+    standardize: bool = False,
+    intercept_prior: tuple[Any, float] | None = None,
+    max_features: int | None = None,
+    name: str = "",
+) -> Any:
+    """Build a model in which each row is the sum of the binary features that it holds, plus noise.
+
+    ``X = Z A + E``, with ``Z`` from the Indian buffet process and normal ``A`` and ``E``.
+    Hyperparameters take a number, which fixes them, or a PyMC variable or ``.dist()``, which is
+    then their prior.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        Numeric, with observations as rows. Cells may be missing.
+    K : int or math.inf, default math.inf
+        If finite, the approximation with K columns.
+    gamma : optional
+        The mean number of features per row. Default: learned under a Gamma(1, 1) prior.
+    theta : default 1
+        Larger values make rows share fewer features.
+    noise_sd, effect_sd : optional
+        Standard deviations of the noise and of the effects' entries. Default: learned, under
+        priors that scale with the data.
+    intercept : bool, default False
+        Give each column a mean, and centre the features' contributions over the rows. Without
+        it, a row with no feature is zero.
+    standardize : bool, default False
+        Measure both scales in each column's standard deviations, and add an intercept. Effects
+        stay in the data's units.
+    intercept_prior : (mean, sd), optional
+        The intercept's normal prior. Default: the data's means, and ten times its spread.
+    max_features : int, optional
+        Storage for this many features. It changes the posterior only if it is reached, and then
+        you are warned. Default: 30, or more if a fixed `gamma` expects more.
+    name : str, optional
+        A prefix for the variables, as in ``name::z``, to put several components in one model.
+
+    Returns
+    -------
+    pymc.Model
+        The model in context, or else a new one. It has ``z`` (row, feature), ``n_active``,
+        ``effects`` (feature, column), the learned hyperparameters, and the data ``y``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> images, truth = bnp.datasets.make_shapes(100, random_seed=1)
+    >>> bnp.ibp_linear_gaussian(images)["effects"].type.shape
+    (30, 36)
+    """
+    K, theta = check_size("K", K), check_hyper("theta", 1.0 if theta is None else theta, POSITIVE)
+    gamma, intercept = check_hyper("gamma", gamma, POSITIVE), bool(intercept or standardize)
+    table = linear.read(data, intercept, standardize)
+    n = len(table.rows)
+    if max_features is None:
+        max_features = linear.default_slots(USUAL_SLOTS, feature_count, n, gamma, theta)
+    slots = check_count("max_features", max_features)
+
+    def structure(builder: Builder, gamma: Any) -> Any:
+        return IBP.dist(gamma, builder.hyper("theta", theta), n=n, K=K, max_features=slots)
+
+    hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
+    return linear.build(
+        "ibp_linear_gaussian",
+        name,
+        table,
+        structure,
+        hypers,
+        intercept_prior,
+        intercept,
+        standardize,
+    )

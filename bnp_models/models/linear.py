@@ -1,0 +1,103 @@
+"""What the two linear-Gaussian factories share: the data's checks and the likelihood."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bnp_models.distributions.linear import EffectsRV, InterceptRV, Linear, LinearRV
+from bnp_models.errors import DataWarning, warn
+from bnp_models.families.family import spread
+from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior
+from bnp_models.inputs.arguments import FINITE, POSITIVE, check_array, check_number, is_symbolic
+from bnp_models.inputs.table import Table, as_real_table, quoted
+from bnp_models.models.builder import Builder, check_hyper
+
+DOMINANCE = 10  # A gap this wide between columns' standard deviations gets a warning.
+
+
+def default_slots(usual: int, count_law: Any, n: int, gamma: Any, shape: Any) -> int:
+    """Return the usual storage, or more if a fixed prior expects many features."""
+    if gamma is None or is_symbolic(gamma) or is_symbolic(shape):
+        return usual
+    return int(np.clip(count_law(n, gamma, shape).mean(), usual, 5 * usual))
+
+
+def read(data: Any, intercept: bool, standardize: bool) -> Table:
+    """Validate the data of a model that has one noise scale."""
+    table = as_real_table(data)
+    if intercept and len(table.rows) < 2:
+        raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
+    sd = np.nanstd(table.values, axis=0)
+    order = np.argsort(-sd)[: np.count_nonzero(sd > 1e-12 * sd.max())]
+    gaps = np.flatnonzero(sd[order[:-1]] > DOMINANCE * sd[order[1:]])
+    if not standardize and len(table.rows) >= 10 and len(gaps) and gaps[0] < len(order) / 2:
+        large, small = ([table.names[j] for j in part] for part in np.split(order, gaps[:1] + 1))
+        warn(
+            f"The spread of {quoted(large)} is over {DOMINANCE} times that of {quoted(small)}. The "
+            "model has one noise scale, so it will fit only the former. Pass standardize=True.",
+            DataWarning,
+        )
+    return table
+
+
+def build(
+    kind: str,
+    name: str,
+    table: Table,
+    structure: Callable[[Builder, Any], Any],
+    hypers: dict[str, Any],
+    intercept_prior: tuple[Any, Any] | None,
+    intercept: bool,
+    standardize: bool,
+) -> Any:
+    """Add the prior that `structure` returns given gamma, and the likelihood below it."""
+    hypers = {key: check_hyper(key, value, POSITIVE) for key, value in hypers.items()}
+    scale = spread(table.values) if standardize else np.ones(len(table.columns))
+    x = table.values / scale
+    size = float(np.sqrt(np.nanmean(x**2))) or 1.0
+    sd = float(np.sqrt(np.nanvar(x, axis=0).mean())) or size
+    defaults = {
+        "gamma": GammaPrior(1, 1),
+        "noise_sd": LogNormalPrior(0.5 * sd, 1.2),
+        # Narrow, since effects near zero would let any number of idle features in.
+        "effect_sd": LogNormalPrior(0.6 * (sd if intercept else size), 0.6),
+    }
+    mean, intercept_sd = _intercept_prior(intercept_prior, table, intercept, 10 * sd)
+
+    builder = Builder(kind, name, ["effects", "intercept", "n_active"])
+    inputs = {k: builder.hyper(k, defaults[k] if v is None else v) for k, v in hypers.items()}
+    z = structure(builder, inputs["gamma"])
+    op, row = z.owner.op, builder.dim("row", table.rows)
+    column, line = builder.dim("column", table.names), builder.dim("feature", range(op.slots))
+    inputs["z"] = builder.add("z", z, [row, line])
+    builder.deterministic("n_active", (inputs["z"].max(0) > 0).sum())
+    linear = Linear(op.sparse, op.most_effects, scale, mean, intercept_sd)
+    line = builder.dim("value", range(op.most_effects)) if op.sparse else line
+    effects = EffectsRV.create(linear.effects_law, inputs)
+    inputs["effects"] = builder.add("effects", effects, [line, column])
+    if intercept:
+        rv = InterceptRV.create(linear.intercept_law, {"mean": pt.constant(mean)})
+        inputs["intercept"] = builder.add("intercept", rv, [column])
+    builder.add("y", LinearRV.create(linear, inputs), [row, column], observed=table.values)
+    return builder.finish(
+        table,
+        slots=[op.slots, op.most_effects],
+        sparse=op.sparse,
+        size=None if np.isinf(op.size) else op.size,
+        scale=scale.tolist(),
+        intercept_prior=[mean.tolist(), intercept_sd] if intercept else None,
+    )
+
+
+def _intercept_prior(given: Any, table: Table, intercept: bool, sd: float) -> tuple[Any, float]:
+    if given is None:
+        return (np.nanmean(table.values, axis=0) if intercept else None), sd
+    if not intercept or not isinstance(given, tuple | list) or len(given) != 2:
+        raise ValueError(
+            "intercept_prior must be a pair (mean, sd), for a model with an intercept."
+        )
+    label, shape = "intercept_prior's mean", (len(table.columns),)
+    mean = check_hyper(label, check_array(label, given[0]), FINITE, shape)
+    return np.full(shape, mean), check_number("intercept_prior's sd", given[1], POSITIVE)

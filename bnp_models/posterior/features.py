@@ -1,0 +1,171 @@
+"""One set of features to stand for the posterior.
+
+Features from a few draws are candidates. The one that recurs in most draws is taken first, and
+claims its most alike feature in each draw; then the next, until none recurs in half the draws.
+Each row's value is then put to a vote among the claimed features.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.optimize import linear_sum_assignment
+
+from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
+from bnp_models.posterior.feature_draws import (
+    FeatureDraws,
+    agreement,
+    best_in_each_draw,
+    feature_draws,
+    feature_sizes,
+    overlaps,
+)
+from bnp_models.posterior.partition import largest_first
+from bnp_models.posterior.result import Component, component
+
+ALIKE = 0.6  # The agreement at which two features count as the same one.
+CANDIDATE_DRAWS = 12
+RANKING_DRAWS = 200
+
+
+class Matched(NamedTuple):
+    """An estimated feature, and the draws and slots in which it occurs."""
+
+    labels: np.ndarray
+    draws: np.ndarray
+    slots: np.ndarray
+
+
+def features(
+    idata: Any, *, min_support: float = 0.5, min_size: int = 2, name: str | None = None
+) -> xr.DataArray:
+    """Estimate the features that matter, matched across draws and chains.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a feature model.
+    min_support : float, default 0.5
+        Leave out features that fewer than this share of the draws have.
+    min_size : int, default 2
+        Leave out smaller features. One-row features come and go in any posterior.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.DataArray
+        Each row's value of each feature, largest feature first. A factor's values are numbered
+        from the commonest, as are an IBP's when it has an intercept. The coordinates are:
+
+        ``support``
+            The share of draws with a feature that agrees with this one above 0.6, by the adjusted
+            Rand index (Cohen's kappa for an IBP with no intercept).
+        ``size``
+            The rows whose value is not 0.
+        ``n_values``
+            The number of values.
+
+        For the linear models, the attributes ``effects`` and ``effects_sd`` hold the posterior
+        mean and standard deviation of the effects, in the data's units: (feature, column) for the
+        IBP, and centred (feature, value, column), padded with NaN, for the sparse product.
+    """
+    part = component(idata, name)
+    if part.z.ndim != 4:
+        raise ValueError("This result has one partition, not features. Use bnp.partition(idata).")
+    support = check_number("min_support", min_support, PROBABILITY)
+    found = match_features(feature_draws(part), support, check_count("min_size", min_size))
+    labels = np.array([each.labels for each in found], part.z.dtype).reshape(-1, len(part.rows))
+    row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
+    coords = {
+        row: part.z[row],
+        "feature": np.arange(len(found)),
+        "support": ("feature", np.array([len(each.draws) / n_draws for each in found])),
+        "size": ("feature", (labels > 0).sum(1)),
+        "n_values": ("feature", labels.max(1).astype(int) + 1),
+    }
+    estimate = xr.DataArray(labels.T, coords, (row, "feature"), name="features")
+    return estimate.assign_attrs(_effects(part, found)) if part.has("effects") else estimate
+
+
+def match_features(draws: FeatureDraws, min_support: float, min_size: int) -> list[Matched]:
+    """Return the features that recur, largest first."""
+    ranking = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, RANKING_DRAWS).astype(int))
+    few = draws._replace(draw=draws.draw[ranking], feature=draws.feature[ranking])
+    offered = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, CANDIDATE_DRAWS).astype(int))
+    offered &= (draws.sizes >= min_size)[draws.feature]
+    candidates, compared = np.unique(draws.feature[offered]), draws.distinct[few.feature]
+    scores = {c: agreement(compared, draws.distinct[c], draws.oriented) for c in candidates}
+    free, found = np.ones(len(draws.feature), bool), []
+
+    def recurrence(candidate: int) -> float:
+        best = best_in_each_draw(few, scores[candidate] * free[ranking])[1]
+        return float(best[best > ALIKE].sum())
+
+    least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / 2
+    while scores and recurrence(best := max(scores, key=recurrence)) > least:
+        del scores[best]
+        labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
+        claimed = _claim(draws, labels, free)
+        size = feature_sizes(labels[None], draws.oriented)[0]
+        if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
+            free[claimed] = False
+            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
+    return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
+
+
+def _claim(draws: FeatureDraws, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Return the free occurrence most like `labels` in each draw that has one alike."""
+    scores = agreement(draws.distinct, labels, draws.oriented)[draws.feature] * free
+    best, score = best_in_each_draw(draws, scores)
+    return best[score > ALIKE]
+
+
+def _vote(draws: FeatureDraws, occurrences: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give each row its commonest value, with values matched to those of `labels`."""
+    index, repeats = np.unique(draws.feature[occurrences], return_counts=True)
+    voters, rows, width = draws.distinct[index], np.arange(len(labels)), int(labels.max()) + 1
+    votes = np.zeros((len(labels), width + 1))  # The last is for values with no match.
+    for voter, weight, table in zip(voters, repeats, overlaps(voters, labels, 2), strict=True):
+        value = np.arange(len(table))
+        if not draws.oriented:
+            value[:], (theirs, ours) = width, linear_sum_assignment(table, maximize=True)
+            value[theirs] = ours
+        votes[rows, value[voter]] += weight
+    winners = votes[:, :width].argmax(1)
+    return winners if draws.oriented else largest_first(winners)
+
+
+def effect_draws(part: Component, feature: Matched) -> np.ndarray:
+    """Return a feature's effects in the draws that have it: draws by values by columns.
+
+    A value's effect in a draw is that of the table where most of its rows sit. An IBP has one
+    value, the difference that holding the feature makes.
+    """
+    z, effects = part.flat("z"), part.flat("effects")
+    drawn = z[feature.draws, :, feature.slots]
+    tables = overlaps(drawn, feature.labels, 2)
+    if not part.spec["sparse"]:
+        flipped = np.trace(tables, axis1=1, axis2=2) < len(feature.labels) / 2
+        sign = np.where(flipped & part.has("intercept"), -1.0, 1.0)
+        return sign[:, None, None] * effects[feature.draws, feature.slots][:, None]
+    largest = np.array([z[draw].max(0) for draw in feature.draws], int)
+    before = np.arange(z.shape[2]) < feature.slots[:, None]
+    start = ((largest + (largest > 0)) * before).sum(1)
+    lines = np.minimum(start[:, None] + np.arange(tables.shape[1]), effects.shape[1] - 1)
+    own = effects[feature.draws[:, None], lines]
+    own -= np.einsum("dt,dtc->dc", tables.sum(2) / z.shape[1], own)[:, None]
+    return own[np.arange(len(own))[:, None], tables.argmax(1)]
+
+
+def _effects(part: Component, found: list[Matched]) -> dict[str, xr.DataArray]:
+    drawn, names = [effect_draws(part, each) for each in found], [c.name for c in part.columns]
+    width = max((each.shape[1] for each in drawn), default=1)
+    coords = [("feature", range(len(found))), ("value", range(width)), ("column", names)]
+    summaries = {}
+    for key, reduce in (("effects", np.mean), ("effects_sd", np.std)):
+        array = xr.DataArray(np.full((len(found), width, len(names)), np.nan), coords, name=key)
+        for f, each in enumerate(drawn):
+            array[f, : each.shape[1]] = reduce(each, axis=0)
+        summaries[key] = array if part.spec["sparse"] else array.isel(value=0, drop=True)
+    return summaries

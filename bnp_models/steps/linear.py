@@ -1,0 +1,136 @@
+"""The Gibbs step for the IBP and the sparse product under the linear-Gaussian likelihood."""
+
+from typing import Any
+
+import numpy as np
+
+from bnp_models.distributions.features import FeaturesRV
+from bnp_models.distributions.linear import EffectsRV, InterceptRV
+from bnp_models.errors import ConvergenceWarning
+from bnp_models.families.hyperpriors import encode
+from bnp_models.kernels.features import binary_moves, restaurant_moves
+from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parameters
+from bnp_models.kernels.features.proposals import Posterior
+from bnp_models.kernels.features.rows import Moves, sweep_rows
+from bnp_models.kernels.features.search import noise_floor, perturb_features, residuals
+from bnp_models.kernels.features.state import Data, Scales
+from bnp_models.steps.block import Point
+from bnp_models.steps.features import FeatureStep
+from bnp_models.steps.graph import observed_values, require_private
+
+SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
+IBP_ROUNDS = 250
+LEAST_TUNE = {False: 300, True: 500}  # For the IBP and for the sparse product.
+ROUNDS, ROUNDS_WHILE_SEARCHING = 2, 5  # Of the structural moves, per sweep.
+
+
+class LinearStep(FeatureStep):
+    """Rows, whole features and hyperparameters. Effects are integrated out, then redrawn."""
+
+    def __init__(self, model: Any, offered: set[Any], table: Any) -> None:
+        self.linear, self._table_name = table.owner.op.recipe, table.name
+        inputs = table.owner.op.named(table.owner.inputs)
+        kinds = {"z": FeaturesRV, "effects": EffectsRV, "intercept": InterceptRV}
+        owned = {key: inputs[key] for key in kinds if key in inputs}
+        for key, rv in owned.items():
+            if rv not in offered or not isinstance(rv.owner.op, kinds[key]):
+                raise ValueError(
+                    f"The Gibbs step updates {rv.name or key!r} with the rest of its block, so it "
+                    "cannot be fixed, replaced or given to another step."
+                )
+        require_private(model, owned.values(), [*owned.values(), table])
+        inputs |= owned["effects"].owner.op.named(owned["effects"].owner.inputs)
+        scales = {key: inputs[key] for key in ("noise_sd", "effect_sd")}
+        super().__init__(model, offered, owned.pop("z"), list(owned.values()), scales)
+        self.names = {key: rv.name for key, rv in owned.items()}
+
+        self.origin = 0.0 if self.linear.intercept_mean is None else self.linear.intercept_mean
+        x = np.ascontiguousarray((observed_values(model, table) - self.origin) / self.linear.scale)
+        missing, centred = np.isnan(x), "intercept" in owned
+        self.data = Data(x, missing, missing.any(1), centred, float(self.linear.intercept_sd))
+        self._fill_with_means()
+        self.spread = float(np.sqrt(x.var(0).mean()))
+        self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
+        self.encoded = np.zeros((len(HYPERS), 3))
+        for h in self.which:
+            self.encoded[h] = encode(self.priors[HYPERS[h]])
+        self.sweeps = int(np.clip(300 // len(x), 1, 3))
+        self.from_scratch = True
+        # Compile now, or every worker would do it alone.
+        residuals(self._posterior())
+        self._sweep(self._posterior(), 0)
+        update_parameters(self.rng, self._posterior(), self.encoded, self.which[:0])
+
+    def observed(self, model: Any) -> list[Any]:
+        return [model[self._table_name]]
+
+    def _posterior(self, least_noise: float = 0.0) -> Posterior:
+        scales = Scales(max(self.hypers["noise_sd"], least_noise), self.hypers["effect_sd"])
+        return Posterior(self.data, self.structure, self.process, scales)
+
+    def _sweep(self, posterior: Posterior, rounds: int) -> None:
+        sweep_rows(self.rng, *posterior, Moves())
+        (restaurant_moves if self.op.sparse else binary_moves).restructure(
+            self.rng, posterior, rounds
+        )
+
+    def _search(self, progress: float) -> None:
+        if self.op.sparse:
+            floor = noise_floor(self.spread, progress) if self.from_scratch else 0.0
+            self._sweep(self._posterior(floor), ROUNDS_WHILE_SEARCHING)
+            return
+        # A noise far below the residuals would give every row features of its own.
+        posterior = self._posterior(float(np.sqrt(np.mean(residuals(self._posterior()) ** 2))))
+        perturb_features(self.rng, posterior)
+        binary_moves.restructure(self.rng, posterior, ROUNDS_WHILE_SEARCHING)
+
+    def _fill_with_means(self) -> None:
+        x, missing = self.data.x, self.data.missing
+        means = np.where(missing, 0, x).sum(0) / np.maximum((~missing).sum(0), 1)
+        np.copyto(x, means, where=missing)
+
+    def _lines(self) -> Any:
+        """Return the lines of the model's effects that are in use."""
+        return slice(self.n_effects) if self.op.sparse else self.structure.n_values > 0
+
+    def _draw_missing(self, point: Point) -> None:
+        scale, data = self.linear.scale, self.data
+        effects = point[self.names["effects"]][self._lines()] / scale
+        intercept = (point.get(self.names.get("intercept", ""), 0.0) - self.origin) / scale
+        means = fitted(self.structure, self.op.sparse, effects, intercept, data.intercept)
+        data.x[data.missing] = self.rng.normal(means[data.missing], self.hypers["noise_sd"])
+
+    def update(self, point: Point) -> tuple[Point, int]:
+        self.load(point)
+        if self.iteration == 0:
+            self.from_scratch = not self.structure.n_values.any()
+            self._fill_with_means()
+        elif self.data.incomplete.any():
+            self._draw_missing(point)
+        length = SEARCH_SHARE * self.n_tune
+        length = length if self.op.sparse else min(length, max(IBP_ROUNDS, self.n_tune / 4))
+        for _ in range(self.sweeps):
+            if self.tune and self.iteration < length:
+                self._search(self.iteration / length)
+            else:
+                self._sweep(self._posterior(), ROUNDS)
+            drawn = update_parameters(self.rng, self._posterior(), self.encoded, self.which)
+            self.hypers |= zip(HYPERS, drawn[0].tolist(), strict=True)
+        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+        effects = values[self.names["effects"]] = np.zeros_like(point[self.names["effects"]])
+        effects[self._lines()] = drawn[1] * self.linear.scale
+        if self.data.intercept:
+            values[self.names["intercept"]] = self.origin + drawn[2] * self.linear.scale
+        return values | {self.z_name: self.labels()}, self.cap_reached
+
+    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
+        found = super().problems(tune, caps_reached)
+        # A handful of rows has few states, and plain sweeps reach them all.
+        needed = min(LEAST_TUNE[self.op.sparse], self.op.n**2)
+        if tune < needed:
+            message = (
+                f"With tune={tune} the search for features was cut short, and chains may be stuck "
+                f"far from the answer unless you started them there. Use tune={needed} or more."
+            )
+            found.append(ConvergenceWarning(message))
+        return found
