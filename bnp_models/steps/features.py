@@ -90,7 +90,7 @@ class FeaturePriorStep(FeatureStep):
         self._sweep()  # Compile now, or every worker would do it alone.
 
     def _sweep(self) -> None:
-        moves = Moves(pair=False)
+        moves = Moves(pair_share=0.0)
         sweep_rows(self.rng, self.data, self.structure, self.process, Scales(1.0, 1.0), moves)
 
     def update(self, point: Point) -> tuple[Point, int]:

@@ -8,12 +8,12 @@ from bnp_models.distributions.features import FeaturesRV
 from bnp_models.distributions.linear import EffectsRV, InterceptRV
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.families.hyperpriors import encode
-from bnp_models.kernels.features import binary_moves, restaurant_moves
 from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parameters
 from bnp_models.kernels.features.proposals import Posterior
-from bnp_models.kernels.features.rows import Moves, sweep_rows
+from bnp_models.kernels.features.rows import Moves
 from bnp_models.kernels.features.search import noise_floor, perturb_features, residuals
 from bnp_models.kernels.features.state import Data, Scales
+from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
 from bnp_models.steps.graph import observed_values, require_private
@@ -21,7 +21,8 @@ from bnp_models.steps.graph import observed_values, require_private
 SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
 IBP_ROUNDS = 250
 LEAST_TUNE = {False: 300, True: 500}  # For the IBP and for the sparse product.
-ROUNDS, ROUNDS_WHILE_SEARCHING = 2, 5  # Of the structural moves, per sweep.
+SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
+PAIR_SHARE = 0.25
 
 
 class LinearStep(FeatureStep):
@@ -58,8 +59,7 @@ class LinearStep(FeatureStep):
         self.from_scratch = True
         # Compile now, or every worker would do it alone.
         residuals(self._posterior())
-        self._sweep(self._posterior(), 0)
-        update_parameters(self.rng, self._posterior(), self.encoded, self.which[:0])
+        self._sweep(0.0, Moves(), 0)
 
     def observed(self, model: Any) -> list[Any]:
         return [model[self._table_name]]
@@ -68,21 +68,22 @@ class LinearStep(FeatureStep):
         scales = Scales(max(self.hypers["noise_sd"], least_noise), self.hypers["effect_sd"])
         return Posterior(self.data, self.structure, self.process, scales)
 
-    def _sweep(self, posterior: Posterior, rounds: int) -> None:
-        sweep_rows(self.rng, *posterior, Moves())
-        (restaurant_moves if self.op.sparse else binary_moves).restructure(
-            self.rng, posterior, rounds
+    def _sweep(self, least_noise: float, moves: Moves, rounds: int) -> Parameters:
+        sweep = sweep_product if self.op.sparse else sweep_ibp
+        return sweep(
+            self.rng, self._posterior(least_noise), moves, rounds, self.encoded, self.which
         )
 
-    def _search(self, progress: float) -> None:
+    def _search(self, progress: float) -> Parameters:
         if self.op.sparse:
             floor = noise_floor(self.spread, progress) if self.from_scratch else 0.0
-            self._sweep(self._posterior(floor), ROUNDS_WHILE_SEARCHING)
-            return
-        # A noise far below the residuals would give every row features of its own.
-        posterior = self._posterior(float(np.sqrt(np.mean(residuals(self._posterior()) ** 2))))
-        perturb_features(self.rng, posterior)
-        binary_moves.restructure(self.rng, posterior, ROUNDS_WHILE_SEARCHING)
+        else:  # A noise far below the residuals would give every row features of its own.
+            floor = float(np.sqrt(np.mean(residuals(self._posterior()) ** 2)))
+            perturb_features(self.rng, self._posterior(floor))
+        return self._sweep(floor, Moves(singles=self.op.sparse), SEARCH_ROUNDS)
+
+    def _adopt(self, drawn: Parameters) -> None:
+        self.hypers |= {HYPERS[h]: float(drawn[0][h]) for h in self.which}
 
     def _fill_with_means(self) -> None:
         x, missing = self.data.x, self.data.missing
@@ -105,17 +106,18 @@ class LinearStep(FeatureStep):
         if self.iteration == 0:
             self.from_scratch = not self.structure.n_values.any()
             self._fill_with_means()
+            # Scales that do not suit the start would fill it with stray features.
+            self._adopt(update_parameters(self.rng, self._posterior(), self.encoded, self.which))
         elif self.data.incomplete.any():
             self._draw_missing(point)
         length = SEARCH_SHARE * self.n_tune
         length = length if self.op.sparse else min(length, max(IBP_ROUNDS, self.n_tune / 4))
         for _ in range(self.sweeps):
             if self.tune and self.iteration < length:
-                self._search(self.iteration / length)
+                drawn = self._search(self.iteration / length)
             else:
-                self._sweep(self._posterior(), ROUNDS)
-            drawn = update_parameters(self.rng, self._posterior(), self.encoded, self.which)
-            self.hypers |= zip(HYPERS, drawn[0].tolist(), strict=True)
+                drawn = self._sweep(0.0, Moves(pair_share=PAIR_SHARE), 1 + self.op.sparse)
+            self._adopt(drawn)
         values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
         effects = values[self.names["effects"]] = np.zeros_like(point[self.names["effects"]])
         effects[self._lines()] = drawn[1] * self.linear.scale

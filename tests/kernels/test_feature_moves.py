@@ -108,7 +108,7 @@ def visit_rows(posterior, moves, draws=25_000):
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("name", MODELS)
 def test_single_updates(name, table):
-    states = visit_rows(posterior_of(name, table), Moves(pair=False))
+    states = visit_rows(posterior_of(name, table), Moves(pair_share=0.0))
     assert_states(states, normalise(joint(name, table)))
 
 

@@ -86,7 +86,7 @@ def merge_or_split(rng: np.random.Generator, posterior: Posterior, current: floa
 
 
 @compiled
-def restructure(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
+def restructure_features(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
     """Propose each move `n_rounds` times."""
     current = log_joint(posterior)
     for _ in range(n_rounds):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.kernels.features.design import NULL, ONES, Design
 from bnp_models.kernels.features.state import Structure, set_feature
 from bnp_models.kernels.mixture.state import first_empty
@@ -20,7 +20,7 @@ def _copy_column(design: Design, t: int, source: int) -> None:
         design.cross[t, j] = design.cross[source, j]
 
 
-@lean
+@inlined
 def close_private(design: Design, row: int, slots: np.ndarray, sparse: bool) -> tuple[int, int]:
     """Free the columns that only a row just taken out was using.
 

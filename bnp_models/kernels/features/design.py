@@ -40,16 +40,19 @@ def list_held(design: Design, row: int, slots: np.ndarray, held: np.ndarray) -> 
 
 
 @inlined
-def add_row(design: Design, x: np.ndarray, held: np.ndarray, sign: int) -> None:
-    """Add a row to the sums, or with sign -1 take it out."""
+def count_row(design: Design, held: np.ndarray, sign: int) -> None:
+    """Add a row to its columns' sizes, or with sign -1 take it out."""
     for t in held:
         design.sizes[t] += sign
-        if len(x):
-            for other in held:
-                design.gram[t, other] += sign
-            cross = design.cross[t]
-            for j in range(len(x)):
-                cross[j] += sign * x[j]
+
+
+@inlined
+def add_row(design: Design, x: np.ndarray, held: np.ndarray, sign: float) -> None:
+    """Add a row to B'B and B'X, or with sign -1 take it out."""
+    for t in held[: len(held) if len(x) else 0]:
+        for other in held:
+            design.gram[t, other] += sign
+        add_multiple(design.cross[t], sign, x)
 
 
 @compiled
@@ -83,7 +86,9 @@ def _tabulate(
     for row in range(len(x)):
         for slot in slots:
             design.column[row, slot] = design.members[slot, z[slot, row]]
-        add_row(design, x[row], held[: list_held(design, row, slots, held)], np.int64(1))
+        own = held[: list_held(design, row, slots, held)]
+        count_row(design, own, np.int64(1))
+        add_row(design, x[row], own, 1.0)
 
 
 @compiled

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean, summing
+from bnp_models.compiling import compiled, inlined, summing
 from bnp_models.kernels.features.design import (
     NULL,
     ONES,
@@ -82,7 +82,7 @@ def shift(fit: Predictive, t: int, sign: float) -> None:
         add_multiple(fit.residual, -sign, fit.mean[t])
 
 
-@lean
+@inlined
 def project(fit: Predictive, x: np.ndarray, held: np.ndarray) -> None:
     """Set b to the columns `held`."""
     fit.numbers[0].leverage = 0.0
@@ -94,7 +94,7 @@ def project(fit: Predictive, x: np.ndarray, held: np.ndarray) -> None:
         shift(fit, t, 1.0)
 
 
-@lean
+@inlined
 def absorb(fit: Predictive, sign: float) -> None:
     """Add the projected row to S and W, or with sign -1 take it out (Sherman-Morrison).
 
@@ -162,22 +162,25 @@ def draw_missing(
 
 
 @summing
-def misfit(fit: Predictive, t: int, other: int) -> tuple[float, float, float]:
-    """With two more columns in b, return b'Sb and the observed and missing squared residuals."""
+def misfit(fit: Predictive, t: int, other: int, sign: float) -> tuple[float, float, float]:
+    """Return b'Sb and the observed and missing squared residuals, with b changed.
+
+    Column `t` is added to b. So is `other`, or with sign -1 it is taken out.
+    """
     if len(fit.residual) == 0:
         return 0.0, 0.0, 0.0
     covariance, first, second = fit.covariance, fit.mean[t], fit.mean[other]
     leverage = fit.numbers[0].leverage + covariance[t, t] + covariance[other, other]
-    leverage += 2 * (fit.spread[t] + fit.spread[other] + covariance[t, other])
+    leverage += 2 * (fit.spread[t] + sign * (fit.spread[other] + covariance[t, other]))
     observed = missing = 0.0
     if fit.numbers[0].n_missing:
         for j in range(len(first)):
-            square = (fit.residual[j] - first[j] - second[j]) ** 2
+            square = (fit.residual[j] - first[j] - sign * second[j]) ** 2
             observed += fit.seen[j] * square
             missing += (1 - fit.seen[j]) * square
     else:
         for j in range(len(first)):
-            observed += (fit.residual[j] - first[j] - second[j]) ** 2
+            observed += (fit.residual[j] - first[j] - sign * second[j]) ** 2
     return leverage, observed, missing
 
 

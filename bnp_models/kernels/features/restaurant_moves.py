@@ -123,7 +123,7 @@ def refactor(rng: np.random.Generator, posterior: Posterior, current: float) -> 
 
 
 @compiled
-def restructure(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
+def restructure_restaurants(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
     """Propose each move `n_rounds` times."""
     current = log_joint(posterior)
     for _ in range(n_rounds):

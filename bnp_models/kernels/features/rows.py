@@ -16,7 +16,7 @@ import numpy as np
 from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.kernels.draws import draw_pair, draw_posterior, draw_weighted, shuffle
 from bnp_models.kernels.features.columns import close_private, open_private, read_back
-from bnp_models.kernels.features.design import NULL, Design, add_row, build, list_held
+from bnp_models.kernels.features.design import NULL, Design, add_row, build, count_row, list_held
 from bnp_models.kernels.features.predictive import (
     Predictive,
     absorb,
@@ -47,7 +47,7 @@ class Moves(NamedTuple):
     """Which updates a sweep makes. `greedy` takes each best choice, and is for searching only."""
 
     singles: bool = True
-    pair: bool = True
+    pair_share: float = 1.0  # The chance that a row gets a pair update.
     greedy: bool = False
 
 
@@ -65,27 +65,33 @@ class _Visit(NamedTuple):
 
 
 @inlined
-def _single(
-    rng: np.random.Generator, v: _Visit, row: int, slot: int, n_private: int, room: int
+def _singles(
+    rng: np.random.Generator, v: _Visit, row: int, slots: np.ndarray, n_private: int, room: int
 ) -> int:
-    """Redraw one value. Return the new number of private effects, which is at most `room`."""
-    design, sparse, null = v.design, v.process.sparse, np.int64(NULL)
-    n_private -= sparse and design.column[row, slot] == NULL
-    shift(v.fit, np.int64(design.column[row, slot]), -1.0)
-    n_members = design.n_members[slot]
-    n_choices = n_members + (sparse and n_private < room)
-    for k in range(n_choices):
+    """Redraw each value in turn. Return the new number of private effects, at most `room`."""
+    design, fit, sparse, null = v.design, v.fit, v.process.sparse, np.int64(NULL)
+    current = log_density(fit, v.data, v.scales, misfit(fit, null, null, 1.0), n_private)
+    for slot in slots:
+        old, n_members = np.int64(design.column[row, slot]), design.n_members[slot]
+        n_private -= sparse and old == NULL
+        n_choices = n_members + (sparse and n_private < room)  # The last may be a new table.
+        for k in range(n_choices):
+            t = np.int64(design.members[slot, k]) if k < n_members else null
+            v.weights[k], v.log_p[k] = value_weight(design, v.process, slot, t), current
+            if t != old:
+                squares, private = misfit(fit, t, old, -1.0), n_private + (k == n_members)
+                v.log_p[k] = log_density(fit, v.data, v.scales, squares, private)
+        if v.data.x.shape[1]:
+            k = draw_posterior(rng, v.weights, v.log_p, n_choices, v.greedy)
+        else:
+            k = draw_weighted(rng, v.weights, n_choices)
         t = np.int64(design.members[slot, k]) if k < n_members else null
-        v.weights[k] = value_weight(design, v.process, slot, t)
-        squares = misfit(v.fit, t, null)
-        v.log_p[k] = log_density(v.fit, v.data, v.scales, squares, n_private + (k == n_members))
-    if v.data.x.shape[1]:
-        k = draw_posterior(rng, v.weights, v.log_p, n_choices, v.greedy)
-    else:
-        k = draw_weighted(rng, v.weights, n_choices)
-    design.column[row, slot] = t = np.int64(design.members[slot, k]) if k < n_members else null
-    shift(v.fit, t, 1.0)
-    return n_private + (k == n_members)
+        design.column[row, slot], current = t, v.log_p[k]
+        n_private += k == n_members
+        if t != old:
+            shift(fit, old, -1.0)
+            shift(fit, t, 1.0)
+    return n_private
 
 
 @inlined
@@ -98,7 +104,7 @@ def _own_features(
         return 0
     each = 1 + v.process.sparse  # Effects per feature: a restaurant needs two tables.
     most = min(len(v.design.n_members) - n_active, (room - n_private) // each)
-    squares = misfit(v.fit, np.int64(NULL), np.int64(NULL))
+    squares = misfit(v.fit, np.int64(NULL), np.int64(NULL), 1.0)
     log_prior, best, previous, n_choices = 0.0, -np.inf, -np.inf, 0
     for j in range(most + 1):
         fit = log_density(v.fit, v.data, v.scales, squares, n_private + each * j)
@@ -128,7 +134,7 @@ def _pair(rng: np.random.Generator, v: _Visit, row: int, slots: np.ndarray, n_pr
         weight = value_weight(design, v.process, first, t)
         for b in range(n_second):
             u = np.int64(design.members[second, b])
-            k, squares = a * n_second + b, misfit(v.fit, t, u)
+            k, squares = a * n_second + b, misfit(v.fit, t, u, 1.0)
             v.weights[k] = weight * value_weight(design, v.process, second, u)
             v.log_p[k] = log_density(v.fit, v.data, v.scales, squares, n_private)
     k = draw_posterior(rng, v.weights, v.log_p, n_first * n_second, v.greedy)
@@ -147,7 +153,8 @@ def _sweep(
     room = v.process.most_effects - count_effects(design.n_members, sparse)
     for row in range(len(data.x)):
         x, n_held = data.x[row], list_held(design, row, slots[:n_active], held)
-        add_row(design, x, held[:n_held], np.int64(-1))
+        count_row(design, held[:n_held], np.int64(-1))
+        add_row(design, x, held[:n_held], -1.0)
         n_private, n_own = close_private(design, row, slots[:n_active], sparse)
         if n_private or n_own or row % ROWS_PER_REFRESH == 0:
             n_active = list_active(design.n_members, slots)
@@ -163,19 +170,19 @@ def _sweep(
         n_private += own_effects
         if moves.singles:
             shuffle(rng, slots[:n_active])
-            for slot in slots[:n_active]:
-                n_private = _single(rng, v, row, slot, n_private, room)
-            n_private -= own_effects
+            n_private = _singles(rng, v, row, slots[:n_active], n_private, room) - own_effects
             n_own = _own_features(rng, v, n_active, n_private, room)
             n_private += (1 + sparse) * n_own
-        if moves.pair and n_active > 1:
+        if n_active > 1 and moves.pair_share and rng.random() < moves.pair_share:
             _pair(rng, v, row, slots[:n_active], n_private)
 
         draw_missing(rng, fit, design, data, scales, row, n_private)
         if n_private:
             open_private(design, row, n_own, sparse)
             n_active, room = list_active(design.n_members, slots), room - n_private
-        add_row(design, x, held[: list_held(design, row, slots[:n_active], held)], np.int64(1))
+        n_held = list_held(design, row, slots[:n_active], held)
+        count_row(design, held[:n_held], np.int64(1))
+        add_row(design, x, held[:n_held], 1.0)
         if n_private:
             refresh(fit, design, data, scales)
         else:
