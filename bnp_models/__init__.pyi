@@ -19,6 +19,10 @@ from .families import NormalInverseGamma as NormalInverseGamma
 from .families import NormalInverseWishart as NormalInverseWishart
 from .families import NormalKnownVariance as NormalKnownVariance
 from .inputs.table import column_types as column_types
+from .mad_bayes import BPMeans as BPMeans
+from .mad_bayes import DPMeans as DPMeans
+from .mad_bayes import HardHDP as HardHDP
+from .mad_bayes import penalty_path as penalty_path
 from .models.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.mixture import dp_mixture as dp_mixture
 from .models.sparse_product import sparse_crp_product as sparse_crp_product

@@ -18,7 +18,13 @@ from bnp_models.steps.workers import default_cores
 
 
 def sample(
-    model: Any = None, *, chains: int = 4, thin: int = 1, sweeps: int | None = None, **kwargs: Any
+    model: Any = None,
+    *,
+    chains: int = 4,
+    thin: int = 1,
+    sweeps: int | None = None,
+    start: str = "default",
+    **kwargs: Any,
 ) -> xr.DataTree:
     """Draw from a model's posterior.
 
@@ -36,6 +42,9 @@ def sample(
         and costs no memory.
     sweeps : int, optional
         Sweeps of the Gibbs step per draw, before `thin`. Default: more for smaller data.
+    start : {"default", "mad-bayes"}
+        With "mad-bayes", a mixture's chains start from `DPMeans` and an IBP's from `BPMeans`, so
+        less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
     **kwargs
         Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
 
@@ -70,7 +79,7 @@ def sample(
     ours = [rv for rv in model.free_RVs if is_ours(rv) and model.rvs_to_values[rv] not in taken]
     made = []
     if ours:
-        options = {"sweeps": sweeps, "thin": thin} | kwargs.pop(Gibbs.name, {})
+        options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
         steps.append(Gibbs(ours, model=model, **options))
         made = _block_steps(steps[-1:])
     for step in made:

@@ -17,6 +17,8 @@ class ModelName(enum.StrEnum):
     DP_MIXTURE = "dp-mixture"
     IBP = "ibp"
     SPARSE_CRP = "sparse-crp"
+    DP_MEANS = "dp-means"
+    BP_MEANS = "bp-means"
 
 
 def fit(
@@ -38,54 +40,67 @@ def fit(
         Path | None, typer.Option(help="Output folder. Default: a new bnp-results folder.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results.")] = False,
-    draws: Annotated[int, typer.Option(min=4, help="Draws kept per chain.")] = 1000,
-    tune: Annotated[int, typer.Option(min=0, help="Draws discarded per chain.")] = 1000,
-    chains: Annotated[int, typer.Option(min=1, help="Number of chains.")] = 4,
-    thin: Annotated[int, typer.Option(min=1, help="Multiplies the work per draw.")] = 1,
+    draws: Annotated[int | None, typer.Option(min=4, help="Kept per chain. Default: 1000.")] = None,
+    tune: Annotated[int | None, typer.Option(min=0, help="Discarded first. Default: 1000.")] = None,
+    chains: Annotated[int | None, typer.Option(min=1, help="Default: 4.")] = None,
+    thin: Annotated[int | None, typer.Option(min=1, help="Multiplies the work per draw.")] = None,
+    penalty: Annotated[
+        float | None, typer.Option(help="dp-means, bp-means: the price of a component.")
+    ] = None,
+    components: Annotated[
+        int | None, typer.Option(min=1, help="dp-means, bp-means: how many to find.")
+    ] = None,
     cap: Annotated[
         int | None, typer.Option(min=1, help="Most clusters or features to store.")
     ] = None,
     standardize: Annotated[
-        bool, typer.Option("--standardize", help="ibp, sparse-crp: put the columns on one scale.")
+        bool, typer.Option("--standardize", help="Put numeric columns on one scale.")
     ] = False,
     intercept: Annotated[
         bool, typer.Option("--intercept", help="ibp: give each column a mean.")
     ] = False,
     image_shape: Annotated[
-        str | None, typer.Option(help="ibp, sparse-crp: rows are pictures, such as 6x6 or 18x24x3.")
+        str | None, typer.Option(help="Feature models: rows are pictures, such as 6x6 or 18x24x3.")
     ] = None,
     header: Annotated[bool, typer.Option(help="Whether the first line names the columns.")] = True,
 ) -> None:
-    """Fit a model to a table, and write posterior.nc, labels.csv and report.html."""
+    """Fit a model to a table, and write labels.csv, report.html and the result itself."""
     import matplotlib
 
     matplotlib.use("agg")
     import bnp_models as bnp
-    from bnp_models.cli.models import MODELS, build
-    from bnp_models.posterior.result import component
+    from bnp_models.cli.models import MODELS, prepare
     from bnp_models.report import files, page
 
     seed = secrets.randbelow(10**6) if seed is None else seed
-    recipe, source = MODELS[model], "penguins" if file is None else file.name
+    title = f"{MODELS[model].title} to {'penguins' if file is None else file.name}"
     with plain_messages() as warnings:
         data = _select(_read(file, columns, header), columns)
-        shape = _parse_shape(image_shape, data.shape[1])
-        given = {"--type": _parse_types(column_type), "--cap": cap, "--image-shape": shape}
-        built = build(model, data, given | {"--standardize": standardize, "--intercept": intercept})
-        folder = files.prepare_folder(out, overwrite)
-        console().print(f"Fitting a {recipe.title} to {source}, with seed {seed}.")
-        console().print("The first run compiles the sampler, which takes up to a minute.")
-        options: dict[str, Any] = {"draws": draws, "tune": tune, "chains": chains, "thin": thin}
-        idata = bnp.sample(built, random_seed=seed, **options)
-        files.write_posterior(idata, folder / "posterior.nc")
-        findings = recipe.findings(idata, *([shape] if shape else []))
+        options = {
+            "--type": _parse_types(column_type) or None,
+            "--draws": draws,
+            "--tune": tune,
+            "--chains": chains,
+            "--thin": thin,
+            "--cap": cap,
+            # The penguins mix grams with millimetres.
+            "--standardize": standardize
+            or (file is None and "--standardize" in MODELS[model].arguments),
+            "--intercept": intercept,
+            "--image-shape": _parse_shape(image_shape, data.shape[1]),
+            "--penalty": penalty,
+            "--components": components,
+        }
+        run, folder = prepare(model, data, options), files.prepare_folder(out, overwrite)
+        console().print(f"Fitting {title}, with seed {seed}.")
+        console().print("A model's first run compiles it, which takes up to a minute.")
+        findings, settings = run(seed, folder)
         findings.warnings = warnings
-        files.write_labels(findings.labels, folder / "labels.csv")
+        files.write_table(findings.labels.rename_axis("row"), folder / "labels.csv")
         for listing in findings.listings:
             show(listing)
-        settings = {"model": model.value, "seed": seed, **options, "bnp-models": bnp.__version__}
-        settings["columns"] = ", ".join(f"{c.name} ({c.type})" for c in component(idata).columns)
-        html = page.render(findings, f"A {recipe.title} for {source}", settings)
+        settings = {"model": model.value, "seed": seed, **settings, "bnp-models": bnp.__version__}
+        html = page.render(findings, f"Fit of {title}", settings)
         files.write_whole(folder / "report.html", lambda to: to.write_text(html, "utf-8"))
     console().print(f"\nFound {findings.headline}. Open {folder / 'report.html'}")
 

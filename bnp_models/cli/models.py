@@ -1,45 +1,122 @@
 """How the command builds and summarises each model."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import bnp_models as bnp
+from bnp_models.errors import DataWarning, warn
+from bnp_models.families.family import spread
+from bnp_models.inputs.scales import warn_if_dominated
+from bnp_models.inputs.table import Table, as_real_table
+from bnp_models.posterior.result import component
+from bnp_models.report import files
+from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.findings import Findings, feature_findings, mixture_findings
+
+SAMPLING = {"--draws": "draws", "--tune": "tune", "--chains": "chains", "--thin": "thin"}
+Fit = Callable[[int, Path], tuple[Findings, dict[str, Any]]]
 
 
 class Recipe(NamedTuple):
-    """A model's name in prose, its factory, and what the command's options are called there."""
+    """A model's name in prose, its name in the library, and its names for the command's options."""
 
     title: str
-    factory: Callable[..., Any]
+    function: str
     arguments: dict[str, str]
     findings: Callable[..., Findings]
 
 
-_LINEAR = {"--cap": "max_features", "--standardize": "standardize", "--image-shape": ""}
+_LINEAR = SAMPLING | {"--cap": "max_features", "--standardize": "standardize", "--image-shape": ""}
+_MAD = {"--penalty": "penalty", "--standardize": "standardize"}
 MODELS = {
     "dp-mixture": Recipe(
-        "Dirichlet-process mixture",
-        bnp.dp_mixture,
-        {"--cap": "max_clusters", "--type": "types"},
+        "a Dirichlet-process mixture",
+        "dp_mixture",
+        SAMPLING | {"--cap": "max_clusters", "--type": "types"},
         mixture_findings,
     ),
     "ibp": Recipe(
-        "linear-Gaussian IBP",
-        bnp.ibp_linear_gaussian,
+        "a linear-Gaussian IBP",
+        "ibp_linear_gaussian",
         _LINEAR | {"--intercept": "intercept"},
         feature_findings,
     ),
     "sparse-crp": Recipe(
-        "product of sparse CRPs", bnp.sparse_crp_product, _LINEAR, feature_findings
+        "a product of sparse CRPs", "sparse_crp_product", _LINEAR, feature_findings
+    ),
+    "dp-means": Recipe(
+        "DP-means",
+        "DPMeans",
+        _MAD | {"--components": "n_clusters", "--cap": "max_clusters"},
+        estimate_findings,
+    ),
+    "bp-means": Recipe(
+        "BP-means",
+        "BPMeans",
+        _MAD | {"--components": "n_components", "--cap": "max_features", "--image-shape": ""},
+        estimate_findings,
     ),
 }
 
 
-def build(model: str, data: Any, options: dict[str, Any]) -> Any:
-    """Call a model's factory with the options that were given, refusing any that do not apply."""
-    recipe, given = MODELS[model], {option: value for option, value in options.items() if value}
+def prepare(model: str, data: Any, options: dict[str, Any]) -> Fit:
+    """Check the data and the options that were given.
+
+    Return a function of the seed and the output folder. It fits, saves the result before anything
+    else can fail, and returns the findings and the settings that it used.
+    """
+    recipe = MODELS[model]
+    given = {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
     for option in given.keys() - recipe.arguments.keys():
         raise ValueError(f"{option} does not apply to --model {model}.")
+    shape = [given.pop("--image-shape")] if "--image-shape" in given else []
     arguments = {recipe.arguments[option]: value for option, value in given.items()}
-    return recipe.factory(data, **{key: value for key, value in arguments.items() if key})
+    plan = _plan_sampling if "--draws" in recipe.arguments else _plan_estimate
+    fit = plan(getattr(bnp, recipe.function), data, dict(arguments))
+
+    def run(seed: int, folder: Path) -> tuple[Findings, dict[str, Any]]:
+        result, table = fit(seed, folder)
+        columns = ", ".join(f"{column.name} ({column.type})" for column in table.columns[:60])
+        return recipe.findings(result, *shape), arguments | {"columns": columns}
+
+    return run
+
+
+def _plan_sampling(factory: Any, data: Any, arguments: dict[str, Any]) -> Any:
+    options = {key: arguments.pop(key) for key in SAMPLING.values() if key in arguments}
+    model = factory(data, **arguments)
+
+    def fit(seed: int, folder: Path) -> tuple[Any, Table]:
+        idata = bnp.sample(model, random_seed=seed, **options)
+        files.write_posterior(idata, folder / "posterior.nc")
+        return idata, component(idata).table
+
+    return fit
+
+
+def _plan_estimate(estimator: Any, data: Any, arguments: dict[str, Any]) -> Any:
+    whole = as_real_table(data)
+    complete = ~np.isnan(whole.values).any(1)
+    if not complete.any():
+        raise ValueError("Every row has a missing cell, and this model needs complete rows.")
+    if not complete.all():
+        warn(f"{np.sum(~complete)} rows have missing cells and get no label.", DataWarning)
+    table = Table(whole.values[complete], whole.columns, whole.rows[complete])
+    origin, scale = np.zeros(len(table.columns)), np.ones(len(table.columns))
+    if arguments.pop("standardize", False):
+        origin, scale = table.values.mean(0), spread(table.values)
+    else:
+        warn_if_dominated(table, "--standardize")
+
+    def fit(seed: int, folder: Path) -> tuple[Any, Table]:
+        fitted = estimator(random_state=seed, **arguments).fit((table.values - origin) / scale)
+        estimate = Estimate(fitted, table, whole.rows, origin, scale)
+        files.write_table(estimate.components.rename_axis("component"), folder / "components.csv")
+        return estimate, table
+
+    return fit

@@ -147,10 +147,10 @@ def make_scenes(n: int = 100, *, noise_sd: float = 0.05, random_seed: Any = None
     objects = [
         (np.hypot(y - 4.5, x - 5.5) < 3.8, (0.92, 0.94, 0.97)),
         ((abs(y - 4.5) < 4) & (abs(x - 17.5) < 2), (0.08, 0.09, 0.14)),
-        ((abs(y - 13.5) < 2) & (abs(x - 6) < 5), (0.25, 0.65, 0.45)),
+        ((abs(y - 13.5) < 2) & (abs(x - 6) < 5), (0.15, 0.7, 0.6)),
         (((ring > 1) & (ring < 3)) | ((abs(y - 13.5) < 1) & (abs(x - 20) < 3)), (1.0, 0.85, 0.1)),
     ]
     layers = [table, *(inside[..., None] * (np.array(c) - table) for inside, c in objects)]
-    effects, z = np.reshape(layers, (5, -1)), rng.integers(2, size=(check_count("n", n), 5))
+    effects, z = np.reshape(layers, (5, -1)), rng.binomial(1, 0.4, (check_count("n", n), 5))
     z[:, 0] = 1
     return _noisy(rng, z @ effects, noise_sd, z=z, effects=effects, image_shape=table.shape)

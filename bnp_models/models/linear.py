@@ -7,14 +7,12 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bnp_models.distributions.linear import EffectsRV, InterceptRV, Linear, LinearRV
-from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior
 from bnp_models.inputs.arguments import FINITE, POSITIVE, check_array, check_number, is_symbolic
-from bnp_models.inputs.table import Table, as_real_table, quoted
+from bnp_models.inputs.scales import warn_if_dominated
+from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.models.builder import Builder, check_hyper
-
-DOMINANCE = 10  # A gap this wide between columns' standard deviations gets a warning.
 
 
 def default_slots(usual: int, count_law: Any, n: int, gamma: Any, shape: Any) -> int:
@@ -29,16 +27,8 @@ def read(data: Any, intercept: bool, standardize: bool) -> Table:
     table = as_real_table(data)
     if intercept and len(table.rows) < 2:
         raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
-    sd = np.nanstd(table.values, axis=0)
-    order = np.argsort(-sd)[: np.count_nonzero(sd > 1e-12 * sd.max())]
-    gaps = np.flatnonzero(sd[order[:-1]] > DOMINANCE * sd[order[1:]])
-    if not standardize and len(table.rows) >= 10 and len(gaps) and gaps[0] < len(order) / 2:
-        large, small = ([table.names[j] for j in part] for part in np.split(order, gaps[:1] + 1))
-        warn(
-            f"The spread of {quoted(large)} is over {DOMINANCE} times that of {quoted(small)}. The "
-            "model has one noise scale, so it will fit only the former. Pass standardize=True.",
-            DataWarning,
-        )
+    if not standardize:
+        warn_if_dominated(table, "standardize=True")
     return table
 
 

@@ -20,8 +20,8 @@ from bnp_models.posterior.feature_draws import (
     feature_sizes,
     overlaps,
 )
-from bnp_models.posterior.partition import largest_first
 from bnp_models.posterior.result import Component, component
+from bnp_models.processes.labels import largest_first
 
 ALIKE = 0.6  # The agreement at which two features count as the same one.
 CANDIDATE_DRAWS = 12

@@ -14,7 +14,7 @@ from bnp_models.compiling import compiled, lean
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.posterior.draws import Partitions, as_partitions, cell_costs, distances, overlap
 from bnp_models.posterior.result import component
-from bnp_models.processes.labels import by_first_appearance
+from bnp_models.processes.labels import by_first_appearance, largest_first
 
 STARTS = 16
 CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved on all draws.
@@ -66,12 +66,6 @@ def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
     found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
     best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())
     return largest_first(_improve(draws, best, loss))
-
-
-def largest_first(labels: np.ndarray) -> np.ndarray:
-    """Number the clusters by falling size, and equal ones by their first rows."""
-    labels = by_first_appearance(labels)
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
 def _spaced(draws: Partitions, n: int) -> np.ndarray:

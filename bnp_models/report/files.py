@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-OUTPUTS = ("posterior.nc", "labels.csv", "report.html")
+OUTPUTS = ("posterior.nc", "components.csv", "labels.csv", "report.html")
 
 
 def _has_results(folder: Path, outputs: tuple[str, ...]) -> bool:
@@ -50,7 +50,7 @@ def write_posterior(idata: Any, path: Path) -> None:
     )
 
 
-def write_labels(labels: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     """Save a table as CSV, with any text that a spreadsheet would run marked as text."""
 
     def inert(cell: Any) -> Any:
@@ -60,5 +60,5 @@ def write_labels(labels: pd.DataFrame, path: Path) -> None:
             else cell
         )
 
-    safe = labels.rename(index=inert, columns=inert).rename_axis("row")
-    write_whole(path, lambda to: safe.to_csv(to, float_format="%.6g"))
+    safe = table.rename(index=inert, columns=inert)
+    write_whole(path, lambda to: safe.to_csv(to, float_format="%.8g"))

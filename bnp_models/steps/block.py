@@ -11,7 +11,7 @@ from pytensor.graph.traversal import ancestors
 from bnp_models.distributions.learned import LearnedRV
 from bnp_models.errors import CapWarning
 from bnp_models.families.hyperpriors import Hyperprior
-from bnp_models.inputs.arguments import Domain, check_count
+from bnp_models.inputs.arguments import Domain, check_choice, check_count
 from bnp_models.steps.graph import Reader, children
 
 Point = dict[str, np.ndarray]
@@ -29,6 +29,7 @@ class BlockStep(BlockedStep):
         "cap_reached": (np.int8, []),
         "warning": (SamplerWarning, None),
     }
+    has_fast_start = fast_start = False
     caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -72,8 +73,11 @@ class BlockStep(BlockedStep):
         """Return the observed variables whose density this step accounts for."""
         return []
 
-    def configure(self, sweeps: int | None = None, thin: int = 1) -> None:
-        """Set how many times each move runs between two stored draws."""
+    def configure(self, sweeps: int | None = None, thin: int = 1, start: str = "default") -> None:
+        """Set how many times each move runs between two stored draws, and where chains start."""
+        self.fast_start = check_choice("start", start, ("default", "mad-bayes")) == "mad-bayes"
+        if self.fast_start and not self.has_fast_start:
+            raise ValueError("start='mad-bayes' is for dp_mixture and ibp_linear_gaussian.")
         chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
         self.sweeps = chosen * check_count("thin", thin)
 

@@ -40,7 +40,7 @@ def is_ours(variable: Any) -> bool:
 class Gibbs(BlockedStep):
     """The compiled Gibbs steps for a model's discrete structure.
 
-    ``pm.sample`` chooses this by itself. Create it only to set `sweeps`, or pass
+    ``pm.sample`` chooses this by itself. Create it only to set its options, or pass
     ``bnp={"sweeps": 20}`` to ``pm.sample``.
 
     Parameters
@@ -51,6 +51,8 @@ class Gibbs(BlockedStep):
         How many times each move runs between two draws. Default: more for smaller data.
     thin : int, default 1
         A factor on `sweeps`.
+    start : {"default", "mad-bayes"}
+        See `sample`.
     model : pymc.Model, optional
         Default: the model in context.
     """
@@ -63,6 +65,7 @@ class Gibbs(BlockedStep):
         *,
         sweeps: int | None = None,
         thin: int = 1,
+        start: str = "default",
         model: Any = None,
         initial_point: Any = None,
         compile_kwargs: Any = None,
@@ -79,7 +82,7 @@ class Gibbs(BlockedStep):
         for step in _steps(model, offered):
             offered -= {model.values_to_rvs[value] for value in step.vars}
             if isinstance(step, BlockStep):
-                step.configure(sweeps, thin)
+                step.configure(sweeps, thin, start)
             steps.append(step)
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
 

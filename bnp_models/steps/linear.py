@@ -12,11 +12,12 @@ from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parame
 from bnp_models.kernels.features.proposals import Posterior
 from bnp_models.kernels.features.rows import Moves
 from bnp_models.kernels.features.search import noise_floor, perturb_features, residuals
-from bnp_models.kernels.features.state import Data, Scales
+from bnp_models.kernels.features.state import Data, Scales, set_feature
 from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
 from bnp_models.steps.graph import observed_values, require_private
+from bnp_models.steps.starts import feature_start
 
 SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
 IBP_ROUNDS = 250
@@ -56,7 +57,7 @@ class LinearStep(FeatureStep):
         for h in self.which:
             self.encoded[h] = encode(self.priors[HYPERS[h]])
         self.sweeps = int(np.clip(300 // len(x), 1, 3))
-        self.from_scratch = True
+        self.from_scratch, self.has_fast_start = True, not self.op.sparse
         # Compile now, or every worker would do it alone.
         residuals(self._posterior())
         self._sweep(0.0, Moves(), 0)
@@ -106,6 +107,10 @@ class LinearStep(FeatureStep):
         if self.iteration == 0:
             self.from_scratch = not self.structure.n_values.any()
             self._fill_with_means()
+            if self.fast_start and self.from_scratch:
+                z = feature_start(self.rng, self.data.x, self.op.slots, self.data.intercept)
+                for slot, labels in enumerate(z.T):
+                    set_feature(self.structure, slot, labels.astype(np.int32), False)
             # Scales that do not suit the start would fill it with stray features.
             self._adopt(update_parameters(self.rng, self._posterior(), self.encoded, self.which))
         elif self.data.incomplete.any():
@@ -128,7 +133,7 @@ class LinearStep(FeatureStep):
     def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
         found = super().problems(tune, caps_reached)
         # A handful of rows has few states, and plain sweeps reach them all.
-        needed = min(LEAST_TUNE[self.op.sparse], self.op.n**2)
+        needed = min(LEAST_TUNE[self.op.sparse] // (10 if self.fast_start else 1), self.op.n**2)
         if tune < needed:
             message = (
                 f"With tune={tune} the search for features was cut short, and chains may be stuck "

@@ -16,6 +16,7 @@ from bnp_models.kernels.mixture.sweep import disperse, settle, sweep
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.steps.block import BlockStep, Point
 from bnp_models.steps.graph import observed_values, require_private
+from bnp_models.steps.starts import partition_start
 
 # A draw costs PyMC about as much as a sweep over a thousand rows, and takes memory. So small
 # tables get several sweeps per draw.
@@ -44,6 +45,7 @@ class PartitionStep(BlockStep):
             self.fixed_labels = extract_obs_data(model.rvs_to_values.get(z, z))
             owned = list(atoms.values())
             slots = owned[0].type.shape[0]
+        self.has_fast_start = table is not None
         self._table_name = None if table is None else table.name
         require_private(model, owned, [*owned, table])
         domains |= {"concentration": FINITE, "discount": DISCOUNT}
@@ -104,10 +106,23 @@ class PartitionStep(BlockStep):
                 raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
             labels = by_first_appearance(labels)
         elif self.fixed_labels is None and np.array_equal(labels, self.op.start()):
-            disperse(self.rng, self.likelihood.blocks, self.clusters)
-            labels = self.clusters.z
+            if self.fast_start:
+                labels = partition_start(self.rng, self._as_numbers(), slots)
+            else:
+                disperse(self.rng, self.likelihood.blocks, self.clusters)
+                labels = self.clusters.z
         self.clusters.z[:] = labels
         settle(self.rng, self.likelihood.blocks, self.clusters)
+
+    def _as_numbers(self) -> np.ndarray:
+        """Return the cells, with each categorical column as an indicator per level."""
+        columns = [column for group in self.groups for column in group.columns]
+        return np.column_stack(
+            [
+                x[:, None] == np.arange(len(column.levels)) if column.type == "categorical" else x
+                for column, x in zip(columns, self.likelihood.blocks.x, strict=True)
+            ]
+        ).astype(float)
 
     def update(self, point: Point) -> tuple[Point, int]:
         self._load(point)

@@ -1,0 +1,191 @@
+"""The steps of DP-means, which minimises  sum ||x - centre||^2 + penalty * K."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from bnp_models.mad_bayes.nearest import nearest, open_centres, safe_distances, search, totals
+from bnp_models.mad_bayes.occ import descend, too_small
+from bnp_models.mad_bayes.rows import Rows
+
+ROWS_TO_CENTRE = 10  # A seed with this many rows around it moves to their mean.
+
+
+class ClusterPass:
+    """One pass: a row farther than sqrt(penalty) from every centre opens a cluster.
+
+    `hints` keeps each block's last labels. They speed the search and never change its result.
+    """
+
+    def __init__(
+        self,
+        centres: np.ndarray,
+        penalty: float,
+        most: int,
+        may_open: bool = True,
+        hints: Any = None,
+    ) -> None:
+        self.components, self.penalty, self.most, self.hints = centres, penalty, most, hints
+        self.reach, self.opened = penalty if may_open else np.inf, 0
+        self.sums = np.zeros((len(centres), centres.shape[1] + 2))
+        self._safe = safe_distances(centres)
+
+    def work(self, block: int) -> tuple[Any, ...]:
+        return self.components, self._safe, self.reach, self.hints and self.hints[block]
+
+    @staticmethod
+    def assign(x: np.ndarray, *arguments: Any) -> tuple[Any, ...]:
+        centres, safe, reach, labels = arguments
+        labels = np.full(len(x), -1, np.int32) if labels is None else labels
+        far = nearest(x, centres, safe, labels)[0] > np.float64(reach)
+        return totals(x, centres, labels, far), x[np.flatnonzero(far)]
+
+    def accept(self, results: list[tuple[Any, ...]]) -> None:
+        for sums, _ in results:
+            self.sums += sums
+        proposals = np.concatenate([proposed for _, proposed in results])
+        if len(proposals):
+            openers, labels = open_centres(
+                proposals, self.penalty, self.most - len(self.components)
+            )
+            if len(self.components) + len(openers) > self.most:
+                raise too_small(self.penalty, self.most, "clusters")
+            new = totals(proposals, proposals[openers], labels, np.zeros(len(labels), bool))
+            self.components = np.concatenate([self.components, proposals[openers]])
+            self.sums, self.opened = np.concatenate([self.sums, new]), self.opened + len(openers)
+            self._safe = safe_distances(self.components)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of rows at each centre."""
+        return self.sums[:, -1]
+
+    def objective(self) -> float:
+        return float(self.sums[:, -2].sum() + self.penalty * np.count_nonzero(self.sizes))
+
+    def improved(self) -> np.ndarray:
+        """Move each centre to its rows' mean, then merge pairs for as long as that pays."""
+        used = self.sizes > 0
+        sizes = self.sizes[used]
+        means = self.components[used] + self.sums[used, :-2] / sizes[:, None]
+        return merge_cheap_pairs(means, sizes, self.penalty)[0].astype(self.components.dtype)
+
+
+def merge_cheap_pairs(
+    means: np.ndarray, sizes: np.ndarray, saving: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge disjoint pairs whose union adds less than `saving` to the sum of squares.
+
+    Return the means, and each old cluster's new number.
+    """
+    cost = cdist(means, means, "sqeuclidean") / (1 / sizes[:, None] + 1 / sizes) - saving
+    pairs, target = np.argwhere(np.triu(cost < 0, 1)), np.arange(len(means))
+    means, touched = means.copy(), np.zeros(len(means), bool)
+    for a, b in pairs[np.argsort(cost[pairs[:, 0], pairs[:, 1]], kind="stable")]:
+        if not (touched[a] or touched[b]):
+            means[a] += (means[b] - means[a]) * sizes[b] / (sizes[a] + sizes[b])
+            touched[[a, b]], target[b] = True, a
+    kept, numbers = np.unique(target, return_inverse=True)
+    return means[kept], numbers
+
+
+def seed_centres(rng: np.random.Generator, x: np.ndarray, penalty: float, most: int) -> np.ndarray:
+    """Choose centres as k-means++ does, among the rows that would still open a cluster."""
+    centres: list[np.ndarray] = []
+    left, distances = x, np.ones(len(x))
+    while len(left):
+        if len(centres) == most:
+            raise too_small(penalty, most, "clusters")
+        cumulative = np.cumsum(distances, dtype=float)
+        seed = int(np.searchsorted(cumulative, rng.random() * cumulative[-1]))
+        centre = left[seed]
+        for last in (False, False, True):
+            own = search(left, centre[None])[1]
+            near = own <= penalty
+            if last or np.count_nonzero(near) < ROWS_TO_CENTRE:
+                break
+            centre = left[near].mean(0, dtype=float).astype(x.dtype)
+        left, distances = left[~near], (np.minimum(own, distances) if centres else own)[~near]
+        centres.append(centre)
+    return np.array(centres)
+
+
+def _removal_costs(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    labels, best, second = search(x, centres)
+    return np.bincount(labels, second - best, len(centres))
+
+
+def converge(
+    rows: Rows,
+    centres: np.ndarray,
+    penalty: float,
+    most: int,
+    max_iter: int = 100,
+    tol: float = 0.0,
+    verbose: bool | None = False,
+) -> tuple[np.ndarray, np.ndarray, list[float]]:
+    """Descend from `centres`. Return the centres, their sizes and the objective after each pass."""
+    hints = None if rows.lazy else [np.full(size, -1, np.int32) for size in rows.sizes]
+
+    def begin(centres: np.ndarray, may_open: bool) -> ClusterPass:
+        return ClusterPass(centres, penalty, most, may_open, hints)
+
+    history: list[float] = []
+    state: Any = None
+    while len(history) < max_iter:
+        found, more = descend(rows, begin, centres, max_iter - len(history), tol, verbose)
+        if history and more[0] >= history[-1]:
+            break
+        state, history = found, history + more
+        # Delete the cluster whose rows would lose least by going to their next centres.
+        centres = state.components[state.sizes > 0]
+        calls = ((block, centres) for block in range(len(rows.sizes)))
+        costs = np.sum(rows.map(_removal_costs, calls), axis=0) if len(centres) > 1 else [np.inf]
+        if np.min(costs) >= penalty:
+            break
+        centres = np.delete(centres, np.argmin(costs), axis=0)
+    return state.components[state.sizes > 0], state.sizes[state.sizes > 0], history
+
+
+def choose_penalty(rng: np.random.Generator, x: np.ndarray, n_clusters: int | None = None) -> float:
+    """Return a penalty from a wide range over which the number of clusters stays the same.
+
+    With `n_clusters`, only the ranges closest to that number count.
+    """
+    top = float(search(x, x.mean(0, dtype=float)[None])[1].max())
+    if top == 0:
+        return 1.0
+    enough = (
+        max(min(len(x) // 8, 100), min(len(x) // 3, 8), 2) if n_clusters is None else n_clusters
+    )
+
+    stray = 1 + len(x) // 400 if n_clusters is None and len(x) > 20 else 0  # Too small to count.
+
+    def count(penalty: float) -> int:
+        seeds = seed_centres(rng, x, penalty, len(x))
+        sizes = converge(Rows(x), seeds, penalty, len(x), max_iter=6)[1]
+        return int(np.sum(sizes > stray)) if len(sizes) <= 2 * enough + 2 else len(x)
+
+    counts = {4.5 * top: 1}
+    while (penalty := min(counts) / 1.15) > 1e-9 * top:
+        counts[penalty] = count(penalty)
+        if counts[penalty] >= len(x) or counts[penalty] > 1.2 * enough + 1:
+            break
+    if n_clusters is not None:
+        for _ in range(8):  # The grid may have stepped over the number that was asked for.
+            closest = min(counts, key=lambda p: abs(counts[p] - n_clusters))
+            if counts[closest] != n_clusters:
+                trial = closest * 1.15 ** rng.uniform(-1, 1)
+                counts[trial] = count(trial)
+    penalties, found = map(np.array, zip(*sorted(counts.items()), strict=True))
+    if n_clusters is None:
+        # By chance a number recurs two or three times, a little more often if it is large. One
+        # cluster lasts for ever, so it wins only if no other number beats chance.
+        numbers = np.arange(1, found.max() + 1)
+        evidence = (np.bincount(found)[1:] - 2.5 - np.log2(numbers) / 4) * (numbers - 1)
+        chosen = numbers[np.argmax(evidence)]
+    else:
+        chosen = found[np.argmin(np.abs(found - n_clusters))]
+    candidates = penalties[found == chosen]
+    return float(candidates[len(candidates) // 2])

@@ -1,0 +1,156 @@
+"""DP-means (Kulis and Jordan, 2012)."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted
+
+from bnp_models.inputs.arguments import check_array, check_count
+from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
+from bnp_models.mad_bayes.nearest import label_rows
+from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
+from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
+
+START_ROWS = 10_000
+PENALTY_ROWS = 2_000
+
+
+class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """K-means with a price on each cluster, in place of a fixed number of them.
+
+    It lowers ``sum ||x - centre||^2 + penalty * K``, the small-variance limit of the
+    Dirichlet-process mixture. A row farther than ``sqrt(penalty)`` from every centre opens a
+    cluster, and clusters are merged or deleted where that pays. Data may be a Dask array.
+
+    Parameters
+    ----------
+    penalty : float, optional
+        In squared data units. Default: from a wide range of penalties over which the number
+        of clusters in a sample stays the same.
+    n_clusters : int, optional
+        Choose the penalty to give about this many clusters.
+    n_init : int, optional
+        Restarts, on up to 10,000 random rows. Default: 10, or 1 if there are more rows than that.
+    init : array_like, optional
+        Centres to start from, in place of the restarts.
+    max_iter : int, default 100
+        The most passes over the data.
+    tol : float, default 1e-7
+        Stop when a pass lowers the objective by less than this share.
+    max_clusters : int, optional
+        Stop with an error beyond this. Default: 1,000, or 80% of the rows from 40 rows on.
+    n_threads : int, optional
+        Default: ``OMP_NUM_THREADS``, or every core. It never changes the result.
+    verbose : bool, optional
+        Whether to show progress. Default: for Dask, and from five million rows.
+    random_state : int, numpy.random.Generator or RandomState, optional
+
+    Attributes
+    ----------
+    cluster_centers_ : numpy.ndarray
+        Largest cluster first, in the data's precision. ``components_`` is the same array.
+    labels_ : numpy.ndarray or dask.array.Array
+    n_clusters_, n_iter_ : int
+    penalty_, objective_ : float
+    objective_history_ : numpy.ndarray
+        The objective after each pass. It never rises.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> data, _ = bnp.datasets.make_blobs(300, n_clusters=3, random_seed=1)
+    >>> bnp.DPMeans(random_state=0).fit(data).n_clusters_
+    3
+    """
+
+    def __init__(
+        self,
+        penalty: float | None = None,
+        *,
+        n_clusters: int | None = None,
+        n_init: int | None = None,
+        init: Any = None,
+        max_iter: int = 100,
+        tol: float = 1e-7,
+        max_clusters: int | None = None,
+        n_threads: int | None = None,
+        verbose: bool | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.penalty = penalty
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_clusters = max_clusters
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""
+        rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
+        penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
+        most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
+        wanted = None if self.n_clusters is None else check_count("n_clusters", self.n_clusters)
+        if wanted and penalty:
+            raise ValueError("Give penalty or n_clusters, not both: each decides the other.")
+        if wanted and wanted > len(rows):
+            raise ValueError(f"n_clusters={wanted} is more than n_samples={len(rows)}.")
+        sample = rows.sample(rng, START_ROWS) if penalty is None or self.init is None else None
+        if penalty is None:
+            most = max(most, 2 * (wanted or 0))
+            few = Rows(sample).sample(rng, max(PENALTY_ROWS, 10 * (wanted or 0)))
+            penalty = choose_penalty(rng, few, wanted)
+        if sample is None or self.init is not None:
+            start = check_array("init", self.init).astype(rows.x.dtype)
+            if start.shape[1:] != rows.x.shape[1:] or not len(start):
+                raise ValueError(f"init must be centres by {rows.x.shape[1]} columns.")
+        else:
+            n_init = (10 if len(sample) == len(rows) else 1) if self.n_init is None else self.n_init
+
+            def restart(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[float]]:
+                seeds = seed_centres(rng, sample, penalty, most)
+                return seeds, *converge(Rows(sample), seeds, penalty, most, *descent)[::2]
+
+            runs = thread_map(restart, rng.spawn(check_count("n_init", n_init)), self.n_threads)
+            best = min(
+                runs, key=lambda run: (abs(len(run[1]) - (wanted or len(run[1]))), run[2][-1])
+            )
+            # With all the rows in the sample, run it again from its seeds to record its history.
+            start = best[0] if len(sample) == len(rows) else best[1]
+        centres, sizes, history = converge(rows, start, penalty, most, *descent, self.verbose)
+        self.cluster_centers_ = self.components_ = centres[np.argsort(-sizes, kind="stable")]
+        self.labels_ = rows.apply(label_rows, self.cluster_centers_, np.int32, flat=True)
+        self.n_clusters_ = self._n_features_out = len(centres)
+        self.penalty_, self.objective_ = penalty, history[-1]
+        self.objective_history_, self.n_iter_ = np.array(history), len(history)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's nearest cluster, lazily if `X` is lazy."""
+        check_is_fitted(self)
+        return as_rows(self, X, reset=False).apply(label_rows, self.components_, np.int32, True)
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's distance to each centre, lazily if `X` is lazy."""
+        check_is_fitted(self)
+        rows = as_rows(self, X, reset=False)
+        return rows.apply(_distances, self.components_, rows.x.dtype, flat=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return cdist(x, centres).astype(x.dtype)

@@ -1,0 +1,214 @@
+"""The hard hierarchical Dirichlet process (Kulis and Jordan, 2012).
+
+A *local* cluster is a global one as used by one group. Two local clusters of one group never gain
+by sharing a centre, so each row needs only its global label.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bnp_models.compiling import compiled
+from bnp_models.inputs.arguments import check_count
+from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
+from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, START_ROWS
+from bnp_models.mad_bayes.nearest import label_rows, squared_distance, totals
+from bnp_models.mad_bayes.occ import too_small
+from bnp_models.mad_bayes.rows import as_rows, thread_map
+from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
+from bnp_models.processes.labels import largest_first
+
+LOCAL_SHARE = 0.2  # Of the default penalty, which the two penalties then add up to.
+
+
+@compiled
+def _move(
+    points: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    labels: np.ndarray,
+    centres: np.ndarray,
+    uses: np.ndarray,
+    penalties: tuple[float, float],
+    n_centres: int,
+) -> bool:
+    """Give each weighted point its cheapest centre, or a new one. Return False if room runs out.
+
+    `uses` counts the points of each group at each centre.
+    """
+    local_penalty, global_penalty = penalties
+    for i in range(len(points)):
+        group, best, least = groups[i], n_centres, local_penalty + global_penalty
+        uses[group, labels[i]] -= 1
+        for k in range(n_centres):
+            cost = weights[i] * squared_distance(points[i], centres[k])
+            cost += local_penalty * (uses[group, k] == 0)
+            if cost <= least:
+                best, least = k, cost
+        if best == n_centres:
+            if n_centres == len(centres):
+                return False
+            for j in range(points.shape[1]):
+                centres[best, j] = points[i, j]
+            n_centres += 1
+        labels[i] = best
+        uses[group, best] += 1
+    return True
+
+
+def _means(x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the means of labels 0 .. K - 1, their sizes, and the sum of squares about them."""
+    anchors = np.empty((labels.max() + 1, x.shape[1]), x.dtype)
+    anchors[labels] = x
+    sums = totals(x, anchors, labels, np.zeros(len(x), bool))
+    shifts = sums[:, :-2] / sums[:, -1:]
+    squares = sums[:, -2].sum() - np.sum(shifts * sums[:, :-2])
+    return (anchors + shifts).astype(x.dtype), sums[:, -1], max(float(squares), 0.0)
+
+
+def _compact(labels: np.ndarray) -> np.ndarray:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels].astype(np.int32)
+
+
+def _uses(groups: np.ndarray, labels: np.ndarray, width: int) -> np.ndarray:
+    cells = np.bincount(groups * width + labels, minlength=(groups.max() + 1) * width)
+    return cells.reshape(-1, width)
+
+
+class _Problem:
+    def __init__(self, x: np.ndarray, groups: np.ndarray, penalties: Any, most: int) -> None:
+        self.x, self.groups, self.penalties, self.most = x, groups, penalties, most
+
+    def objective(self, labels: np.ndarray) -> float:
+        n_global = labels.max() + 1
+        n_local = np.count_nonzero(_uses(self.groups, labels, n_global))
+        return _means(self.x, labels)[2] + float(np.dot(self.penalties, (n_local, n_global)))
+
+    def _moved(self, points: Any, weights: Any, groups: Any, labels: Any, centres: Any) -> Any:
+        width = max(min(self.most, len(centres) + len(points)), len(centres))
+        room, labels = np.resize(centres, (width, centres.shape[1])), labels.astype(np.int32)
+        uses = _uses(groups, labels, width)
+        if not _move(points, weights, groups, labels, room, uses, self.penalties, len(centres)):
+            raise too_small(sum(self.penalties), self.most, "clusters")
+        return _compact(labels)
+
+    def improve(self, labels: np.ndarray) -> np.ndarray:
+        """Move rows, then whole local clusters, then merge global ones."""
+        x, groups = self.x, self.groups
+        labels = self._moved(x, np.ones(len(x)), groups, labels, _means(x, labels)[0])
+        width = labels.max() + 1
+        pairs, local = np.unique(groups * width + labels, return_inverse=True)
+        means, sizes, _ = _means(x, local.astype(np.int32))
+        labels = self._moved(means, sizes, *np.divmod(pairs, width), _means(x, labels)[0])[local]
+        means, sizes, _ = _means(x, labels)
+        used = (_uses(groups, labels, len(means)) > 0).astype(float)
+        saving = self.penalties[0] * used.T @ used + self.penalties[1]
+        return merge_cheap_pairs(means, sizes, saving)[1][labels].astype(np.int32)
+
+
+class HardHDP(ClusterMixin, BaseEstimator):
+    """DP-means for several groups of rows that share their clusters.
+
+    It lowers the sum of squared distances, plus `local_penalty` for each cluster that each group
+    uses, plus `global_penalty` for each cluster: the small-variance limit of the hierarchical
+    Dirichlet process.
+
+    Parameters
+    ----------
+    local_penalty, global_penalty : float, optional
+        In squared data units. Default: a fifth and four fifths of what `DPMeans` would choose.
+    n_init : int, default 10
+        Restarts, which share the threads.
+    max_iter, tol, max_clusters, n_threads, random_state
+        As in `DPMeans`.
+
+    Attributes
+    ----------
+    cluster_centers_ : numpy.ndarray
+        Largest cluster first. ``components_`` is the same array.
+    labels_ : numpy.ndarray
+        Each row's global cluster.
+    group_counts_ : pandas.DataFrame
+        Rows by group and cluster.
+    n_clusters_, n_local_clusters_, n_iter_ : int
+    local_penalty_, global_penalty_, objective_ : float
+    objective_history_ : numpy.ndarray
+        The objective after each pass. It never rises.
+    """
+
+    def __init__(
+        self,
+        local_penalty: float | None = None,
+        global_penalty: float | None = None,
+        *,
+        n_init: int = 10,
+        max_iter: int = 100,
+        tol: float = 1e-7,
+        max_clusters: int | None = None,
+        n_threads: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.local_penalty = local_penalty
+        self.global_penalty = global_penalty
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_clusters = max_clusters
+        self.n_threads = n_threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Find the clusters of `X`. `groups` labels each row's group; `y` is ignored."""
+        rows, rng = as_rows(self, X, reset=True, allow_lazy=False), generator(self.random_state)
+        (max_iter, tol), (codes, names) = check_descent(self), pd.factorize(_groups(groups, rows))
+        local = check_penalty("local_penalty", self.local_penalty)
+        shared = check_penalty("global_penalty", self.global_penalty)
+        if local is None or shared is None:
+            total = choose_penalty(rng, rows.sample(rng, PENALTY_ROWS))
+            local, shared = local or LOCAL_SHARE * total, shared or (1 - LOCAL_SHARE) * total
+        most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
+        problem, sample = (
+            _Problem(rows.x, codes, (local, shared), most),
+            rows.sample(rng, START_ROWS),
+        )
+
+        def restart(rng: np.random.Generator) -> tuple[np.ndarray, list[float]]:
+            labels = _compact(label_rows(rows.x, seed_centres(rng, sample, local + shared, most)))
+            history = [problem.objective(labels)]
+            while len(history) < max_iter:
+                objective = problem.objective(moved := problem.improve(labels))
+                if objective >= (1 - tol) * history[-1]:
+                    break
+                labels, history = moved, [*history, objective]
+            return labels, history
+
+        runs = thread_map(restart, rng.spawn(check_count("n_init", self.n_init)), self.n_threads)
+        labels, history = min(runs, key=lambda run: run[1][-1])
+        self.labels_ = largest_first(labels).astype(np.int32)
+        self.cluster_centers_ = self.components_ = _means(rows.x, self.labels_)[0]
+        self.n_clusters_ = len(self.components_)
+        self.group_counts_ = pd.DataFrame(_uses(codes, self.labels_, self.n_clusters_), names)
+        self.n_local_clusters_ = np.count_nonzero(self.group_counts_)
+        self.local_penalty_, self.global_penalty_, self.objective_ = local, shared, history[-1]
+        self.objective_history_, self.n_iter_ = np.array(history), len(history)
+        return self
+
+    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+        """Return each row's nearest cluster. With `groups`, one that its group lacks costs more."""
+        check_is_fitted(self)
+        rows = as_rows(self, X, reset=False, allow_lazy=False)
+        if groups is None:
+            return rows.apply(label_rows, self.components_, np.int32, flat=True)
+        lacks = self.group_counts_.reindex(_groups(groups, rows), fill_value=0).to_numpy() == 0
+        distances = np.stack([((rows.x - centre) ** 2).sum(1) for centre in self.components_], 1)
+        return np.argmin(distances + self.local_penalty_ * lacks, axis=1).astype(np.int32)
+
+
+def _groups(groups: Any, rows: Any) -> np.ndarray:
+    groups = np.zeros(len(rows), int) if groups is None else np.asarray(groups)
+    if groups.shape != (len(rows),) or pd.isna(groups).any():
+        raise ValueError(f"groups must have a label, not missing, for each of {len(rows)} rows.")
+    return groups

@@ -1,0 +1,51 @@
+"""How the answer depends on the penalty."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from bnp_models.inputs.arguments import POSITIVE, check_array
+from bnp_models.mad_bayes.bp_means import BPMeans
+from bnp_models.mad_bayes.dp_means import DPMeans
+from bnp_models.mad_bayes.occ import PenaltyTooSmallError
+
+
+def penalty_path(estimator: DPMeans | BPMeans, X: Any, penalties: Any = None) -> pd.DataFrame:
+    """Fit an estimator at falling penalties. A number of components that lasts is a safe choice.
+
+    Parameters
+    ----------
+    estimator : DPMeans or BPMeans
+        Its other settings are kept. It is not changed.
+    X : array_like
+    penalties : array_like, optional
+        Default: 17 values, from 16 times the estimator's own choice down to a sixteenth of it.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By penalty: ``n_components``, ``residual`` and ``objective``. It ends where the penalty
+        becomes too small to fit. `bnp_models.plots.penalty_path` draws it.
+    """
+    if not isinstance(estimator, DPMeans | BPMeans):
+        raise TypeError(f"estimator must be a DPMeans or a BPMeans, got {estimator!r}.")
+    free = {"n_clusters" if isinstance(estimator, DPMeans) else "n_components": None}
+    if penalties is None:
+        chosen = (
+            getattr(estimator, "penalty_", 0) or clone(estimator).set_params(**free).fit(X).penalty_
+        )
+        penalties = chosen * np.geomspace(16, 1 / 16, 17)
+    lines: dict[float, tuple[int, float, float]] = {}
+    for penalty in np.unique(check_array("penalties", penalties, POSITIVE))[::-1]:
+        try:
+            fit = clone(estimator).set_params(penalty=penalty, **free).fit(X)
+        except PenaltyTooSmallError:
+            if not lines:
+                raise
+            break
+        n = len(fit.components_)
+        lines[penalty] = n, fit.objective_ - penalty * n, fit.objective_
+    columns = ["n_components", "residual", "objective"]
+    return pd.DataFrame.from_dict(lines, orient="index", columns=columns).rename_axis("penalty")

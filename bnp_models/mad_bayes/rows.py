@@ -1,0 +1,137 @@
+"""Rows in blocks, in memory or on Dask, behind one interface.
+
+Blocks depend on the data alone, never on the number of threads or workers, and their results are
+combined in order. So a fit gives the same answer however it is scheduled.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from bnp_models.inputs.arguments import check_count
+
+BLOCK_ROWS = 16_384
+FIRST_EPOCH = 4  # Blocks. Each later epoch is twice as long, as proposals get rarer.
+
+
+def thread_map(function: Callable[..., Any], items: Sequence[Any], n_threads: Any) -> list[Any]:
+    """Map on plain threads. The kernels release the GIL, and no thread outlives the call."""
+    if n_threads is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        n_threads = int(limit) if limit.isdecimal() and int(limit) else os.cpu_count() or 1
+    n_threads = min(check_count("n_threads", n_threads), len(items))
+    if n_threads <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))
+
+
+class Rows:
+    """A matrix in memory."""
+
+    lazy = False
+
+    def __init__(self, x: Any, n_threads: int | None = 1) -> None:
+        self.x, self.n_threads = x, n_threads
+        self.sizes = np.diff([*range(0, len(x), BLOCK_ROWS), len(x)])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def __len__(self) -> int:
+        return int(self.sizes.sum())
+
+    def epochs(self) -> Iterator[range]:
+        """Yield the blocks that work at the same time."""
+        start, length = 0, FIRST_EPOCH
+        while start < len(self.sizes):
+            yield range(start, min(start + length, len(self.sizes)))
+            start, length = start + length, 2 * length
+
+    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        """For each call (block, *arguments), run ``function(the block's rows, *arguments)``."""
+
+        def run(call: tuple[Any, ...]) -> Any:
+            return function(self.x[self.starts[call[0]] :][: self.sizes[call[0]]], *call[1:])
+
+        return thread_map(run, list(calls), self.n_threads)
+
+    def apply(
+        self, function: Callable[..., Any], matrix: np.ndarray, dtype: Any, flat: bool
+    ) -> Any:
+        """Return ``function(rows, matrix)`` for all rows: a value each if `flat`, or one per line."""
+        return np.concatenate(self.map(function, ((b, matrix) for b in range(len(self.sizes)))))
+
+    def sample(self, rng: np.random.Generator, most: int) -> np.ndarray:
+        """Return all the rows, or `most` of them at random, in their order."""
+        chosen = np.arange(len(self)) if len(self) <= most else rng.choice(len(self), most, False)
+        parts = np.split(chosen := np.sort(chosen), np.searchsorted(chosen, self.starts[1:]))
+        calls = ((b, part - self.starts[b]) for b, part in enumerate(parts) if len(part))
+        return np.concatenate(self.map(_take, calls))
+
+
+class DaskRows(Rows):
+    """A Dask array. Whichever scheduler is active runs the blocks."""
+
+    lazy = True
+
+    def __init__(self, x: Any) -> None:
+        if x.ndim != 2 or x.dtype.kind not in "biuf":
+            raise ValueError(f"X must be a numeric matrix, got {x.ndim} dimensions of {x.dtype}.")
+        x = x[:].compute_chunk_sizes() if np.isnan(x.shape).any() else x
+        if 0 in x.shape:
+            raise ValueError(f"X is empty: its shape is {x.shape}.")
+        self.x = x.rechunk({1: -1}).astype("float32" if x.dtype == "float32" else "float64")
+        self.sizes = np.array(self.x.chunks[0])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self._blocks = self.x.to_delayed().ravel()
+
+    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        import dask
+
+        run = dask.delayed(_on_block)
+        return list(dask.compute(*(run(self._blocks[b], function, *rest) for b, *rest in calls)))
+
+    def apply(
+        self, function: Callable[..., Any], matrix: np.ndarray, dtype: Any, flat: bool
+    ) -> Any:
+        shape = {"drop_axis": 1} if flat else {"chunks": (self.x.chunks[0], (len(matrix),))}
+        meta = np.empty((0,) * (2 - flat), dtype)
+        return self.x.map_blocks(_on_block, function, matrix, dtype=dtype, meta=meta, **shape)
+
+
+def _take(x: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return x[positions]
+
+
+def _on_block(block: np.ndarray, function: Callable[..., Any], *arguments: Any) -> Any:
+    block = np.ascontiguousarray(block)
+    if not np.isfinite(block.sum(dtype=float)):
+        column = np.argmin(np.isfinite(block).all(0))
+        raise ValueError(f"Column {column} of X has NaN or infinity. Fill or drop those rows.")
+    return function(block, *arguments)
+
+
+def as_rows(estimator: Any, X: Any, reset: bool, allow_lazy: bool = True) -> Rows:
+    """Validate an estimator's input as scikit-learn does, leaving Dask's data where it is."""
+    array = getattr(X, "data", X) if hasattr(X, "dims") else X  # Unwrap xarray.
+    if not hasattr(array, "__dask_graph__"):
+        x = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], order="C")
+        return Rows(x, estimator.n_threads)
+    if not allow_lazy:
+        raise TypeError(f"{type(estimator).__name__} needs its data in memory. Pass X.compute().")
+    try:
+        import dask.array
+    except ImportError:
+        raise ImportError("Lazy data needs Dask: install bnp-models with its dask extra.") from None
+    if hasattr(array, "to_dask_array"):
+        array = array.to_dask_array(lengths=True)
+    if not isinstance(array, dask.array.Array):
+        raise TypeError(
+            "X must be one lazy matrix. Turn a Dataset into one with .to_dataarray().T."
+        )
+    rows = DaskRows(array)
+    validate_data(estimator, np.zeros((1, rows.x.shape[1])), reset=reset)
+    return rows

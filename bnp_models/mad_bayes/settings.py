@@ -1,0 +1,32 @@
+"""Checks on the settings that the estimators share."""
+
+from typing import Any
+
+import numpy as np
+
+from bnp_models.inputs.arguments import POSITIVE, Domain, check_count, check_number
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Return a generator for scikit-learn's ``random_state``. None leaves NumPy's own alone."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
+def check_penalty(name: str, value: Any) -> float | None:
+    """Return a penalty, or None if it is to be chosen."""
+    return None if value is None else check_number(name, value, POSITIVE)
+
+
+def check_descent(estimator: Any) -> tuple[int, float]:
+    """Return ``max_iter`` and ``tol``."""
+    tol = check_number("tol", estimator.tol, Domain("at least 0", low=0, closed=True))
+    return check_count("max_iter", estimator.max_iter), tol
+
+
+def component_limit(name: str, given: Any, n_rows: int, usual: int, share: float) -> int:
+    """Return how many components may open before the penalty counts as too small."""
+    if given is not None:
+        return check_count(name, given)
+    return min(usual, int(share * n_rows)) if n_rows >= 40 else usual

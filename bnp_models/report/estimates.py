@@ -1,0 +1,74 @@
+"""What a MAD-Bayes fit found."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnp_models import plots
+from bnp_models.inputs.table import Table
+from bnp_models.mad_bayes import penalty_path
+from bnp_models.plots.mixture import pairs
+from bnp_models.posterior.clusters import describe_groups
+from bnp_models.report.findings import Findings, Listing, Picture, counted
+
+MOST_PATH_CELLS = 200_000
+
+
+class Estimate(NamedTuple):
+    """A fitted estimator, the complete rows that it saw, and how their columns were scaled."""
+
+    estimator: Any
+    table: Table
+    all_rows: pd.Index
+    origin: np.ndarray
+    scale: np.ndarray
+
+    @property
+    def components(self) -> pd.DataFrame:
+        """The centres or features, in the data's units."""
+        shift = self.origin if hasattr(self.estimator, "labels_") else 0
+        values = self.estimator.components_ * self.scale + shift
+        return pd.DataFrame(values, columns=self.table.names)
+
+
+def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = None) -> Findings:
+    """Summarise a DP-means or BP-means fit."""
+    fit, table = estimate.estimator, estimate.table
+    if hasattr(fit, "labels_"):
+        noun, labels = "cluster", pd.DataFrame({"cluster": fit.labels_}, table.rows)
+        listing = Listing("Clusters", "Each one's means.", describe_groups(table, fit.labels_))
+        sure = np.ones(len(labels), bool)
+        pictures = [
+            Picture("The data, coloured by cluster.", lambda: pairs(table, fit.labels_, sure))
+        ]
+    else:
+        noun, labels = "feature", pd.DataFrame(fit.allocation_, table.rows).add_prefix("feature_")
+        sizes, effects = fit.allocation_.sum(0), estimate.components.rename_axis("feature")
+        array = xr.DataArray(effects, dims=("feature", "column"))
+        found = xr.DataArray(
+            sizes, {"size": ("feature", sizes)}, "feature", attrs={"effects": array}
+        )
+        shown = effects.iloc[:, :12].copy()
+        shown.insert(0, "size", sizes, allow_duplicates=True)
+        listing = Listing("Features", "What each adds to a row, in the first columns.", shown)
+        ordered = fit.allocation_[np.lexsort([np.zeros(len(labels)), *fit.allocation_.T[::-1]])]
+        caption = "Each row's features, with the rows sorted."
+        pictures = [
+            Picture(caption, lambda: plots.allocation(ordered[:: 1 + len(ordered) // 1000]))
+        ]
+        if image_shape is not None:
+            caption = "The features as pictures."
+            pictures.insert(0, Picture(caption, lambda: plots.feature_images(found, image_shape)))
+    if table.values.size <= MOST_PATH_CELLS:
+        x = (table.values - estimate.origin) / estimate.scale
+        caption = "A number of components that lasts over a wide range of penalties is a safe one."
+        pictures.append(
+            Picture(caption, lambda: plots.penalty_path(penalty_path(fit.set_params(n_init=5), x)))
+        )
+    numbers = {"penalty": fit.penalty_, "objective": fit.objective_, "passes": fit.n_iter_}
+    summary = Listing("Fit", "A point estimate, with no uncertainty.", pd.DataFrame(numbers, [""]))
+    headline = f"{counted(len(fit.components_), noun)} in {counted(len(labels), 'row')}"
+    labels = labels.reindex(estimate.all_rows).astype("Int64")
+    return Findings(headline, labels, [summary, listing], pictures)

@@ -1,0 +1,48 @@
+"""Starting points from MAD-Bayes. Each chain draws its own penalty, so they stay dispersed."""
+
+import numpy as np
+
+PENALTY_JITTER = 0.4  # Standard deviation of the log penalty.
+FEWEST_CLUSTERS = 10
+SHUFFLED_SHARE = 0.05  # Of the rows, which take another row's labels.
+
+
+def _shuffled(rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
+    rows = np.arange(len(z))
+    return z[np.where(rng.random(len(z)) < SHUFFLED_SHARE, rng.permutation(rows), rows)]
+
+
+def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.ndarray:
+    """Return labels from DP-means on standardised columns, which may have missing cells."""
+    from bnp_models.mad_bayes.cluster_steps import choose_penalty
+    from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, DPMeans
+    from bnp_models.mad_bayes.nearest import label_rows
+    from bnp_models.mad_bayes.rows import Rows
+
+    spread = np.nanstd(x, axis=0)
+    x = np.ascontiguousarray(
+        np.nan_to_num((x - np.nanmean(x, axis=0)) / np.where(spread, spread, 1))
+    )
+    # The sampler merges needless clusters faster than it finds missing ones, so err on that side.
+    sample = Rows(x).sample(rng, PENALTY_ROWS)
+    penalty = min(
+        choose_penalty(rng, sample), choose_penalty(rng, sample, min(FEWEST_CLUSTERS, len(x)))
+    )
+    penalty *= rng.lognormal(0, PENALTY_JITTER)
+    options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
+    centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_
+    return _shuffled(rng, label_rows(x, centres[: max(slots // 2, 1)]))
+
+
+def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: bool) -> np.ndarray:
+    """Return a binary matrix from BP-means, with at most `slots` columns."""
+    from bnp_models.mad_bayes.bp_means import START_ROWS, BPMeans
+    from bnp_models.mad_bayes.feature_search import Sample
+    from bnp_models.mad_bayes.rows import Rows
+
+    sample = Rows(x).sample(rng, START_ROWS)
+    penalty = Sample(sample).choose_penalty(rng)[0] * len(x) / len(sample)
+    options = {"n_init": 10, "max_iter": 10, "max_features": len(x), "n_threads": 1}
+    penalty *= rng.lognormal(0, PENALTY_JITTER)
+    z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
+    return _shuffled(rng, z[:, ~z.all(0) | (not centred)][:, :slots])
