@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import xarray as xr
 from pymc.step_methods.compound import flatten_steps
 
 from bnp_models.diagnostics.convergence import convergence_problems, summary
+from bnp_models.distributions.features import FeaturesRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
@@ -87,6 +89,8 @@ def sample(
     if kwargs.get("var_names") is not None:
         # Without these, posterior prediction would silently redraw them from the prior.
         kwargs["var_names"] = list(dict.fromkeys([*kwargs["var_names"], *(v.name for v in ours)]))
+    if kwargs.get("initvals") is not None:
+        kwargs["initvals"] = _widened(model, kwargs["initvals"])
     if kwargs.get("cores") is None:
         kwargs["cores"] = default_cores(model, chains)
     idata = pm.sample(
@@ -105,6 +109,29 @@ def sample(
     for problem in problems:
         warn(str(problem), type(problem))
     return idata
+
+
+def _widened(model: Any, initvals: Any) -> Any:
+    """Pad a starting matrix of features with empty slots, up to the model's storage."""
+    if not isinstance(initvals, dict):
+        return [each and _widened(model, each) for each in initvals]
+    widened = dict(initvals)
+    for key, value in initvals.items():
+        rv = model.named_vars.get(key) if isinstance(key, str) else key
+        if (
+            rv is not None
+            and rv.owner
+            and isinstance(rv.owner.op, FeaturesRV)
+            and np.ndim(value) == 2
+        ):
+            (n, slots), (n_given, width) = rv.owner.op.core_shape, np.shape(value)
+            if n_given != n or width > slots:
+                raise ValueError(
+                    f"initvals for {rv.name!r} must have {n} rows and at most max_features={slots} "
+                    f"columns, got {np.shape(value)}."
+                )
+            widened[key] = np.pad(np.asarray(value), [(0, 0), (0, slots - width)])
+    return widened
 
 
 def _block_steps(steps: list[Any]) -> list[BlockStep]:

@@ -33,6 +33,7 @@ def check_sparse_crp_limit(
     *,
     draws: int = 1000,
     routes: Sequence[str] | None = None,
+    cores: int | None = None,
     random_seed: Any = None,
 ) -> xr.Dataset:
     """Check by simulation that the count of non-degenerate restaurants follows its law and limit.
@@ -55,6 +56,8 @@ def check_sparse_crp_limit(
         chains.
     routes : sequence of {"seating", "urns", "gibbs"}, optional
         Default: all, but for seating where n * M is over 1e7 and Gibbs where n is over 500.
+    cores : int, optional
+        Processes for the Gibbs route. Default: as in `sample`.
     random_seed : int or numpy.random.Generator, optional
 
     Returns
@@ -82,7 +85,7 @@ def check_sparse_crp_limit(
     rng, counts = np.random.default_rng(random_seed), {}
     for route, size in _plan(n, sizes, routes):
         if route == "gibbs":
-            counts[route, size] = gibbs_counts(rng, n, gamma, discount, size, draws)
+            counts[route, size] = gibbs_counts(rng, n, gamma, discount, size, draws, cores)
         else:
             drawn = (
                 simulate_sparse_crps(n, gamma, discount, size, method=route, random_seed=rng)
@@ -104,7 +107,13 @@ def _plan(n: int, sizes: list[float], routes: Sequence[str] | None) -> Iterator[
 
 
 def gibbs_counts(
-    rng: np.random.Generator, n: int, gamma: float, discount: float, M: float, draws: int
+    rng: np.random.Generator,
+    n: int,
+    gamma: float,
+    discount: float,
+    M: float,
+    draws: int,
+    cores: int | None,
 ) -> np.ndarray:
     """Return the count in each draw of chains that start with no restaurant."""
     with pm.Model() as model:
@@ -114,7 +123,7 @@ def gibbs_counts(
             draws // 2,
             tune=50,
             chains=CHAINS,
-            cores=default_cores(model, CHAINS),
+            cores=cores or default_cores(model, CHAINS),
             step=Gibbs(sweeps=max(2, n // 12)),  # A large table lives for about n sweeps.
             var_names=["count"],
             random_seed=rng.integers(2**32),

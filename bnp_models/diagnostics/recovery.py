@@ -108,7 +108,8 @@ def check_recovery(
     found = (structure["agreement"] >= check_number("min_agreement", least, PROBABILITY)).all()
     for key in truth.keys() - {"z", "effects"}:
         if part.has(key) and not key.startswith("cluster_"):
-            quantities.append((key, part.flat(key), truth[key]))
+            true = _modelled(part, truth[key]) if key == "intercept" else truth[key]
+            quantities.append((key, part.flat(key), true))
     intervals = pd.DataFrame(
         _intervals(sorted(quantities, key=lambda quantity: quantity[0]), ci_prob),
         columns=["", "truth", "mean", "lower", "upper", "covered"],
@@ -133,6 +134,8 @@ def _compare_features(
     part: Component, z: np.ndarray, truth: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, int, float, list[Quantity]]:
     draws = feature_draws(part)
+    if z.dtype.kind in "OUS":
+        z = np.column_stack([np.unique(column, return_inverse=True)[1] for column in z.T])
     true, found = check_labels("truth", z, draws.oriented).T, match_features(draws, 0.5, 2)
     kept = np.flatnonzero(feature_sizes(true, draws.oriented))
     scores = np.zeros((len(kept), len(found)))
@@ -143,7 +146,7 @@ def _compare_features(
     for t, f in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
         table.loc[kept[t], ["match", "agreement"]] = f if scores[t, f] > ALIKE else -1, scores[t, f]
         if scores[t, f] > ALIKE and "effects" in truth and part.has("effects"):
-            labels, effects = true[kept[t]], np.asarray(truth["effects"][kept[t]], float)
+            labels, effects = true[kept[t]], _modelled(part, truth["effects"][kept[t]])
             drawn = effect_draws(part, Matched(labels, found[f].draws, found[f].slots))
             if part.spec["sparse"]:
                 present = np.unique(labels)
@@ -152,6 +155,13 @@ def _compare_features(
     extra = [each.labels for f, each in enumerate(found) if f not in table["match"].values]
     n_extra = sum(np.count_nonzero(labels) >= SUBSTANTIAL * len(z) for labels in extra)
     return table, int(n_extra), 0.8 if draws.oriented else 0.95, quantities
+
+
+def _modelled(part: Component, values: Any) -> np.ndarray:
+    """Drop the entries for constant columns, which the model left out."""
+    names, values = part.spec["all_columns"], np.asarray(values, float)
+    kept = np.isin(names, [column.name for column in part.columns])
+    return values[..., kept] if values.shape[-1:] == kept.shape else values
 
 
 def _intervals(quantities: list[Quantity], ci_prob: float) -> Iterator[tuple[Any, ...]]:

@@ -154,7 +154,7 @@ def choose_penalty(rng: np.random.Generator, x: np.ndarray, n_clusters: int | No
     With `n_clusters`, only the ranges closest to that number count.
     """
     top = float(search(x, x.mean(0, dtype=float)[None])[1].max())
-    if top == 0:
+    if top == 0 or (x == x[0]).all():
         return 1.0
     enough = (
         max(min(len(x) // 8, 100), min(len(x) // 3, 8), 2) if n_clusters is None else n_clusters

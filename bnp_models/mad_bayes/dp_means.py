@@ -103,11 +103,13 @@ class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         wanted = None if self.n_clusters is None else check_count("n_clusters", self.n_clusters)
         if wanted and penalty:
             raise ValueError("Give penalty or n_clusters, not both: each decides the other.")
+        if wanted and self.max_clusters and wanted > most:
+            raise ValueError(f"n_clusters={wanted} is more than max_clusters={most}.")
         if wanted and wanted > len(rows):
             raise ValueError(f"n_clusters={wanted} is more than n_samples={len(rows)}.")
         sample = rows.sample(rng, START_ROWS) if penalty is None or self.init is None else None
         if penalty is None:
-            most = max(most, 2 * (wanted or 0))
+            most = self.max_clusters or max(most, 2 * (wanted or 0))
             few = Rows(sample).sample(rng, max(PENALTY_ROWS, 10 * (wanted or 0)))
             penalty = choose_penalty(rng, few, wanted)
         if sample is None or self.init is not None:

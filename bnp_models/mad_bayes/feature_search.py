@@ -163,7 +163,7 @@ class Sample:
             if n <= 8:
                 features, least = _polish(rng, x, (features, least), 0.0, n, 5)
             squares.append(min(least, squares[-1]))
-        floor = 1e-9 * squares[0] or 1.0
+        floor = 1e-9 * len(x) * x.var(0).sum() + 1e-20 * squares[0] or 1.0
         # The gains that some penalty would choose between: slopes of the lower convex hull.
         gains = np.maximum(isotonic_regression(-np.diff(squares), increasing=False).x, floor)
         gaps = gains[:-1] / gains[1:]

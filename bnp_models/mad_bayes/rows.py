@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import validate_data
 
 from bnp_models.inputs.arguments import check_count
@@ -61,7 +62,7 @@ class Rows:
     def apply(
         self, function: Callable[..., Any], matrix: np.ndarray, dtype: Any, flat: bool
     ) -> Any:
-        """Return ``function(rows, matrix)`` for all rows: a value each if `flat`, or one per line."""
+        """Return ``function(rows, matrix)`` for all rows: one value each if `flat`."""
         return np.concatenate(self.map(function, ((b, matrix) for b in range(len(self.sizes)))))
 
     def sample(self, rng: np.random.Generator, most: int) -> np.ndarray:
@@ -69,7 +70,14 @@ class Rows:
         chosen = np.arange(len(self)) if len(self) <= most else rng.choice(len(self), most, False)
         parts = np.split(chosen := np.sort(chosen), np.searchsorted(chosen, self.starts[1:]))
         calls = ((b, part - self.starts[b]) for b, part in enumerate(parts) if len(part))
-        return np.concatenate(self.map(_take, calls))
+        x = np.concatenate(self.map(_take, calls))
+        # Squared distances must fit in the data's own precision.
+        size, limit = float(np.abs(x).max()), float(np.finfo(x.dtype).max) ** 0.4
+        if size and not 1 / limit < size < limit:
+            raise ValueError(
+                f"X has values of size {size:.1e}, too extreme for {x.dtype}. Rescale it."
+            )
+        return x
 
 
 class DaskRows(Rows):
@@ -118,6 +126,8 @@ def as_rows(estimator: Any, X: Any, reset: bool, allow_lazy: bool = True) -> Row
     """Validate an estimator's input as scikit-learn does, leaving Dask's data where it is."""
     array = getattr(X, "data", X) if hasattr(X, "dims") else X  # Unwrap xarray.
     if not hasattr(array, "__dask_graph__"):
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked cells, and this estimator needs complete rows.")
         x = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], order="C")
         return Rows(x, estimator.n_threads)
     if not allow_lazy:
@@ -126,12 +136,17 @@ def as_rows(estimator: Any, X: Any, reset: bool, allow_lazy: bool = True) -> Row
         import dask.array
     except ImportError:
         raise ImportError("Lazy data needs Dask: install bnp-models with its dask extra.") from None
+    names = getattr(array, "columns", None)
     if hasattr(array, "to_dask_array"):
-        array = array.to_dask_array(lengths=True)
+        single = names is not None and all(str(kind).lower() == "float32" for kind in array.dtypes)
+        array = array.astype("float32" if single else "float64").to_dask_array(lengths=True)
     if not isinstance(array, dask.array.Array):
         raise TypeError(
             "X must be one lazy matrix. Turn a Dataset into one with .to_dataarray().T."
         )
     rows = DaskRows(array)
-    validate_data(estimator, np.zeros((1, rows.x.shape[1])), reset=reset)
+    one_row = np.zeros((1, rows.x.shape[1]))
+    validate_data(
+        estimator, one_row if names is None else pd.DataFrame(one_row, None, names), reset=reset
+    )
     return rows

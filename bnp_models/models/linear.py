@@ -1,17 +1,19 @@
 """What the two linear-Gaussian factories share: the data's checks and the likelihood."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 
 from bnp_models.distributions.linear import EffectsRV, InterceptRV, Linear, LinearRV
+from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior
 from bnp_models.inputs.arguments import FINITE, POSITIVE, check_array, check_number, is_symbolic
 from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import Table, as_real_table
+from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
 from bnp_models.models.builder import Builder, check_hyper
 
 
@@ -32,6 +34,18 @@ def read(data: Any, intercept: bool, standardize: bool) -> Table:
     return table
 
 
+def _varying(table: Table) -> Table:
+    """Leave out constant columns. Their zero residuals would drag the one noise scale down."""
+    varies = np.nanmin(table.values, axis=0) < np.nanmax(table.values, axis=0)
+    if len(table.rows) < ROWS_TO_JUDGE or varies.all():
+        return table
+    constant = quoted([name for name, own in zip(table.names, varies, strict=True) if not own])
+    if not varies.any():
+        raise ValueError(f"Every column is constant: {constant}. There is nothing to model.")
+    warn(f"Not modelled, as they are constant: {constant}. Their effects are zero.", DataWarning)
+    return Table(table.values[:, varies], tuple(compress(table.columns, varies)), table.rows)
+
+
 def build(
     kind: str,
     name: str,
@@ -44,10 +58,12 @@ def build(
 ) -> Any:
     """Add the prior that `structure` returns given gamma, and the likelihood below it."""
     hypers = {key: check_hyper(key, value, POSITIVE) for key, value in hypers.items()}
+    all_columns, table = table.names, _varying(table)
     scale = spread(table.values) if standardize else np.ones(len(table.columns))
     x = table.values / scale
     size = float(np.sqrt(np.nanmean(x**2))) or 1.0
-    sd = float(np.sqrt(np.nanvar(x, axis=0).mean())) or size
+    sd = float(np.sqrt(np.nanvar(x, axis=0).mean()))
+    sd = sd if sd > 1e-14 * size else size
     defaults = {
         "gamma": GammaPrior(1, 1),
         "noise_sd": LogNormalPrior(0.5 * sd, 1.2),
@@ -75,6 +91,7 @@ def build(
         table,
         slots=[op.slots, op.most_effects],
         sparse=op.sparse,
+        all_columns=all_columns,
         size=None if np.isinf(op.size) else op.size,
         scale=scale.tolist(),
         intercept_prior=[mean.tolist(), intercept_sd] if intercept else None,

@@ -167,5 +167,7 @@ def _effects(part: Component, found: list[Matched]) -> dict[str, xr.DataArray]:
         array = xr.DataArray(np.full((len(found), width, len(names)), np.nan), coords, name=key)
         for f, each in enumerate(drawn):
             array[f, : each.shape[1]] = reduce(each, axis=0)
+        array = array.reindex(column=part.spec["all_columns"])
+        array = array.fillna(0).where(array.notnull().any("column"))  # Constant columns.
         summaries[key] = array if part.spec["sparse"] else array.isel(value=0, drop=True)
     return summaries

@@ -34,7 +34,8 @@ class FeatureStep(BlockStep):
         super().__init__(model, offered, [z, *owned], hypers, domains)
         self.caps = [("max_features", self.op.slots), ("max_values", self.op.most_effects)]
         self.structure = new_structure(self.op.n, self.op.slots)
-        self.hypers = dict.fromkeys(hypers, 0.5)
+        # Until a point is loaded, these serve only to compile, and must be possible values.
+        self.hypers = {k: float(getattr(self.priors.get(k), "median", 0.5)) for k in hypers}
         self._returned = np.empty(0)
 
     @property

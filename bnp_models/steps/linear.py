@@ -11,7 +11,12 @@ from bnp_models.families.hyperpriors import encode
 from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parameters
 from bnp_models.kernels.features.proposals import Posterior
 from bnp_models.kernels.features.rows import Moves
-from bnp_models.kernels.features.search import noise_floor, perturb_features, residuals
+from bnp_models.kernels.features.search import (
+    noise_floor,
+    perturb_features,
+    perturb_restaurants,
+    residuals,
+)
 from bnp_models.kernels.features.state import Data, Scales, set_feature
 from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
@@ -60,7 +65,7 @@ class LinearStep(FeatureStep):
         self.from_scratch, self.has_fast_start = True, not self.op.sparse
         # Compile now, or every worker would do it alone.
         residuals(self._posterior())
-        self._sweep(0.0, Moves(), 0)
+        self._sweep(0.0, Moves(singles=False), 0)
 
     def observed(self, model: Any) -> list[Any]:
         return [model[self._table_name]]
@@ -78,6 +83,8 @@ class LinearStep(FeatureStep):
     def _search(self, progress: float) -> Parameters:
         if self.op.sparse:
             floor = noise_floor(self.spread, progress) if self.from_scratch else 0.0
+            if progress > 0.4:  # Earlier, the structure still melts by itself.
+                perturb_restaurants(self.rng, self._posterior(floor))
         else:  # A noise far below the residuals would give every row features of its own.
             floor = float(np.sqrt(np.mean(residuals(self._posterior()) ** 2)))
             perturb_features(self.rng, self._posterior(floor))

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-PENALTY_JITTER = 0.4  # Standard deviation of the log penalty.
-FEWEST_CLUSTERS = 10
+PENALTY_JITTER = 0.15  # Standard deviation of the log penalty.
 SHUFFLED_SHARE = 0.05  # Of the rows, which take another row's labels.
 
 
@@ -23,11 +22,7 @@ def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.n
     x = np.ascontiguousarray(
         np.nan_to_num((x - np.nanmean(x, axis=0)) / np.where(spread, spread, 1))
     )
-    # The sampler merges needless clusters faster than it finds missing ones, so err on that side.
-    sample = Rows(x).sample(rng, PENALTY_ROWS)
-    penalty = min(
-        choose_penalty(rng, sample), choose_penalty(rng, sample, min(FEWEST_CLUSTERS, len(x)))
-    )
+    penalty = choose_penalty(rng, Rows(x).sample(rng, PENALTY_ROWS))
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
     centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_

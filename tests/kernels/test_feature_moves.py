@@ -123,7 +123,9 @@ def test_pair_updates(name):
 
 
 @pytest.mark.parametrize("name", IBPS)
-@pytest.mark.parametrize("proposal", [binary_moves.recombine, binary_moves.merge_or_split])
+@pytest.mark.parametrize(
+    "proposal", [binary_moves.recombine, binary_moves.merge_or_split, binary_moves.birth_or_death]
+)
 def test_ibp_moves(proposal, name):
     check_invariance(repeated(proposal), name)
 

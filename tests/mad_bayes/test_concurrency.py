@@ -5,7 +5,9 @@ import signal
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
@@ -81,6 +83,16 @@ def test_xarray_from_zarr_gives_the_in_memory_answer(tmp_path, capsys):
         assert estimator.components_.dtype == "float32"
         np.testing.assert_allclose(estimator.components_, expected, atol=1e-5)
         np.testing.assert_array_equal(estimator.transform(lazy).compute(), estimator.transform(x))
+
+
+def test_a_dask_frame_from_parquet_keeps_its_column_names(tmp_path):
+    frame = pd.DataFrame(BLOBS, columns=list("abc")).astype("Float64")
+    frame.to_parquet(tmp_path / "x.parquet")
+    lazy = dd.read_parquet(tmp_path / "x.parquet").repartition(npartitions=3)
+    fit = bnp.DPMeans(12, random_state=0, verbose=False).fit(lazy)
+    np.testing.assert_array_equal(fit.labels_.compute(), fit.predict(frame))
+    with pytest.raises(ValueError, match="same order"):
+        fit.predict(lazy[["b", "a", "c"]])
 
 
 def test_a_missing_cell_in_a_lazy_array_is_named():

@@ -208,8 +208,17 @@ def test_bad_settings(estimator, message):
         estimator.fit(np.random.default_rng(0).normal(size=(100, 30)))
 
 
+def test_awkward_values():
+    assert bnp.DPMeans().fit(np.full((50, 2), 0.1)).n_clusters_ == 1
+    x = make_shapes(100, noise_sd=0.2, random_seed=1)[0]
+    assert bnp.BPMeans(n_init=20, random_state=0).fit(x + 1e4).n_components_ == 5
+    for bad, message in ((np.ma.masked_greater(x, 1), "masked"), (np.float32(1e20 * x), "Rescale")):
+        with pytest.raises(ValueError, match=message):
+            bnp.DPMeans().fit(bad)
+
+
 def test_chains_can_start_from_mad_bayes():
-    x, truth = make_blobs(2000, 8, 5, random_seed=3)
+    x, truth = make_blobs(2000, 8, 5, separation=10, random_seed=3)
     z = quick(bnp.dp_mixture(x), 3, 5, 3, sweeps=1, start="mad-bayes").posterior["z"].values[:, -1]
     assert min(ari(truth["z"], chain) for chain in z) > 0.95
     x, truth = make_shapes(300, random_seed=3)

@@ -184,3 +184,42 @@ def test_the_command(tmp_path, model, n_features):
     assert pd.read_csv(tmp_path / "labels.csv").shape == (100, 1 + n_features)
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 5
     assert "does not apply" in CliRunner().invoke(app, [*arguments, "--type", "x0=real"]).output
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 1e9)])
+def test_units_do_not_matter(scale, shift):
+    x, truth = bnp.datasets.make_factors(80, (2, 3), random_seed=7)
+    idata = fit(bnp.sparse_crp_product(scale * x + shift), 50, chains=1)
+    assert bnp.check_recovery(idata, truth["z"])
+    assert idata.posterior["noise_sd"].mean() == pytest.approx(0.5 * scale, rel=0.1)
+    x, truth = bnp.datasets.make_shapes(80, noise_sd=0.3, random_seed=7)
+    assert bnp.check_recovery(fit(bnp.ibp_linear_gaussian(scale * x), 50, chains=1), truth["z"])
+
+
+def test_a_blank_border_is_left_out_and_keeps_its_place_in_the_effects():
+    x, truth = bnp.datasets.make_shapes(80, noise_sd=0.3, random_seed=7)
+    border = [(0, 0), (28, 0)]
+    with pytest.warns(bnp.DataWarning, match="constant: 'x0'"):
+        idata = fit(bnp.ibp_linear_gaussian(np.pad(x, border)), 50, chains=1)
+    result = bnp.check_recovery(idata, truth | {"effects": np.pad(truth["effects"], border)})
+    assert result.recovered
+    assert result.coverage > 0.8
+    assert (bnp.features(idata).attrs["effects"] != 0).sum("feature").values.tolist() == [
+        0
+    ] * 28 + [4] * 36
+    with pytest.raises(ValueError, match="Every column is constant"):
+        bnp.ibp_linear_gaussian(np.full((30, 3), 0.1))
+
+
+def test_a_narrow_start_is_padded_and_kept():
+    x, truth = bnp.datasets.make_factors(80, (2, 3), random_seed=7)
+    with pytest.warns(bnp.ConvergenceWarning, match="cut short"):
+        idata = fit(bnp.sparse_crp_product(x), 5, tune=0, initvals={"z": truth["z"]})
+    assert bnp.check_recovery(idata, truth["z"].astype(str))
+
+
+def test_the_search_frees_a_factor_hidden_in_three():
+    x, truth = bnp.datasets.make_factors(200, (4,), random_seed=8)
+    a, b = np.divmod(truth["z"][:, 0], 2)
+    idata = fit(bnp.sparse_crp_product(x), 5, initvals={"z": np.column_stack([a, b, a ^ b])})
+    assert bnp.check_recovery(idata, truth)

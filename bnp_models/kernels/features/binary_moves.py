@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
-from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform
+from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform, shuffle
 from bnp_models.kernels.features.proposals import (
     Posterior,
     Saved,
@@ -85,10 +85,45 @@ def merge_or_split(rng: np.random.Generator, posterior: Posterior, current: floa
     return settle(posterior, before, current, proposed, log_uniform(rng) + log_q + math.log(n + 1))
 
 
+@lean
+def _log_newcomer(size: int, n_rows: int) -> float:
+    """Log probability of proposing one particular feature: a log-uniform size, then its rows."""
+    subsets = math.lgamma(n_rows + 1) - math.lgamma(size + 1) - math.lgamma(n_rows - size + 1)
+    return math.log(math.log1p(1 / size) / math.log(n_rows + 1)) - subsets
+
+
+@compiled
+def birth_or_death(rng: np.random.Generator, posterior: Posterior, current: float) -> float:
+    """Add a random feature or remove one. An idle feature would take N sweeps to drift away."""
+    structure, slots = posterior.structure, active_slots(posterior.structure)
+    n, labels, size = len(slots), np.zeros_like(structure.z[0]), 0
+    if rng.random() < 0.5:
+        if n == 0:
+            return current
+        slot = slots[draw_index(rng, n)]
+        for held in structure.z[slot]:
+            size += held
+        log_ratio = _log_newcomer(size, len(labels)) + math.log(n)
+    else:
+        slot = first_empty(structure.n_values)
+        if slot == len(structure.n_values):
+            return current
+        size = min(int((len(labels) + 1) ** rng.random()), len(labels))
+        labels[:size] = 1
+        shuffle(rng, labels)
+        log_ratio = -_log_newcomer(size, len(labels)) - math.log(n + 1)
+    before = save(structure, slot, slot)
+    store(posterior, Saved(slot, labels, slot, labels))
+    return settle(posterior, before, current, log_joint(posterior), log_uniform(rng) - log_ratio)
+
+
 @compiled
 def restructure_features(rng: np.random.Generator, posterior: Posterior, n_rounds: int) -> None:
-    """Propose each move `n_rounds` times."""
+    """Make `n_rounds` rounds of proposals."""
     current = log_joint(posterior)
     for _ in range(n_rounds):
-        current = recombine(rng, posterior, current)
-        current = merge_or_split(rng, posterior, current)
+        current = birth_or_death(rng, posterior, current)
+        if rng.random() < 0.5:
+            current = recombine(rng, posterior, current)
+        else:
+            current = merge_or_split(rng, posterior, current)

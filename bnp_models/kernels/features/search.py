@@ -8,6 +8,7 @@ from bnp_models.kernels.features.rows import Moves, sweep_rows
 from bnp_models.kernels.features.state import set_feature
 
 HOTTEST, COLDEST = 2.0, 0.1
+MOST_DISSOLVED, BEAM = 30, 200
 
 
 def noise_floor(spread: float, progress: float) -> float:
@@ -51,3 +52,58 @@ def perturb_features(rng: np.random.Generator, posterior: Posterior) -> None:
     data.x[:] = kept[-1]
     if log_joint(posterior) < before:
         structure.z[:], structure.n_values[:] = kept[:2]
+
+
+def _absorb(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray) -> None:
+    """Merge two restaurants, and close a third if that helps.
+
+    A factor of four values can hide in three restaurants of two, which no exact move joins.
+    """
+    structure, (first, second, *others) = posterior.structure, rng.permutation(slots)
+    refined = structure.z[first] * structure.n_values[second] + structure.z[second]
+    set_feature(structure, first, refined.astype(np.int32), True)
+    structure.z[second] = structure.n_values[second] = 0
+    for slot in others[:1]:
+        merged, labels = log_joint(posterior), structure.z[slot].copy()
+        structure.z[slot] = structure.n_values[slot] = 0
+        if log_joint(posterior) < merged:
+            set_feature(structure, slot, labels, True)
+
+
+def _dissolve(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray) -> None:
+    """Close a restaurant's smallest table, and seat its rows afresh in all restaurants at once.
+
+    A few rows with several wrong values can hold each other there, through a table of their own.
+    """
+    structure, slot = posterior.structure, rng.choice(slots)
+    table = np.argmin(np.bincount(structure.z[slot]))
+    rows = np.flatnonzero(structure.z[slot] == table)
+    if len(rows) > MOST_DISSOLVED:
+        return
+    intercept, *tables = np.split(
+        mean_effects(posterior), np.cumsum([1, *structure.n_values[slots]])
+    )
+    means = [effects[structure.z[s]].mean(0) for s, effects in zip(slots, tables, strict=False)]
+    for row in rows:  # A beam search, from the row's offset from the average row.
+        errors, choices = posterior.data.x[row] - intercept - sum(means), np.empty((1, 0), int)
+        for s, effects, mean in zip(slots, tables, means, strict=False):
+            trials = errors[:, None] - (effects - mean)
+            costs = (trials**2).sum(2)
+            costs[:, table if s == slot else slice(0)] = np.inf
+            best = np.argsort(costs, axis=None)[: min(BEAM, np.isfinite(costs).sum())]
+            kept, value = np.divmod(best, len(effects))
+            errors, choices = trials[kept, value], np.column_stack([choices[kept], value])
+        structure.z[slots, row] = choices[0]
+    for s in slots:
+        set_feature(structure, s, structure.z[s], True)
+
+
+def perturb_restaurants(rng: np.random.Generator, posterior: Posterior) -> None:
+    """Try two ways out of what annealing leaves behind, and keep each if J rose."""
+    structure = posterior.structure
+    for change in (_absorb, _dissolve):
+        if len(slots := active_slots(structure)) > 1:
+            before, kept = log_joint(posterior), [array.copy() for array in structure]
+            change(rng, posterior, slots)
+            if log_joint(posterior) < before:
+                structure.z[:], structure.n_values[:] = kept
