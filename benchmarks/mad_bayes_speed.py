@@ -5,6 +5,7 @@ Usage: mad_bayes_speed.py [SCORES.csv]. Without the file, generated scenes stand
 
 import os
 import sys
+import warnings
 
 os.environ["OMP_NUM_THREADS"] = "2"  # The most that the comparison uses; it limits them itself.
 
@@ -64,6 +65,7 @@ def bp_means(x):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Number of distinct clusters")  # Lloyd's poor start.
     dp_means()
     scenes = bnp.datasets.make_scenes(random_seed=1)[0]
     bp_means(np.loadtxt(sys.argv[1], delimiter=",") if sys.argv[1:] else scenes)

@@ -4,41 +4,45 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean, summing
 
-TILE = 256  # Rows searched together, stored column by column so that loops over them vectorise.
+TILE = 320  # Rows searched together, stored column by column so that loops over them vectorise.
+
+
+@summing
+def _square(value: float) -> float:
+    return value * value  # Numba's ** 2 would widen single precision to double.
 
 
 @summing
 def squared_distance(a: np.ndarray, b: np.ndarray) -> float:
     """Return the squared distance between two vectors."""
-    total = (a[0] - b[0]) ** 2
-    for j in range(1, len(a)):
-        total += (a[j] - b[j]) ** 2
+    total = _square(a[0] - a[0])
+    for j in range(len(a)):
+        total += _square(a[j] - b[j])
     return total
 
 
 @summing
 def _add_four_columns(tile: np.ndarray, centre: np.ndarray, j: int, total: np.ndarray) -> None:
     a, b, c, d = centre[j], centre[j + 1], centre[j + 2], centre[j + 3]
-    for i in range(TILE):
-        first = (tile[j, i] - a) ** 2 + (tile[j + 1, i] - b) ** 2
-        total[i] += first + (tile[j + 2, i] - c) ** 2 + (tile[j + 3, i] - d) ** 2
+    p, q, r, s = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
+    for i in range(len(total)):
+        total[i] += _square(p[i] - a) + _square(q[i] - b) + _square(r[i] - c) + _square(s[i] - d)
 
 
 @lean
 def _search(tile: np.ndarray, centres: np.ndarray, work: np.ndarray, label: np.ndarray) -> None:
     """Put the nearest centre in `label`, and the two least distances in work[0] and work[1]."""
     best, second, total = work[0], work[1], work[2]
-    for i in range(TILE):
+    for i in range(len(total)):
         best[i], second[i], total[i], label[i] = np.inf, np.inf, 0, 0
     for k in range(len(centres)):
         for j in range(0, len(tile), 4):
             _add_four_columns(tile, centres[k], j, total)
-        for i in range(TILE):
+        for i in range(len(total)):
             distance, least = total[i], best[i]
-            label[i] = np.int32(k) if distance < least else label[i]
-            further = least if distance < least else distance
-            second[i] = further if further < second[i] else second[i]
-            best[i], total[i] = distance if distance < least else least, 0
+            label[i] = max(label[i], np.int32(k * (distance < least)))
+            second[i] = min(second[i], max(distance, least))
+            best[i], total[i] = min(distance, least), 0
 
 
 @compiled

@@ -7,13 +7,13 @@ import numpy as np
 
 from bnp_models.inputs.arguments import DISCOUNT, POSITIVE
 from bnp_models.kernels.features.rows import Moves, sweep_rows
+from bnp_models.kernels.features.search import set_matrix
 from bnp_models.kernels.features.state import (
     Process,
     Scales,
     count_effects,
     new_structure,
     no_data,
-    set_feature,
 )
 from bnp_models.steps.block import BlockStep, Point
 from bnp_models.steps.graph import require_private
@@ -54,8 +54,7 @@ class FeatureStep(BlockStep):
             return
         if z.min() < 0 or (z.max() > 1 and not self.op.sparse):
             raise ValueError(f"The starting value of {self.z_name!r} has impossible labels.")
-        for slot, labels in enumerate(z.T):
-            set_feature(self.structure, slot, labels.astype(np.int32), self.op.sparse)
+        set_matrix(self.structure, z, self.op.sparse)
         if self.n_effects > self.op.most_effects:
             raise ValueError(
                 f"The starting value of {self.z_name!r} has more than max_values tables."

@@ -16,19 +16,22 @@ from bnp_models.kernels.features.search import (
     perturb_features,
     perturb_restaurants,
     residuals,
+    set_matrix,
+    try_features,
 )
-from bnp_models.kernels.features.state import Data, Scales, set_feature
+from bnp_models.kernels.features.state import Data, Scales
 from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
 from bnp_models.steps.graph import observed_values, require_private
-from bnp_models.steps.starts import feature_start
+from bnp_models.steps.starts import feature_start, shuffled
 
 SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
 IBP_ROUNDS = 250
 LEAST_TUNE = {False: 300, True: 500}  # For the IBP and for the sparse product.
 SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
 PAIR_SHARE = 0.25
+ROWS_FOR_BP_MEANS = 20
 
 
 class LinearStep(FeatureStep):
@@ -66,6 +69,8 @@ class LinearStep(FeatureStep):
         # Compile now, or every worker would do it alone.
         residuals(self._posterior())
         self._sweep(0.0, Moves(singles=False), 0)
+        if not self.op.sparse and self.op.n >= ROWS_FOR_BP_MEANS:
+            self._bp_means(slice(ROWS_FOR_BP_MEANS))
 
     def observed(self, model: Any) -> list[Any]:
         return [model[self._table_name]]
@@ -87,8 +92,15 @@ class LinearStep(FeatureStep):
                 perturb_restaurants(self.rng, self._posterior(floor))
         else:  # A noise far below the residuals would give every row features of its own.
             floor = float(np.sqrt(np.mean(residuals(self._posterior()) ** 2)))
+            if progress >= 0.3 and self._may_try_bp_means:
+                # With little noise, local changes cannot undo a tangle of features.
+                try_features(self._posterior(floor), self._bp_means())
+                self._may_try_bp_means = False
             perturb_features(self.rng, self._posterior(floor))
         return self._sweep(floor, Moves(singles=self.op.sparse), SEARCH_ROUNDS)
+
+    def _bp_means(self, rows: slice = slice(None)) -> np.ndarray:
+        return feature_start(self.rng, self.data.x[rows], self.op.slots, self.data.intercept)
 
     def _adopt(self, drawn: Parameters) -> None:
         self.hypers |= {HYPERS[h]: float(drawn[0][h]) for h in self.which}
@@ -112,12 +124,11 @@ class LinearStep(FeatureStep):
     def update(self, point: Point) -> tuple[Point, int]:
         self.load(point)
         if self.iteration == 0:
+            self._may_try_bp_means = self.op.n >= ROWS_FOR_BP_MEANS
             self.from_scratch = not self.structure.n_values.any()
             self._fill_with_means()
             if self.fast_start and self.from_scratch:
-                z = feature_start(self.rng, self.data.x, self.op.slots, self.data.intercept)
-                for slot, labels in enumerate(z.T):
-                    set_feature(self.structure, slot, labels.astype(np.int32), False)
+                set_matrix(self.structure, shuffled(self.rng, self._bp_means()), False)
             # Scales that do not suit the start would fill it with stray features.
             self._adopt(update_parameters(self.rng, self._posterior(), self.encoded, self.which))
         elif self.data.incomplete.any():

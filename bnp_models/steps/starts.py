@@ -6,7 +6,8 @@ PENALTY_JITTER = 0.15  # Standard deviation of the log penalty.
 SHUFFLED_SHARE = 0.05  # Of the rows, which take another row's labels.
 
 
-def _shuffled(rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
+def shuffled(rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
+    """Give a few rows another row's labels."""
     rows = np.arange(len(z))
     return z[np.where(rng.random(len(z)) < SHUFFLED_SHARE, rng.permutation(rows), rows)]
 
@@ -26,18 +27,22 @@ def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.n
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
     centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_
-    return _shuffled(rng, label_rows(x, centres[: max(slots // 2, 1)]))
+    return shuffled(rng, label_rows(x, centres[: max(slots // 2, 1)]))
 
 
 def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: bool) -> np.ndarray:
     """Return a binary matrix from BP-means, with at most `slots` columns."""
     from bnp_models.mad_bayes.bp_means import START_ROWS, BPMeans
     from bnp_models.mad_bayes.feature_search import Sample
+    from bnp_models.mad_bayes.occ import PenaltyTooSmallError
     from bnp_models.mad_bayes.rows import Rows
 
     sample = Rows(x).sample(rng, START_ROWS)
     penalty = Sample(sample).choose_penalty(rng)[0] * len(x) / len(sample)
-    options = {"n_init": 10, "max_iter": 10, "max_features": len(x), "n_threads": 1}
+    options = {"n_init": 20, "max_iter": 10, "max_features": slots, "n_threads": 1}
     penalty *= rng.lognormal(0, PENALTY_JITTER)
-    z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
-    return _shuffled(rng, z[:, ~z.all(0) | (not centred)][:, :slots])
+    try:
+        z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
+    except PenaltyTooSmallError:  # No few features stand out, so there is no start to offer.
+        return np.zeros((len(x), 0), int)
+    return z[:, ~z.all(0) | (not centred)]

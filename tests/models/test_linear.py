@@ -223,3 +223,9 @@ def test_the_search_frees_a_factor_hidden_in_three():
     a, b = np.divmod(truth["z"][:, 0], 2)
     idata = fit(bnp.sparse_crp_product(x), 5, initvals={"z": np.column_stack([a, b, a ^ b])})
     assert bnp.check_recovery(idata, truth)
+
+
+def test_the_objects_in_nearly_noiseless_scenes():
+    x, truth = bnp.datasets.make_scenes(60, random_seed=2)
+    idata = fit(bnp.ibp_linear_gaussian(x, intercept=True, max_features=10), 20, tune=300, chains=1)
+    assert bnp.check_recovery(idata, truth["z"])

@@ -5,7 +5,7 @@ import numpy as np
 from bnp_models.kernels.features.parameters import fitted
 from bnp_models.kernels.features.proposals import Posterior, active_slots, log_joint, mean_effects
 from bnp_models.kernels.features.rows import Moves, sweep_rows
-from bnp_models.kernels.features.state import set_feature
+from bnp_models.kernels.features.state import Structure, set_feature
 
 HOTTEST, COLDEST = 2.0, 0.1
 MOST_DISSOLVED, BEAM = 30, 200
@@ -52,6 +52,22 @@ def perturb_features(rng: np.random.Generator, posterior: Posterior) -> None:
     data.x[:] = kept[-1]
     if log_joint(posterior) < before:
         structure.z[:], structure.n_values[:] = kept[:2]
+
+
+def set_matrix(structure: Structure, z: np.ndarray, sparse: bool) -> None:
+    """Replace a structure by the columns of `z`."""
+    structure.z[:] = structure.n_values[:] = 0
+    for slot, labels in enumerate(z.T):
+        set_feature(structure, slot, labels.astype(np.int32), sparse)
+
+
+def try_features(posterior: Posterior, z: np.ndarray) -> None:
+    """Put a binary matrix in place of the IBP's features, and keep it if J rose."""
+    structure = posterior.structure
+    before, kept = log_joint(posterior), [array.copy() for array in structure]
+    set_matrix(structure, z, False)
+    if log_joint(posterior) < before:
+        structure.z[:], structure.n_values[:] = kept
 
 
 def _absorb(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray) -> None:
