@@ -150,12 +150,14 @@ class Sample:
         features = min(best, key=lambda run: run[1])[0]
         return features if self.basis is None else features @ self.basis.T
 
-    def choose_penalty(self, rng: np.random.Generator) -> tuple[float, float]:
+    def choose_penalty(
+        self, rng: np.random.Generator, longest: int = LONGEST_PATH
+    ) -> tuple[float, float]:
         """Return a penalty in the widest gap between features' gains, and what noise would gain.
 
         The second is somewhat more than one feature gains from noise as large as the residuals.
         """
-        x, longest = self.x, min(LONGEST_PATH, max(len(self.x) // 4, 2), self.x.shape[1] + 3)
+        x, longest = self.x, min(longest, max(len(self.x) // 4, 2), self.x.shape[1] + 3)
         features, squares = self.empty, [float(np.sum(x**2))]
         for n in range(1, longest + 1):
             runs = [_build(rng, x, start, 0.0, n) for start in 3 * [features, self.empty]]

@@ -65,6 +65,7 @@ class LinearStep(FeatureStep):
         for h in self.which:
             self.encoded[h] = encode(self.priors[HYPERS[h]])
         self.sweeps = int(np.clip(300 // len(x), 1, 3))
+        self._may_try_bp_means = False
         self.from_scratch, self.has_fast_start = True, not self.op.sparse
         # Compile now, or every worker would do it alone.
         residuals(self._posterior())

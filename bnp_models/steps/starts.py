@@ -3,6 +3,7 @@
 import numpy as np
 
 PENALTY_JITTER = 0.15  # Standard deviation of the log penalty.
+FEATURES_TO_COMPARE = 8  # More would cost more than the tuning that a start saves.
 SHUFFLED_SHARE = 0.05  # Of the rows, which take another row's labels.
 
 
@@ -38,11 +39,14 @@ def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: 
     from bnp_models.mad_bayes.rows import Rows
 
     sample = Rows(x).sample(rng, START_ROWS)
-    penalty = Sample(sample).choose_penalty(rng)[0] * len(x) / len(sample)
+    gap, noise = Sample(sample).choose_penalty(rng, FEATURES_TO_COMPARE)
+    if gap < noise:  # No feature stands out, so there is no start to offer.
+        return np.zeros((len(x), 0), int)
+    penalty, slots = gap * len(x) / len(sample), min(slots, 2 * FEATURES_TO_COMPARE)
     options = {"n_init": 20, "max_iter": 10, "max_features": slots, "n_threads": 1}
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     try:
         z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
-    except PenaltyTooSmallError:  # No few features stand out, so there is no start to offer.
+    except PenaltyTooSmallError:
         return np.zeros((len(x), 0), int)
     return z[:, ~z.all(0) | (not centred)]
