@@ -99,7 +99,11 @@ def test_features_are_born_in_four_hundred_dimensions():
 
 @FACTORIES
 def test_standardising_keeps_the_datas_units_and_missing_cells_work(factory):
-    x, truth = bnp.datasets.make_factors(200, (2, 2), 12, random_seed=5)
+    _, truth = bnp.datasets.make_factors(200, (2, 2), 12, random_seed=5)
+    # The standardised model has the same share of noise in every column, so the data must too.
+    signal = sum(table[z] for table, z in zip(truth["effects"], truth["z"].T, strict=True))
+    truth |= {"effects": [table / signal.std(0) for table in truth["effects"]], "intercept": 0.0}
+    x = np.random.default_rng(5).normal(signal / signal.std(0), 0.4)
     units = np.array([1e6, *[1e-6] * 11])
     x = np.where(np.random.default_rng(0).random(x.shape) < 0.15, np.nan, x * units + 1e3 * units)
     with pytest.warns(bnp.DataWarning, match="'x0'.*standardize=True"):

@@ -125,7 +125,7 @@ def test_geweke(sparse):
     model = build(sparse, x, 6, effect_sd=1.0)
     step, point, seen = bnp.Gibbs(model=model, sweeps=1), model.initial_point(), []
     step.setup_chain(rng, 0, 10**9)
-    for _ in range(40_000):
+    for _ in range(100_000):
         point, _ = step.step(point)
         z, effects = point["z"], point["effects"]
         if sparse:

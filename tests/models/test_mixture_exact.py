@@ -129,7 +129,7 @@ def test_a_default_hyperparameter_in_two_roles():
         return ref.joint(x, ref.by_column(ref.inverse_gamma(0, kappa, 2, 5 * kappa)), 1, 0)
 
     _, log_mean = ref.integrate(ref.log_normal_grid(0.1, 1.5), joint_at)
-    assert_mean(np.log(flat(plain_sample(model, 10_000), "real_kappa")), log_mean, 0.04)
+    assert_mean(np.log(flat(plain_sample(model, 20_000), "real_kappa")), log_mean, 0.04)
 
 
 @pytest.mark.parametrize(
