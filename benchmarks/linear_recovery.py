@@ -13,7 +13,7 @@ import numpy as np
 import bnp_models as bnp
 from bnp_models.datasets import make_factors, make_shapes
 
-SEEDS = range(2000, 2010)
+SEEDS = range(3000, 3010)
 IBP, PRODUCT = bnp.ibp_linear_gaussian, bnp.sparse_crp_product
 
 

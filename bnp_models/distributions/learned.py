@@ -9,7 +9,13 @@ from scipy.special import ndtr
 
 from bnp_models.distributions.laws import Law
 from bnp_models.distributions.recipes import RecipeRV
-from bnp_models.families.hyperpriors import CUT, GammaPrior, Hyperprior
+from bnp_models.families.hyperpriors import (
+    CUT,
+    GammaPrior,
+    Hyperprior,
+    LogNormalPrior,
+    RootInverseGammaPrior,
+)
 
 
 class LearnedRV(RecipeRV):
@@ -28,6 +34,19 @@ class LearnedLogNormalRV(LearnedRV):
     _print_name = ("LogNormal", "\\operatorname{LogNormal}")
 
 
+class LearnedRootInverseGammaRV(LearnedRV):
+    """One whose square has an inverse-gamma prior."""
+
+    _print_name = ("RootInverseGamma", "\\operatorname{RootInverseGamma}")
+
+
+_OPS: dict[type, type[LearnedRV]] = {
+    GammaPrior: LearnedGammaRV,
+    LogNormalPrior: LearnedLogNormalRV,
+    RootInverseGammaPrior: LearnedRootInverseGammaRV,
+}
+
+
 class Recipe(NamedTuple):
     """The law of a hyperprior whose parameters are the inputs "a" and "b"."""
 
@@ -39,6 +58,13 @@ class Recipe(NamedTuple):
         if isinstance(self.prior, GammaPrior):
             rv = pm.Gamma.dist(a, b)
             return Law(rv, lambda value: pm.logp(rv, value).sum(), a / b)
+        if isinstance(self.prior, RootInverseGammaPrior):
+            rv = pm.InverseGamma.dist(a, b)
+            return Law(
+                pt.sqrt(rv),
+                lambda value: (pm.logp(rv, value**2) + pt.log(2 * value)).sum(),
+                pt.sqrt(b / a),
+            )
         tail = ndtr(-CUT)
 
         def logp(value: Any) -> Any:
@@ -53,5 +79,4 @@ class Recipe(NamedTuple):
 def learned(prior: Hyperprior, shape: tuple[int, ...]) -> Any:
     """Return an unregistered variable with this prior."""
     a, b = (pt.constant(np.full(shape, parameter, float)) for parameter in prior)
-    kind = LearnedGammaRV if isinstance(prior, GammaPrior) else LearnedLogNormalRV
-    return kind.create(Recipe(prior), {"a": a, "b": b})
+    return _OPS[type(prior)].create(Recipe(prior), {"a": a, "b": b})

@@ -1,7 +1,7 @@
-"""exp and log in plain arithmetic, accurate to rounding.
+"""Arithmetic for loops that should use vector instructions.
 
-A loop that calls the C library's versions cannot use vector instructions; one that calls these
-can, and runs several times faster.
+A loop that calls the C library's exp or log cannot use them. These versions are plain arithmetic,
+accurate to rounding, and run several times faster.
 """
 
 import math
@@ -15,6 +15,13 @@ _ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number and leaves it i
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _LOG_SERIES = tuple(2 / n for n in range(21, 0, -2))
+
+
+@inlined
+def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+    """Target += factor * source, over the length of `source`."""
+    for j in range(len(source)):
+        target[j] += factor * source[j]
 
 
 @inlined

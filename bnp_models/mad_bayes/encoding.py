@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnp_models.compiling import compiled, lean, summing
+from bnp_models.families.vector_math import add_multiple
 
 MOST_EXHAUSTIVE = 10  # Up to this many features, a row tries every subset of them.
 
@@ -14,13 +15,6 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     for j in range(len(a)):
         total += np.float64(a[j]) * np.float64(b[j])
     return total
-
-
-@lean
-def add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
-    """Target += factor * source."""
-    for j in range(len(target)):
-        target[j] += factor * source[j]
 
 
 @lean
@@ -42,7 +36,7 @@ def _best_subset(pull: np.ndarray, energy: np.ndarray, cost: np.ndarray, z: np.n
 def _good_subset(pull: np.ndarray, overlap: np.ndarray, z: np.ndarray) -> None:
     """From `z`, flip the best one or two features until no flip helps. `pull` is overwritten."""
     for k in range(len(z)):
-        add_scaled(pull, -z[k], overlap[k])  # It is now A times the residual.
+        add_multiple(pull, -z[k], overlap[k])  # It is now A times the residual.
     for _ in range(10 * len(z)):
         first, second, least = -1, -1, 0.0
         for j in range(len(z)):
@@ -60,7 +54,7 @@ def _good_subset(pull: np.ndarray, overlap: np.ndarray, z: np.ndarray) -> None:
             return
         for k in (first, second):
             if k >= 0:
-                add_scaled(pull, 2 * z[k] - 1, overlap[k])
+                add_multiple(pull, 2 * z[k] - 1, overlap[k])
                 z[k] = 1 - z[k]
 
 
@@ -78,11 +72,11 @@ def solve_independent(gram: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, 
         kept[k] = gram[k, k] > floors[k]
         for i in range(k + 1, len(gram) if kept[k] else 0):
             factor = -gram[i, k] / gram[k, k]
-            add_scaled(gram[i], factor, gram[k])
-            add_scaled(a[i], factor, a[k])
+            add_multiple(gram[i], factor, gram[k])
+            add_multiple(a[i], factor, a[k])
     for k in range(len(gram) - 1, -1, -1):
         for i in range(k + 1, len(gram)):
-            add_scaled(a[k], -gram[k, i], a[i])
+            add_multiple(a[k], -gram[k, i], a[i])
         for j in range(a.shape[1]):
             a[k, j] = a[k, j] / gram[k, k] if kept[k] else 0.0
     return kept, a
@@ -140,13 +134,13 @@ def totals(
         for j in range(len(residual)):
             residual[j] = x[row, j]
         for i in range(n_held):
-            add_scaled(residual, -1.0, features[held[i]])
+            add_multiple(residual, -1.0, features[held[i]])
         own = dot(residual, residual)
         far[row] = own > reach
         if not far[row]:
             squares += own
             for i in range(n_held):
-                add_scaled(cross[held[i]], 1.0, residual)
+                add_multiple(cross[held[i]], 1.0, residual)
                 for other in range(n_held):
                     gram[held[i], held[other]] += 1
     return gram, cross, squares, far
@@ -167,11 +161,11 @@ def take_or_open(
         for k in range(first, n):
             helps = 2 * dot(residual, features[k]) > dot(features[k], features[k])
             if helps and dot(residual, residual) > penalty:
-                add_scaled(residual, -1.0, features[k])
+                add_multiple(residual, -1.0, features[k])
                 z[row, k] = 1
         if may_open and dot(residual, residual) > penalty:
             if n == len(features):
                 return -1
-            add_scaled(features[n], 1.0, residual)
+            add_multiple(features[n], 1.0, residual)
             z[row, n], n = 1, n + 1
     return n

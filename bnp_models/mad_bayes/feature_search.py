@@ -11,7 +11,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from bnp_models.compiling import compiled
-from bnp_models.mad_bayes.encoding import add_scaled, dot, encode, solve_independent, totals
+from bnp_models.families.vector_math import add_multiple
+from bnp_models.mad_bayes.encoding import dot, encode, solve_independent, totals
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import thread_map
 
@@ -29,7 +30,7 @@ def _alternate(x: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, float]:
         gram, cross, squares, _ = totals(x, encode(x, features), features, np.inf)
         for j in range(len(gram)):
             for k in range(len(gram)):
-                add_scaled(cross[j], gram[j, k], features[k])
+                add_multiple(cross[j], gram[j, k], features[k])
         kept, solved = solve_independent(gram, cross)
         following = _select(solved, kept)
         if squares < least or len(features) < len(best):
@@ -47,7 +48,7 @@ def _select(features: np.ndarray, kept: np.ndarray) -> np.ndarray:
     chosen, n = np.zeros(features.shape), 0
     for k in range(len(kept)):
         if kept[k]:
-            add_scaled(chosen[n], 1.0, features[k])
+            add_multiple(chosen[n], 1.0, features[k])
             n += 1
     return chosen[:n]
 
@@ -59,13 +60,13 @@ def _grow(
     """Add one feature, from a row's residual, and alternate."""
     z, longer = encode(x, features), np.zeros((len(features) + 1, x.shape[1]))
     for k in range(len(features)):
-        add_scaled(longer[k], 1.0, features[k])
+        add_multiple(longer[k], 1.0, features[k])
     residual, total = np.empty(x.shape[1]), 0.0
     for row in range(len(x)):
         for j in range(len(residual)):
             residual[j] = x[row, j]
         for k in range(len(features)):
-            add_scaled(residual, -z[row, k], features[k])
+            add_multiple(residual, -z[row, k], features[k])
         weight = dot(residual, residual)
         total += weight
         if rng.random() * total < weight:  # Reservoir sampling.

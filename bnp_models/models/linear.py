@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from bnp_models.distributions.linear import EffectsRV, InterceptRV, Linear, LinearRV
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
-from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior
+from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior, RootInverseGammaPrior
 from bnp_models.inputs.arguments import FINITE, POSITIVE, check_array, check_number, is_symbolic
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
@@ -67,8 +67,8 @@ def build(
     defaults = {
         "gamma": GammaPrior(1, 1),
         "noise_sd": LogNormalPrior(0.5 * sd, 1.2),
-        # Narrow, since effects near zero would let any number of idle features in.
-        "effect_sd": LogNormalPrior(0.6 * (sd if intercept else size), 0.6),
+        # Effects near zero would let any number of idle features in.
+        "effect_sd": RootInverseGammaPrior(3.0, 1.5 * (sd if intercept else size) ** 2),
     }
     mean, intercept_sd = _intercept_prior(intercept_prior, table, intercept, 10 * sd)
 

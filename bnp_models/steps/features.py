@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from bnp_models.families.hyperpriors import typical
 from bnp_models.inputs.arguments import DISCOUNT, POSITIVE
 from bnp_models.kernels.features.rows import Moves, sweep_rows
-from bnp_models.kernels.features.search import set_matrix
 from bnp_models.kernels.features.state import (
     Process,
     Scales,
     count_effects,
     new_structure,
     no_data,
+    set_matrix,
 )
 from bnp_models.steps.block import BlockStep, Point
 from bnp_models.steps.graph import require_private
@@ -35,7 +36,8 @@ class FeatureStep(BlockStep):
         self.caps = [("max_features", self.op.slots), ("max_values", self.op.most_effects)]
         self.structure = new_structure(self.op.n, self.op.slots)
         # Until a point is loaded, these serve only to compile, and must be possible values.
-        self.hypers = {k: float(getattr(self.priors.get(k), "median", 0.5)) for k in hypers}
+        self.hypers = dict.fromkeys(hypers, 0.5)
+        self.hypers |= {key: float(typical(prior)) for key, prior in self.priors.items()}
         self._returned = np.empty(0)
 
     @property

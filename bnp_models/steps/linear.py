@@ -16,10 +16,9 @@ from bnp_models.kernels.features.search import (
     perturb_features,
     perturb_restaurants,
     residuals,
-    set_matrix,
     try_features,
 )
-from bnp_models.kernels.features.state import Data, Scales
+from bnp_models.kernels.features.state import Data, Scales, set_matrix
 from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
@@ -29,6 +28,7 @@ from bnp_models.steps.starts import feature_start, shuffled
 SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
 IBP_ROUNDS = 250
 LEAST_TUNE = {False: 300, True: 500}  # For the IBP and for the sparse product.
+ROWS_PER_DRAW = {False: 900, True: 300}  # Smaller tables get up to three sweeps per draw.
 SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
 PAIR_SHARE = 0.25
 ROWS_FOR_BP_MEANS = 20
@@ -64,7 +64,7 @@ class LinearStep(FeatureStep):
         self.encoded = np.zeros((len(HYPERS), 3))
         for h in self.which:
             self.encoded[h] = encode(self.priors[HYPERS[h]])
-        self.sweeps = int(np.clip(300 // len(x), 1, 3))
+        self.sweeps = int(np.clip(ROWS_PER_DRAW[self.op.sparse] // len(x), 1, 3))
         self._may_try_bp_means = False
         self.from_scratch, self.has_fast_start = True, not self.op.sparse
         # Compile now, or every worker would do it alone.

@@ -72,7 +72,8 @@ def test_all_three_default_priors(sparse):
     law = {s: sum(w * each[s] for (_, w), each in zip(gammas, laws, strict=True)) for s in laws[0]}
 
     def joint_at(noise_sd):
-        grid, centre = mixtures.log_normal_grid(0.6 * size, 0.6, 15), CENTRE if sparse else None
+        grid = [(size * (1.5 / g) ** 0.5, w) for g, w in mixtures.gamma_grid(3, 1, 31)]
+        centre = CENTRE if sparse else None
         joints = [(w, ref.joint(x, law, sparse, noise_sd, value, centre)) for value, w in grid]
         return {state: sum(w * each[state] for w, each in joints) for state in law}
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from bnp_models.compiling import compiled, inlined, lean, summing
 from bnp_models.families.student import cholesky
+from bnp_models.families.vector_math import add_multiple
 from bnp_models.kernels.features.state import Data, Scales, Structure, count_effects, list_active
 
 ONES = 0  # The design column that every row has.
@@ -40,15 +41,10 @@ def list_held(design: Design, row: int, slots: np.ndarray, held: np.ndarray) -> 
 
 
 @inlined
-def count_row(design: Design, held: np.ndarray, sign: int) -> None:
-    """Add a row to its columns' sizes, or with sign -1 take it out."""
-    for t in held:
-        design.sizes[t] += sign
-
-
-@inlined
 def add_row(design: Design, x: np.ndarray, held: np.ndarray, sign: float) -> None:
-    """Add a row to B'B and B'X, or with sign -1 take it out."""
+    """Add a row to the sizes, B'B and B'X, or with sign -1 take it out."""
+    for t in held:
+        design.sizes[t] += int(sign)
     for t in held[: len(held) if len(x) else 0]:
         for other in held:
             design.gram[t, other] += sign
@@ -86,9 +82,7 @@ def _tabulate(
     for row in range(len(x)):
         for slot in slots:
             design.column[row, slot] = design.members[slot, z[slot, row]]
-        own = held[: list_held(design, row, slots, held)]
-        count_row(design, own, np.int64(1))
-        add_row(design, x[row], own, 1.0)
+        add_row(design, x[row], held[: list_held(design, row, slots, held)], 1.0)
 
 
 @compiled
@@ -111,13 +105,6 @@ def factorise(
     half_log_det = cholesky(factor)
     solve_lower(factor, white)
     return used[:n], factor, white, half_log_det
-
-
-@inlined
-def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
-    """Target += factor * source, over the length of `source`."""
-    for j in range(len(source)):
-        target[j] += factor * source[j]
 
 
 @lean

@@ -6,11 +6,11 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models.families.vector_math import add_multiple
 from bnp_models.kernels.draws import slice_sampler
 from bnp_models.kernels.features.design import (
     ONES,
     Design,
-    add_multiple,
     build,
     factorise,
     log_likelihood,

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.compiling import compiled, inlined, summing
+from bnp_models.families.vector_math import add_multiple
 from bnp_models.kernels.features.design import (
     NULL,
     ONES,
     Design,
-    add_multiple,
     factorise,
     solve_lower,
     solve_upper,

@@ -16,7 +16,7 @@ import numpy as np
 from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.kernels.draws import draw_pair, draw_posterior, draw_weighted, shuffle
 from bnp_models.kernels.features.columns import close_private, open_private, read_back
-from bnp_models.kernels.features.design import NULL, Design, add_row, build, count_row, list_held
+from bnp_models.kernels.features.design import NULL, Design, add_row, build, list_held
 from bnp_models.kernels.features.predictive import (
     Predictive,
     absorb,
@@ -153,7 +153,6 @@ def _sweep(
     room = v.process.most_effects - count_effects(design.n_members, sparse)
     for row in range(len(data.x)):
         x, n_held = data.x[row], list_held(design, row, slots[:n_active], held)
-        count_row(design, held[:n_held], np.int64(-1))
         add_row(design, x, held[:n_held], -1.0)
         n_private, n_own = close_private(design, row, slots[:n_active], sparse)
         if n_private or n_own or row % ROWS_PER_REFRESH == 0:
@@ -181,7 +180,6 @@ def _sweep(
             open_private(design, row, n_own, sparse)
             n_active, room = list_active(design.n_members, slots), room - n_private
         n_held = list_held(design, row, slots[:n_active], held)
-        count_row(design, held[:n_held], np.int64(1))
         add_row(design, x, held[:n_held], 1.0)
         if n_private:
             refresh(fit, design, data, scales)

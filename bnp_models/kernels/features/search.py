@@ -1,11 +1,14 @@
 """What tuning does to find the posterior's main mode. None of it leaves the posterior invariant."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from bnp_models.kernels.features.parameters import fitted
 from bnp_models.kernels.features.proposals import Posterior, active_slots, log_joint, mean_effects
 from bnp_models.kernels.features.rows import Moves, sweep_rows
-from bnp_models.kernels.features.state import Structure, set_feature
+from bnp_models.kernels.features.state import set_feature, set_matrix
 
 HOTTEST, COLDEST = 2.0, 0.1
 MOST_DISSOLVED, BEAM = 30, 200
@@ -38,36 +41,34 @@ def _direction(rng: np.random.Generator, errors: np.ndarray) -> np.ndarray:
     return z.astype(np.int32)
 
 
+@contextmanager
+def _unless_worse(posterior: Posterior) -> Iterator[None]:
+    """Undo the changes made in this block if they lower J."""
+    data, structure = posterior.data, posterior.structure
+    before, kept = log_joint(posterior), [array.copy() for array in structure]
+    drawn = data.x[data.missing]
+    yield
+    data.x[data.missing] = drawn  # Both are judged on the same values of the missing cells.
+    if log_joint(posterior) < before:
+        structure.z[:], structure.n_values[:] = kept
+
+
 def perturb_features(rng: np.random.Generator, posterior: Posterior) -> None:
     """Drop a few IBP features, add a few from the residuals, polish, and keep it if J rose."""
-    data, structure, process, scales = posterior
-    before, kept = log_joint(posterior), [array.copy() for array in (*structure, data.x)]
-    for slot in rng.permutation(active_slots(structure))[: rng.integers(3)]:
-        structure.z[slot] = structure.n_values[slot] = 0
-    for slot in np.flatnonzero(structure.n_values == 0)[: rng.integers(3)]:
-        set_feature(structure, slot, _direction(rng, residuals(posterior)), False)
-    for greedy in (False, False, True):
-        sweep_rows(rng, data, structure, process, scales, Moves(greedy=greedy))
-    # Both are judged on the same values of the missing cells.
-    data.x[:] = kept[-1]
-    if log_joint(posterior) < before:
-        structure.z[:], structure.n_values[:] = kept[:2]
-
-
-def set_matrix(structure: Structure, z: np.ndarray, sparse: bool) -> None:
-    """Replace a structure by the columns of `z`."""
-    structure.z[:] = structure.n_values[:] = 0
-    for slot, labels in enumerate(z.T):
-        set_feature(structure, slot, labels.astype(np.int32), sparse)
+    structure = posterior.structure
+    with _unless_worse(posterior):
+        for slot in rng.permutation(active_slots(structure))[: rng.integers(3)]:
+            structure.z[slot] = structure.n_values[slot] = 0
+        for slot in np.flatnonzero(structure.n_values == 0)[: rng.integers(3)]:
+            set_feature(structure, slot, _direction(rng, residuals(posterior)), False)
+        for greedy in (False, False, True):
+            sweep_rows(rng, *posterior, Moves(greedy=greedy))
 
 
 def try_features(posterior: Posterior, z: np.ndarray) -> None:
     """Put a binary matrix in place of the IBP's features, and keep it if J rose."""
-    structure = posterior.structure
-    before, kept = log_joint(posterior), [array.copy() for array in structure]
-    set_matrix(structure, z, False)
-    if log_joint(posterior) < before:
-        structure.z[:], structure.n_values[:] = kept
+    with _unless_worse(posterior):
+        set_matrix(posterior.structure, z, False)
 
 
 def _absorb(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray) -> None:
@@ -116,10 +117,7 @@ def _dissolve(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray)
 
 def perturb_restaurants(rng: np.random.Generator, posterior: Posterior) -> None:
     """Try two ways out of what annealing leaves behind, and keep each if J rose."""
-    structure = posterior.structure
     for change in (_absorb, _dissolve):
-        if len(slots := active_slots(structure)) > 1:
-            before, kept = log_joint(posterior), [array.copy() for array in structure]
-            change(rng, posterior, slots)
-            if log_joint(posterior) < before:
-                structure.z[:], structure.n_values[:] = kept
+        if len(slots := active_slots(posterior.structure)) > 1:
+            with _unless_worse(posterior):
+                change(rng, posterior, slots)

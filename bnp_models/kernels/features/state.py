@@ -70,6 +70,13 @@ def set_feature(structure: Structure, slot: int, labels: np.ndarray, sparse: boo
     structure.n_values[slot] = n_values if n_values > 1 else 0
 
 
+def set_matrix(structure: Structure, z: np.ndarray, sparse: bool) -> None:
+    """Replace a structure by the columns of `z`."""
+    structure.z[:] = structure.n_values[:] = 0
+    for slot, labels in enumerate(z.T):
+        set_feature(structure, slot, labels.astype(np.int32), sparse)
+
+
 @lean
 def list_active(n_values: np.ndarray, slots: np.ndarray) -> int:
     """Put the slots that are in use at the start of `slots`, and return their number."""

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from bnp_models.compiling import compiled
+from bnp_models.families.vector_math import add_multiple
 from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform, shuffle
-from bnp_models.kernels.features.design import add_multiple
 from bnp_models.kernels.features.proposals import (
     Posterior,
     Saved,
