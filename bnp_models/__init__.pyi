@@ -26,10 +26,12 @@ from .mad_bayes import penalty_path as penalty_path
 from .models.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.mixture import dp_mixture as dp_mixture
 from .models.sparse_product import sparse_crp_product as sparse_crp_product
+from .models.views import sparse_crp_views as sparse_crp_views
 from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.features import features as features
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
+from .posterior.views import dependence as dependence
 from .processes import expected_restaurants as expected_restaurants
 from .processes import log_eppf as log_eppf
 from .sampling import sample as sample

@@ -1,11 +1,15 @@
 """Four rows for every family, with the brute-force marginal likelihood that goes with them."""
 
+import collections
 import dataclasses
 import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
 from reference import mixtures as ref
+from reference.compare import assert_frequencies
+from reference.views import partition_of
 
 import bnp_models as bnp
 from bnp_models.families.likelihood import Likelihood
@@ -93,9 +97,9 @@ def learned_case(name):
     return x, dataclasses.replace(case.base, **{case.learned[0]: None})
 
 
-def likelihood_of(x, base):
+def likelihood_of(x, base, types=None):
     """Return the kernels' view of a table, and the default priors that `base` leaves open."""
-    table, bases = read_with_bases(x, None, base, joint=True)
+    table, bases = read_with_bases(x, types, base)
     likelihood, priors = Likelihood([b.group for b in bases], table.values), {}
     for group, hypers in bases:
         for name, value in hypers.items():
@@ -111,3 +115,36 @@ def quick(model, draws=200, tune=100, chains=2, random_seed=1, **options):
     return bnp.sample(
         model, draws=draws, tune=tune, chains=chains, random_seed=random_seed, **options
     )
+
+
+# Three columns of different types, for views.
+MIXED = np.array([[-1, 0, 0], [-0.6, 0, NAN], [0.7, 1, 7], [0.9, 1, 4]])
+MIXED_TYPES = {"x0": "real", "x1": "binary", "x2": "count"}
+MIXED_BASES = [
+    bnp.NormalInverseGamma(0.2, 0.5, 2, 0.4),
+    bnp.BetaBernoulli(0.4, 0.7),
+    bnp.GammaPoisson(1.5, 0.4),
+]
+MIXED_MARGINALS = ref.inverse_gamma(0.2, 0.5, 2, 0.4), ref.polya([0.7, 0.4]), ref.poisson(1.5, 0.4)
+
+
+def assert_views(states, exact):
+    """Check the states, and coarser summaries that show a small bias shared by many states."""
+    assert_frequencies(states, exact)
+    for summary in (
+        lambda state: tuple(columns for columns, _ in state),
+        lambda state: tuple(sorted(max(z) for _, z in state)),
+        lambda state: partition_of(state, 0, 4),
+    ):
+        law = collections.Counter()
+        for state, p in exact.items():
+            law[summary(state)] += p
+        assert_frequencies(list(map(summary, states)), law)
+
+
+def plain_sample(model, draws=5000, whole=False, **options):
+    """Run pm.sample. Return each variable's draws, after the result itself if `whole` is set."""
+    options |= {"quiet": True, "compute_convergence_checks": False, "random_seed": 5}
+    idata = pm.sample(draws, tune=200, chains=2, cores=1, model=model, **options)
+    flat = {k: v.values.reshape(-1, *v.shape[2:]) for k, v in idata.posterior.data_vars.items()}
+    return (idata, flat) if whole else flat

@@ -17,6 +17,7 @@ class ModelName(enum.StrEnum):
     DP_MIXTURE = "dp-mixture"
     IBP = "ibp"
     SPARSE_CRP = "sparse-crp"
+    VIEWS = "views"
     DP_MEANS = "dp-means"
     BP_MEANS = "bp-means"
 

@@ -15,6 +15,7 @@ from bnp_models.posterior.result import component
 from bnp_models.report import files
 from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.findings import Findings, feature_findings, mixture_findings
+from bnp_models.report.views import view_findings
 
 SAMPLING = {"--draws": "draws", "--tune": "tune", "--chains": "chains", "--thin": "thin"}
 Fit = Callable[[int, Path], tuple[Findings, dict[str, Any]]]
@@ -46,6 +47,12 @@ MODELS = {
     ),
     "sparse-crp": Recipe(
         "a product of sparse CRPs", "sparse_crp_product", _LINEAR, feature_findings
+    ),
+    "views": Recipe(
+        "views under sparse CRPs",
+        "sparse_crp_views",
+        SAMPLING | {"--cap": "max_views", "--type": "types"},
+        view_findings,
     ),
     "dp-means": Recipe(
         "DP-means",

@@ -45,3 +45,14 @@ def faithful() -> pd.DataFrame:
         The length of each eruption and the wait until the next, both in minutes.
     """
     return _load("faithful")
+
+
+def votes() -> pd.DataFrame:
+    """Load 16 votes of the 1984 United States House's 435 members, from Congressional Quarterly.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each member's ``party``, and "yes" or "no" on each bill. An unknown position is missing.
+    """
+    return _load("votes")

@@ -41,7 +41,8 @@ def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd
         chain's last draw, for the chain that gives the worst R-hat: a large R-hat there means
         that chains disagree on the partition. Feature models have the number of active features,
         of those that cover 5% of the rows, the features per row, and ``structure_distance``
-        instead. A quantity that never varies has R-hat 1.
+        instead; views add ``grouping_distance``, over pairs of columns. A quantity that never
+        varies has R-hat 1.
     """
     tables = []
     for key, draws in label_free(idata, name).data_vars.items():

@@ -10,6 +10,7 @@ from scipy.special import entr
 from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
 from bnp_models.posterior.result import Component, component, components
+from bnp_models.posterior.views import column_views, grouping_distance, least_size
 
 MOST_ANCHORS = 4
 MOST_ELEMENTS = 100  # Of one of the user's own variables.
@@ -83,6 +84,12 @@ def _feature_quantities(part: Component) -> dict[str, np.ndarray]:
     if part.spec.get("sparse"):
         n_values = draws.distinct.max(1).astype(int)[draws.feature] + 1
         found["n_values"] = np.bincount(draws.draw, n_values, draws.n_draws).astype(int)
+    if part.has_views:
+        view = column_views(part, least_size(part))
+        found["columns_in_views"] = (view >= 0).sum(1)
+        found["grouping_distance"] = np.stack(
+            [grouping_distance(view, a) for a in _anchors(part)], -1
+        )
     distance = [structure_distance(draws, anchor) for anchor in _anchors(part)]
     return found | {"structure_distance": np.stack(distance, -1)}
 

@@ -12,7 +12,14 @@ from scipy.optimize import linear_sum_assignment
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
-from bnp_models.posterior.features import ALIKE, Matched, effect_draws, match_features
+from bnp_models.posterior.features import (
+    ALIKE,
+    Matched,
+    default_size,
+    effect_draws,
+    match_features,
+    memberships,
+)
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
 
@@ -30,6 +37,7 @@ class Recovery:
         Whether all the true structure was found, with no substantial extra feature.
     structure : pandas.DataFrame
         For the partition, or each true feature: the ``match`` in `features` and its ``agreement``.
+        For views, ``columns`` says whether the match has the right ones.
     n_extra : int
         Estimated features that match no true one and cover at least 5% of the rows.
     intervals : pandas.DataFrame
@@ -73,12 +81,12 @@ def check_recovery(
         The result of sampling. Pass ``idata.isel(chain=[0])`` to judge one chain.
     truth : dict or array_like
         What a generator in `bnp_models.datasets` returned, or just the true labels. The key ``z``
-        holds the labels; ``effects``, ``intercept``, ``cluster_mean`` and any other variable of the
-        posterior are compared with their intervals.
+        holds the labels, and ``view`` each column's view. ``effects``, ``intercept``,
+        ``cluster_mean`` and any other variable of the posterior are compared with their intervals.
     min_agreement : float, optional
         The agreement that counts as found. It is the adjusted Rand index, with default 0.95, or
         for an IBP with no intercept Cohen's kappa, with default 0.8: one binary feature's evidence
-        often leaves a few rows in doubt.
+        often leaves a few rows in doubt. So may a view's few columns, and there the default is 0.7.
     ci_prob : float, default 0.9
         Probability of the equal-tailed intervals.
     name : str, optional
@@ -106,7 +114,8 @@ def check_recovery(
     structure, n_extra, default, quantities = compare(part, z, truth)
     least = default if min_agreement is None else min_agreement
     found = (structure["agreement"] >= check_number("min_agreement", least, PROBABILITY)).all()
-    for key in truth.keys() - {"z", "effects"}:
+    found &= np.all(structure.get("columns", True))
+    for key in truth.keys() - {"z", "effects", "view"}:
         if part.has(key) and not key.startswith("cluster_"):
             true = _modelled(part, truth[key]) if key == "intercept" else truth[key]
             quantities.append((key, part.flat(key), true))
@@ -136,7 +145,10 @@ def _compare_features(
     draws = feature_draws(part)
     if z.dtype.kind in "OUS":
         z = np.column_stack([np.unique(column, return_inverse=True)[1] for column in z.T])
-    true, found = check_labels("truth", z, draws.oriented).T, match_features(draws, 0.5, 2)
+    true, found = (
+        check_labels("truth", z, draws.oriented).T,
+        match_features(draws, 0.5, default_size(part)),
+    )
     kept = np.flatnonzero(feature_sizes(true, draws.oriented))
     scores = np.zeros((len(kept), len(found)))
     for f, each in enumerate(found if len(kept) else ()):
@@ -152,9 +164,20 @@ def _compare_features(
                 present = np.unique(labels)
                 drawn, effects = drawn[:, present], (effects - effects[labels].mean(0))[present]
             quantities.append((f"effects {kept[t]}", drawn.reshape(-1, *effects.shape), effects))
+    if part.has_views and "view" in truth:
+        inside = memberships(part, found).values > 0.5
+        table["columns"] = [
+            f >= 0 and np.array_equal(inside[f], np.equal(truth["view"], t))
+            for t, f in table["match"].items()
+        ]
     extra = [each.labels for f, each in enumerate(found) if f not in table["match"].values]
     n_extra = sum(np.count_nonzero(labels) >= SUBSTANTIAL * len(z) for labels in extra)
-    return table, int(n_extra), 0.8 if draws.oriented else 0.95, quantities
+    return (
+        table,
+        int(n_extra),
+        0.8 if draws.oriented else 0.7 if part.has_views else 0.95,
+        quantities,
+    )
 
 
 def _modelled(part: Component, values: Any) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Symbolic building blocks for the families' priors and likelihoods.
 
 Every law covers a batch along its first axis: slots for a prior, rows for a likelihood. Its log
-density has one entry per member of the batch, and skips cells that are NaN.
+density has a line for each member, with an entry per column, or one entry if they are joint. Cells
+that are NaN are skipped.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,12 +24,17 @@ class Law(NamedTuple):
     typical: Any
 
 
-def _over_observed(logp: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def total(value: Any) -> Any:
-        missing = pt.isnan(value)
-        return pt.where(missing, 0.0, logp(pt.where(missing, 0.0, value))).sum(-1)
+def summed(law: Law) -> Law:
+    """Return a law with its log density added up over the columns."""
+    return law._replace(logp=lambda value: law.logp(value).sum(-1))
 
-    return total
+
+def _over_observed(logp: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def masked(value: Any) -> Any:
+        missing = pt.isnan(value)
+        return pt.where(missing, 0.0, logp(pt.where(missing, 0.0, value)))
+
+    return masked
 
 
 def standard(name: str, **parameters: Any) -> Law:
@@ -46,7 +52,7 @@ def beta_prime(a: Any, b: Any, scale: Any) -> Law:
         odds = value / scale
         log_beta = pt.gammaln(a) + pt.gammaln(b) - pt.gammaln(a + b)
         density = (a - 1) * pt.log(odds) - (a + b) * pt.log1p(odds) - log_beta - pt.log(scale)
-        return pt.where(value > 0, density, -np.inf).sum(-1)
+        return pt.where(value > 0, density, -np.inf)
 
     draw = scale * pm.Gamma.dist(a, 1.0) / pm.Gamma.dist(b, 1.0)
     return Law(pt.maximum(draw, TINY), logp, scale * a / b)
@@ -67,7 +73,7 @@ def mv_normal(mean: Any, covariance: Any) -> Law:
         residual = pt.where(seen, pt.where(seen, value, 0.0) - mean, 0.0)
         white = pt.linalg.solve_triangular(factor, residual, lower=True, b_ndim=1)
         constant = 0.5 * np.log(2 * np.pi) * seen.sum(-1)
-        return -0.5 * (white**2).sum(-1) - _half_log_det(factor) - constant
+        return (-0.5 * (white**2).sum(-1) - _half_log_det(factor) - constant)[:, None]
 
     noise = pm.Normal.dist(pt.zeros_like(mean), 1.0)
     return Law(mean + (pt.linalg.cholesky(covariance) * noise[:, None, :]).sum(-1), logp, mean)
@@ -87,7 +93,7 @@ def inverse_wishart(dof: Any, scale: Any) -> Law:
             - (dof + size + 1) * _half_log_det(factor)
             - trace / 2
             - log_gamma
-        )
+        )[:, None]
 
     # Bartlett's lower-triangular factor of a Wishart with identity scale.
     diagonal = pt.sqrt(pm.Gamma.dist(halves, 0.5))[:, :, None] * np.eye(size)
@@ -107,7 +113,7 @@ def dirichlets(concentration: Any, n_levels: Sequence[int]) -> Law:
 
     def logp(value: Any) -> Any:
         constant = pt.gammaln(concentration * sizes) - sizes * pt.gammaln(concentration)
-        return constant.sum(-1) + ((weights - 1) * pt.log(value)).sum(-1)
+        return constant + ((weights - 1) * pt.log(value)) @ np.eye(len(sizes))[column]
 
     gammas = pt.maximum(pm.Gamma.dist(weights, 1.0), TINY)
     totals = gammas @ np.eye(len(sizes))[column]

@@ -53,13 +53,14 @@ class Linear(NamedTuple):
         law = laws.standard("Normal", mu=pt.zeros(shape), sigma=inputs["effect_sd"] * self.scale)
         return Law(
             pt.specify_shape(pt.where(used[:, None], law.draw, 0.0), shape),
-            lambda value: pt.where(used, law.logp(value), 0.0).sum(),
+            lambda value: pt.where(used[:, None], law.logp(value), 0.0).sum(),
             pt.zeros(shape),
         )
 
     def intercept_law(self, inputs: dict[str, Any]) -> Law:
         """Return the prior of the intercept, given its "mean"."""
-        return laws.standard("Normal", mu=inputs["mean"], sigma=self.intercept_sd * self.scale)
+        sigma = self.intercept_sd * self.scale
+        return laws.summed(laws.standard("Normal", mu=inputs["mean"], sigma=sigma))
 
     def __call__(self, inputs: dict[str, Any]) -> Law:
         """Return the law of the table."""
@@ -72,4 +73,4 @@ class Linear(NamedTuple):
             means = z.astype("float64") @ effects
         if self.intercept_mean is not None:
             means = inputs["intercept"] + means - means.mean(0)
-        return laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale)
+        return laws.summed(laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale))

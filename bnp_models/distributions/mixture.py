@@ -35,8 +35,8 @@ def occupied_slots(z: Any, slots: int) -> Any:
     return pt.zeros(slots, dtype="bool")[pt.clip(z, 0, slots - 1)].set(np.array(True))
 
 
-def _given(group: Group, inputs: dict[str, Any], source: Any, length: int) -> SimpleNamespace:
-    """Give each of `length` members the hyperparameters, and the atoms of its `source` slot."""
+def with_hypers(group: Group, inputs: dict[str, Any], length: int) -> SimpleNamespace:
+    """Give each of `length` members the family's hyperparameters."""
     given = SimpleNamespace(columns=group.columns)
     for hyper, dims in group.family.hypers().items():
         value, shape = inputs.get(group.hyper_name(hyper)), shape_of(dims, group.columns)
@@ -44,6 +44,12 @@ def _given(group: Group, inputs: dict[str, Any], source: Any, length: int) -> Si
             if len(shape) == 2 and value.ndim < 2:
                 value = value * np.eye(shape[0])
             setattr(given, hyper, pt.broadcast_to(value, (length, *shape)))
+    return given
+
+
+def _given(group: Group, inputs: dict[str, Any], source: Any, length: int) -> SimpleNamespace:
+    """Also give each member the atoms of its `source` slot."""
+    given = with_hypers(group, inputs, length)
     for atom in group.family.atoms.keys() & inputs.keys():
         setattr(given, atom, inputs[atom][source])
     return given
@@ -67,7 +73,7 @@ class AtomRecipe(NamedTuple):
         mask = pt.shape_padright(occupied, len(shape) - 1)
         return Law(
             pt.specify_shape(pt.where(mask, law.draw, 0.0), shape),
-            lambda value: pt.where(occupied, law.logp(value[source]), 0.0).sum(),
+            lambda value: pt.where(occupied[:, None], law.logp(value[source]), 0.0).sum(),
             pt.where(mask, law.typical, 0.0),
         )
 
@@ -79,17 +85,22 @@ class TableRecipe(NamedTuple):
 
     def __call__(self, inputs: dict[str, Any]) -> Law:
         """Return the law."""
-        z = inputs["z"]
-        n_rows = z.type.shape[0]
-        parts = [g.family.cell_law(laws, _given(g, inputs, z, n_rows)) for g in self.groups]
-        order = np.argsort([position for group in self.groups for position in group.positions])
+        n_rows = inputs["z"].type.shape[0]
+        given = [_given(group, inputs, inputs["z"], n_rows) for group in self.groups]
+        return join_groups(self.groups, given, n_rows)
 
-        def join(columns: list[Any]) -> Any:
-            table = pt.concatenate(columns, axis=1)[:, order] if len(parts) > 1 else columns[0]
-            return pt.specify_shape(table, (n_rows, len(order)))
 
-        def logp(value: Any) -> Any:
-            pairs = zip(parts, self.groups, strict=True)
-            return sum(law.logp(value[:, list(group.positions)]) for law, group in pairs)
+def join_groups(groups: tuple[Group, ...], given: list[Any], n_rows: int) -> Law:
+    """Return the law of a table, from what each group's cells are given."""
+    parts = [group.family.cell_law(laws, own) for group, own in zip(groups, given, strict=True)]
+    order = np.argsort([position for group in groups for position in group.positions])
 
-        return Law(join([law.draw for law in parts]), logp, join([law.typical for law in parts]))
+    def join(columns: list[Any]) -> Any:
+        table = pt.concatenate(columns, axis=1)[:, order] if len(parts) > 1 else columns[0]
+        return pt.specify_shape(table, (n_rows, len(order)))
+
+    def logp(value: Any) -> Any:
+        pairs = zip(parts, groups, strict=True)
+        return sum(law.logp(value[:, list(group.positions)]).sum(-1) for law, group in pairs)
+
+    return Law(join([law.draw for law in parts]), logp, join([law.typical for law in parts]))

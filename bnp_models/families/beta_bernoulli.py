@@ -74,6 +74,7 @@ class BetaBernoulli(Family):
 
     column_type = "binary"
     atoms = {"cluster_probability": ("column",)}
+    defaults_apart = {"a": LogNormalPrior(0.25, 0.5), "b": LogNormalPrior(0.25, 0.5)}
     kernels = Kernels(add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
 
     @staticmethod

@@ -108,6 +108,7 @@ class BetaNegativeBinomial(Family):
     column_type = "count"
     atoms = {"cluster_rate": ("column",)}
     carrier_hypers = ("dispersion",)
+    defaults_apart = {"shape": 0.5}
     kernels = Kernels(
         add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _log_carrier
     )

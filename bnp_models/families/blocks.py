@@ -12,7 +12,7 @@ from bnp_models.compiling import indirect, lean
 from bnp_models.families.family import SIGNATURES, Kernels
 
 _RANGES = [f"{part}_{end}" for part in ("x", "prior", "stats", "atom") for end in ("from", "to")]
-LAYOUT = np.dtype([(field, np.int64) for field in (*_RANGES, *Kernels._fields)])
+LAYOUT = np.dtype([(field, np.int64) for field in (*_RANGES, *Kernels._fields)], align=True)
 
 _add_rows = indirect(SIGNATURES.add_rows)
 _log_marginal = indirect(SIGNATURES.log_marginal)
@@ -67,11 +67,13 @@ def block_log_carrier(blocks: Blocks, b: Any, rows: np.ndarray) -> float:
 
 
 @lean
-def gather(x: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
-    """Copy the cells of `rows` to the start of `batch`."""
-    for j in range(len(x)):
-        for i in range(len(rows)):
-            batch[j, i] = x[j, rows[i]]
+def gather(blocks: Blocks, x: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
+    """Copy the blocks' cells of `rows` from `x` to the start of `batch`."""
+    for b in blocks.layout:
+        for j in range(b.x_from, b.x_to):
+            source, target = x[j], batch[j]
+            for i in range(len(rows)):
+                target[i] = source[rows[i]]
 
 
 @lean

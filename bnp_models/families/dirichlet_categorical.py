@@ -100,6 +100,7 @@ class DirichletCategorical(Family):
 
     column_type = "categorical"
     atoms = {"cluster_frequencies": ("level",)}
+    defaults_apart = {"concentration": LogNormalPrior(0.4, 0.5)}
     kernels = Kernels(_add_rows, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
 
     @staticmethod

@@ -70,6 +70,8 @@ class Family:
     domains: ClassVar[dict[str, Domain]] = {}
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
     carrier_hypers: ClassVar[tuple[str, ...]] = ()  # Those that `log_carrier` depends on.
+    # Defaults for views, under which clusters seldom look alike. Noise could else join any view.
+    defaults_apart: ClassVar[dict[str, Any]] = {}
     registry: ClassVar[dict[str, type["Family"]]] = {}
 
     def __init_subclass__(cls) -> None:

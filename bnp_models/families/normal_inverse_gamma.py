@@ -99,6 +99,7 @@ class NormalInverseGamma(Family):
     column_type = "real"
     atoms = {"cluster_variance": ("column",), "cluster_mean": ("column",)}
     domains = {"mean": FINITE}
+    defaults_apart = {"kappa": LogNormalPrior(0.05, 0.75)}
     kernels = Kernels(add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bnp_models.distributions.mixture import AtomRV
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families import (
     BetaBernoulli,
@@ -30,14 +31,21 @@ class Base(NamedTuple):
     hypers: dict[str, Any]
 
 
-def read_with_bases(data: Any, types: Any, base: Any, joint: bool) -> tuple[Table, list[Base]]:
-    """Validate a table and the base measures for it. Touches no model."""
+def read_with_bases(
+    data: Any, types: Any, base: Any, views: bool = False
+) -> tuple[Table, list[Base]]:
+    """Validate a table and the base measures for a mixture or for `views`. Touches no model."""
     given = list(base) if isinstance(base, list | tuple) else [] if base is None else [base]
     for measure in given:
         if not isinstance(measure, Family):
             raise TypeError(
                 "base must be a base measure such as bnp.NormalInverseGamma(), or a list of them, "
                 f"got {measure!r}."
+            )
+        if views and measure.joint:
+            raise ValueError(
+                f"A {type(measure).__name__} ties its columns together, and each column must be "
+                "free to choose its view. Use bnp.NormalInverseGamma()."
             )
     measures = {measure.column_type: measure for measure in given}
     if len(measures) < len(given):
@@ -48,9 +56,9 @@ def read_with_bases(data: Any, types: Any, base: Any, joint: bool) -> tuple[Tabl
     bases = []
     for kind in dict.fromkeys(column.type for column in table.columns):
         positions = tuple(j for j, column in enumerate(table.columns) if column.type == kind)
-        measure = measures.pop(kind, None) or _default_measure(kind, len(positions), joint)
+        measure = measures.pop(kind, None) or _default_measure(kind, len(positions), not views)
         group = Group(type(measure), tuple(table.columns[j] for j in positions), positions)
-        bases.append(Base(group, _hypers(measure, group, table.values[:, positions])))
+        bases.append(Base(group, _hypers(measure, group, table.values[:, positions], views)))
         if kind == "real":
             _warn_if_degenerate(bases[-1], table.values[:, positions])
     for kind, measure in measures.items():
@@ -69,13 +77,13 @@ def _default_measure(kind: str, n_columns: int, joint: bool) -> Family:
     return next(measure for measure in others if measure.column_type == kind)
 
 
-def _hypers(measure: Family, group: Group, values: np.ndarray) -> dict[str, Any]:
+def _hypers(measure: Family, group: Group, values: np.ndarray, views: bool) -> dict[str, Any]:
     family, hypers = group.family, {}
     for name, dims in family.hypers().items():
         label, shape = f"{family.__name__}'s {name}", shape_of(dims, group.columns)
         hypers[name] = check_hyper(label, getattr(measure, name), family.domain(name), shape)
     family.check({k: v for k, v in hypers.items() if isinstance(v, np.ndarray)}, len(group.columns))
-    defaults = family.defaults(values)
+    defaults = family.defaults(values) | (family.defaults_apart if views else {})
     return {name: defaults[name] if value is None else value for name, value in hypers.items()}
 
 
@@ -107,7 +115,30 @@ def _warn_if_degenerate(base: Base, values: np.ndarray) -> None:
             )
 
 
-def add_family_dims(builder: Builder, group: Group) -> dict[str, str]:
+def atom_names(bases: list[Base]) -> list[str]:
+    """Return the names of the clusters' parameters."""
+    return [atom for base in bases for atom in base.group.family.atoms]
+
+
+def add_bases(
+    builder: Builder, bases: list[Base], inputs: dict[str, Any], recipe: Any, dim: str, slots: int
+) -> tuple[Group, ...]:
+    """Add the hyperparameters and atoms to the model and to `inputs`. Return the groups."""
+    for base in bases:
+        dim_names = _add_dims(builder, base.group)
+        inputs |= _add_hypers(builder, base, dim_names)
+        for atom, dims in base.group.family.atoms.items():
+            rv = AtomRV.create(recipe(base.group, atom, slots), inputs)
+            inputs[atom] = builder.add(atom, rv, [dim, *map(dim_names.__getitem__, dims)])
+    return tuple(base.group for base in bases)
+
+
+def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...]]]:
+    """Return the groups as a result stores them."""
+    return [(group.family.__name__, group.positions) for group in groups]
+
+
+def _add_dims(builder: Builder, group: Group) -> dict[str, str]:
     """Add the dimensions that a family's variables use, and return their full names."""
     names = [column.name for column in group.columns]
     levels = [f"{column.name}={level}" for column in group.columns for level in column.levels]
@@ -120,7 +151,7 @@ def add_family_dims(builder: Builder, group: Group) -> dict[str, str]:
     }
 
 
-def add_hypers(builder: Builder, base: Base, dim_names: dict[str, str]) -> dict[str, Any]:
+def _add_hypers(builder: Builder, base: Base, dim_names: dict[str, str]) -> dict[str, Any]:
     """Add a family's hyperparameters to the model, and return them by their full names."""
     group, tensors = base.group, {}
     for name, dims in group.family.hypers().items():

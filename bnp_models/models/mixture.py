@@ -7,14 +7,13 @@ from typing import Any
 from bnp_models.distributions.crp import CRP, check_crp_arguments
 from bnp_models.distributions.mixture import (
     AtomRecipe,
-    AtomRV,
     MixtureRV,
     TableRecipe,
     occupied_slots,
 )
 from bnp_models.families.hyperpriors import GammaPrior
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, check_count, is_symbolic
-from bnp_models.models.bases import add_family_dims, add_hypers, read_with_bases
+from bnp_models.models.bases import add_bases, atom_names, describe_groups, read_with_bases
 from bnp_models.models.builder import Builder, check_hyper
 
 USUAL_SLOTS = 50
@@ -75,33 +74,22 @@ def dp_mixture(
     discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
     concentration = check_hyper("concentration", concentration, FINITE)
     check_crp_arguments(concentration, discount)
-    table, bases = read_with_bases(data, types, base, joint=True)
+    table, bases = read_with_bases(data, types, base)
     n_rows = len(table.rows)
     if max_clusters is None:
         max_clusters = _default_slots(n_rows, concentration, discount)
     slots = min(check_count("max_clusters", max_clusters), n_rows)
 
-    atoms = [atom for measure in bases for atom in measure.group.family.atoms]
-    builder = Builder("dp_mixture", name, ["n_clusters", *atoms])
+    builder = Builder("dp_mixture", name, ["n_clusters", *atom_names(bases)])
     row, cluster = builder.dim("row", table.rows), builder.dim("cluster", range(slots))
     c = builder.hyper("concentration", GammaPrior(1, 1) if concentration is None else concentration)
     d = builder.hyper("discount", discount)
     inputs = {"z": builder.add("z", CRP.dist(c, d, n=n_rows, max_clusters=slots), [row])}
     builder.deterministic("n_clusters", occupied_slots(inputs["z"], slots).sum())
-    for measure in bases:
-        dim_names = add_family_dims(builder, measure.group)
-        inputs |= add_hypers(builder, measure, dim_names)
-        for atom, dims in measure.group.family.atoms.items():
-            rv = AtomRV.create(AtomRecipe(measure.group, atom, slots), inputs)
-            inputs[atom] = builder.add(atom, rv, [cluster, *map(dim_names.__getitem__, dims)])
-    groups = tuple(measure.group for measure in bases)
+    groups = add_bases(builder, bases, inputs, AtomRecipe, cluster, slots)
     cells = MixtureRV.create(TableRecipe(groups), inputs)
     builder.add("y", cells, [row, builder.dim("column", table.names)], observed=table.values)
-    return builder.finish(
-        table,
-        groups=[(group.family.__name__, group.positions) for group in groups],
-        slots=[slots],
-    )
+    return builder.finish(table, groups=describe_groups(groups), slots=[slots])
 
 
 def _default_slots(n_rows: int, concentration: Any, discount: Any) -> int:

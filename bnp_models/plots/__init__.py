@@ -6,12 +6,14 @@ from bnp_models.plots.mixture import clusters, similarity
 from bnp_models.plots.path import penalty_path
 from bnp_models.plots.processes import allocation, paintbox, urns
 from bnp_models.plots.sparse import colour_growth, limit, restaurant_growth, sparse_crp_figures
+from bnp_models.plots.views import dependence, views
 
 __all__ = [
     "allocation",
     "clusters",
     "colour_growth",
     "count",
+    "dependence",
     "effects",
     "feature_images",
     "limit",
@@ -22,4 +24,5 @@ __all__ = [
     "sparse_crp_figures",
     "trace",
     "urns",
+    "views",
 ]

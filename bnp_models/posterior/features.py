@@ -21,6 +21,7 @@ from bnp_models.posterior.feature_draws import (
     overlaps,
 )
 from bnp_models.posterior.result import Component, component
+from bnp_models.posterior.views import least_size
 from bnp_models.processes.labels import largest_first
 
 ALIKE = 0.6  # The agreement at which two features count as the same one.
@@ -37,7 +38,7 @@ class Matched(NamedTuple):
 
 
 def features(
-    idata: Any, *, min_support: float = 0.5, min_size: int = 2, name: str | None = None
+    idata: Any, *, min_support: float = 0.5, min_size: int | None = None, name: str | None = None
 ) -> xr.DataArray:
     """Estimate the features that matter, matched across draws and chains.
 
@@ -47,8 +48,9 @@ def features(
         The result of sampling a feature model.
     min_support : float, default 0.5
         Leave out features that fewer than this share of the draws have.
-    min_size : int, default 2
-        Leave out smaller features. One-row features come and go in any posterior.
+    min_size : int, optional
+        Leave out smaller features. One-row features come and go in any posterior. Default: 2, or
+        5% of the rows for `sparse_crp_views`, whose features are its views.
     name : str, optional
         Which component, if the model has several.
 
@@ -69,12 +71,15 @@ def features(
         For the linear models, the attributes ``effects`` and ``effects_sd`` hold the posterior
         mean and standard deviation of the effects, in the data's units: (feature, column) for the
         IBP, and centred (feature, value, column), padded with NaN, for the sparse product.
+        For views, the attribute ``columns`` (feature, column) is the probability that a column is
+        in each view.
     """
     part = component(idata, name)
     if part.z.ndim != 4:
         raise ValueError("This result has one partition, not features. Use bnp.partition(idata).")
     support = check_number("min_support", min_support, PROBABILITY)
-    found = match_features(feature_draws(part), support, check_count("min_size", min_size))
+    least = default_size(part) if min_size is None else check_count("min_size", min_size)
+    found = match_features(feature_draws(part), support, least)
     labels = np.array([each.labels for each in found], part.z.dtype).reshape(-1, len(part.rows))
     row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
     coords = {
@@ -85,7 +90,28 @@ def features(
         "n_values": ("feature", labels.max(1).astype(int) + 1),
     }
     estimate = xr.DataArray(labels.T, coords, (row, "feature"), name="features")
+    if part.has_views:
+        return estimate.assign_attrs(columns=memberships(part, found))
     return estimate.assign_attrs(_effects(part, found)) if part.has("effects") else estimate
+
+
+def default_size(part: Component) -> int:
+    """Return the size of the smallest feature worth reporting."""
+    return max(2, least_size(part)) if part.has_views else 2
+
+
+def memberships(part: Component, found: list[Matched]) -> xr.DataArray:
+    """Return the probability that each column is in each of these views."""
+    view, names = part.flat("view"), [column.name for column in part.columns]
+    counts = [(view[each.draws] == each.slots[:, None]).sum(0) for each in found]
+    coords = [("feature", range(len(found))), ("column", names)]
+    return xr.DataArray(np.reshape(counts, (-1, len(names))) / len(view), coords, name="columns")
+
+
+def view_of_each_column(found: xr.DataArray) -> np.ndarray:
+    """Return the view of `features` that each column is more likely in than not, or -1."""
+    likely = found.attrs["columns"].values > 0.5
+    return (np.arange(1, len(likely) + 1) @ likely) - 1
 
 
 def match_features(draws: FeatureDraws, min_support: float, min_size: int) -> list[Matched]:

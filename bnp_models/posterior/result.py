@@ -32,6 +32,11 @@ class Component:
         return self.spec["model"]
 
     @property
+    def has_views(self) -> bool:
+        """Whether each column follows a partition of its own choice."""
+        return "view" in self.spec["variables"]
+
+    @property
     def z(self) -> xr.DataArray:
         """The structure's draws."""
         return self.draws("z")

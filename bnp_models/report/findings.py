@@ -54,7 +54,8 @@ def readable(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _diagnostics(idata: Any) -> tuple[Listing, list[Picture]]:
+def diagnose(idata: Any) -> tuple[Listing, list[Picture]]:
+    """Return the table and the figures that show whether the chains converged."""
     table = summary(idata)[["mean", "sd", "ess_bulk", "r_hat"]]
     table = table.assign(
         ess_bulk=table["ess_bulk"].round(), r_hat=table["r_hat"].map("{:.3f}".format)
@@ -71,7 +72,7 @@ def mixture_findings(idata: Any) -> Findings:
     """Summarise a mixture."""
     labels = partition(idata)
     clusters = describe_clusters(idata, labels)
-    diagnostics, chain_pictures = _diagnostics(idata)
+    diagnostics, chain_pictures = diagnose(idata)
     meaning = (
         "Means, or the commonest value, over each cluster's rows. Certainty is how often the "
         "posterior keeps a row in its cluster."
@@ -94,7 +95,7 @@ def mixture_findings(idata: Any) -> Findings:
 def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> Findings:
     """Summarise an IBP or a sparse product."""
     found = features(idata)
-    diagnostics, pictures = _diagnostics(idata)
+    diagnostics, pictures = diagnose(idata)
     table = found["feature"].to_dataframe()[["support", "size", "n_values"]]
     strengths = abs(found.attrs["effects"]).fillna(0)
     names = strengths["column"].values

@@ -18,13 +18,19 @@ from bnp_models.distributions.linear import LinearRV
 from bnp_models.distributions.mixture import MixtureRV
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import StructureRV
+from bnp_models.distributions.views import ViewsTableRV
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.features import FeaturePriorStep
 from bnp_models.steps.linear import LinearStep
 from bnp_models.steps.mixture import PartitionStep, mixture_step
+from bnp_models.steps.views import ViewsStep
 
 # The step for each of the factories' likelihoods, and for each prior that has none below it.
-LIKELIHOOD_STEPS: dict[type, Any] = {MixtureRV: mixture_step, LinearRV: LinearStep}
+LIKELIHOOD_STEPS: dict[type, Any] = {
+    MixtureRV: mixture_step,
+    LinearRV: LinearStep,
+    ViewsTableRV: ViewsStep,
+}
 PRIOR_STEPS: dict[type, Any] = {
     CRPRV: PartitionStep,
     IBPRV: FeaturePriorStep,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pymc as pm
 import pytest
-from cases import GAPS, X3, X4
+from cases import GAPS, X3, X4, plain_sample
 from reference import features as ref
 from reference import mixtures
 from reference.compare import assert_frequencies, assert_mean, normalise, standard_error
@@ -26,12 +26,6 @@ def build(sparse, x, size, **options):
 def joint(sparse, x, size, gamma=1.0, shape=None, most=3, noise_sd=0.5, effect_sd=1.0):
     law = ref.prior(len(x), gamma, shape or (0.3 if sparse else 1.0), size, sparse, most)
     return ref.joint(x, law, sparse, noise_sd, effect_sd, CENTRE if sparse else None)
-
-
-def plain_sample(model, draws=5000, **options):
-    options |= {"quiet": True, "compute_convergence_checks": False, "random_seed": 5}
-    idata = pm.sample(draws, tune=200, chains=2, cores=1, model=model, **options)
-    return {k: v.values.reshape(-1, *v.shape[2:]) for k, v in idata.posterior.data_vars.items()}
 
 
 def states(draws, sparse):

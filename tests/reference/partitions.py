@@ -1,10 +1,10 @@
 """Every partition of a few rows, and its probability by the seating rule."""
 
 
-def all_partitions(n):
+def all_partitions(n, most=None):
     found = [(0,)]
     for _ in range(n - 1):
-        found = [(*z, k) for z in found for k in range(max(z) + 2)]
+        found = [(*z, k) for z in found for k in range(min(max(z) + 2, most or n))]
     return found
 
 

@@ -29,6 +29,22 @@ def value_weight(design: Design, process: Process, slot: int, t: int) -> float:
     return n_rows - 1 - holders + process.shape if t == NULL else holders + step
 
 
+@inlined
+def log_opened(process: Process, n_rows: int) -> float:
+    """Return the log factor that every feature in use has."""
+    mass, start, n_steps = opening(process, n_rows)
+    step = mass / process.size
+    return math.lgamma(start + step) - math.lgamma(start + step + n_steps)
+
+
+@inlined
+def log_table(process: Process, k: int, size: int) -> float:
+    """Return the log factor of a restaurant's table number `k`, from 0."""
+    discount = process.shape
+    total = math.lgamma(size - discount) - math.lgamma(1 - discount)
+    return total + (math.log(process.gamma / process.size + (k - 1) * discount) if k > 1 else 0.0)
+
+
 @lean
 def log_prior(design: Design, process: Process) -> float:
     """Return the log density of the set of features: `log_efpf` or `log_product`, times R!."""
@@ -39,12 +55,10 @@ def log_prior(design: Design, process: Process) -> float:
         if n_members == 0:
             continue
         n_active += 1
-        total += math.lgamma(start + step) - math.lgamma(start + step + n_steps)
+        total += log_opened(process, n_rows)
         if process.sparse:
             for k in range(n_members):
-                size = design.sizes[design.members[slot, k]]
-                total += math.lgamma(size - process.shape) - math.lgamma(start)
-                total += math.log(step + (k - 1) * process.shape) if k > 1 else 0.0
+                total += log_table(process, k, design.sizes[design.members[slot, k]])
         else:
             size = design.sizes[design.members[slot, 1]]
             total += math.lgamma(size + step) - math.lgamma(1 + step)

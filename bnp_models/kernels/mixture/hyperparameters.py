@@ -84,11 +84,19 @@ def update_concentration(
 
 
 @lean
+def update_entry(
+    rng: np.random.Generator, blocks: Blocks, clusters: Clusters, learned: Learned, h: int
+) -> None:
+    """Update one number in place. Needs current statistics, and leaves atoms stale."""
+    position, given = learned.position[h], (blocks, clusters, learned, h)
+    start = math.log(blocks.prior[position])
+    blocks.prior[position] = math.exp(_slice_hyper(rng, start, WIDTH, given))
+
+
+@lean
 def update_base(
     rng: np.random.Generator, blocks: Blocks, clusters: Clusters, learned: Learned
 ) -> None:
-    """Update the base measure in place. Needs current statistics, and leaves atoms stale."""
-    for h, position in enumerate(learned.position):
-        start = math.log(blocks.prior[position])
-        given = (blocks, clusters, learned, h)
-        blocks.prior[position] = math.exp(_slice_hyper(rng, start, WIDTH, given))
+    """Update the whole base measure."""
+    for h in range(len(learned.position)):
+        update_entry(rng, blocks, clusters, learned, h)

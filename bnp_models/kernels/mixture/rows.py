@@ -48,10 +48,9 @@ def _exponentiate(chunk: Chunk, k: int, start: int, stop: int) -> None:
 
 
 @lean
-def _rescale(chunk: Chunk, sizes: np.ndarray, start: int, stop: int) -> None:
+def _rescale(chunk: Chunk, sizes: np.ndarray, can_open: bool, start: int, stop: int) -> None:
     """Shift some rows by the largest likelihood that they can choose, and exponentiate them."""
     new, shift = len(sizes), chunk.shift[start:stop]
-    can_open = first_empty(sizes) < new
     for i in range(len(shift)):
         shift[i] = -np.inf
     for k in range(new + can_open):
@@ -103,18 +102,18 @@ def _reassign_chunk(
         if sizes[k]:
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
             top = k + 1
-    _rescale(chunk, sizes, np.int64(0), n)
+    _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
     for i, row in enumerate(rows):
         sizes[z[row]] -= 1
         n_clusters -= sizes[z[row]] == 0
-        new_weight = concentration + n_clusters * discount if n_clusters else 1.0
-        if n_clusters == len(sizes):
-            new_weight = 0.0
-        # The row's best cluster may have opened or closed since its shift was chosen.
-        if not 1e-100 < _weigh(chunk, i, sizes, top, discount, new_weight) < 1e100:
-            _rescale(chunk, sizes, i, i + 1)
-            _weigh(chunk, i, sizes, top, discount, new_weight)
-        k = draw_weighted(rng, chunk.weights, top + 1)
+        new_weight = concentration + n_clusters * discount if n_clusters < len(sizes) else 0.0
+        k = top
+        if n_clusters >= clusters.fewest:
+            # The row's best cluster may have opened or closed since its shift was chosen.
+            if not 1e-100 < _weigh(chunk, i, sizes, top, discount, new_weight) < 1e100:
+                _rescale(chunk, sizes, new_weight > 0, i, i + 1)
+                _weigh(chunk, i, sizes, top, discount, new_weight)
+            k = draw_weighted(rng, chunk.weights, top + 1)
         if k == top:
             k = z[row] = first_empty(sizes)
             n_clusters, top = n_clusters + 1, max(top, k + 1)
@@ -139,6 +138,6 @@ def reassign_rows(
     chunk = Chunk(cells, np.empty(table), np.empty(CHUNK), np.empty(table), np.empty(n_lines))
     for start in range(0, len(clusters.z), CHUNK):
         rows = clusters.rows[start : start + CHUNK]
-        gather(blocks.x, rows, cells)
+        gather(blocks, blocks.x, rows, cells)
         log_predictive(blocks, no_rows, cells, chunk.log_p[-1, : len(rows)])
         _reassign_chunk(rng, blocks, clusters, concentration, discount, rows, chunk)

@@ -81,7 +81,7 @@ def allocate(
     log_q, n_second, done = 0.0, 1, 2
     while done < len(members):
         rows = members[done : done + min(max(1, done // 3), LARGEST_BATCH)]
-        gather(blocks.filled, rows, batch)
+        gather(blocks, blocks.filled, rows, batch)
         log_predictive(blocks, parts[0], batch, log_p[0, : len(rows)])
         log_predictive(blocks, parts[1], batch, log_p[1, : len(rows)])
         for b, row in enumerate(rows):
@@ -135,7 +135,7 @@ def split_merge(
                     z[row] = second if side[row] else first
                 _store(clusters, first, n - moved, parts[0])
                 _store(clusters, second, moved, parts[1])
-        elif first != second:
+        elif first != second and n_clusters > clusters.fewest:
             new_weight = concentration + (n_clusters - 1) * discount
             gain = log_split_prior(sizes[first], sizes[second], new_weight, discount)
             gain += _log_split_likelihood(blocks, stats[first], stats[second], parts[2])

@@ -16,13 +16,14 @@ class Clusters(NamedTuple):
     stats: np.ndarray  # Slots by sufficient statistics.
     atoms: np.ndarray  # Slots by parameters.
     rows: np.ndarray  # 0 .. N - 1, to slice from.
+    fewest: int  # Clusters. The prior is conditioned on having that many.
 
 
 def new_clusters(n_rows: int, n_slots: int, n_stats: int, n_atom: int) -> Clusters:
     """Allocate a state."""
     z, sizes = np.zeros(n_rows, np.int64), np.zeros(n_slots, np.int64)
     stats, atoms = np.zeros((n_slots, n_stats)), np.zeros((n_slots, n_atom))
-    return Clusters(z, sizes, stats, atoms, np.arange(n_rows))
+    return Clusters(z, sizes, stats, atoms, np.arange(n_rows), 1)
 
 
 @lean
