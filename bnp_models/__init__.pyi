@@ -25,10 +25,12 @@ from .mad_bayes import HardHDP as HardHDP
 from .mad_bayes import penalty_path as penalty_path
 from .models.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.mixture import dp_mixture as dp_mixture
+from .models.network import sparse_crp_network as sparse_crp_network
 from .models.sparse_product import sparse_crp_product as sparse_crp_product
 from .models.views import sparse_crp_views as sparse_crp_views
 from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.features import features as features
+from .posterior.links import link_probabilities as link_probabilities
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
 from .posterior.views import dependence as dependence

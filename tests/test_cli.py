@@ -44,6 +44,14 @@ def test_names_stay_text_and_results_are_kept(tmp_path):
     assert "--overwrite" in again.output
 
 
+def test_views_are_labelled_and_drawn(tmp_path):
+    bnp.datasets.make_views(120, (2, 3), 3, 1, random_seed=1)[0].to_csv("t.csv", index=False)
+    result = run("fit", "t.csv", "--model", "views", *SHORT)
+    assert "Found 2 views in 7 columns" in result.output
+    assert list(pd.read_csv("bnp-results/labels.csv")) == ["row", "view_0", "view_1"]
+    assert (tmp_path / "bnp-results/report.html").read_text().count("data:image/png") == 4
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -18,13 +18,15 @@ class ModelName(enum.StrEnum):
     IBP = "ibp"
     SPARSE_CRP = "sparse-crp"
     VIEWS = "views"
+    NETWORK = "network"
     DP_MEANS = "dp-means"
     BP_MEANS = "bp-means"
 
 
 def fit(
     file: Annotated[
-        Path | None, typer.Argument(help="A CSV table. Default: the penguins' measurements.")
+        Path | None,
+        typer.Argument(help="A CSV table or edge list. Default: the penguins, or Les Miserables."),
     ] = None,
     model: Annotated[ModelName, typer.Option(help="The model to fit.")] = ModelName.DP_MIXTURE,
     columns: Annotated[
@@ -60,6 +62,9 @@ def fit(
     intercept: Annotated[
         bool, typer.Option("--intercept", help="ibp: give each column a mean.")
     ] = False,
+    directed: Annotated[
+        bool, typer.Option("--directed", help="network: edges go from the first column.")
+    ] = False,
     image_shape: Annotated[
         str | None, typer.Option(help="Feature models: rows are pictures, such as 6x6 or 18x24x3.")
     ] = None,
@@ -74,9 +79,10 @@ def fit(
     from bnp_models.report import files, page
 
     seed = secrets.randbelow(10**6) if seed is None else seed
-    title = f"{MODELS[model].title} to {'penguins' if file is None else file.name}"
+    bundled = "Les Miserables" if model == ModelName.NETWORK else "penguins"
+    title = f"{MODELS[model].title} to {bundled if file is None else file.name}"
     with plain_messages() as warnings:
-        data = _select(_read(file, columns, header), columns)
+        data = _select(_read(file, columns, header, model), columns)
         options = {
             "--type": _parse_types(column_type) or None,
             "--draws": draws,
@@ -88,6 +94,7 @@ def fit(
             "--standardize": standardize
             or (file is None and "--standardize" in MODELS[model].arguments),
             "--intercept": intercept,
+            "--directed": directed,
             "--image-shape": _parse_shape(image_shape, data.shape[1]),
             "--penalty": penalty,
             "--components": components,
@@ -106,12 +113,14 @@ def fit(
     console().print(f"\nFound {findings.headline}. Open {folder / 'report.html'}")
 
 
-def _read(file: Path | None, columns: list[str] | None, header: bool) -> Any:
-    from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, penguins
+def _read(file: Path | None, columns: list[str] | None, header: bool, model: ModelName) -> Any:
+    from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, les_miserables, penguins
     from bnp_models.inputs.files import read_table
 
     if file is not None:
         return read_table(file, header)
+    if model == ModelName.NETWORK:
+        return les_miserables()
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]
 
 

@@ -9,12 +9,14 @@ import numpy as np
 import bnp_models as bnp
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
+from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.posterior.result import component
 from bnp_models.report import files
 from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.findings import Findings, feature_findings, mixture_findings
+from bnp_models.report.network import network_findings
 from bnp_models.report.views import view_findings
 
 SAMPLING = {"--draws": "draws", "--tune": "tune", "--chains": "chains", "--thin": "thin"}
@@ -54,6 +56,12 @@ MODELS = {
         SAMPLING | {"--cap": "max_views", "--type": "types"},
         view_findings,
     ),
+    "network": Recipe(
+        "a sparse-CRP network model",
+        "sparse_crp_network",
+        SAMPLING | {"--cap": "max_features", "--directed": "directed"},
+        network_findings,
+    ),
     "dp-means": Recipe(
         "DP-means",
         "DPMeans",
@@ -83,11 +91,14 @@ def prepare(model: str, data: Any, options: dict[str, Any]) -> Fit:
         raise ValueError(f"{option} does not apply to --model {model}.")
     shape = [given.pop("--image-shape")] if "--image-shape" in given else []
     arguments = {recipe.arguments[option]: value for option, value in given.items()}
+    data = as_edge_list(data) if model == "network" else data
     plan = _plan_sampling if "--draws" in recipe.arguments else _plan_estimate
     fit = plan(getattr(bnp, recipe.function), data, dict(arguments))
 
     def run(seed: int, folder: Path) -> tuple[Findings, dict[str, Any]]:
         result, table = fit(seed, folder)
+        if table is None:
+            return recipe.findings(result), arguments
         columns = ", ".join(f"{column.name} ({column.type})" for column in table.columns[:60])
         return recipe.findings(result, *shape), arguments | {"columns": columns}
 
@@ -98,10 +109,11 @@ def _plan_sampling(factory: Any, data: Any, arguments: dict[str, Any]) -> Any:
     options = {key: arguments.pop(key) for key in SAMPLING.values() if key in arguments}
     model = factory(data, **arguments)
 
-    def fit(seed: int, folder: Path) -> tuple[Any, Table]:
+    def fit(seed: int, folder: Path) -> tuple[Any, Table | None]:
         idata = bnp.sample(model, random_seed=seed, **options)
         files.write_posterior(idata, folder / "posterior.nc")
-        return idata, component(idata).table
+        part = component(idata)
+        return idata, part.table if "columns" in part.spec else None
 
     return fit
 

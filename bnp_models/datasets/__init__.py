@@ -3,15 +3,18 @@
 ``data/README.md`` gives the tables' sources and licences.
 """
 
-from bnp_models.datasets.bundled import faithful, galaxies, penguins, votes
+from bnp_models.datasets.bundled import faithful, galaxies, les_miserables, penguins, votes
+from bnp_models.datasets.networks import make_network
 from bnp_models.datasets.synthetic import make_blobs, make_factors, make_scenes, make_shapes
 from bnp_models.datasets.tables import make_views
 
 __all__ = [
     "faithful",
     "galaxies",
+    "les_miserables",
     "make_blobs",
     "make_factors",
+    "make_network",
     "make_scenes",
     "make_shapes",
     "make_views",

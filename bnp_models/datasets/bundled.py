@@ -56,3 +56,14 @@ def votes() -> pd.DataFrame:
         Each member's ``party``, and "yes" or "no" on each bill. An unknown position is missing.
     """
     return _load("votes")
+
+
+def les_miserables() -> pd.DataFrame:
+    """Load which of 77 characters of Les Misérables appear together (Knuth, 1993).
+
+    Returns
+    -------
+    pandas.DataFrame
+        254 undirected edges, in the columns ``source`` and ``target``.
+    """
+    return _load("les_miserables")

@@ -3,6 +3,7 @@
 from bnp_models.plots.chains import count, trace
 from bnp_models.plots.features import effects, feature_images
 from bnp_models.plots.mixture import clusters, similarity
+from bnp_models.plots.networks import network
 from bnp_models.plots.path import penalty_path
 from bnp_models.plots.processes import allocation, paintbox, urns
 from bnp_models.plots.sparse import colour_growth, limit, restaurant_growth, sparse_crp_figures
@@ -17,6 +18,7 @@ __all__ = [
     "effects",
     "feature_images",
     "limit",
+    "network",
     "paintbox",
     "penalty_path",
     "restaurant_growth",

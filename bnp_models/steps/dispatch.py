@@ -16,6 +16,7 @@ from bnp_models.distributions.features import IBPRV, SparseCRPProductRV
 from bnp_models.distributions.learned import LearnedRV
 from bnp_models.distributions.linear import LinearRV
 from bnp_models.distributions.mixture import MixtureRV
+from bnp_models.distributions.network import LinksRV
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.distributions.views import ViewsTableRV
@@ -23,6 +24,7 @@ from bnp_models.steps.block import BlockStep
 from bnp_models.steps.features import FeaturePriorStep
 from bnp_models.steps.linear import LinearStep
 from bnp_models.steps.mixture import PartitionStep, mixture_step
+from bnp_models.steps.network import NetworkStep
 from bnp_models.steps.views import ViewsStep
 
 # The step for each of the factories' likelihoods, and for each prior that has none below it.
@@ -30,6 +32,7 @@ LIKELIHOOD_STEPS: dict[type, Any] = {
     MixtureRV: mixture_step,
     LinearRV: LinearStep,
     ViewsTableRV: ViewsStep,
+    LinksRV: NetworkStep,
 }
 PRIOR_STEPS: dict[type, Any] = {
     CRPRV: PartitionStep,

@@ -1,0 +1,106 @@
+"""The step for the sparse product under the network likelihood."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bnp_models.distributions.features import SparseCRPProductRV
+from bnp_models.distributions.network import BiasRV, WeightsRV
+from bnp_models.errors import ConvergenceWarning
+from bnp_models.families.hyperpriors import encode
+from bnp_models.kernels.network.parameters import HYPERS
+from bnp_models.kernels.network.search import fit_weights, perturb
+from bnp_models.kernels.network.state import Network, as_signs, new_weights
+from bnp_models.kernels.network.sweep import sweep
+from bnp_models.steps.block import Point
+from bnp_models.steps.features import FeatureStep
+from bnp_models.steps.graph import observed_values, require_private
+
+SEARCH_SHARE = 0.6  # Of tuning. The rest lets the chain forget the search.
+LEAST_TUNE = 300
+
+
+class NetworkStep(FeatureStep):
+    """Nodes, whole restaurants, weights and hyperparameters."""
+
+    def __init__(self, model: Any, offered: set[Any], links: Any) -> None:
+        self.likelihood, self._links_name = links.owner.op.recipe, links.name
+        inputs = links.owner.op.named(links.owner.inputs)
+        kinds = {"z": SparseCRPProductRV, "weights": WeightsRV, "bias": BiasRV}
+        for key, kind in kinds.items():
+            if inputs[key] not in offered or not isinstance(inputs[key].owner.op, kind):
+                raise ValueError(
+                    f"The Gibbs step updates {inputs[key].name or key!r} with the rest of its "
+                    "block, so it cannot be fixed, replaced or given to another step."
+                )
+        z, weights, bias = (inputs[key] for key in kinds)
+        require_private(model, [z, weights, bias], [z, weights, bias, links])
+        scales = {"weight_sd": weights.owner.op.named(weights.owner.inputs)["weight_sd"]}
+        super().__init__(model, offered, z, [weights, bias], scales)
+        self.weights_name, self.bias_name = weights.name, bias.name
+
+        seen = observed_values(model, links)
+        if not self.likelihood.directed:  # As in the model's density, the upper triangle counts.
+            seen = np.where(np.tri(len(seen), dtype=bool), seen.T, seen)
+        seen = np.where(np.eye(len(seen), dtype=bool), np.nan, seen)
+        self.signs = as_signs(seen, self.likelihood.directed)
+        self.weights = new_weights(self.op.n, self.op.slots, self.op.most_effects)
+        self.bias = np.zeros(1)
+        self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
+        self.encoded = np.zeros((len(HYPERS), 3))
+        for h in self.which:
+            self.encoded[h] = encode(self.priors[HYPERS[h]])
+        # Compile now, or every worker would do it alone.
+        perturb(self.rng, self._network())
+        sweep(self.rng, self._network(), self.encoded, self.which)
+
+    def observed(self, model: Any) -> list[Any]:
+        return [model[self._links_name]]
+
+    def _network(self) -> Network:
+        state = self.signs, self.structure, self.weights, self.bias
+        priors = self.hypers["weight_sd"], self.likelihood.bias_mean, self.likelihood.bias_sd
+        return Network(*state, self.process, *priors)
+
+    def _blocks(self, matrix: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each restaurant's weights as the kernels hold them, and its block of `matrix`."""
+        start = 0
+        for slot in np.flatnonzero(self.structure.n_values):
+            k = self.structure.n_values[slot]
+            yield self.weights[slot, :k, :k], matrix[start : start + k, start : start + k]
+            start += k
+
+    def update(self, point: Point) -> tuple[Point, int]:
+        self.load(point)
+        matrix = point[self.weights_name]
+        if not self.likelihood.directed:
+            matrix = np.triu(matrix) + np.triu(matrix, 1).T
+        for own, block in self._blocks(matrix):
+            own[:] = block
+        self.bias[0] = point[self.bias_name]
+        if self.iteration == 0 and not matrix.any():  # Zero weights would scramble given labels.
+            fit_weights(self._network())
+        for _ in range(self.sweeps):
+            if self.tune and self.iteration < SEARCH_SHARE * self.n_tune:
+                perturb(self.rng, self._network())
+            drawn = sweep(self.rng, self._network(), self.encoded, self.which)
+            self.hypers |= {HYPERS[h]: float(drawn[h]) for h in self.which}
+        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+        values[self.weights_name] = np.zeros_like(matrix)
+        for own, block in self._blocks(values[self.weights_name]):
+            block[:] = own
+        values |= {self.bias_name: np.array(self.bias[0]), self.z_name: self.labels()}
+        return values, self.cap_reached
+
+    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
+        found = super().problems(tune, caps_reached)
+        # A handful of nodes has few states, and plain sweeps reach them all.
+        if tune < (needed := min(LEAST_TUNE, self.op.n**2)):
+            message = (
+                f"With tune={tune} the search for attributes was cut short, and chains may be "
+                "stuck far from the answer unless you started them there. "
+                f"Use tune={needed} or more."
+            )
+            found.append(ConvergenceWarning(message))
+        return found
