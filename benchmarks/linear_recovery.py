@@ -28,7 +28,6 @@ CASES = {
     "Product, factors of 2, 3, 4, N = 300": (PRODUCT, make_factors, [300]),
     "Product, factors of 2, 3, 4, N = 1000": (PRODUCT, make_factors, [1000]),
     "Product, factors of 3, 3, 4, 5, 6, N = 300": (PRODUCT, make_factors, [300, (3, 3, 4, 5, 6)]),
-    "Product, factors of 3, 3, 4, 5, 6, N = 1000": (PRODUCT, make_factors, [1000, (3, 3, 4, 5, 6)]),
     "Product, noise, N = 300": (PRODUCT, noise, [300]),
 }
 
