@@ -23,7 +23,7 @@ RACE_CHAINS, RACE_ITERATIONS, CHECK_EVERY = 24, 1000, 10
 
 def recovery():
     for name, design in TABLES.items():
-        recovered, within, between, r_hats = 0, [], [], []
+        recovered, within, between, noise, r_hats = 0, [], [], [], []
         for seed in SEEDS:
             table, truth = make_views(**design, random_seed=seed)
             idata = bnp.sample(bnp.sparse_crp_views(table), random_seed=seed, quiet=True)
@@ -32,11 +32,13 @@ def recovery():
             view, found = truth["view"], bnp.dependence(idata).values
             together = (view[:, None] == view) & (view >= 0)
             within.append(found[together].min())
-            between.append(found[~together & ~np.eye(len(view), dtype=bool)].max())
+            between.append(found[np.outer(view >= 0, view >= 0) & ~together].max())
+            noise.append((found - np.diag(found.diagonal()))[view < 0].max())
             r_hats.append(bnp.summary(idata)["r_hat"].max())
         common.report(f"Default fits, {name}: chains that recover", f"{recovered} of 40")
         common.report("  least dependence within a view", f"{min(within):.3f}")
-        common.report("  most between views, or with noise", f"{max(between):.3f}")
+        common.report("  most between views", f"{max(between):.3f}")
+        common.report("  most for a noise column, in each fit", np.sort(noise).round(2))
         common.report("  worst R-hat", f"{max(r_hats):.3f}")
 
 

@@ -34,9 +34,16 @@ from .posterior.links import link_probabilities as link_probabilities
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
 from .posterior.views import dependence as dependence
+from .prediction.cells import impute as impute
+from .prediction.cells import simulate as simulate
+from .prediction.predict import predict as predict
+from .prediction.scores import compute_log_likelihood as compute_log_likelihood
+from .prediction.scores import score as score
 from .processes import expected_restaurants as expected_restaurants
 from .processes import log_eppf as log_eppf
 from .sampling import sample as sample
 from .steps.dispatch import Gibbs as Gibbs
+from .workflow.calibration import check_calibration as check_calibration
+from .workflow.resuming import resume as resume
 
 __version__: str

@@ -118,7 +118,7 @@ def _read(file: Path | None, columns: list[str] | None, header: bool, model: Mod
     from bnp_models.inputs.files import read_table
 
     if file is not None:
-        return read_table(file, header)
+        return read_table(file, header, text=model == ModelName.NETWORK)
     if model == ModelName.NETWORK:
         return les_miserables()
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]

@@ -12,14 +12,8 @@ from scipy.optimize import linear_sum_assignment
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
-from bnp_models.posterior.features import (
-    ALIKE,
-    Matched,
-    default_size,
-    effect_draws,
-    match_features,
-    memberships,
-)
+from bnp_models.posterior.features import effect_draws, memberships
+from bnp_models.posterior.matching import ALIKE, Matched, recurring
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
 
@@ -147,7 +141,7 @@ def _compare_features(
         z = np.column_stack([np.unique(column, return_inverse=True)[1] for column in z.T])
     true, found = (
         check_labels("truth", z, draws.oriented).T,
-        match_features(draws, 0.5, default_size(part)),
+        recurring(part),
     )
     kept = np.flatnonzero(feature_sizes(true, draws.oriented))
     scores = np.zeros((len(kept), len(found)))

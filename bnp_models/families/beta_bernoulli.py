@@ -56,6 +56,14 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
     _add_bernoulli(atom[0], 1 - atom[0], x, out)
 
 
+@lean
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    a, b = _posterior(prior, stats)
+    x[0, row] = rng.random() * (a + b) < a
+
+
 @dataclass(frozen=True, eq=False)
 class BetaBernoulli(Family):
     """Base measure for binary columns.
@@ -75,7 +83,9 @@ class BetaBernoulli(Family):
     column_type = "binary"
     atoms = {"cluster_probability": ("column",)}
     defaults_apart = {"a": LogNormalPrior(0.25, 0.5), "b": LogNormalPrior(0.25, 0.5)}
-    kernels = Kernels(add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+    kernels = Kernels(
+        add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+    )
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.family import TINY, Family, Kernels
-from bnp_models.families.gamma_poisson import GammaPoisson
+from bnp_models.families.gamma_poisson import LARGEST_RATE, GammaPoisson
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
 from bnp_models.inputs.table import Column
@@ -85,6 +85,15 @@ def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
     return total
 
 
+@compiled
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    a, b = _posterior(prior, stats)
+    rate = rng.standard_gamma(prior[2]) * rng.standard_gamma(a) / rng.standard_gamma(b)
+    x[0, row] = rng.poisson(min(rate, LARGEST_RATE))
+
+
 @dataclass(frozen=True, eq=False)
 class BetaNegativeBinomial(Family):
     """Base measure for counts that may be overdispersed. It is the default for counts.
@@ -110,7 +119,13 @@ class BetaNegativeBinomial(Family):
     carrier_hypers = ("dispersion",)
     defaults_apart = {"shape": 0.5}
     kernels = Kernels(
-        add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _log_carrier
+        add_totals,
+        _log_marginal,
+        _log_predictive,
+        _draw_atom,
+        _log_likelihood,
+        _draw_cells,
+        _log_carrier,
     )
 
     @staticmethod

@@ -4,6 +4,7 @@
 flat arrays, and at which addresses its family's functions are.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _log_marginal = indirect(SIGNATURES.log_marginal)
 _log_predictive = indirect(SIGNATURES.log_predictive)
 _draw_atom = indirect(SIGNATURES.draw_atom)
 _log_likelihood = indirect(SIGNATURES.log_likelihood)
+_draw_cells = indirect(SIGNATURES.draw_cells)
 _log_carrier = indirect(SIGNATURES.log_carrier)
 _fill = indirect(SIGNATURES.fill)
 
@@ -104,6 +106,20 @@ def draw_atom(
     for b in blocks.layout:
         prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
         _draw_atom(b.draw_atom, (rng, prior, own, atom[b.atom_from : b.atom_to]))
+
+
+@lean
+def draw_cells(
+    rng: np.random.Generator, blocks: Blocks, stats: np.ndarray, batch: np.ndarray, row: int
+) -> None:
+    """Draw the missing cells of ``batch[:, row]``, given its others and a cluster's rows."""
+    for b in blocks.layout:
+        x, incomplete = batch[b.x_from : b.x_to], False
+        for j in range(len(x)):
+            incomplete |= math.isnan(x[j, row])
+        if incomplete:
+            prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+            _draw_cells(b.draw_cells, (rng, prior, own, x, row))
 
 
 @lean

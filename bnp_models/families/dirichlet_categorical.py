@@ -85,6 +85,20 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
     _add_categorical(atom, 0.0, x, out)
 
 
+@lean
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    left, level = prior[0] * len(stats), 0
+    for count in stats:
+        left += count
+    left *= rng.random()
+    for count in stats[:-1]:
+        left -= prior[0] + count
+        level += left >= 0
+    x[0, row] = level
+
+
 @dataclass(frozen=True, eq=False)
 class DirichletCategorical(Family):
     """Base measure for categorical columns.
@@ -101,7 +115,9 @@ class DirichletCategorical(Family):
     column_type = "categorical"
     atoms = {"cluster_frequencies": ("level",)}
     defaults_apart = {"concentration": LogNormalPrior(0.4, 0.5)}
-    kernels = Kernels(_add_rows, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+    kernels = Kernels(
+        _add_rows, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+    )
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

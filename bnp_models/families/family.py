@@ -1,6 +1,6 @@
 """What a family must provide.
 
-A family is a base measure, which users see, and five compiled functions, which moves call. Each
+A family is a base measure, which users see, and six compiled functions, which moves call. Each
 function works on one *block*: a single column, or all the family's columns if it is `joint`.
 
 ``prior``
@@ -40,6 +40,7 @@ class Kernels(NamedTuple):
     log_predictive: Any  # (prior, stats, x, out): add log p(row | the cluster's rows)
     draw_atom: Any  # (rng, prior, stats, atom): draw from the posterior
     log_likelihood: Any  # (prior, atom, x, out): add log p(row | atom)
+    draw_cells: Any  # (rng, prior, stats, x, row): draw a row's missing cells from the predictive
     log_carrier: Any = None  # (prior, x, rows) -> the log factor that the densities leave out
     fill: Any = None  # (rng, prior, atom, x, row, filled): draw a joint block's missing cells
 
@@ -52,6 +53,7 @@ SIGNATURES = Kernels(
     log_predictive=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
     draw_atom=types.none(_RNG, _VECTOR, _VECTOR, _VECTOR),
     log_likelihood=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
+    draw_cells=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64),
     log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
     fill=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
 )

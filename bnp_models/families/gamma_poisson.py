@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.compiling import lean
+from bnp_models.compiling import compiled, lean
 from bnp_models.families.family import TINY, Family, Kernels
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.families.moments import add_totals
 from bnp_models.inputs.table import Column
+
+LARGEST_RATE = 1e18  # A Poisson draw must fit in an integer.
 
 
 @lean
@@ -63,6 +65,14 @@ def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
     return total
 
 
+@compiled
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    rate = rng.standard_gamma(prior[0] + stats[1]) / (prior[1] + stats[0])
+    x[0, row] = rng.poisson(min(rate, LARGEST_RATE))
+
+
 @dataclass(frozen=True, eq=False)
 class GammaPoisson(Family):
     """Base measure for Poisson counts.
@@ -84,7 +94,13 @@ class GammaPoisson(Family):
     atoms = {"cluster_rate": ("column",)}
     defaults_apart = {"shape": 0.5}
     kernels = Kernels(
-        add_totals, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _log_carrier
+        add_totals,
+        _log_marginal,
+        _log_predictive,
+        _draw_atom,
+        _log_likelihood,
+        _draw_cells,
+        _log_carrier,
     )
 
     @staticmethod

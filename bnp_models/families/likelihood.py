@@ -33,9 +33,14 @@ class Likelihood:
         The families, which together cover the table's columns.
     values : ndarray
         The cells, rows by columns.
+    predicting : bool
+        Whether to compile `draw_cells`, which sampling does not need.
     """
 
-    def __init__(self, groups: Sequence[Group], values: np.ndarray) -> None:
+    def __init__(
+        self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
+    ) -> None:
+        self._unused = {} if predicting else {"draw_cells": None}
         self.order = [position for group in groups for position in group.positions]
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
@@ -100,7 +105,7 @@ class Likelihood:
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
                 joint_missing[cells] = family.joint & np.isnan(self._x[cells])
-                needed = family.kernels
+                needed = family.kernels._replace(**self._unused)
                 if not joint_missing[cells].any():
                     needed = needed._replace(fill=None)
                 layout[b] = (*ranges, *_addresses(needed))

@@ -73,6 +73,15 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
     add_normal(atom[1], atom[0], x, out)
 
 
+@lean
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    mean, kappa, shape, scale = _posterior(prior, stats)
+    variance = scale / max(rng.standard_gamma(shape), 1e-100)
+    x[0, row] = mean + math.sqrt(variance * (1 + 1 / kappa)) * rng.standard_normal()
+
+
 @dataclass(frozen=True, eq=False)
 class NormalInverseGamma(Family):
     """Base measure for real columns that are independent within a cluster.
@@ -100,7 +109,9 @@ class NormalInverseGamma(Family):
     atoms = {"cluster_variance": ("column",), "cluster_mean": ("column",)}
     domains = {"mean": FINITE}
     defaults_apart = {"kappa": LogNormalPrior(0.05, 0.75)}
-    kernels = Kernels(add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+    kernels = Kernels(
+        add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+    )
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

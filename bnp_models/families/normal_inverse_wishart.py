@@ -140,6 +140,14 @@ def _fill(
     fill_student(rng, centre, scale, dof, x, row, filled)
 
 
+@compiled
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    centre, scale, dof = _predictive(prior, stats)
+    fill_student(rng, centre, scale, dof, x, row, x)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalInverseWishart(Family):
     """Base measure for real columns that may be correlated within a cluster.
@@ -170,7 +178,13 @@ class NormalInverseWishart(Family):
     domains = {"mean": FINITE, "scale": FINITE}
     hyper_dims = {"kappa": (), "dof": (), "scale": ("column", "column2")}
     kernels = Kernels(
-        _add_rows, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, fill=_fill
+        _add_rows,
+        _log_marginal,
+        _log_predictive,
+        _draw_atom,
+        _log_likelihood,
+        _draw_cells,
+        fill=_fill,
     )
 
     @classmethod

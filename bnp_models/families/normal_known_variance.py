@@ -57,6 +57,14 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
     add_normal(atom[0], prior[2] ** 2, x, out)
 
 
+@lean
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    mean, variance = _posterior(prior, stats)
+    x[0, row] = mean + math.sqrt(variance + prior[2] ** 2) * rng.standard_normal()
+
+
 @dataclass(frozen=True, eq=False)
 class NormalKnownVariance(Family):
     """Base measure for real columns whose spread is the same in every cluster.
@@ -81,7 +89,9 @@ class NormalKnownVariance(Family):
     column_type = "real"
     atoms = {"cluster_mean": ("column",)}
     domains = {"mean": FINITE}
-    kernels = Kernels(add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood)
+    kernels = Kernels(
+        add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+    )
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.frames import as_frame
+from bnp_models.inputs.table import quoted
 
 MANY_NODES, MOST_NODES = 500, 2000
 ENDS = ["source", "target"]  # The columns that make a frame an edge list.
@@ -56,14 +57,17 @@ def as_graph(graph: Any, directed: bool | None = None, unobserved: Any = None) -
 
 
 def as_edge_list(frame: pd.DataFrame) -> pd.DataFrame:
-    """Name a table's first two columns "source" and "target", unless it has such columns."""
-    if frame.shape[1] < 2:
-        raise ValueError("An edge list needs two columns, with the two nodes of each edge.")
-    if set(ENDS) <= set(frame):
-        return frame
-    if frame.shape[1] > 3 and frame.shape[1] - len(frame) in (0, 1):
-        raise ValueError("This looks like an adjacency matrix. Give an edge on each line instead.")
-    return frame.set_axis([*ENDS, *frame.columns[2:]], axis=1)
+    """Find the two columns of a file that hold each edge's ends, and call them ENDS."""
+    names = {name.lower(): name for name in frame}
+    for ends in (ENDS, ["from", "to"]):
+        if set(ends) <= set(names):
+            return frame.rename(columns={names[end]: ENDS[i] for i, end in enumerate(ends)})
+    if frame.shape[1] != 2:
+        raise ValueError(
+            "An edge list needs two columns, with the two nodes of each edge. Call them source and "
+            f"target, or choose them with --columns, out of {quoted(list(frame))}."
+        )
+    return frame.set_axis(ENDS, axis=1)
 
 
 def _is_square_table(frame: Any) -> bool:
@@ -110,11 +114,13 @@ def _from_edge_list(frame: pd.DataFrame, directed: bool) -> tuple[np.ndarray, pd
     edges = frame[ENDS].to_numpy()
     if frame["source"].dtype.kind != frame["target"].dtype.kind and edges.dtype == object:
         edges = edges.astype(str)  # A file's node 7 may be a number in one column only.
-    return _from_edges(edges.tolist(), list(dict.fromkeys(edges.ravel().tolist())), directed)
+    nodes = list(dict.fromkeys(edges.ravel().tolist()))
+    nodes = sorted(nodes) if edges.dtype.kind in "iuf" else nodes
+    return _from_edges(edges.tolist(), nodes, directed)
 
 
 def _from_matrix(graph: Any) -> tuple[np.ndarray, pd.Index]:
-    shape = getattr(graph, "shape", ())
+    shape: Any = getattr(graph, "shape", ())
     if len(shape) == 2 and shape[0] == shape[1]:  # Before a sparse matrix is made dense.
         _check_size(shape[0])
     frame = as_frame(graph.toarray() if hasattr(graph, "toarray") else graph)
@@ -144,10 +150,23 @@ def _from_matrix(graph: Any) -> tuple[np.ndarray, pd.Index]:
     return np.ascontiguousarray(np.sign(links)), nodes
 
 
+def _labelled_pairs(frame: pd.DataFrame) -> Any:
+    """Read a frame of pairs, or a boolean one, by its labels and not by position."""
+    if not all(map(pd.api.types.is_bool_dtype, frame.dtypes)):
+        return frame[ENDS] if set(ENDS) <= set(frame) else frame
+    if all(isinstance(labels, pd.RangeIndex) for labels in frame.axes):
+        return frame
+    return [(frame.index[i], frame.columns[j]) for i, j in np.argwhere(frame.to_numpy(bool))]
+
+
 def _as_mask(unobserved: Any, nodes: pd.Index) -> np.ndarray:
     mask = np.zeros((len(nodes),) * 2, bool)
     if unobserved is None:
         return mask
+    if isinstance(unobserved, xr.DataArray) and unobserved.ndim == 2:
+        unobserved = unobserved.to_pandas()
+    if isinstance(unobserved, pd.DataFrame):
+        unobserved = _labelled_pairs(unobserved)
     pairs = unobserved.toarray() if hasattr(unobserved, "toarray") else unobserved
     pairs = pairs.to_numpy() if hasattr(pairs, "to_numpy") else pairs
     wrong = (

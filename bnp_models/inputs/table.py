@@ -77,7 +77,7 @@ def column_types(data: Any, types: Mapping[Any, str] | str | None = None) -> pd.
     rows = [
         (
             *((chosen[name], "chosen by you") if name in chosen else _infer(frame[name])),
-            int(_cells(frame[name]).isna().sum()),
+            int(blank_as_missing(frame[name]).isna().sum()),
         )
         for name in frame
     ]
@@ -146,7 +146,7 @@ def _chosen_types(frame: pd.DataFrame, types: Mapping[Any, str] | str | None) ->
     return chosen
 
 
-def _cells(series: pd.Series) -> pd.Series:
+def blank_as_missing(series: pd.Series) -> pd.Series:
     """Treat blank text as missing."""
     if series.dtype.kind != "O" or isinstance(series.dtype, pd.CategoricalDtype):
         return series
@@ -156,7 +156,7 @@ def _cells(series: pd.Series) -> pd.Series:
 
 def _present(series: pd.Series) -> pd.Series:
     """Return the cells that are not missing, refusing columns that no family can model."""
-    present = _cells(series).dropna()
+    present = blank_as_missing(series).dropna()
     if present.empty:
         raise ValueError(f"Column {series.name!r} has no values. Drop it.")
     content = pd.api.types.infer_dtype(present)
@@ -185,7 +185,7 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
         if len(present) >= ROWS_TO_JUDGE and distinct > 0.9 * len(present):
             return "ignore", "an identifier: nearly every row has its own label"
         return ("binary", "two labels") if distinct == 2 else ("categorical", f"{distinct} labels")
-    x = _numbers(present)
+    x = as_numbers(present)
     whole = bool(np.all(x == np.round(x)))
     # Measurements that filled half of their range would repeat. Filtered row numbers do not.
     room = 1 if len(x) < 3 * ROWS_TO_JUDGE else 2
@@ -204,8 +204,9 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
     return "real", "whole numbers that are negative or far from zero"
 
 
-def _numbers(series: pd.Series) -> np.ndarray:
-    cells = _cells(series.astype(object) if series.dtype.kind == "O" else series)
+def as_numbers(series: pd.Series, counts: bool = False) -> np.ndarray:
+    """Return a numeric column as floats, or name the cell that is not one."""
+    cells = blank_as_missing(series.astype(object) if series.dtype.kind == "O" else series)
     x = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     _refuse(
         series,
@@ -217,6 +218,9 @@ def _numbers(series: pd.Series) -> np.ndarray:
     _refuse(series, np.abs(x) > LARGEST_VALUE, "has the huge value", "Change its units.")
     if 0 < np.nanmax(np.abs(x), initial=0) < 1 / LARGEST_VALUE:
         raise ValueError(f"Column {series.name!r} is below 1e-100 throughout. Change its units.")
+    if counts:
+        bad = (x < 0) | (np.abs(x - np.round(x)) > 0)
+        _refuse(series, bad, "is a count, but has", "Counts are whole numbers from 0.")
     return x
 
 
@@ -234,18 +238,14 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
     name = str(series.name)
     _present(series)
     if kind in ("real", "count"):
-        x = _numbers(series)
-        if kind == "count":
-            bad = (x < 0) | (np.abs(x - np.round(x)) > 0)
-            _refuse(series, bad, "is a count, but has", "Counts are whole numbers from 0.")
-        return Column(name, kind), x
-    cells = _cells(series)
+        return Column(name, kind), as_numbers(series, counts=kind == "count")
+    cells = blank_as_missing(series)
     if cells.dtype.kind in "iuf":
-        _numbers(cells)
+        as_numbers(cells)
     categories = pd.Categorical(cells)
     if kind == "binary" and len(categories.categories) > 2:
         categories = categories.remove_unused_categories()
-    levels = tuple(_plain(level) for level in categories.categories)
+    levels = tuple(plain_level(level) for level in categories.categories)
     codes = np.where(categories.codes < 0, np.nan, categories.codes)
     if kind == "binary" and len(levels) == 1 and levels[0] in (0, 1):
         codes += levels[0]
@@ -260,7 +260,7 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
     return Column(name, kind, levels), codes
 
 
-def _plain(level: Any) -> Any:
+def plain_level(level: Any) -> Any:
     """Return a category as a value that JSON can hold."""
     level = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, float) and level.is_integer():

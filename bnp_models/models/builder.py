@@ -55,6 +55,7 @@ class Builder:
         self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
         self.variables: dict[str, Any] = {}
         self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
+        self.spec["user_priors"] = []
 
     def dim(self, name: str, labels: Any) -> str:
         """Add a dimension and return its full name."""
@@ -88,6 +89,7 @@ class Builder:
         self.spec["hypers"].append(key)
         if isinstance(value, Hyperprior):
             return self.add(key, learned(value, tuple(dims.values())), list(dims))
+        self.spec["user_priors"].append(key)
         own_dims = tuple(dims)[len(dims) - value.ndim :] if value.ndim <= len(dims) else None
         known = set(self.model.named_vars.values())
         if value not in known:

@@ -93,6 +93,7 @@ def build(
         sparse=op.sparse,
         all_columns=all_columns,
         size=None if np.isinf(op.size) else op.size,
+        standardize=bool(standardize),
         scale=scale.tolist(),
         intercept_prior=[mean.tolist(), intercept_sd] if intercept else None,
     )

@@ -54,6 +54,8 @@ def sparse_crp_network(
         undirected unless you say otherwise.
     unobserved : list of pairs of nodes, or boolean matrix, optional
         Pairs to leave out, such as a test set. In an undirected graph their order does not matter.
+        A matrix without labels follows the order of the nodes: an edge list's are sorted if they
+        are numbers, and otherwise in order of first appearance.
     M : int or math.inf, default math.inf
         The number of restaurants. It does not affect the cost.
     gamma : optional

@@ -1,6 +1,7 @@
 """Figures. Each function returns its matplotlib axes, and draws on `ax` if it takes one."""
 
-from bnp_models.plots.chains import count, trace
+from bnp_models.plots.chains import calibration, count, trace
+from bnp_models.plots.densities import density
 from bnp_models.plots.features import effects, feature_images
 from bnp_models.plots.mixture import clusters, similarity
 from bnp_models.plots.networks import network
@@ -11,9 +12,11 @@ from bnp_models.plots.views import dependence, views
 
 __all__ = [
     "allocation",
+    "calibration",
     "clusters",
     "colour_growth",
     "count",
+    "density",
     "dependence",
     "effects",
     "feature_images",

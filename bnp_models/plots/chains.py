@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bnp_models.diagnostics.quantities import label_free
+from bnp_models.diagnostics.ranks import FALSE_ALARMS, Calibration
 from bnp_models.plots.style import axes_or_new, colour, panels, plain, whole_ticks
 from bnp_models.posterior.result import component
 
@@ -68,8 +69,40 @@ def count(idata: Any, *, name: str | None = None, ax: Any = None) -> Any:
     for chain, own in enumerate(draws):
         shares, at = (own[:, None] == values).mean(0), values - 0.4 + (chain + 0.5) * width
         ax.bar(at, shares, width, color=colour(chain), label=f"chain {chain}")
-    ax.set_xlabel("number of clusters" if part.z.ndim == 3 else "number of active features")
+    noun = "clusters" if part.z.ndim == 3 else "views" if part.has_views else "active features"
+    ax.set_xlabel(f"number of {noun}")
     ax.set_ylabel("posterior probability")
     whole_ticks(ax.xaxis)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
+
+
+def calibration(result: Calibration, *, most: int = 12) -> Any:
+    """Draw ArviZ's plot of how far the ranks' distribution function is from uniform.
+
+    Points that make a quantity fail are marked. A hump or a dip means bias. A rise and then a
+    fall means that the draws are too narrow, and the reverse too wide.
+
+    Parameters
+    ----------
+    result : Calibration
+        What `bnp_models.check_calibration` returned.
+    most : int, default 12
+        How many quantities to show, those with the lowest p-values.
+
+    Returns
+    -------
+    arviz_plots.PlotCollection
+    """
+    from arviz_plots import plot_ecdf_pit
+
+    shown = result.table.index[result.table["p_value"].rank(method="first") <= most]
+    n_rows = (len(shown) + 2) // 3
+    return plot_ecdf_pit(
+        result.ranks["prior_sbc"].to_dataset()[list(shown)],
+        envelope_prob=1 - FALSE_ALARMS / len(result.table),
+        backend="matplotlib",
+        col_wrap=3,
+        figure_kwargs={"figsize": (9.5, 2.3 * n_rows), "layout": "constrained"},
+        visuals={"xlabel": {"text": "scaled rank"}, "ecdf_lines": {"color": colour(0)}},
+    )

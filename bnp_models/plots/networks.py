@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from bnp_models.plots.style import colour, panels, plain
+from bnp_models.plots.style import COLOURS, GREY, panels, plain
 from bnp_models.posterior.features import features
 from bnp_models.posterior.links import link_probabilities, network_component, observed_links
 
@@ -59,7 +59,12 @@ def network(idata: Any, *, name: str | None = None) -> np.ndarray:
 
 def _strips(ax: Any, labels: np.ndarray, with_names: bool) -> None:
     strips = ax.inset_axes([0, 1.01, 1, 0.035 * len(labels)])
-    colours = np.array([to_rgb(colour(value)) for value in range(int(labels.max()) + 1)])
+    colours = np.array(
+        [
+            to_rgb(COLOURS[value] if value < len(COLOURS) else GREY)
+            for value in range(int(labels.max()) + 1)
+        ]
+    )
     strips.imshow(colours[labels], aspect="auto", interpolation="nearest")
     names = [f"feature {f}" for f in range(len(labels) * with_names)]
     strips.set_yticks(range(len(names)), names, fontsize="small")

@@ -90,9 +90,10 @@ def dependence(source: Any, *, name: str | None = None, ax: Any = None) -> Any:
     matplotlib.axes.Axes
     """
     from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import pdist
 
     matrix = source if isinstance(source, xr.DataArray) else summaries.dependence(source, name=name)
-    order = leaves_list(linkage(matrix.values, "average"))[::-1] if len(matrix) > 1 else [0]
+    order = leaves_list(linkage(pdist(matrix), "average"))[::-1] if len(matrix) > 1 else [0]
     ax = axes_or_new(ax, (6.4, 5.4))
     image = ax.imshow(matrix.values[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a view", shrink=0.8)

@@ -1,40 +1,14 @@
-"""One set of features to stand for the posterior.
+"""One set of features to stand for the posterior, with their effects."""
 
-Features from a few draws are candidates. The one that recurs in most draws is taken first, and
-claims its most alike feature in each draw; then the next, until none recurs in half the draws.
-Each row's value is then put to a vote among the claimed features.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import linear_sum_assignment
 
 from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
-from bnp_models.posterior.feature_draws import (
-    FeatureDraws,
-    agreement,
-    best_in_each_draw,
-    feature_draws,
-    feature_sizes,
-    overlaps,
-)
+from bnp_models.posterior.feature_draws import overlaps
+from bnp_models.posterior.matching import Matched, recurring
 from bnp_models.posterior.result import Component, component
-from bnp_models.posterior.views import least_size
-from bnp_models.processes.labels import largest_first
-
-ALIKE = 0.6  # The agreement at which two features count as the same one.
-CANDIDATE_DRAWS = 12
-RANKING_DRAWS = 200
-
-
-class Matched(NamedTuple):
-    """An estimated feature, and the draws and slots in which it occurs."""
-
-    labels: np.ndarray
-    draws: np.ndarray
-    slots: np.ndarray
 
 
 def features(
@@ -62,7 +36,8 @@ def features(
 
         ``support``
             The share of draws with a feature that agrees with this one above 0.6, by the adjusted
-            Rand index (Cohen's kappa for an IBP with no intercept).
+            Rand index (Cohen's kappa for an IBP with no intercept). For a view, it is the share of
+            draws that have at least half its columns together.
         ``size``
             The rows whose value is not 0.
         ``n_values``
@@ -78,8 +53,8 @@ def features(
     if part.z.ndim != 4:
         raise ValueError("This result has one partition, not features. Use bnp.partition(idata).")
     support = check_number("min_support", min_support, PROBABILITY)
-    least = default_size(part) if min_size is None else check_count("min_size", min_size)
-    found = match_features(feature_draws(part), support, least)
+    least = None if min_size is None else check_count("min_size", min_size)
+    found = recurring(part, support, least)
     labels = np.array([each.labels for each in found], part.z.dtype).reshape(-1, len(part.rows))
     row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
     coords = {
@@ -95,11 +70,6 @@ def features(
     return estimate.assign_attrs(_effects(part, found)) if part.has("effects") else estimate
 
 
-def default_size(part: Component) -> int:
-    """Return the size of the smallest feature worth reporting."""
-    return max(2, least_size(part)) if part.has_views else 2
-
-
 def memberships(part: Component, found: list[Matched]) -> xr.DataArray:
     """Return the probability that each column is in each of these views."""
     view, names = part.flat("view"), [column.name for column in part.columns]
@@ -112,54 +82,6 @@ def view_of_each_column(found: xr.DataArray) -> np.ndarray:
     """Return the view of `features` that each column is more likely in than not, or -1."""
     likely = found.attrs["columns"].values > 0.5
     return (np.arange(1, len(likely) + 1) @ likely) - 1
-
-
-def match_features(draws: FeatureDraws, min_support: float, min_size: int) -> list[Matched]:
-    """Return the features that recur, largest first."""
-    ranking = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, RANKING_DRAWS).astype(int))
-    few = draws._replace(draw=draws.draw[ranking], feature=draws.feature[ranking])
-    offered = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, CANDIDATE_DRAWS).astype(int))
-    offered &= (draws.sizes >= min_size)[draws.feature]
-    candidates, compared = np.unique(draws.feature[offered]), draws.distinct[few.feature]
-    scores = {c: agreement(compared, draws.distinct[c], draws.oriented) for c in candidates}
-    free, found = np.ones(len(draws.feature), bool), []
-
-    def recurrence(candidate: int) -> float:
-        best = best_in_each_draw(few, scores[candidate] * free[ranking])[1]
-        return float(best[best > ALIKE].sum())
-
-    least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / 2
-    while scores and recurrence(best := max(scores, key=recurrence)) > least:
-        del scores[best]
-        labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
-        claimed = _claim(draws, labels, free)
-        size = feature_sizes(labels[None], draws.oriented)[0]
-        if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
-            free[claimed] = False
-            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
-    return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
-
-
-def _claim(draws: FeatureDraws, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """Return the free occurrence most like `labels` in each draw that has one alike."""
-    scores = agreement(draws.distinct, labels, draws.oriented)[draws.feature] * free
-    best, score = best_in_each_draw(draws, scores)
-    return best[score > ALIKE]
-
-
-def _vote(draws: FeatureDraws, occurrences: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Give each row its commonest value, with values matched to those of `labels`."""
-    index, repeats = np.unique(draws.feature[occurrences], return_counts=True)
-    voters, rows, width = draws.distinct[index], np.arange(len(labels)), int(labels.max()) + 1
-    votes = np.zeros((len(labels), width + 1))  # The last is for values with no match.
-    for voter, weight, table in zip(voters, repeats, overlaps(voters, labels, 2), strict=True):
-        value = np.arange(len(table))
-        if not draws.oriented:
-            value[:], (theirs, ours) = width, linear_sum_assignment(table, maximize=True)
-            value[theirs] = ours
-        votes[rows, value[voter]] += weight
-    winners = votes[:, :width].argmax(1)
-    return winners if draws.oriented else largest_first(winners)
 
 
 def effect_draws(part: Component, feature: Matched) -> np.ndarray:

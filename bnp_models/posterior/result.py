@@ -6,6 +6,7 @@ returns can be read without the model.
 """
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,11 @@ class Component:
     def has_views(self) -> bool:
         """Whether each column follows a partition of its own choice."""
         return "view" in self.spec["variables"]
+
+    @property
+    def size(self) -> float:
+        """K or M."""
+        return self.spec["size"] or math.inf
 
     @property
     def z(self) -> xr.DataArray:

@@ -7,8 +7,7 @@ import xarray as xr
 
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_choice
-from bnp_models.posterior.feature_draws import feature_draws
-from bnp_models.posterior.features import default_size, match_features
+from bnp_models.posterior.matching import recurring
 from bnp_models.posterior.result import Component, component
 
 MOST_ROWS = 20_000  # The matrix then takes 3.2 GB.
@@ -61,7 +60,9 @@ def similarity_of(part: Component, positions: np.ndarray, feature: int | None = 
         if feature is not None:
             raise ValueError("feature= is for feature models, and this result has one partition.")
         return share_equal(np.ascontiguousarray(z[:, positions].T))
-    found = match_features(feature_draws(part), 0.5, default_size(part))
+    found = recurring(part)
+    if feature is not None and not found:
+        raise ValueError("No feature recurs in half the draws, so feature= has none to choose.")
     if feature is not None:
         found = [found[check_choice("feature", feature, range(len(found)))]]
     labels = [z[each.draws, :, each.slots][:, positions] for each in found]

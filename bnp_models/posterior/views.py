@@ -37,8 +37,13 @@ def dependence(idata: Any, *, min_size: int | None = None, name: str | None = No
     part = views_component(idata, name)
     least = least_size(part) if min_size is None else check_count("min_size", min_size)
     view, names = column_views(part, least), [column.name for column in part.columns]
-    matrix = np.array([((view == own[:, None]) & (view >= 0)).mean(0) for own in view.T])
-    return xr.DataArray(matrix, [("column", names), ("other_column", names)], name="dependence")
+    coords = [("column", names), ("other_column", names)]
+    return xr.DataArray(shared_views(view), coords, name="dependence")
+
+
+def shared_views(view: np.ndarray) -> np.ndarray:
+    """Return the share of draws in which each pair of columns has one view."""
+    return np.array([((view == own[:, None]) & (view >= 0)).mean(0) for own in view.T])
 
 
 def views_component(idata: Any, name: str | None) -> Component:

@@ -26,7 +26,7 @@ def view_findings(idata: Any) -> Findings:
             "columns": [", ".join(names[owner == f]) for f in found["feature"].values],
         }
     ).rename_axis("view")
-    meaning = "Support is the share of draws that have this clustering of the rows. "
+    meaning = "Support is the share of draws that have this view. "
     meaning += f"In no view: {', '.join(names[owner < 0])}." if np.any(owner < 0) else ""
     described = []
     for f in np.unique(owner[owner >= 0])[:MOST_DESCRIBED]:

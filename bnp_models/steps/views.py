@@ -19,6 +19,7 @@ from bnp_models.steps.block import Point
 
 CELLS_PER_DRAW = 12_000  # Smaller tables get several sweeps per draw.
 MOST_SWEEPS = 5
+MOST_OPENINGS = 50  # Each costs time in proportion to the columns.
 SEARCH_DRAWS = 100  # The first of tuning, which propose far more splits and merges.
 SEARCH_MOVES = {"clusters": 3, "views": 6}
 
@@ -47,7 +48,7 @@ class ViewsStep(FamiliesStep):
             self.likelihood.set(key, typical(self.priors[key]))
         self.typical = blocks.prior[self.entries.position]
         self.gamma_prior = encode(self.priors.get("gamma"))
-        self.moves = Moves(clusters=1, openings=max(len(types), 2), views=1)
+        self.moves = Moves(clusters=1, openings=min(max(len(types), 2), MOST_OPENINGS), views=1)
         self.sweeps = int(np.clip(CELLS_PER_DRAW // blocks.x.size, 1, MOST_SWEEPS))
         self._returned: list[np.ndarray] = []
         # Compile now, or every worker would do it alone.

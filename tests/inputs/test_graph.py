@@ -7,7 +7,8 @@ import xarray as xr
 from scipy import sparse
 
 from bnp_models.errors import DataWarning
-from bnp_models.inputs.graph import as_graph
+from bnp_models.inputs.files import read_table
+from bnp_models.inputs.graph import as_edge_list, as_graph
 
 NAN, NAMES = np.nan, list("abc")
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -102,3 +103,20 @@ def test_doubtful_graphs(graph, message):
 def test_errors(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         as_graph(*arguments)
+
+
+def test_unobserved_pairs_are_matched_by_label():
+    edges = pd.DataFrame({"source": list("cab"), "target": list("abc")})
+    mask = pd.DataFrame(np.arange(9).reshape(3, 3) == 1, NAMES, NAMES)
+    for unobserved in (mask, pd.DataFrame({"target": ["b"], "source": ["a"]})):
+        found = as_graph(edges, True, unobserved)
+        assert np.isnan(pd.DataFrame(found.links, found.nodes, found.nodes).loc["a", "b"])
+    assert list(as_graph(pd.DataFrame({"source": [2, 0], "target": [1, 1]})).nodes) == [0, 1, 2]
+
+
+def test_a_files_ends_are_found_by_name_and_kept_as_text(tmp_path):
+    (tmp_path / "e.csv").write_text("Id,Source, Target\n0,1.1, 1.10\n1,1.10, 01\n")
+    edges = as_edge_list(read_table(tmp_path / "e.csv", text=True))
+    assert list(as_graph(edges[["source", "target"]]).nodes) == ["1.1", "1.10", "01"]
+    with pytest.raises(ValueError, match="--columns"):
+        as_edge_list(edges.set_axis(list("abc"), axis=1))

@@ -121,3 +121,9 @@ def test_refusals():
         bnp.dependence(quick(bnp.dp_mixture(x), 5))
     with pytest.warns(bnp.ConvergenceWarning, match="search for views was cut short"):
         quick(bnp.sparse_crp_views(x), 5, tune=0)
+
+
+def test_a_view_is_reported_although_its_clusters_overlap():
+    table, truth = bnp.datasets.make_views(600, (3,), 2, 1, separation=1.5, random_seed=1)
+    found = bnp.features(quick(bnp.sparse_crp_views(table), 100, 150))
+    assert np.array_equal(found.attrs["columns"].values > 0.5, [truth["view"] == 0])

@@ -128,23 +128,28 @@ def split_or_merge_views(
     for column, slot in enumerate(view):
         if slot in (host, guest):
             side[column] = STAYS if slot == host else LEAVES
+    at_host, at_guest = clusters_of(views, host), clusters_of(views, guest)
+    bar, n_merged = log_uniform(rng), count_occupied(used) - merging
+    if merging and not refit:
+        # All that is still to come is q <= 1, so most merges are refused before it is paid for.
+        leavers = only(blocks, side, np.int64(LEAVES))
+        most = _log_likelihood(leavers, at_host) - _log_evidence(leavers, process, at_guest)
+        if most <= bar + _log_split_prior(views, process, side, n_merged):
+            return
     log_q = share_columns(rng, proposer.affinity, side, stayer, leaver, merging)
-    log_split = _log_split_prior(views, process, side, count_occupied(used) - merging) - log_q
-    bar = log_uniform(rng) + (log_split if merging else -log_split)
+    log_split = _log_split_prior(views, process, side, n_merged) - log_q
+    bar += log_split if merging else -log_split
     if bar == math.inf:  # There are no more than M restaurants.
         return
 
     leavers, stayers = only(blocks, side, np.int64(LEAVES)), only(blocks, side, np.int64(STAYS))
     both = only(blocks, side // ELSEWHERE, np.int64(0))
-    at_host, at_guest = clusters_of(views, host), clusters_of(views, guest)
     host_before, host_after = (stayers, both) if merging else (both, stayers)
     gain = -_log_evidence(leavers, process, at_guest) if merging else 0.0
     if refit:
         gain -= _log_evidence(host_before, process, at_host)
     else:
         gain += _log_likelihood(leavers, at_host) * (1 if merging else -1)
-        if merging and gain <= bar:  # Nothing is left but q <= 1, which cannot rescue it.
-            return
     new_host, new_guest, spare = _spare(views), _spare(views), _spare(views)
     guide = proposer.guide if rng.random() < 0.5 else blocks.prior
     how = _Seating(process, views.rows.copy(), guide)

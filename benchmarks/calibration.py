@@ -1,0 +1,42 @@
+"""Simulation-based calibration of every factory, with default priors, and of a broken sampler."""
+
+import common  # isort: skip
+
+import sys
+import time
+
+import numpy as np
+
+import bnp_models as bnp
+from bnp_models.steps import mixture
+
+REPLICATES = 500
+X = np.random.default_rng(0).normal(size=(10, 2))
+X[0, 0] = np.nan
+
+
+def broken():
+    """Open new clusters with 1.5 times the right weight."""
+    sweep = mixture.sweep
+    mixture.sweep = lambda rng, blocks, z, c, *rest: sweep(rng, blocks, z, 1.5 * c, *rest) / 1.5
+    return bnp.dp_mixture(X, concentration=1)
+
+
+CASES = {
+    "Mixture": lambda: bnp.dp_mixture(X),
+    "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
+    "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
+    "Views": lambda: bnp.sparse_crp_views(X),
+    "Mixture with a wrong weight": broken,
+}
+
+if __name__ == "__main__":
+    for name, build in CASES.items():
+        if all(word in name for word in sys.argv[1:]):
+            start = time.perf_counter()
+            options = {"draws": 500, "tune": 100, "random_seed": 8000, "progressbar": False}
+            result = bnp.check_calibration(build(), REPLICATES, **options)
+            p, elapsed = result.table["p_value"], time.perf_counter() - start
+            common.report(
+                name, f"{result.verdict}; least p {p.min():.2g} of {len(p)}; {elapsed:.0f} s"
+            )

@@ -1,0 +1,61 @@
+"""Read new rows in the terms of a table that was fitted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.frames import as_frame
+from bnp_models.inputs.table import Column, Table, as_numbers, blank_as_missing, plain_level, quoted
+
+
+def frame_like(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """Return `data` as a frame. Plain arrays take `names`, and a dict of cells is one row."""
+    if isinstance(data, Mapping) and all(np.ndim(cell) == 0 for cell in data.values()):
+        data = {name: [cell] for name, cell in data.items()}
+    if isinstance(data, pd.Series) and data.name not in names and data.index.isin(names).any():
+        data = data.to_frame().T
+    frame = as_frame(data)
+    if not isinstance(data, np.ndarray | list | tuple) or frame.columns[0] != "x0":
+        return frame
+    if frame.shape[1] != len(names):
+        raise ValueError(
+            f"The new rows have {frame.shape[1]} columns, and the fitted table had {len(names)}: "
+            f"{quoted(names)}. Pass a frame to give only some, or [row] for a single row."
+        )
+    return frame.set_axis(list(names), axis=1)
+
+
+def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool = False) -> Table:
+    """Encode `frame` as `columns` were. Those that it lacks are missing in every row."""
+    names = [column.name for column in columns]
+    absent = [name for name in names if name not in frame]
+    others = [name for name in frame if name not in names]
+    if len(absent) == len(names):
+        raise ValueError(f"The new rows have {quoted(others)}, but the model has {quoted(names)}.")
+    if absent and (others or expect_all):  # Perhaps a name is misspelt.
+        unused = f" The model has no {quoted(others)}." if others else ""
+        warn(f"The new rows lack {quoted(absent)}, taken as unobserved.{unused}", DataWarning)
+    values = np.full((len(frame), len(columns)), np.nan)
+    for j, column in enumerate(columns):
+        if column.name in frame:
+            values[:, j] = _encode(frame[column.name], column)
+    return Table(values, tuple(columns), frame.index)
+
+
+def _encode(series: pd.Series, column: Column) -> np.ndarray:
+    if not column.levels:
+        return as_numbers(series, counts=column.type == "count")
+    codes, found = pd.factorize(blank_as_missing(series))
+    # A file may hold as text what was a number in the fitted table.
+    known = {key: k for k, level in enumerate(column.levels) for key in (str(level), level)}
+    levels = [plain_level(level) for level in found]
+    if unseen := [level for level in levels if level not in known and str(level) not in known]:
+        raise ValueError(
+            f"Column {column.name!r} has {quoted(unseen)}, which the fitted table did not. Its "
+            f"levels are {quoted(column.levels)}. Leave such cells missing, or fit again with a "
+            "pandas.Categorical that lists every level."
+        )
+    return np.array([*(known.get(level, known.get(str(level))) for level in levels), np.nan])[codes]

@@ -1,0 +1,207 @@
+"""Sum a row's linear-Gaussian density over all its values of all features.
+
+The row picks one *line* at each *level*. A level is a feature, and its lines are the values. With
+the effects integrated out, the lines are jointly normal, and alike in every column:
+
+    x | picks ~ Normal(sum of their means, noise + variance of their sum).
+
+Picks multiply, so they are extended a level at a time, and after each only the promising ones go
+on. Hopeless ones are dropped. If more than `width` remain, the lighter ones are resampled as in
+Fearnhead and Clifford's (2003) particle filter, which keeps the sum unbiased.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, summing
+from bnp_models.families.vector_math import add_multiple, exp, log
+
+HOPELESS = 20.0  # Log odds against the best, beyond all that the later levels could make up.
+LOG_SURPRISE = -5.0  # The guide's chance that later levels add far more than they usually do.
+
+
+class Lines(NamedTuple):
+    """The posterior of the lines, and the order of the levels."""
+
+    mean: np.ndarray  # Lines by columns.
+    covariance: np.ndarray
+    bounds: np.ndarray  # Each level's first line, and the one after its last.
+    remainder: np.ndarray  # The variance that the levels after each one add, on average.
+    is_new: np.ndarray  # Whether a line is a value or feature that no other row has.
+    noise: float  # A variance.
+
+
+class Picks(NamedTuple):
+    """Some partial picks."""
+
+    lines: np.ndarray  # Picks by levels.
+    residual: np.ndarray  # Picks by columns.
+    variance: np.ndarray
+    log_weight: np.ndarray  # The prior, over the chance of having been kept.
+
+
+class Seated(NamedTuple):
+    """What is found for each row."""
+
+    log_density: np.ndarray
+    shares: np.ndarray  # The probability of each line.
+    novelty: np.ndarray  # The probability of any new line.
+    centre: np.ndarray  # Of one pick, drawn from their posterior.
+    variance: np.ndarray  # Of that pick.
+
+
+@summing
+def _distance(seen: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(seen)):
+        total += seen[j] * (first[j] - second[j]) ** 2
+    return total
+
+
+@summing
+def _log_normal(n_seen: float, distance: float, variance: float) -> float:
+    return -0.5 * (n_seen * log(2 * math.pi * variance) + distance / variance)
+
+
+@compiled
+def _thin(log_promise: np.ndarray, slack: float, width: int, uniform: float) -> np.ndarray:
+    """Return the log of the factor that each candidate's weight gains, or -inf to drop it."""
+    best, gains = log_promise.max(), np.full(len(log_promise), -math.inf)
+    alive = np.flatnonzero(log_promise > best - min(HOPELESS + slack, 590.0))
+    weights, threshold, n_sure = np.empty(len(alive)), math.inf, -1
+    for a, c in enumerate(alive):
+        weights[a], gains[c] = exp(log_promise[c] - best), 0.0
+    if len(alive) <= width:
+        return gains
+    while True:  # Find the weight above which candidates are sure, so that `width` are kept.
+        heavy, light = 0, 0.0
+        for weight in weights:
+            heavy, light = heavy + (weight > threshold), light + weight * (weight <= threshold)
+        if heavy <= n_sure or heavy >= width:
+            break
+        n_sure, threshold = heavy, light / (width - heavy)
+    for a, c in enumerate(alive):
+        if weights[a] <= threshold:
+            uniform += weights[a] / threshold
+            gains[c] = math.log(threshold / weights[a]) if uniform >= 1 else -math.inf
+            uniform -= uniform >= 1
+    return gains
+
+
+@compiled
+def _extend(
+    picks: Picks,
+    lines: Lines,
+    level: int,
+    log_prior: np.ndarray,
+    seen: np.ndarray,
+    width: int,
+    uniform: float,
+) -> Picks:
+    """Give every pick each line of the next level, and keep the promising ones."""
+    (first, stop), n_seen, remainder = lines.bounds[level], seen.sum(), lines.remainder[level]
+    n = len(picks.variance) * (stop - first)
+    variance, log_promise = np.empty(n), np.full(n, -math.inf)
+    for c in range(n):
+        p, line = c // (stop - first), first + c % (stop - first)
+        if log_prior[line] > -math.inf:
+            total = picks.variance[p] + lines.covariance[line, line]
+            for before in range(level):
+                total += 2 * lines.covariance[line, picks.lines[p, before]]
+            variance[c] = max(total, lines.noise)
+            distance, usual = _distance(seen, picks.residual[p], lines.mean[line]), variance[c]
+            guide = _log_normal(n_seen, distance, usual + remainder)
+            if remainder and distance > n_seen * (usual + remainder):
+                guide = max(guide, LOG_SURPRISE + _log_normal(n_seen, distance, distance / n_seen))
+            log_promise[c] = picks.log_weight[p] + log_prior[line] + guide
+    gains = _thin(log_promise, n_seen / 2 * math.log1p(remainder / lines.noise), width, uniform)
+    kept = np.flatnonzero(gains > -math.inf)
+    longer = _new_picks(len(kept), level + 1, len(seen))
+    for k, c in enumerate(kept):
+        p, line = c // (stop - first), first + c % (stop - first)
+        for before in range(level):
+            longer.lines[k, before] = picks.lines[p, before]
+        for j in range(len(seen)):
+            longer.residual[k, j] = picks.residual[p, j] - lines.mean[line, j]
+        longer.lines[k, level], longer.variance[k] = line, variance[c]
+        longer.log_weight[k] = picks.log_weight[p] + log_prior[line] + gains[c]
+    return longer
+
+
+@compiled
+def _new_picks(n: int, n_levels: int, n_columns: int) -> Picks:
+    lines = np.empty((n, n_levels), np.int64)
+    return Picks(lines, np.empty((n, n_columns)), np.empty(n), np.zeros(n))
+
+
+@compiled
+def _without(lines: Lines, own: np.ndarray, x: np.ndarray) -> Lines:
+    """Take out of the posterior a row of the data, with cells `x` and lines `own`."""
+    mean, covariance = lines.mean.copy(), lines.covariance.copy()
+    pull, misfit, rest = np.zeros(len(mean)), -x, lines.noise
+    for line in own:
+        add_multiple(pull, 1.0, covariance[line])
+        add_multiple(misfit, 1.0, mean[line])
+    for line in own:
+        rest -= pull[line]
+    rest = max(rest, 1e-15 * lines.noise)
+    for line in range(len(mean)):
+        add_multiple(mean[line], pull[line] / rest, misfit)
+        add_multiple(covariance[line], pull[line] / rest, pull)
+    return Lines(mean, covariance, lines.bounds, lines.remainder, lines.is_new, lines.noise)
+
+
+@compiled
+def _record(picks: Picks, lines: Lines, seen: np.ndarray, out: Seated, i: int, u: float) -> None:
+    weights, nothing = picks.log_weight.copy(), np.zeros(len(seen))
+    for p in range(len(weights)):
+        distance = _distance(seen, picks.residual[p], nothing)
+        weights[p] += _log_normal(seen.sum(), distance, picks.variance[p])
+    largest, chosen = weights.max(), 0
+    for p in range(len(weights)):
+        weights[p] = exp(weights[p] - largest)
+    total = weights.sum()
+    for p in range(len(weights)):
+        chosen, u, novel = p if u >= 0 else chosen, u - weights[p] / total, False
+        for line in picks.lines[p]:
+            out.shares[i, line] += weights[p] / total
+            novel |= lines.is_new[line]
+        out.novelty[i] += novel * weights[p] / total
+    for line in picks.lines[chosen]:
+        add_multiple(out.centre[i], 1.0, lines.mean[line])
+    out.log_density[i], out.variance[i] = largest + math.log(total), picks.variance[chosen]
+
+
+@compiled
+def seat_rows(
+    lines: Lines,
+    x: np.ndarray,
+    log_prior: np.ndarray,
+    own_lines: np.ndarray,
+    own_cells: np.ndarray,
+    width: int,
+    uniforms: np.ndarray,
+    choices: np.ndarray,
+) -> Seated:
+    """Sum over the picks of each row of `x`.
+
+    New rows share one line of `log_prior`, and `own_lines` is empty. Rows of the data have one
+    each, with their present lines and their cells, completed. `uniforms` has a number for each
+    level, and `choices` one for each row.
+    """
+    (n, n_columns), zeros = x.shape, np.zeros(len(x))
+    shares = np.zeros((n, len(lines.mean)))
+    out = Seated(zeros, shares, zeros.copy(), np.zeros(x.shape), zeros.copy())
+    for i in range(n):
+        given = _without(lines, own_lines[i], own_cells[i]) if len(own_lines) else lines
+        picks, seen = _new_picks(1, 0, n_columns), np.empty(n_columns)
+        for j in range(n_columns):
+            seen[j] = not math.isnan(x[i, j])
+            picks.residual[0, j] = x[i, j] if seen[j] else 0.0
+        picks.variance[0], prior = lines.noise, log_prior[i % len(log_prior)]
+        for level, uniform in enumerate(uniforms):
+            picks = _extend(picks, given, level, prior, seen, width, uniform)
+        _record(picks, given, seen, out, i, choices[i])
+    return out

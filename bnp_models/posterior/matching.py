@@ -1,0 +1,118 @@
+"""Find the features that recur across draws.
+
+Features from a few draws are candidates. The one that recurs in most draws is taken first, and
+claims its most alike feature in each draw; then the next, until none recurs in half the draws.
+Each row's value is then put to a vote among the claimed features. Views are recognised by their
+columns instead, since a view can be certain while its clusters overlap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
+
+from bnp_models.posterior.feature_draws import (
+    FeatureDraws,
+    agreement,
+    best_in_each_draw,
+    feature_draws,
+    feature_sizes,
+    overlaps,
+)
+from bnp_models.posterior.result import Component
+from bnp_models.posterior.views import column_views, least_size, shared_views
+from bnp_models.processes.labels import largest_first
+
+ALIKE = 0.6  # The agreement at which two features count as the same one.
+CANDIDATE_DRAWS = 12
+RANKING_DRAWS = 200
+
+
+class Matched(NamedTuple):
+    """An estimated feature, and the draws and slots in which it occurs."""
+
+    labels: np.ndarray
+    draws: np.ndarray
+    slots: np.ndarray
+
+
+def recurring(
+    part: Component, min_support: float = 0.5, min_size: int | None = None
+) -> list[Matched]:
+    """Return the features or views that recur, largest first."""
+    draws = feature_draws(part)
+    if part.has_views:
+        view = column_views(part, max(2, least_size(part)) if min_size is None else min_size)
+        found = _match_views(draws, view, min_support)
+    else:
+        found = _match_features(draws, min_support, min_size or 2)
+    return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
+
+
+def _match_views(draws: FeatureDraws, view: np.ndarray, min_support: float) -> list[Matched]:
+    """Group the columns that usually share a view, and claim in each draw the one with most."""
+    usual = shared_views(view) > min_support
+    group, free = connected_components(usual)[1], np.ones(len(draws.draw), bool)
+    found = []
+    for g in sorted(set(group[usual.diagonal()]), key=lambda g: -np.sum(group == g)):
+        held = (view[:, group == g][draws.draw] == draws.slot[:, None]).mean(1)
+        best, share = best_in_each_draw(draws, held * free)
+        claimed = best[share >= 0.5]
+        if len(claimed) < max(min_support * draws.n_draws, 1):
+            continue
+        few = draws.distinct[draws.feature[claimed[:: 1 + len(claimed) // CANDIDATE_DRAWS]]]
+        labels = max(few, key=lambda each: agreement(few, each, False).sum())
+        labels = _vote(draws, claimed, _vote(draws, claimed, labels))
+        # One column alone is no evidence of a view, unless its clusters are clear.
+        if np.sum(group == g) > 1 or agreement(few, labels, False).mean() > ALIKE:
+            free[claimed] = False
+            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
+    return found
+
+
+def _match_features(draws: FeatureDraws, min_support: float, min_size: int) -> list[Matched]:
+    ranking = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, RANKING_DRAWS).astype(int))
+    few = draws._replace(draw=draws.draw[ranking], feature=draws.feature[ranking])
+    offered = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, CANDIDATE_DRAWS).astype(int))
+    offered &= (draws.sizes >= min_size)[draws.feature]
+    candidates, compared = np.unique(draws.feature[offered]), draws.distinct[few.feature]
+    scores = {c: agreement(compared, draws.distinct[c], draws.oriented) for c in candidates}
+    free, found = np.ones(len(draws.feature), bool), []
+
+    def recurrence(candidate: int) -> float:
+        best = best_in_each_draw(few, scores[candidate] * free[ranking])[1]
+        return float(best[best > ALIKE].sum())
+
+    least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / 2
+    while scores and recurrence(best := max(scores, key=recurrence)) > least:
+        del scores[best]
+        labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
+        claimed = _claim(draws, labels, free)
+        size = feature_sizes(labels[None], draws.oriented)[0]
+        if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
+            free[claimed] = False
+            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
+    return found
+
+
+def _claim(draws: FeatureDraws, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Return the free occurrence most like `labels` in each draw that has one alike."""
+    scores = agreement(draws.distinct, labels, draws.oriented)[draws.feature] * free
+    best, score = best_in_each_draw(draws, scores)
+    return best[score > ALIKE]
+
+
+def _vote(draws: FeatureDraws, occurrences: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give each row its commonest value, with values matched to those of `labels`."""
+    index, repeats = np.unique(draws.feature[occurrences], return_counts=True)
+    voters, rows, width = draws.distinct[index], np.arange(len(labels)), int(labels.max()) + 1
+    votes = np.zeros((len(labels), width + 1))  # The last is for values with no match.
+    for voter, weight, table in zip(voters, repeats, overlaps(voters, labels, 2), strict=True):
+        value = np.arange(len(table))
+        if not draws.oriented:
+            value[:], (theirs, ours) = width, linear_sum_assignment(table, maximize=True)
+            value[theirs] = ours
+        votes[rows, value[voter]] += weight
+    winners = votes[:, :width].argmax(1)
+    return winners if draws.oriented else largest_first(winners)

@@ -1,0 +1,84 @@
+"""Average a model's predictive over the draws.
+
+A new row's observed cells are data too, so each draw counts in proportion to its density of them.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bnp_models.inputs.new_rows import frame_like, table_like
+from bnp_models.inputs.table import Table
+from bnp_models.posterior.result import component
+from bnp_models.prediction.linear import LinearPredictive
+from bnp_models.prediction.partitions import PartitionPredictive
+from bnp_models.prediction.predictive import Predictive
+
+PREDICTIVES = {
+    "dp_mixture": PartitionPredictive,
+    "sparse_crp_views": PartitionPredictive,
+    "ibp_linear_gaussian": LinearPredictive,
+    "sparse_crp_product": LinearPredictive,
+}
+MOST_NUMBERS = 25_000_000  # In a working array. Rows are taken in batches to keep within it.
+
+
+def predictive_of(idata: Any, name: str | None) -> Predictive:
+    """Return the predictive of a result's component."""
+    part = component(idata, name)
+    if part.kind == "sparse_crp_network":
+        raise ValueError("A network has no table of rows. Use bnp.link_probabilities(idata).")
+    if part.kind not in PREDICTIVES:
+        raise ValueError(
+            "A result does not record a hand-written likelihood. Use "
+            "pm.sample_posterior_predictive with the model."
+        )
+    return PREDICTIVES[part.kind](part)
+
+
+def read_rows(model: Predictive, data: Any, expect_all: bool = False) -> tuple[pd.DataFrame, Table]:
+    """Return new rows as they were given, and as the model's table."""
+    frame = frame_like(data, model.part.spec.get("all_columns", model.table.names))
+    return frame, table_like(frame, model.table.columns, expect_all)
+
+
+def batches(costs: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield runs of the rows that have a cost, which is how many numbers each needs."""
+    rows = np.flatnonzero(costs)
+    batch = np.cumsum(costs[rows]) // MOST_NUMBERS
+    yield from (each for each in np.split(rows, np.flatnonzero(np.diff(batch)) + 1) if len(each))
+
+
+def draw_weights(model: Predictive, x: np.ndarray) -> np.ndarray:
+    """Return each draw's posterior weight given each new row: draws by rows."""
+    if np.isnan(x).all():
+        return np.full((model.n_draws, len(x)), 1 / model.n_draws)
+    return softmax(model.log_densities(x, None), axis=0)
+
+
+def sample_cells(
+    rng: np.random.Generator, model: Predictive, x: np.ndarray, own: np.ndarray | None, n: int
+) -> np.ndarray:
+    """Return `n` joint samples of each row's missing cells: cells in reading order, by samples."""
+    if own is None:
+        cumulative = np.cumsum(draw_weights(model, x), axis=0)
+    else:  # The posterior has seen these rows already.
+        cumulative = np.arange(1.0, model.n_draws + 1)[:, None]
+    # Systematic resampling: a draw makes a row's samples up to its entry of `ends`.
+    ends = np.minimum(cumulative / cumulative[-1] * n + rng.random(cumulative.shape[1]), n)
+    missing, done = np.isnan(x), np.zeros(len(x), int)
+    cell = np.cumsum(missing).reshape(x.shape) - 1
+    samples = np.empty((missing.sum(), n))
+    for draw, end in enumerate(ends):
+        counts = end.astype(int) - done
+        if counts.any():
+            rows = np.repeat(np.arange(len(x)), counts)
+            position = np.arange(len(rows)) + (done + counts - np.cumsum(counts))[rows]
+            drawn = model.complete(rng, draw, x[rows], None if own is None else own[rows])
+            i, j = np.nonzero(missing[rows])
+            samples[cell[rows[i], j], position[i]] = drawn[i, j]
+            done += counts
+    return samples

@@ -1,0 +1,151 @@
+"""Missing cells: filled in, or drawn."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
+from bnp_models.inputs.table import Table
+from bnp_models.prediction.averaging import batches, predictive_of, read_rows, sample_cells
+from bnp_models.prediction.predictive import Predictive
+
+SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard deviation.
+
+
+class Cells(NamedTuple):
+    """The law of every cell of a table. An observed cell is certain."""
+
+    best: np.ndarray  # The mean of a real, the median of a count, or the likeliest level.
+    moments: dict[str, np.ndarray]  # "mean", "sd", "lower" and "upper", where cells are numbers.
+    probabilities: dict[int, np.ndarray]  # For each column of labels, rows by levels.
+
+
+def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, seed: Any) -> Cells:
+    """Summarise samples of each missing cell of `table`, which is `new` or the data."""
+    tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
+    rng, x, missing = np.random.default_rng(seed), table.values, np.isnan(table.values)
+    labelled = {j: len(column.levels) for j, column in enumerate(table.columns) if column.levels}
+    cells = Cells(
+        x.copy(),
+        {"mean": x.copy(), "sd": np.zeros_like(x), "lower": x.copy(), "upper": x.copy()},
+        {j: (x[:, [j]] == np.arange(n)).astype(float) for j, n in labelled.items()},
+    )
+    for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * new * model.n_draws):
+        samples = sample_cells(rng, model, x[rows], None if new else rows, SAMPLES)
+        row_of, column_of = np.nonzero(missing[rows])
+        for j in np.unique(column_of):
+            at, drawn = rows[row_of[column_of == j]], samples[column_of == j]
+            if j in labelled:
+                counts = [np.bincount(each.astype(int), minlength=labelled[j]) for each in drawn]
+                cells.probabilities[j][at] = np.array(counts) / SAMPLES
+                cells.best[at, j] = np.argmax(counts, axis=1)
+                continue
+            lower, median, upper = np.quantile(drawn, [tail, 0.5, 1 - tail], 1, method="nearest")
+            found = {"mean": drawn.mean(1), "sd": drawn.std(1), "lower": lower, "upper": upper}
+            for key, values in found.items():
+                cells.moments[key][at, j] = values
+            cells.best[at, j] = median if table.columns[j].type == "count" else found["mean"]
+    for values in cells.moments.values():
+        values[:, list(labelled)] = np.nan
+    return cells
+
+
+def impute(
+    idata: Any,
+    data: Any = None,
+    *,
+    return_uncertainty: bool = False,
+    ci_prob: float = 0.9,
+    random_seed: Any = 0,
+    name: str | None = None,
+) -> Any:
+    """Fill in a table's missing cells.
+
+    A real cell gets its posterior mean, a count its median, and a label its likeliest level.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture, views, or a linear feature model.
+    data : table, optional
+        New rows, as `predict` takes them. Default: the modelled columns of the fitted table.
+    return_uncertainty : bool, default False
+        Also return how sure each filled cell is.
+    ci_prob : float, default 0.9
+        The probability of the equal-tailed intervals.
+    random_seed : int or numpy.random.Generator, default 0
+        Summaries are of 2,000 samples of each cell.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    table : pandas.DataFrame
+        A copy, filled in.
+    uncertainty : pandas.DataFrame
+        If asked for, a line for each filled (row, column), with its ``value``. Numbers have
+        ``sd``, ``lower`` and ``upper``, and labels the ``probability`` of that value.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> bnp.impute(idata, {"eruptions": 4.5}).round(-1)["waiting"].item()
+    80.0
+    """
+    model = predictive_of(idata, name)
+    frame, table = (None, model.table) if data is None else read_rows(model, data)
+    cells = describe_cells(model, table, data is not None, ci_prob, random_seed)
+    filled = table._replace(values=cells.best).to_frame()
+    whole = filled if frame is None else frame.assign(**{k: v.array for k, v in filled.items()})
+    return (whole, _uncertainty(table, cells, filled)) if return_uncertainty else whole
+
+
+def _uncertainty(table: Table, cells: Cells, filled: pd.DataFrame) -> pd.DataFrame:
+    i, j = np.nonzero(np.isnan(table.values))
+    sure = np.full(table.values.shape, np.nan)
+    for column, probabilities in cells.probabilities.items():
+        sure[:, column] = probabilities.max(1)
+    found = {"value": filled.to_numpy()[i, j]}
+    found |= {key: cells.moments[key][i, j] for key in ("sd", "lower", "upper")}
+    index = pd.MultiIndex.from_arrays([table.rows[i], filled.columns[j]], names=["row", "column"])
+    return pd.DataFrame(found | {"probability": sure[i, j]}, index)
+
+
+def simulate(
+    idata: Any, n: int = 1, *, given: Any = None, random_seed: Any = None, name: str | None = None
+) -> pd.DataFrame:
+    """Draw new rows from the posterior predictive distribution.
+
+    Each row is drawn alone, as the next one, and may open a new cluster, value or feature.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture, views, or a linear feature model.
+    n : int, default 1
+        The number of rows to draw, for each given row.
+    given : dict or table, optional
+        Cells to condition on: a dict from column to value, or new rows as `predict` takes them.
+    random_seed : int or numpy.random.Generator, optional
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The modelled columns. If several rows were given, the index is (row, sample).
+    """
+    model, n = predictive_of(idata, name), check_count("n", n)
+    rng, columns = np.random.default_rng(random_seed), model.table.columns
+    table = Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1))
+    table = table if given is None else read_rows(model, given)[1]
+    missing, drawn = np.isnan(table.values), np.repeat(table.values[:, None], n, axis=1)
+    for rows in batches(missing.sum(1) * n + missing.any(1) * model.n_draws):
+        i, j = np.nonzero(missing[rows])
+        samples = sample_cells(rng, model, table.values[rows], None, n)
+        drawn[rows[i], :, j] = samples[:, rng.permutation(n)]  # They come in the draws' order.
+    index = pd.MultiIndex.from_product([table.rows, range(n)], names=["row", "sample"])
+    index = index if len(table.rows) > 1 else pd.RangeIndex(n)
+    return Table(drawn.reshape(-1, len(columns)), columns, index).to_frame()

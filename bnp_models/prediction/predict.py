@@ -1,0 +1,126 @@
+"""`predict`: where new rows belong, and what their missing cells are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bnp_models.inputs.arguments import check_choice
+from bnp_models.posterior.matching import Matched, recurring
+from bnp_models.posterior.partition import partition
+from bnp_models.prediction.averaging import batches, draw_weights, predictive_of, read_rows
+from bnp_models.prediction.cells import describe_cells
+from bnp_models.prediction.predictive import Predictive
+
+NEW = -1
+
+
+def predict(
+    idata: Any,
+    data: Any,
+    *,
+    columns: Sequence[str] | str = (),
+    ci_prob: float = 0.9,
+    random_seed: Any = 0,
+    name: str | None = None,
+) -> xr.Dataset:
+    """Predict new rows' memberships, and any of their columns given the others.
+
+    Each row is taken alone, as the next one after the fitted table.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture, views, or a linear feature model.
+    data : frame, array, or dict
+        New rows. A frame's columns are matched by name, in any order; those that it lacks are
+        predicted, as are missing cells. An array must have every column. A dict of single values
+        is one row. A label that the fitted table did not have is refused.
+    columns : str or sequence of str, optional
+        Columns to hide and predict, although `data` has them.
+    ci_prob : float, default 0.9
+        The probability of the equal-tailed intervals.
+    random_seed : int or numpy.random.Generator, default 0
+        Cells are summarised from 2,000 samples. Memberships are not sampled.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``membership``
+            The probability of each cluster of `partition`, or of each (feature, value) of
+            `features`. Cluster or value -1 is a new one.
+        ``label``
+            The likeliest of them.
+        ``novelty``
+            The probability that the row opens any new cluster, value or feature.
+        ``mean``, ``sd``, ``lower``, ``upper``
+            For each numeric ``column``. An observed cell is its own prediction.
+        ``probability``
+            For each ``level`` of the other columns, named as in ``"sex=male"``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> bnp.predict(idata, {"eruptions": [4.5, 1.8]})["label"].values
+    array([0, 1])
+    """
+    model = predictive_of(idata, name)
+    table = read_rows(model, data)[1]
+    for column in [columns] if isinstance(columns, str) else columns:
+        check_choice("Each of columns", str(column), table.names)
+        table.values[:, table.names.index(str(column))] = np.nan
+    cells = describe_cells(model, table, True, ci_prob, random_seed)
+    found = _memberships(model, table.values).assign_coords(row=table.rows.to_numpy())
+    if numeric := [j for j, column in enumerate(table.columns) if not column.levels]:
+        found = found.assign_coords(column=[table.names[j] for j in numeric])
+        for key, values in cells.moments.items():
+            found[key] = ("row", "column"), values[:, numeric]
+    if levels := [f"{column.name}={level}" for column in table.columns for level in column.levels]:
+        found = found.assign_coords(level=levels)
+        found["probability"] = ("row", "level"), np.hstack(list(cells.probabilities.values()))
+    return found
+
+
+def _estimates(model: Predictive) -> list[Matched]:
+    """Return what `partition` or `features` does, with the draws and slots that have each."""
+    part, every = model.part, np.arange(model.n_draws)
+    if model.z.ndim == 2:
+        return [Matched(partition(part.idata, name=part.spec["name"]).values, every, 0 * every)]
+    return recurring(part)
+
+
+def _translation(drawn: np.ndarray, labels: np.ndarray, n_tables: int, width: int) -> np.ndarray:
+    """Map each of a draw's tables to the estimated value of most of its rows, and new to new."""
+    overlap = np.bincount(drawn.astype(int) * width + labels, minlength=n_tables * width)
+    return np.eye(width)[[*overlap.reshape(n_tables, width)[:-1].argmax(1), NEW]]
+
+
+def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
+    estimates = _estimates(model)
+    width = max((int(each.labels.max()) for each in estimates), default=0) + 2
+    slots = np.full((model.n_draws, len(estimates)), -1)
+    for f, each in enumerate(estimates):
+        slots[each.draws, f] = each.slots
+    total, novelty = np.zeros((len(x), len(estimates), width)), np.zeros(len(x))
+    for rows in batches(np.full(len(x), model.n_draws)):
+        # A floor lets a feature be judged even if the draws that have it all dislike the row.
+        for draw, weights in enumerate(np.maximum(draw_weights(model, x[rows]), 1e-300)):
+            seating, z = (
+                model.seat(draw, x[rows], None),
+                model.z[draw].reshape(model.z.shape[1], -1),
+            )
+            novelty[rows] += weights * seating.novelty
+            for f in np.flatnonzero(slots[draw] >= 0):
+                shares, drawn = seating.shares[slots[draw, f]], z[:, slots[draw, f]]
+                values = _translation(drawn, estimates[f].labels, shares.shape[1], width)
+                total[rows, f] += weights[:, None] * shares @ values
+    coords = {"feature": np.arange(len(estimates)), "value": np.append(np.arange(width - 1), NEW)}
+    membership = xr.DataArray(total / total.sum(2, keepdims=True), coords, ("row", *coords))
+    if model.z.ndim == 2:
+        membership = membership.isel(feature=0, drop=True).rename(value="cluster")
+    label = membership.dims[:-1], coords["value"][membership.values.argmax(-1)]
+    return xr.Dataset({"membership": membership, "label": label, "novelty": ("row", novelty)})

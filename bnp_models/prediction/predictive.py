@@ -1,0 +1,50 @@
+"""What a model must provide to answer queries."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.posterior.result import Component
+
+
+class Seating(NamedTuple):
+    """Some rows under one draw."""
+
+    log_density: np.ndarray  # Of each row's observed cells.
+    shares: dict[int, np.ndarray]  # For each slot of z, rows by its values. The last is a new one.
+    novelty: np.ndarray  # The probability of any cluster, value or feature that is new.
+
+
+class Predictive:
+    """The law of a row given one draw of the other rows' labels, and their cells.
+
+    `x` is rows by columns, with NaN for missing cells. `own` is None for new rows. Otherwise it
+    says which rows of the data they are, and each is then left out of what it is judged by.
+    """
+
+    def __init__(self, part: Component) -> None:
+        self.part, self.table, self.z = part, part.table, part.flat("z")
+        self.n_draws = len(self.z)
+        self._labels = [part.z[dim].values for dim in ("chain", "draw")]
+
+    def own_rng(self, draw: int) -> np.random.Generator:
+        """Return random numbers that depend on nothing but a draw's place in its result."""
+        chains, draws = self._labels
+        return np.random.default_rng([chains[draw // len(draws)], draws[draw % len(draws)]])
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
+        """Sum over each row's latent state."""
+        raise NotImplementedError
+
+    def complete(
+        self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> np.ndarray:
+        """Return `x` with its missing cells drawn."""
+        raise NotImplementedError
+
+    def log_densities(self, x: np.ndarray, own: np.ndarray | None) -> np.ndarray:
+        """Return each row's log density under each draw: draws by rows."""
+        found = np.empty((self.n_draws, len(x)))
+        for draw in range(self.n_draws):
+            found[draw] = self.seat(draw, x, own).log_density
+        return found

@@ -1,0 +1,1 @@
+"""What runs the sampler again: calibration, and continuing a result."""

@@ -1,0 +1,173 @@
+"""`resume`: more draws from where a result's chains stopped."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from pymc.sampling.mcmc import assign_step_methods
+
+from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.inputs.table import quoted
+from bnp_models.posterior.result import components
+from bnp_models.sampling import block_steps, our_steps, run_steps, warn_of_convergence
+from bnp_models.steps.graph import as_values, observed_values
+from bnp_models.workflow.rebuild import rebuild
+
+DRAWS_FOR_SCALES = 300
+
+
+def resume(
+    idata: Any,
+    draws: int = 1000,
+    *,
+    model: Any = None,
+    thin: int | None = None,
+    random_seed: int | None = None,
+    **kwargs: Any,
+) -> xr.DataTree:
+    """Continue every chain of a result from its last draw, with no new tuning.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling, perhaps reopened from a file. It is not changed.
+    draws : int, default 1000
+        How many to add to each chain.
+    model : pymc.Model, optional
+        Needed only if you wrote some of it, such as a prior; a result does not store your code.
+    thin : int, optional
+        As in `sample`. Default: that of the first run.
+    random_seed : int, optional
+        The first run's seed may be used again. The new draws do not repeat its random numbers.
+    **kwargs
+        Passed to ``pm.sample``, such as ``cores`` or ``quiet``.
+
+    Returns
+    -------
+    xarray.DataTree
+        The old draws and the new. Groups computed from the old ones, such as ``log_likelihood``,
+        are left out.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> bnp.resume(idata, 500, random_seed=1, quiet=True).posterior.sizes["draw"]
+    1500
+    """
+    draws, parts = check_count("draws", draws), components(idata)
+    posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
+    for fixed in sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
+        raise TypeError(f"resume takes {fixed} from the result, so it cannot be set.")
+    settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
+    if model is None:
+        model = rebuild(parts)
+        made = {*settings.get("variables", ()), *posterior.data_vars, *idata["observed_data"]}
+        if others := sorted(made - set(model.named_vars)):
+            raise ValueError(f"The model had your own {quoted(others)}. Pass it as model=.")
+    _check_same(model, idata)
+    thin = settings.get("thin", 1) if thin is None else thin
+    steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin)
+    for step in block_steps(steps):
+        step.resuming = True
+    last = [posterior.isel(chain=c, draw=-1) for c in range(posterior.sizes["chain"])]
+    more = run_steps(
+        model,
+        [*steps, *_tuned_nuts(model, idata, steps)],
+        steps,
+        draws=draws,
+        tune=0,
+        chains=len(last),
+        initvals=[{rv.name: point[rv.name].values for rv in model.free_RVs} for point in last],
+        random_seed=None if random_seed is None else _fresh(random_seed, posterior.sizes["draw"]),
+        **kwargs,
+    )
+    joined = _join(idata, more)
+    if check:
+        warn_of_convergence(joined)
+    return joined
+
+
+def _fresh(seed: Any, n_draws: int) -> np.random.Generator:
+    return np.random.default_rng([np.random.default_rng(seed).integers(2**63), n_draws])
+
+
+def _check_same(model: Any, idata: Any) -> None:
+    """Refuse a model that cannot be the one that made the result."""
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
+    posterior, observed = idata["posterior"], idata["observed_data"]
+    for rv in model.free_RVs:
+        if rv.name not in posterior.data_vars:
+            raise ValueError(f"The result has no draws of {rv.name!r}, so it cannot be continued.")
+        saved = posterior[rv.name].shape[2:]
+        if len(saved) != rv.ndim or any(
+            n not in (m, None) for n, m in zip(rv.type.shape, saved, strict=True)
+        ):
+            raise ValueError(f"{rv.name!r} has shape {saved} in the result, but not in the model.")
+    for rv in model.observed_RVs:
+        data = np.atleast_1d(observed_values(model, rv))
+        if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
+            raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
+    described = {each.name: model.named_vars_to_dims.get(each.name) for each in model.data_vars}
+    ours = [
+        json.loads(model.coords[dims[0]][0])
+        for dims in described.values()
+        if dims and dims[0].endswith("bnp_description")
+    ]
+    for spec, part in zip(ours, components(idata), strict=False):
+        for key in ("fixed", "size"):
+            if spec["name"] == part.spec["name"] and spec.get(key) != part.spec.get(key):
+                raise ValueError(
+                    f"The model's settings, {spec.get(key)}, are not the result's, "
+                    f"{part.spec.get(key)}."
+                )
+
+
+def _tuned_nuts(model: Any, idata: Any, steps: list[Any]) -> list[Any]:
+    """Give NUTS the step size that it had, and the scales of the draws that it made."""
+    variables = assign_step_methods(model, steps)[1].get(pm.NUTS)
+    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    if not variables or "step_size" not in stats:
+        return []
+    chosen = dict(zip(model.value_vars, as_values(model), strict=True))
+    transform = pytensor.function(
+        model.free_RVs,
+        [chosen[v] for v in variables],
+        mode="FAST_COMPILE",
+        on_unused_input="ignore",
+    )
+    saved = [idata["posterior"][rv.name].values for rv in model.free_RVs]
+    places = list(np.ndindex(saved[0].shape[:2]))
+    values = [
+        np.concatenate([np.ravel(v) for v in transform(*(each[at] for each in saved))])
+        for at in places[:: 1 + len(places) // DRAWS_FOR_SCALES]
+    ]
+    variances, size = np.var(values, axis=0), float(stats["step_size"].isel(draw=-1).min())
+    options = {
+        "is_cov": True,
+        "step_scale": size * len(variances) ** 0.25,
+        "adapt_step_size": False,
+    }
+    return [pm.NUTS(variables, scaling=np.where(variances, variances, 1), model=model, **options)]
+
+
+def _join(idata: Any, more: Any) -> xr.DataTree:
+    """Put the new draws after the old. An interrupted run may have lost some chains."""
+    groups = {
+        key: idata[key].to_dataset() for key in ("observed_data", "constant_data") if key in idata
+    }
+    if more["posterior"].sizes["chain"] != idata["posterior"].sizes["chain"]:
+        raise KeyboardInterrupt("Not every chain had begun. The result that you passed is intact.")
+    for key in {"posterior", "sample_stats"} & set(idata.children):
+        old, new = idata[key].to_dataset(), more[key].to_dataset()
+        shared = [name for name in old.data_vars if name in new.data_vars]
+        whole = xr.concat([old[shared], new[shared]], "draw", join="override")
+        groups[key] = whole.assign_coords(draw=np.arange(whole.sizes["draw"]))
+    joined = xr.DataTree.from_dict(groups)
+    joined.attrs = dict(idata.attrs)
+    return joined
