@@ -16,6 +16,7 @@ from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_V
 from bnp_models.posterior.result import bare_spec, components
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.dispatch import Gibbs, is_ours
+from bnp_models.steps.general.claims import claimed
 from bnp_models.steps.workers import default_cores
 
 
@@ -79,6 +80,7 @@ def sample(
     steps = list(given) if isinstance(given, list | tuple) else [given]
     taken = {value for step in steps for value in step.vars}
     ours = [rv for rv in model.free_RVs if is_ours(rv) and model.rvs_to_values[rv] not in taken]
+    ours += claimed(model, taken)
     made = []
     if ours:
         options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
@@ -158,6 +160,7 @@ def _describe_bare_priors(model: Any, idata: Any) -> None:
     for rv in model.free_RVs:
         if isinstance(rv.owner.op, StructureRV) and rv.name not in described:
             spec = bare_spec(rv.name) | {"sparse": getattr(rv.owner.op, "sparse", False)}
+            spec["slots"] = [rv.owner.op.slots]  # Arrays of this length may follow the labels.
             coords = [(f"{rv.name}_bnp_description", [json.dumps(spec)])]
             constants[f"{rv.name}::{FORMAT_VARIABLE}"] = xr.DataArray([FORMAT_VERSION], coords)
             idata["constant_data"] = constants

@@ -22,6 +22,9 @@ from bnp_models.distributions.structure import StructureRV
 from bnp_models.distributions.views import ViewsTableRV
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.features import FeaturePriorStep
+from bnp_models.steps.general.claims import claimed, claimed_in_sample, has_own_likelihood
+from bnp_models.steps.general.roles import Roles
+from bnp_models.steps.general.step import OwnLikelihoodStep
 from bnp_models.steps.linear import LinearStep
 from bnp_models.steps.mixture import PartitionStep, mixture_step
 from bnp_models.steps.network import NetworkStep
@@ -55,7 +58,9 @@ class Gibbs(BlockedStep):
     Parameters
     ----------
     vars : list of variables, optional
-        Default: every variable in the model that comes from this package.
+        Default: every variable in the model that comes from this package and, below a
+        hand-written prior, the atoms and each variable of up to 8 elements that they or the
+        likelihood depend on. Leave a variable out to give it to NUTS.
     sweeps : int, optional
         How many times each move runs between two draws. Default: more for smaller data.
     thin : int, default 1
@@ -82,13 +87,13 @@ class Gibbs(BlockedStep):
         """Return one step, or a compound of several."""
         model = pm.modelcontext(model)
         if vars is None:
-            offered = {rv for rv in model.free_RVs if is_ours(rv)}
+            offered = {rv for rv in model.free_RVs if is_ours(rv)} | set(claimed(model))
         else:
             offered = {model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)}
         if not offered:
             raise ValueError("The model has no variable from bnp_models to sample.")
         steps = []
-        for step in _steps(model, offered):
+        for step in _steps(model, offered, compile_kwargs or {}):
             offered -= {model.values_to_rvs[value] for value in step.vars}
             if isinstance(step, BlockStep):
                 step.configure(sweeps, thin, start)
@@ -97,15 +102,22 @@ class Gibbs(BlockedStep):
 
     @staticmethod
     def competence(var: Any, has_grad: bool) -> Any:
-        """Claim this package's variables and no others."""
-        return Competence.IDEAL if is_ours(var) else Competence.INCOMPATIBLE
+        """Claim this package's variables, and the parameters of a hand-written likelihood."""
+        wanted = is_ours(var) or claimed_in_sample(var)
+        return Competence.IDEAL if wanted else Competence.INCOMPATIBLE
 
 
-def _steps(model: Any, offered: set[Any]) -> Iterator[Any]:
+def _steps(model: Any, offered: set[Any], compile_kwargs: Any) -> Iterator[Any]:
     """Yield steps until `offered` is empty. The caller removes what each one claims."""
     for rv in model.observed_RVs:
         if type(rv.owner.op) in LIKELIHOOD_STEPS and offered.intersection(rv.owner.inputs):
             yield LIKELIHOOD_STEPS[type(rv.owner.op)](model, offered, rv)
+    labels = [rv for rv in model.free_RVs if rv in offered and has_own_likelihood(model, rv)]
+    every = [Roles(model, z, offered) for z in labels]
+    atoms = {rv for roles in every for rv in roles.atoms}
+    for roles in every:
+        shared = [rv for rv in roles.parameters() if rv in offered - atoms]
+        yield OwnLikelihoodStep(roles, shared, compile_kwargs)
     for rv in model.free_RVs:
         if rv in offered and type(rv.owner.op) in PRIOR_STEPS:
             yield PRIOR_STEPS[type(rv.owner.op)](model, offered, rv)

@@ -1,0 +1,151 @@
+"""The step for labels with a hand-written likelihood below them."""
+
+import logging
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from pytensor.compile.sharedvalue import SharedVariable
+
+from bnp_models.inputs.arguments import DISCOUNT, FINITE, POSITIVE, check_crp
+from bnp_models.kernels.general.atoms import prior_spread, redraw_empty
+from bnp_models.kernels.general.prior import cap_reached, count_tables
+from bnp_models.kernels.general.relabel import treats_labels_alike
+from bnp_models.kernels.general.rows import compile_kernels
+from bnp_models.kernels.general.search import sow
+from bnp_models.kernels.general.shared import find_lines, update_shared
+from bnp_models.kernels.general.sweep import sweep
+from bnp_models.kernels.general.target import Owners, State, Target
+from bnp_models.processes.labels import by_first_appearance
+from bnp_models.steps.block import BlockStep, Point
+from bnp_models.steps.general.density import ModelDensity
+from bnp_models.steps.general.marks import MixedError
+from bnp_models.steps.general.owners import find_owners
+from bnp_models.steps.general.roles import Roles
+
+DOMAINS = {
+    "crp": {"concentration": FINITE, "discount": DISCOUNT},
+    "ibp": {"gamma": POSITIVE, "theta": POSITIVE},
+    "sparse": {"gamma": POSITIVE, "discount": DISCOUNT},
+}
+SEARCH_SHARE = 0.25  # Of tuning. The rest is for removing what the search added in excess.
+MOST_SEARCH_DRAWS = 100
+
+
+class OwnLikelihoodStep(BlockStep):
+    """Updates the labels, the atoms that `roles` found, and the `shared` variables."""
+
+    def __init__(
+        self, roles: Roles, shared: Collection[Any], compile_kwargs: Mapping[str, Any]
+    ) -> None:
+        model, z, self.prior = roles.model, roles.z, roles.prior
+        self.layout = roles.layout._replace(shared=tuple(map(roles.part, shared)))
+        self.density = ModelDensity(roles, self.layout, compile_kwargs)
+        domains = DOMAINS[self.prior.kind]
+        hypers = dict(zip(domains, z.owner.inputs[2:], strict=True))
+        super().__init__(model, set(), [z], hypers, domains)
+        self.vars += [model.rvs_to_values[rv] for rv in [*roles.atoms, *shared]]
+        self.op, self.hypers = z.owner.op, dict.fromkeys(domains, np.nan)
+        self.caps = [("max_clusters", self.op.slots)]
+        if self.prior.kind != "crp":
+            self.caps = [("max_features", self.op.slots), ("max_values", self.op.most_effects)]
+        self.tracers = None if roles.owners is None else (roles.likelihood, roles.atom_prior)
+        self.owners = roles.owners or Owners(*np.empty((3, 0), np.int64))
+        self._traced_data = self._data()
+        with np.errstate(all="ignore"):
+            self._choose_moves(roles.point)
+        compile_kernels()  # Now, or every worker would do it alone.
+
+    @property
+    def target(self) -> Target:
+        """The density, with what its terms belong to."""
+        return Target(self.density, self.owners, self.prior.n_labels - self.layout.grid[1])
+
+    def _choose_moves(self, point: Point) -> None:
+        """Look for symmetries, at a random point: at the initial one all atoms are the same."""
+        rng = np.random.default_rng(0)
+        point = {
+            name: value + rng.normal(0, 0.1, value.shape) if value.dtype.kind == "f" else value
+            for name, value in point.items()
+        }
+        self.density.condition_on(point)
+        state = self.layout.pack(point)
+        state.z[:] = rng.integers(self.prior.n_labels, size=state.z.shape)
+        self.lines = find_lines(self.target, state)
+        self.tabulate = self.tracers is not None and (
+            not self.prior.ordered or treats_labels_alike(rng, self.target, state)
+        )
+        if not self.tabulate:
+            reason = "treat all labels alike" if self.tracers else "factorise over rows"
+            logging.getLogger("pymc").warning(
+                f"The model below {self.layout.z.name!r} does not appear to {reason}, so its "
+                "rows are updated one at a time. That is exact, but slow."
+            )
+
+    def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
+        super().setup_chain(rng, tune, draws)
+        self.density.draws.seed(self.rng)
+
+    def _data(self) -> list[np.ndarray]:
+        variables = (each for tracer in self.tracers or () for each in tracer.variables)
+        return [each.get_value() for each in variables if isinstance(each, SharedVariable)]
+
+    def _follow_data(self) -> None:
+        """Trace the graph again if the data changed: they may say which term is whose."""
+        data = self._data()
+        if self.tracers is None or all(map(np.array_equal, data, self._traced_data)):
+            return
+        try:
+            self.owners = find_owners(*self.tracers, self.layout, self.prior.n_labels)
+        except MixedError:
+            raise ValueError(
+                f"With the new data, the model below {self.layout.z.name!r} no longer factorises "
+                "as it did when this step was made. Make a new step."
+            ) from None
+        self._traced_data = data
+
+    def _read_prior(self, point: Point) -> None:
+        self.hypers |= {key: float(value) for key, value in self.read_hypers(point).items()}
+        first, second = self.hypers.values()
+        if self.prior.kind == "crp" and first <= -second:
+            check_crp(first, second)
+        self.prior = self.prior._replace(first=first, second=second)
+
+    def _start(self, point: Point, state: State) -> None:
+        self._follow_data()
+        self._read_prior(point)
+        z, prior, name = state.z, self.prior, self.layout.z.name
+        possible = 0 <= z.min() <= z.max() < prior.n_labels
+        if possible and prior.ordered:
+            possible = all(np.array_equal(each, by_first_appearance(each)) for each in z.T)
+        if not possible or (prior.kind == "sparse" and count_tables(z).sum() > prior.most_tables):
+            order = ", in order of first appearance" if prior.ordered else ""
+            raise ValueError(
+                f"The starting value of {name!r} has impossible labels. They must be from 0 to "
+                f"{prior.n_labels - 1}{order}, and within the caps."
+            )
+        if not np.isfinite(self.target.total(state) + self.density.rest(state)):
+            raise ValueError(
+                f"The model's density is not finite where the chain starts. Pass initvals for "
+                f"{name!r} or its parameters; model.debug() shows which term is at fault."
+            )
+        cold = np.array_equal(point[name], self.op.start())
+        searching = cold and self.tabulate and state.atoms.size > 0
+        self.search_draws = searching * min(int(SEARCH_SHARE * self.n_tune), MOST_SEARCH_DRAWS)
+
+    def update(self, point: Point) -> tuple[Point, int]:
+        self.density.condition_on(point)
+        state, rng = self.layout.pack(point), self.rng
+        with np.errstate(all="ignore"):  # Impossible proposals have densities of -inf or NaN.
+            if self.iteration == 0:
+                self._start(point, state)
+            target = self.target
+            for _ in range(self.sweeps):
+                update_shared(rng, target, state, self.lines)
+                self._read_prior(point | self.layout.unpack(state))
+                sweep(rng, target, state, self.prior, self.tabulate)
+            if self.iteration < self.search_draws:
+                redraw_empty(target, state)
+                sow(rng, target, state, self.prior, prior_spread(target, state))
+        values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
+        return values, cap_reached(self.prior, state.z)

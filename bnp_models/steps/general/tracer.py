@@ -1,0 +1,62 @@
+"""Follow marks through a graph, to learn which element of an input each term depends on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pytensor
+from pytensor.compile.mode import Mode
+from pytensor.graph.traversal import explicit_graph_inputs, toposort
+from pytensor.tensor.shape import Shape, Shape_i
+
+from bnp_models.steps.general.marks import NONE, Traced, pass_on
+from bnp_models.steps.general.terms import inlined
+
+
+class Tracer:
+    """Runs some terms in plain Python, keeping every value on the way."""
+
+    def __init__(self, terms: list[Any], point: Mapping[str, np.ndarray]) -> None:
+        self.terms, self.point = inlined(terms), point
+        self.nodes = list(toposort(self.terms))
+        self.inputs = list(explicit_graph_inputs(self.terms))
+        every = (each for node in self.nodes for each in (*node.inputs, *node.outputs))
+        self.variables = list(dict.fromkeys([*every, *self.terms]))
+        self.function = pytensor.function(
+            self.inputs, self.variables, mode=Mode("py", None), accept_inplace=True
+        )
+
+    def values(self, given: Mapping[str, np.ndarray]) -> dict[Any, Any]:
+        """Return every variable's value, with the `given` inputs in place of the point's."""
+        point = {**self.point, **given}
+        with np.errstate(all="ignore"):
+            values = self.function(*(point[each.name] for each in self.inputs))
+        return dict(zip(self.variables, values, strict=True))
+
+    def trace(self, marked: Mapping[str, np.ndarray], fixed: Mapping[str, Any]) -> np.ndarray:
+        """Return the mark of each element of each term, in one vector, or raise `MixedError`.
+
+        The result holds for these values of the `fixed` inputs, the current data, and any values
+        of the other inputs.
+        """
+        values = self.values(fixed)
+        marks = {each: marked[each.name] for each in self.inputs if each.name in marked}
+        varying = {each for each in self.inputs if each.name not in fixed}
+
+        def traced(variable: Any) -> Traced:
+            value = values[variable]
+            unmarked = np.broadcast_to(NONE, np.shape(value))
+            return Traced(value, marks.get(variable, unmarked), variable not in varying)
+
+        for node in self.nodes:
+            # No rule lets a marked input change a shape, so shapes are fixed.
+            if isinstance(node.op, Shape | Shape_i) or varying.isdisjoint(node.inputs):
+                continue
+            varying.update(node.outputs)
+            if any(each in marks for each in node.inputs):
+                shapes = [np.shape(values[each]) for each in node.outputs]
+                found = pass_on(node, list(map(traced, node.inputs)), shapes)
+                marks.update(zip(node.outputs, found, strict=True))
+        return np.concatenate(
+            [np.empty(0, np.int64), *(traced(t).marks.ravel() for t in self.terms)]
+        )
