@@ -8,7 +8,6 @@ import common  # isort: skip
 import warnings
 
 import numpy as np
-import pandas as pd
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
@@ -27,20 +26,19 @@ def ours(factory):
 
 
 def iterative(table, seed):
-    """Labels become indicators, and the largest imputed indicator wins."""
-    labels = list(table.select_dtypes(exclude="number"))
-    wide = [pd.get_dummies(table[c], prefix=c, dtype=float)[table[c].notna()] for c in labels]
-    wide = pd.concat([table.drop(columns=labels), *wide], axis=1)
-    wide[:] = IterativeImputer(max_iter=30, random_state=seed).fit_transform(wide)
-    for c in labels:
-        wide[c] = wide.filter(regex=f"^{c}_").idxmax(axis=1).str.removeprefix(f"{c}_")
-    return wide[list(table)], None
+    """Labels become codes, and are rounded back. As indicators they would impute one another."""
+    labels = {c: table[c].astype("category").cat for c in table.select_dtypes(exclude="number")}
+    filled = table.assign(**{c: each.codes.replace(-1, np.nan) for c, each in labels.items()})
+    filled[:] = IterativeImputer(max_iter=30, random_state=seed).fit_transform(filled)
+    for c, each in labels.items():
+        filled[c] = each.categories[filled[c].round().clip(0, len(each.categories) - 1).astype(int)]
+    return filled, None
 
 
 def lace(table, seed):
     from lace import Engine
 
-    engine = Engine.from_df(table.rename_axis("ID"), n_states=16, rng_seed=seed)
+    engine = Engine.from_df(table.rename_axis("ID"), n_states=8, rng_seed=seed)
     engine.update(1000, quiet=True)
     filled = table.copy()
     for c in table:

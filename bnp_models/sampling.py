@@ -1,6 +1,7 @@
 """`sample`: PyMC's sampler, with closing checks that ignore labels."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from bnp_models.diagnostics.convergence import convergence_problems, summary
 from bnp_models.distributions.features import FeaturesRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.errors import ConvergenceWarning, warn
-from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.format import (
+    FORMAT_ATTRIBUTE,
+    FORMAT_VARIABLE,
+    FORMAT_VERSION,
+    SETTINGS_ATTRIBUTE,
+)
 from bnp_models.posterior.result import bare_spec, components
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.dispatch import Gibbs, is_ours
@@ -78,39 +84,69 @@ def sample(
     check = kwargs.pop("compute_convergence_checks", True)
     given = kwargs.pop("step", None) or []
     steps = list(given) if isinstance(given, list | tuple) else [given]
-    taken = {value for step in steps for value in step.vars}
+    options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
+    made = our_steps(model, steps, **options)
+    idata = run_steps(model, [*steps, *made], made, chains=chains, **kwargs)
+    if _has_posterior(idata):
+        settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}
+        settings["variables"] = list(model.named_vars)
+        idata["posterior"].attrs[SETTINGS_ATTRIBUTE] = json.dumps(settings)
+        if check:
+            warn_of_convergence(idata)
+    return idata
+
+
+def our_steps(model: Any, given: Sequence[Any] = (), **options: Any) -> list[Any]:
+    """Return the Gibbs step for what the `given` steps leave to it, if they leave anything."""
+    taken = {value for step in given for value in step.vars}
     ours = [rv for rv in model.free_RVs if is_ours(rv) and model.rvs_to_values[rv] not in taken]
     ours += claimed(model, taken)
-    made = []
-    if ours:
-        options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
-        steps.append(Gibbs(ours, model=model, **options))
-        made = _block_steps(steps[-1:])
-    for step in made:
+    return [Gibbs(ours, model=model, **options)] if ours else []
+
+
+def run_steps(model: Any, steps: list[Any], made: list[Any], chains: int, **kwargs: Any) -> Any:
+    """Run ``pm.sample``, mark the result, and give the warnings of the steps that we `made`."""
+    for step in block_steps(made):
         step.log_warnings = False  # They come once, below, and not once per chain.
     if kwargs.get("var_names") is not None:
         # Without these, posterior prediction would silently redraw them from the prior.
-        kwargs["var_names"] = list(dict.fromkeys([*kwargs["var_names"], *(v.name for v in ours)]))
+        ours = (rv.name for rv in model.free_RVs if is_ours(rv))
+        kwargs["var_names"] = list(dict.fromkeys([*kwargs["var_names"], *ours]))
     if kwargs.get("initvals") is not None:
         kwargs["initvals"] = _widened(model, kwargs["initvals"])
     if kwargs.get("cores") is None:
         kwargs["cores"] = default_cores(model, chains)
+    if kwargs.get("discard_tuned_samples", True) and kwargs.get("trace") is None:
+        kwargs.setdefault("callback", _forget_tuning)
     idata = pm.sample(
         model=model, chains=chains, step=steps, compute_convergence_checks=False, **kwargs
     )
-    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
-        return idata
-    idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
-    _describe_bare_priors(model, idata)
-    problems = _step_problems(idata, _block_steps(steps), made)
-    if check:
-        try:
-            problems += convergence_problems(idata, summary(idata))
-        except (ValueError, MemoryError) as error:  # The draws matter more than the check.
-            problems.append(ConvergenceWarning(f"Convergence could not be checked: {error}"))
+    if _has_posterior(idata):
+        idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
+        describe_bare_priors(model, idata)
+        for problem in _step_problems(idata, block_steps(steps), block_steps(made)):
+            warn(str(problem), type(problem))
+    return idata
+
+
+def warn_of_convergence(idata: Any) -> None:
+    """Give the warnings that the label-free summary calls for."""
+    try:
+        problems = convergence_problems(idata, summary(idata))
+    except (ValueError, MemoryError) as error:  # The draws matter more than the check.
+        problems = [ConvergenceWarning(f"Convergence could not be checked: {error}")]
     for problem in problems:
         warn(str(problem), type(problem))
-    return idata
+
+
+def _has_posterior(idata: Any) -> bool:
+    return isinstance(idata, xr.DataTree) and "posterior" in idata.children
+
+
+def _forget_tuning(trace: Any, draw: Any) -> None:
+    """Give back the memory of tuning draws, which PyMC would hold until the end and then drop."""
+    if draw.tuning and draw.draw_idx % 10 == 9:
+        trace.samples = {name: np.empty_like(array) for name, array in trace.samples.items()}
 
 
 def _widened(model: Any, initvals: Any) -> Any:
@@ -136,7 +172,8 @@ def _widened(model: Any, initvals: Any) -> Any:
     return widened
 
 
-def _block_steps(steps: list[Any]) -> list[BlockStep]:
+def block_steps(steps: list[Any]) -> list[BlockStep]:
+    """Return our steps among these, looking inside compound ones."""
     return [each for step in steps for each in flatten_steps(step) if isinstance(each, BlockStep)]
 
 
@@ -153,7 +190,7 @@ def _step_problems(idata: Any, steps: list[BlockStep], silenced: list[BlockStep]
     ]
 
 
-def _describe_bare_priors(model: Any, idata: Any) -> None:
+def describe_bare_priors(model: Any, idata: Any) -> None:
     """Record each hand-written CRP, IBP or sparse product as a component, as factories do."""
     described = {part.spec["variables"]["z"] for part in components(idata)}
     constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()

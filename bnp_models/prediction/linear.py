@@ -41,7 +41,8 @@ class LinearPredictive(Predictive):
         super().__init__(part)
         self.sparse, self.scale = part.spec["sparse"], np.array(part.spec["scale"])
         self.centred = part.spec["intercept_prior"] is not None
-        origin, self.intercept_sd = part.spec["intercept_prior"] or (0.0, 0.0)
+        origin, sd = part.spec["intercept_prior"] or (0.0, 0.0)
+        self.intercept_sd = float(sd)
         self.origin, self.width = np.array(origin), WIDTH
         self.x = np.ascontiguousarray((self.table.values - self.origin) / self.scale)
         self.missing = np.isnan(self.x)
@@ -95,7 +96,7 @@ class LinearPredictive(Predictive):
             effects[tables] = self.effects[draw, : len(tables)]
         else:
             effects[layout.starts[2:-1] - 1] = self.effects[draw, layout.slots]
-        means = sum(effects[lines] for lines in layout.own.T)
+        means = sum((effects[lines] for lines in layout.own.T), np.zeros_like(self.x))
         means = means + self.intercept[draw] - self.centred * means.mean(0)
         x = self.x.copy()
         means = ((means - self.origin) / self.scale)[self.missing]

@@ -114,7 +114,7 @@ def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
                 model.z[draw].reshape(model.z.shape[1], -1),
             )
             novelty[rows] += weights * seating.novelty
-            for f in np.flatnonzero(slots[draw] >= 0):
+            for f in np.flatnonzero(slots[draw] >= 0).tolist():
                 shares, drawn = seating.shares[slots[draw, f]], z[:, slots[draw, f]]
                 values = _translation(drawn, estimates[f].labels, shares.shape[1], width)
                 total[rows, f] += weights[:, None] * shares @ values

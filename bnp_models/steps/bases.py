@@ -38,8 +38,8 @@ class FamiliesStep(BlockStep):
         require_private(model, owned, [*owned, table])
         hypers = {name: inputs[name] for name in base} | {**hypers}
         super().__init__(model, offered, owned, hypers, base | {**domains})
-        values = np.empty((n_rows, 0)) if table is None else observed_values(model, table)
-        self.likelihood = Likelihood(self.groups, values)
+        self.likelihood = Likelihood((), np.empty((n_rows, 0)))
+        self.read_data(model)
         self.atom_names = {key: rv.name for key, rv in atoms.items()}
         self.entries = learned_entries(
             self.likelihood, {key: prior for key, prior in self.priors.items() if key in base}
@@ -48,6 +48,10 @@ class FamiliesStep(BlockStep):
 
     def observed(self, model: Any) -> list[Any]:
         return [rv for rv in model.observed_RVs if rv.name == self._table_name]
+
+    def read_data(self, model: Any) -> None:
+        for table in self.observed(model):
+            self.likelihood = Likelihood(self.groups, observed_values(model, table))
 
     def load_hypers(self, point: Point) -> None:
         """Read every hyperparameter."""

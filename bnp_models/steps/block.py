@@ -30,6 +30,7 @@ class BlockStep(BlockedStep):
         "warning": (SamplerWarning, None),
     }
     has_fast_start = fast_start = False
+    resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
     caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -72,6 +73,9 @@ class BlockStep(BlockedStep):
     def observed(self, model: Any) -> list[Any]:
         """Return the observed variables whose density this step accounts for."""
         return []
+
+    def read_data(self, model: Any) -> None:
+        """Take in the model's present data, without compiling."""
 
     def configure(self, sweeps: int | None = None, thin: int = 1, start: str = "default") -> None:
         """Set how many times each move runs between two stored draws, and where chains start."""

@@ -42,6 +42,15 @@ def observed_values(model: Any, variable: Any) -> np.ndarray:
     return np.asarray(extract_obs_data(model.rvs_to_values[variable]), float)
 
 
+def as_values(model: Any) -> list[Any]:
+    """Return each free variable on the scale that samplers use, as a function of the variables."""
+    transforms = model.rvs_to_transforms
+    return [
+        rv if transforms[rv] is None else transforms[rv].forward(rv, *rv.owner.inputs)
+        for rv in model.free_RVs
+    ]
+
+
 class Reader:
     """Evaluate some of a model's expressions at a point. Constants cost nothing."""
 

@@ -55,16 +55,12 @@ class LinearStep(FeatureStep):
         self.names = {key: rv.name for key, rv in owned.items()}
 
         self.origin = 0.0 if self.linear.intercept_mean is None else self.linear.intercept_mean
-        x = np.ascontiguousarray((observed_values(model, table) - self.origin) / self.linear.scale)
-        missing, centred = np.isnan(x), "intercept" in owned
-        self.data = Data(x, missing, missing.any(1), centred, float(self.linear.intercept_sd))
-        self._fill_with_means()
-        self.spread = float(np.sqrt(x.var(0).mean()))
+        self.read_data(model)
         self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
         self.encoded = np.zeros((len(HYPERS), 3))
         for h in self.which:
             self.encoded[h] = encode(self.priors[HYPERS[h]])
-        self.sweeps = int(np.clip(ROWS_PER_DRAW[self.op.sparse] // len(x), 1, 3))
+        self.sweeps = int(np.clip(ROWS_PER_DRAW[self.op.sparse] // self.op.n, 1, 3))
         self._may_try_bp_means = False
         self.from_scratch, self.has_fast_start = True, not self.op.sparse
         # Compile now, or every worker would do it alone.
@@ -75,6 +71,14 @@ class LinearStep(FeatureStep):
 
     def observed(self, model: Any) -> list[Any]:
         return [model[self._table_name]]
+
+    def read_data(self, model: Any) -> None:
+        values = observed_values(model, model[self._table_name])
+        x = np.ascontiguousarray((values - self.origin) / self.linear.scale)
+        missing, centred = np.isnan(x), "intercept" in self.names
+        self.data = Data(x, missing, missing.any(1), centred, float(self.linear.intercept_sd))
+        self._fill_with_means()
+        self.spread = float(np.sqrt(x.var(0).mean()))
 
     def _posterior(self, least_noise: float = 0.0) -> Posterior:
         scales = Scales(max(self.hypers["noise_sd"], least_noise), self.hypers["effect_sd"])
@@ -124,7 +128,7 @@ class LinearStep(FeatureStep):
 
     def update(self, point: Point) -> tuple[Point, int]:
         self.load(point)
-        if self.iteration == 0:
+        if self.iteration == 0 and not self.resuming:
             self._may_try_bp_means = self.op.n >= ROWS_FOR_BP_MEANS
             self.from_scratch = not self.structure.n_values.any()
             self._fill_with_means()
@@ -153,7 +157,7 @@ class LinearStep(FeatureStep):
         found = super().problems(tune, caps_reached)
         # A handful of rows has few states, and plain sweeps reach them all.
         needed = min(LEAST_TUNE[self.op.sparse] // (10 if self.fast_start else 1), self.op.n**2)
-        if tune < needed:
+        if tune < needed and not self.resuming:
             message = (
                 f"With tune={tune} the search for features was cut short, and chains may be stuck "
                 f"far from the answer unless you started them there. Use tune={needed} or more."

@@ -9,7 +9,13 @@ from bnp_models.distributions.crp import CRPRV
 from bnp_models.families.hyperpriors import encode
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, check_crp
 from bnp_models.kernels.mixture.hyperparameters import update_base
-from bnp_models.kernels.mixture.state import draw_atoms, fill_missing, new_clusters, tally
+from bnp_models.kernels.mixture.state import (
+    count_sizes,
+    draw_atoms,
+    fill_missing,
+    new_clusters,
+    tally,
+)
 from bnp_models.kernels.mixture.sweep import disperse, settle, sweep
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.steps.bases import FamiliesStep
@@ -63,13 +69,18 @@ class PartitionStep(FamiliesStep):
         self.load_hypers(point)
         if self.prior_hypers["concentration"] <= -self.prior_hypers["discount"]:
             check_crp(**self.prior_hypers)
-        if self.iteration == 0:
+        if self.iteration == 0 and not self.resuming:
             self._start(point[self.z_name] if self.fixed_labels is None else self.fixed_labels)
             return
         if self.fixed_labels is None:
             self.clusters.z[:] = point[self.z_name]
         for key, name in self.atom_names.items():
             self.clusters.atoms[:, self.likelihood.atom_index[key]] = point[name]
+        if self.iteration == 0:
+            if self.fixed_labels is not None:
+                self.clusters.z[:] = self.fixed_labels
+            count_sizes(self.clusters)
+            fill_missing(self.rng, self.likelihood.blocks, self.clusters)
 
     def _start(self, labels: np.ndarray) -> None:
         self.likelihood.reset()

@@ -40,11 +40,7 @@ class NetworkStep(FeatureStep):
         super().__init__(model, offered, z, [weights, bias], scales)
         self.weights_name, self.bias_name = weights.name, bias.name
 
-        seen = observed_values(model, links)
-        if not self.likelihood.directed:  # As in the model's density, the upper triangle counts.
-            seen = np.where(np.tri(len(seen), dtype=bool), seen.T, seen)
-        seen = np.where(np.eye(len(seen), dtype=bool), np.nan, seen)
-        self.signs = as_signs(seen, self.likelihood.directed)
+        self.read_data(model)
         self.weights = new_weights(self.op.n, self.op.slots, self.op.most_effects)
         self.bias = np.zeros(1)
         self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
@@ -57,6 +53,13 @@ class NetworkStep(FeatureStep):
 
     def observed(self, model: Any) -> list[Any]:
         return [model[self._links_name]]
+
+    def read_data(self, model: Any) -> None:
+        seen = observed_values(model, model[self._links_name])
+        if not self.likelihood.directed:  # As in the model's density, the upper triangle counts.
+            seen = np.where(np.tri(len(seen), dtype=bool), seen.T, seen)
+        seen = np.where(np.eye(len(seen), dtype=bool), np.nan, seen)
+        self.signs = as_signs(seen, self.likelihood.directed)
 
     def _network(self) -> Network:
         state = self.signs, self.structure, self.weights, self.bias
@@ -79,7 +82,8 @@ class NetworkStep(FeatureStep):
         for own, block in self._blocks(matrix):
             own[:] = block
         self.bias[0] = point[self.bias_name]
-        if self.iteration == 0 and not matrix.any():  # Zero weights would scramble given labels.
+        # Zero weights would scramble the labels that the user gave.
+        if self.iteration == 0 and not (self.resuming or matrix.any()):
             fit_weights(self._network())
         for _ in range(self.sweeps):
             if self.tune and self.iteration < SEARCH_SHARE * self.n_tune:
@@ -96,7 +100,7 @@ class NetworkStep(FeatureStep):
     def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
         found = super().problems(tune, caps_reached)
         # A handful of nodes has few states, and plain sweeps reach them all.
-        if tune < (needed := min(LEAST_TUNE, self.op.n**2)):
+        if tune < (needed := min(LEAST_TUNE, self.op.n**2)) and not self.resuming:
             message = (
                 f"With tune={tune} the search for attributes was cut short, and chains may be "
                 "stuck far from the answer unless you started them there. "

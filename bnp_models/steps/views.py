@@ -42,19 +42,22 @@ class ViewsStep(FamiliesStep):
         self.caps = [("max_views", self.op.slots), ("max_clusters", self.op.most_tables)]
 
         blocks = self.likelihood.blocks
-        types = np.array([column.type for group in self.groups for column in group.columns])
-        self.affinity = affinities(blocks.x, types == "categorical")
         for key in self.priors.keys() - domains.keys():
             self.likelihood.set(key, typical(self.priors[key]))
         self.typical = blocks.prior[self.entries.position]
         self.gamma_prior = encode(self.priors.get("gamma"))
-        self.moves = Moves(clusters=1, openings=min(max(len(types), 2), MOST_OPENINGS), views=1)
+        self.moves = Moves(clusters=1, openings=min(max(len(blocks.x), 2), MOST_OPENINGS), views=1)
         self.sweeps = int(np.clip(CELLS_PER_DRAW // blocks.x.size, 1, MOST_SWEEPS))
         self._returned: list[np.ndarray] = []
         # Compile now, or every worker would do it alone.
         self.views = new_views(blocks, self.op.slots, self.op.most_tables)
         self._sweep(self.moves, 0)
         collect_atoms(blocks, self.views)
+
+    def read_data(self, model: Any) -> None:
+        super().read_data(model)
+        types = np.array([column.type for group in self.groups for column in group.columns])
+        self.affinity = affinities(self.likelihood.blocks.x, types == "categorical")
 
     def _sweep(self, moves: Moves, n_sweeps: int) -> None:
         blocks, hypers = self.likelihood.blocks, self.prior_hypers
@@ -114,7 +117,7 @@ class ViewsStep(FamiliesStep):
 
     def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
         found = super().problems(tune, caps_reached)
-        if tune < min(SEARCH_DRAWS, self.op.n**2):
+        if tune < min(SEARCH_DRAWS, self.op.n**2) and not self.resuming:
             message = (
                 f"With tune={tune} the search for views was cut short, and the first draws may be "
                 f"far from the answer. Use tune={3 * SEARCH_DRAWS} or more."

@@ -101,7 +101,8 @@ class _Experiment:
             data = observed_values(model, rv).astype(model.rvs_to_values[rv].dtype)
             shared = pytensor.shared(data, rv.name, shape=data.shape)
             model.rvs_to_values[rv], model.values_to_rvs[shared] = shared, rv
-        self.simulate = pm.compile([], [*as_values(model), *model.observed_RVs], random_seed=rng)
+        seed = int(rng.integers(2**30))
+        self.simulate = pm.compile([], [*as_values(model), *model.observed_RVs], random_seed=seed)
         self.names = [variable.name for variable in model.unobserved_value_vars]
         self.record = model.compile_fn(
             [*model.unobserved_value_vars, model.observedlogp],
@@ -111,14 +112,14 @@ class _Experiment:
         steps = instantiate_steppers(
             model, *assign_step_methods(model, our_steps(model, thin=thin))
         )
-        self.step = CompoundStep(steps) if isinstance(steps, list) else steps
-        self.start = model.initial_point(random_seed=rng)
-        data = {each.name: np.atleast_1d(each.eval()) for each in model.data_vars}
-        self.constants = self._dataset(data, sample_dims=[])
+        self.step = CompoundStep(steps if isinstance(steps, list) else [steps])
+        self.start = model.initial_point(random_seed=seed + 1)
+        constants = {each.name: np.atleast_1d(each.eval()) for each in model.data_vars}
+        self.constants = self._dataset(constants, sample_dims=[])
 
     def _dataset(self, values: dict[str, Any], **options: Any) -> xr.Dataset:
-        coords = {dim: np.array(labels) for dim, labels in self.model.coords.items() if labels}
-        dims = {name: list(each) for name, each in self.model.named_vars_to_dims.items()}
+        coords: Any = {dim: np.array(labels) for dim, labels in self.model.coords.items() if labels}
+        dims: Any = {name: list(each) for name, each in self.model.named_vars_to_dims.items()}
         return dict_to_dataset(values, coords=coords, dims=dims, **options)
 
     def _chain(self, rng: np.random.Generator, tune: int, draws: int) -> Iterator[dict[str, Any]]:
@@ -126,7 +127,7 @@ class _Experiment:
             block.read_data(self.model)
             block.log_warnings = False
         self.step.setup_chain(rng.spawn(1)[0], tune, draws)
-        self.step.tune, point = tune > 0, self.start
+        point = self.start
         self.step.reset_tuning()
         for iteration in range(tune + draws):
             if iteration == tune:
@@ -155,5 +156,5 @@ class _Experiment:
         for key, series in label_free(idata).data_vars.items():
             if not str(series.dims[-1]).endswith("anchor"):  # Those depend on the chain itself.
                 for index in np.ndindex(series.shape[2:]):
-                    found[f"{key}{list(index) or ''}"] = series.values[0, :, *index]
+                    found[f"{key}{list(index) or ''}"] = series.values[0][(..., *index)]
         return found

@@ -93,7 +93,7 @@ def resume(
 
 
 def _fresh(seed: Any, n_draws: int) -> np.random.Generator:
-    return np.random.default_rng([np.random.default_rng(seed).integers(2**63), n_draws])
+    return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), n_draws])
 
 
 def _check_same(model: Any, idata: Any) -> None:
@@ -104,28 +104,21 @@ def _check_same(model: Any, idata: Any) -> None:
     for rv in model.free_RVs:
         if rv.name not in posterior.data_vars:
             raise ValueError(f"The result has no draws of {rv.name!r}, so it cannot be continued.")
-        saved = posterior[rv.name].shape[2:]
-        if len(saved) != rv.ndim or any(
-            n not in (m, None) for n, m in zip(rv.type.shape, saved, strict=True)
+        shape = posterior[rv.name].shape[2:]
+        if len(shape) != rv.ndim or any(
+            n not in (m, None) for n, m in zip(rv.type.shape, shape, strict=True)
         ):
-            raise ValueError(f"{rv.name!r} has shape {saved} in the result, but not in the model.")
+            raise ValueError(f"{rv.name!r} has shape {shape} in the result, but not in the model.")
     for rv in model.observed_RVs:
         data = np.atleast_1d(observed_values(model, rv))
         if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
-    described = {each.name: model.named_vars_to_dims.get(each.name) for each in model.data_vars}
-    ours = [
-        json.loads(model.coords[dims[0]][0])
-        for dims in described.values()
-        if dims and dims[0].endswith("bnp_description")
-    ]
-    for spec, part in zip(ours, components(idata), strict=False):
+    saved = {part.spec["name"]: part.spec for part in components(idata)}
+    for dim, labels in model.coords.items():
+        spec = json.loads(labels[0]) if dim.endswith("bnp_description") else {"name": None}
         for key in ("fixed", "size"):
-            if spec["name"] == part.spec["name"] and spec.get(key) != part.spec.get(key):
-                raise ValueError(
-                    f"The model's settings, {spec.get(key)}, are not the result's, "
-                    f"{part.spec.get(key)}."
-                )
+            if (ours := spec.get(key)) != (theirs := saved.get(spec["name"], spec).get(key)):
+                raise ValueError(f"The model's settings, {ours}, are not the result's, {theirs}.")
 
 
 def _tuned_nuts(model: Any, idata: Any, steps: list[Any]) -> list[Any]:

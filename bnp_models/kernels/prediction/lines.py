@@ -78,7 +78,8 @@ def _thin(log_promise: np.ndarray, slack: float, width: int, uniform: float) -> 
     while True:  # Find the weight above which candidates are sure, so that `width` are kept.
         heavy, light = 0, 0.0
         for weight in weights:
-            heavy, light = heavy + (weight > threshold), light + weight * (weight <= threshold)
+            heavy += int(weight > threshold)
+            light += weight * (weight <= threshold)
         if heavy <= n_sure or heavy >= width:
             break
         n_sure, threshold = heavy, light / (width - heavy)
@@ -119,7 +120,8 @@ def _extend(
     gains = _thin(log_promise, n_seen / 2 * math.log1p(remainder / lines.noise), width, uniform)
     kept = np.flatnonzero(gains > -math.inf)
     longer = _new_picks(len(kept), level + 1, len(seen))
-    for k, c in enumerate(kept):
+    for k in range(len(kept)):
+        c = int(kept[k])
         p, line = c // (stop - first), first + c % (stop - first)
         for before in range(level):
             longer.lines[k, before] = picks.lines[p, before]
@@ -145,7 +147,7 @@ def _without(lines: Lines, own: np.ndarray, x: np.ndarray) -> Lines:
         add_multiple(pull, 1.0, covariance[line])
         add_multiple(misfit, 1.0, mean[line])
     for line in own:
-        rest -= pull[line]
+        rest -= float(pull[line])
     rest = max(rest, 1e-15 * lines.noise)
     for line in range(len(mean)):
         add_multiple(mean[line], pull[line] / rest, misfit)
