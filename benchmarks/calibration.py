@@ -2,8 +2,8 @@
 
 import common  # isort: skip
 
+import multiprocessing
 import sys
-import time
 
 import numpy as np
 
@@ -30,13 +30,19 @@ CASES = {
     "Mixture with a wrong weight": broken,
 }
 
+
+def judge(name):
+    options = {"draws": 500, "tune": 100, "random_seed": 8000, "progressbar": False}
+    result = bnp.check_calibration(CASES[name](), REPLICATES, **options)
+    p, draws = result.table["p_value"], result.table["draws"]
+    return (
+        name,
+        f"{result.verdict}; least p {p.min():.2g} of {len(p)}; at least {draws.min()} draws",
+    )
+
+
 if __name__ == "__main__":
-    for name, build in CASES.items():
-        if all(word in name for word in sys.argv[1:]):
-            start = time.perf_counter()
-            options = {"draws": 500, "tune": 100, "random_seed": 8000, "progressbar": False}
-            result = bnp.check_calibration(build(), REPLICATES, **options)
-            p, elapsed = result.table["p_value"], time.perf_counter() - start
-            common.report(
-                name, f"{result.verdict}; least p {p.min():.2g} of {len(p)}; {elapsed:.0f} s"
-            )
+    chosen = [name for name in CASES if all(word in name for word in sys.argv[1:])]
+    with multiprocessing.get_context("spawn").Pool(maxtasksperchild=1) as pool:
+        for line in pool.imap(judge, chosen):
+            common.report(*line)

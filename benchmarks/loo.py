@@ -11,7 +11,7 @@ import numpy as np
 import bnp_models as bnp
 from bnp_models.datasets import galaxies, make_factors, make_shapes, make_views
 
-REFITS = 8
+REFITS = 6
 CASES = {
     "Mixture, galaxies": (bnp.dp_mixture, galaxies().to_numpy(float)),
     "IBP, four shapes": (bnp.ibp_linear_gaussian, make_shapes(100, random_seed=7000)[0]),
@@ -30,7 +30,7 @@ if __name__ == "__main__":
         gaps = []
         for row in rows:
             model = factory(np.delete(x, row, axis=0))
-            refit = bnp.sample(model, chains=2, random_seed=2, quiet=True)
+            refit = bnp.sample(model, chains=2, draws=500, tune=500, random_seed=2, quiet=True)
             gaps.append(elpd[row] - bnp.score(refit, x[[row]]).item())
         text = f"mean gap {np.mean(gaps):.3f}, largest {np.abs(gaps).max():.3f}; "
         text += f"rows' sd {elpd.std():.1f}; k > 0.7 in {np.sum(k > 0.7)}; {elapsed:.1f} s"

@@ -104,5 +104,10 @@ def calibration(result: Calibration, *, most: int = 12) -> Any:
         backend="matplotlib",
         col_wrap=3,
         figure_kwargs={"figsize": (9.5, 2.3 * n_rows), "layout": "constrained"},
-        visuals={"xlabel": {"text": "scaled rank"}, "ecdf_lines": {"color": colour(0)}},
+        visuals={
+            "xlabel": {"text": "scaled rank"},
+            "ylabel": {"text": "ECDF minus uniform"},
+            "ecdf_lines": {"color": colour(0)},
+            "p_value_text": False,
+        },
     )

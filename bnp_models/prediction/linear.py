@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bnp_models.kernels.prediction.lines import Lines, Seated, seat_rows
 from bnp_models.posterior.result import Component
@@ -120,7 +119,8 @@ class LinearPredictive(Predictive):
         np.put_along_axis(seats, layout.own, 1.0, axis=1)
         noise = float(self.noise_sd[draw]) ** 2
         precision = np.eye(n_lines) + loadings.T @ (seats.T @ seats) @ loadings / noise
-        root = solve_triangular(np.linalg.cholesky(precision), loadings.T, lower=True)
+        # SciPy's triangular solver has its own threads, which fight NumPy's at this size.
+        root = np.linalg.solve(np.linalg.cholesky(precision), loadings.T)
         covariance = root.T @ root
         mean = root.T @ (root @ (seats.T @ x)) / noise
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, summing
+from bnp_models.compiling import compiled, lean, summing
 from bnp_models.families.vector_math import add_multiple, exp, log
 
 HOPELESS = 20.0  # Log odds against the best, beyond all that the later levels could make up.
@@ -91,6 +91,36 @@ def _thin(log_promise: np.ndarray, slack: float, width: int, uniform: float) -> 
     return gains
 
 
+@lean
+def _judge(
+    picks: Picks,
+    lines: Lines,
+    level: int,
+    log_prior: np.ndarray,
+    seen: np.ndarray,
+    variance: np.ndarray,
+    log_promise: np.ndarray,
+) -> None:
+    """Fill in the variance and the promise of each pick (row) with each line of a level."""
+    first, remainder, n_seen = lines.bounds[level, 0], lines.remainder[level], 0.0
+    for flag in seen:
+        n_seen += flag
+    for p in range(len(variance)):
+        for k in range(variance.shape[1]):
+            line, log_promise[p, k] = first + k, -math.inf
+            if log_prior[line] == -math.inf:
+                continue
+            total = picks.variance[p] + lines.covariance[line, line]
+            for before in range(level):
+                total += 2 * lines.covariance[line, picks.lines[p, before]]
+            variance[p, k] = max(total, lines.noise)
+            distance = _distance(seen, picks.residual[p], lines.mean[line])
+            guide = _log_normal(n_seen, distance, variance[p, k] + remainder)
+            if remainder and distance > n_seen * (variance[p, k] + remainder):
+                guide = max(guide, LOG_SURPRISE + _log_normal(n_seen, distance, distance / n_seen))
+            log_promise[p, k] = picks.log_weight[p] + log_prior[line] + guide
+
+
 @compiled
 def _extend(
     picks: Picks,
@@ -102,33 +132,22 @@ def _extend(
     uniform: float,
 ) -> Picks:
     """Give every pick each line of the next level, and keep the promising ones."""
-    (first, stop), n_seen, remainder = lines.bounds[level], seen.sum(), lines.remainder[level]
-    n = len(picks.variance) * (stop - first)
-    variance, log_promise = np.empty(n), np.full(n, -math.inf)
-    for c in range(n):
-        p, line = c // (stop - first), first + c % (stop - first)
-        if log_prior[line] > -math.inf:
-            total = picks.variance[p] + lines.covariance[line, line]
-            for before in range(level):
-                total += 2 * lines.covariance[line, picks.lines[p, before]]
-            variance[c] = max(total, lines.noise)
-            distance, usual = _distance(seen, picks.residual[p], lines.mean[line]), variance[c]
-            guide = _log_normal(n_seen, distance, usual + remainder)
-            if remainder and distance > n_seen * (usual + remainder):
-                guide = max(guide, LOG_SURPRISE + _log_normal(n_seen, distance, distance / n_seen))
-            log_promise[c] = picks.log_weight[p] + log_prior[line] + guide
-    gains = _thin(log_promise, n_seen / 2 * math.log1p(remainder / lines.noise), width, uniform)
+    first, n_lines = lines.bounds[level, 0], lines.bounds[level, 1] - lines.bounds[level, 0]
+    variance = np.empty((len(picks.variance), n_lines))
+    log_promise, mean = np.empty_like(variance), lines.mean
+    _judge(picks, lines, level, log_prior, seen, variance, log_promise)
+    slack = seen.sum() / 2 * math.log1p(lines.remainder[level] / lines.noise)
+    gains = _thin(log_promise.ravel(), slack, width, uniform)
     kept = np.flatnonzero(gains > -math.inf)
     longer = _new_picks(len(kept), level + 1, len(seen))
-    for k in range(len(kept)):
-        c = int(kept[k])
-        p, line = c // (stop - first), first + c % (stop - first)
+    for i, c in enumerate(kept):
+        p, k = divmod(c, n_lines)
         for before in range(level):
-            longer.lines[k, before] = picks.lines[p, before]
+            longer.lines[i, before] = picks.lines[p, before]
         for j in range(len(seen)):
-            longer.residual[k, j] = picks.residual[p, j] - lines.mean[line, j]
-        longer.lines[k, level], longer.variance[k] = line, variance[c]
-        longer.log_weight[k] = picks.log_weight[p] + log_prior[line] + gains[c]
+            longer.residual[i, j] = picks.residual[p, j] - mean[first + k, j]
+        longer.lines[i, level], longer.variance[i] = first + k, variance[p, k]
+        longer.log_weight[i] = picks.log_weight[p] + log_prior[first + k] + gains[c]
     return longer
 
 
