@@ -22,9 +22,15 @@ def offer_probability(n_slots: int) -> float:
 
 
 def reseat_rows(
-    rng: np.random.Generator, target: Target, state: State, prior: Prior, f: int, visit: float
+    rng: np.random.Generator,
+    target: Target,
+    state: State,
+    prior: Prior,
+    f: int,
+    visit: float,
+    passes: int = 1,
 ) -> None:
-    """Redraw every row's table in restaurant `f`.
+    """Redraw every row's table in restaurant `f`, `passes` times over.
 
     Rows choose among the occupied slots and a random subset of the empty ones. Given that subset,
     a slot that is empty had a chance of being left out, and filling it weighs that much more.
@@ -35,7 +41,9 @@ def reseat_rows(
     slots, n_empty = np.flatnonzero(offered), np.maximum(n_slots - np.arange(n_slots + 1), 1)
     opening = opening_weights(prior, state.z, f, visit) / (n_empty * offer)
     seats = (np.cumsum(offered) - 1)[state.z[:, f]]
-    _reseat(rng, target.table(state, f, slots), seats, opening, prior.second)
+    table = target.table(state, f, slots)
+    for _ in range(passes):
+        _reseat(rng, table, seats, opening, prior.second)
     state.z[:, f] = slots[seats]
 
 

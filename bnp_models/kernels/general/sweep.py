@@ -12,6 +12,9 @@ from bnp_models.kernels.general.rows import offer_probability, redraw_holders, r
 from bnp_models.kernels.general.split_merge import split_merge
 from bnp_models.kernels.general.target import State, Target
 
+# Tables that overlap trade rows by a slow random walk, and more passes need no more likelihoods.
+PASSES = 8
+
 
 def turns(rng: np.random.Generator, state: State) -> Iterator[tuple[int, float]]:
     """Yield each feature in use and a few of the others, with the chance that those have."""
@@ -36,7 +39,7 @@ def sweep(
         elif prior.kind == "ibp":
             redraw_holders(rng, target, state, prior, f, visit)
         else:
-            reseat_rows(rng, target, state, prior, f, visit)
+            reseat_rows(rng, target, state, prior, f, visit, PASSES)
             if has_atoms:
                 split_merge(rng, target, state, prior, f, visit, spread)
             if prior.ordered:

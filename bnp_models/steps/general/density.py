@@ -65,4 +65,6 @@ class ModelDensity:
 
 
 def _flat(terms: list[Any]) -> Any:
-    return pt.concatenate([term.ravel().astype("float64") for term in terms] or [np.empty(0)])
+    return pt.concatenate(
+        [term.ravel().astype("float64") for term in terms] or [pt.zeros(0, "float64")]
+    )

@@ -11,13 +11,12 @@ import numpy as np
 import pytensor.scalar as ps
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor import basic, extra_ops
+from pytensor.tensor import basic, extra_ops, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, SpecifyShape
-from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor, unflatten_index_variables
 
 NONE = -1  # The mark of an element that depends on nothing that is marked.
 
@@ -34,6 +33,7 @@ MOVERS = (
     Reshape,
     SpecifyShape,
 )
+WRITERS = (subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor)
 
 
 class MixedError(Exception):
@@ -63,8 +63,11 @@ def pass_on(node: Any, inputs: list[Traced], shapes: list[tuple[int, ...]]) -> l
         result = collapse(marks[0], op.axis).reshape(shapes[0])
     elif isinstance(op, extra_ops.CumOp):
         result = collapse(marks[0], op.axis)
-    elif isinstance(op, Subtensor | AdvancedSubtensor):
-        result = _indexed(inputs[0], unflatten_index_variables(inputs[1:], op.idx_list))
+    elif isinstance(op, subtensor.Subtensor | subtensor.AdvancedSubtensor):
+        result = _indexed(inputs[0], subtensor.unflatten_index_variables(inputs[1:], op.idx_list))
+    elif isinstance(op, WRITERS) and all(each.fixed for each in inputs[2:]):
+        indices = subtensor.unflatten_index_variables(inputs[2:], op.idx_list)
+        result = _scattered(inputs[0], marks[1], indices, op.set_instead_of_inc)
     elif isinstance(op, basic.MakeVector):
         result = np.stack(marks)
     elif isinstance(op, basic.Join):
@@ -142,6 +145,21 @@ def _indexed(array: Traced, indices: tuple[Any, ...]) -> np.ndarray:
             key.append(index.value)
     picked = [marks[tuple(key)]]
     return join(*picked, *(_spread(own, axis, key, marks.shape) for axis, own in varying))
+
+
+def _scattered(
+    array: Traced, added: np.ndarray, indices: tuple[Any, ...], replace: bool
+) -> np.ndarray:
+    """Add to part of an array, or replace it, at fixed indices."""
+    positions = np.arange(array.marks.size).reshape(array.marks.shape)
+    positions = _indexed(array._replace(marks=positions), indices)
+    result = np.full(array.marks.size, NONE)
+    np.maximum.at(result, positions, added)
+    join(result[positions], added)  # Raises where two marks land on one element.
+    kept = array.marks.flatten()
+    if replace:
+        kept[positions] = NONE
+    return join(kept, result).reshape(array.marks.shape)
 
 
 def _spread(marks: np.ndarray, axis: int, key: list[Any], size: tuple[int, ...]) -> np.ndarray:

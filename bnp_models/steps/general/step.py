@@ -8,11 +8,10 @@ import numpy as np
 from pytensor.compile.sharedvalue import SharedVariable
 
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, POSITIVE, check_crp
-from bnp_models.kernels.general.atoms import prior_spread, redraw_empty
 from bnp_models.kernels.general.prior import cap_reached, count_tables
 from bnp_models.kernels.general.relabel import treats_labels_alike
 from bnp_models.kernels.general.rows import compile_kernels
-from bnp_models.kernels.general.search import sow
+from bnp_models.kernels.general.search import search
 from bnp_models.kernels.general.shared import find_lines, update_shared
 from bnp_models.kernels.general.sweep import sweep
 from bnp_models.kernels.general.target import Owners, State, Target
@@ -29,7 +28,7 @@ DOMAINS = {
     "sparse": {"gamma": POSITIVE, "discount": DISCOUNT},
 }
 SEARCH_SHARE = 0.25  # Of tuning. The rest is for removing what the search added in excess.
-MOST_SEARCH_DRAWS = 100
+MOST_SEARCH_DRAWS = 250
 
 
 class OwnLikelihoodStep(BlockStep):
@@ -145,7 +144,6 @@ class OwnLikelihoodStep(BlockStep):
                 self._read_prior(point | self.layout.unpack(state))
                 sweep(rng, target, state, self.prior, self.tabulate)
             if self.iteration < self.search_draws:
-                redraw_empty(target, state)
-                sow(rng, target, state, self.prior, prior_spread(target, state))
+                search(rng, target, state, self.prior)
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
         return values, cap_reached(self.prior, state.z)

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import All, Sum
 
@@ -77,7 +77,7 @@ def with_local_checks(terms: list[Any], values: list[Any]) -> list[Any]:
 def _conditions(condition: Any) -> list[Any]:
     """Return the arrays of which `condition` says that all their elements are true."""
     node = condition.owner
-    if node is not None and isinstance(node.op, All | MakeVector | DimShuffle):
+    if node is not None and isinstance(node.op, All | MakeVector | DimShuffle | ScalarFromTensor):
         return [leaf for each in node.inputs for leaf in _conditions(each)]
     return [condition]
 
