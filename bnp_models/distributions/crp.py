@@ -115,6 +115,10 @@ class CRP(pm.Discrete):
     own probabilities for the rest, so a posterior is the exact one conditioned on fitting. Draws
     are conditioned on fitting too, with a `CapWarning` when that matters.
 
+    Any likelihood may use the labels, and ``pm.sample`` finds an exact step for it. The step is
+    fast if each observation sees one row's label. It also updates parameters such as ``mu``, of
+    length `max_clusters`, whose empty slots then hold draws from their prior.
+
     Examples
     --------
     >>> import bnp_models as bnp, pymc as pm

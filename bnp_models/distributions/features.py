@@ -165,6 +165,9 @@ class IBP(pm.Discrete):
     Features lie in the columns at random, so ``logp`` is `bnp_models.processes.log_efpf` minus the
     log of the number of ways to choose their columns. Wider matrices are cut off as in `CRP`.
 
+    A likelihood may use the matrix as it does a `CRP`'s labels, for instance in ``z @ w``, where
+    ``w`` has a line for each of the `max_features` columns.
+
     Examples
     --------
     >>> import bnp_models as bnp, pymc as pm
@@ -220,6 +223,10 @@ class SparseCRPProduct(pm.Discrete):
     -----
     ``logp`` is `bnp_models.processes.log_product` minus the log of the number of ways to choose
     the columns that the non-degenerate restaurants lie in. Caps cut off as in `CRP`.
+
+    A likelihood may use the matrix as it does a `CRP`'s labels, for instance in
+    ``w[np.arange(max_features), z].sum(1)``, where the first two axes of ``w`` have the lengths
+    `max_features` and ``min(n, max_values)``.
     """
 
     rv_type = SparseCRPProductRV

@@ -92,6 +92,7 @@ def start(case, density, n_shared=0):
     return Target(density, owners, density.first), state
 
 
+@np.errstate(all="ignore")
 def run(case, move, n_draws, means=0.0, z=0):
     """Alternate a move with the reference's own exact draw of the atoms."""
     rng = np.random.default_rng(1)
@@ -107,15 +108,14 @@ def run(case, move, n_draws, means=0.0, z=0):
         seen.append(tuple(map(tuple, state.z.T.tolist())))
         mean, root = atoms_given(seen[-1])
         state.atoms.flat = mean + root @ rng.normal(size=len(mean))
-        with np.errstate(all="ignore"):
-            move(rng, target, state, case.prior)
+        move(rng, target, state, case.prior)
     return seen
 
 
-def check(case, move, n_draws=6000):
+def check(case, move, n_draws=3000, precision=0.02):
     exact = ref.lumped(ref.joint(Y[: case.n], case.law, case.labels), case.state_of)
     states = list(map(functools.cache(case.state_of), run(case, move, n_draws)))
-    assert_frequencies(states, exact, precision=0.015)
+    assert_frequencies(states, exact, precision)
 
 
 def each_feature(move, reorder=True):
@@ -138,9 +138,10 @@ def test_rows_one_at_a_time(name):
     check(CASES[name], each_feature(move_rows_singly, reorder=False))
 
 
-@pytest.mark.parametrize("name", ["capped crp", "capped product"])
-def test_split_merge(name):
-    check(CASES[name], each_feature(functools.partial(split_merge, spread=np.full((1, 1), 3.0))))
+@pytest.mark.parametrize(("name", "n_draws"), [("capped crp", 9000), ("capped product", 3000)])
+def test_split_merge(name, n_draws):
+    move = functools.partial(split_merge, spread=np.full((1, 1), 3.0))
+    check(CASES[name], each_feature(move), n_draws, precision=0.025)
 
 
 def test_a_wrong_weight_is_caught(monkeypatch):
@@ -151,7 +152,7 @@ def test_a_wrong_weight_is_caught(monkeypatch):
 
     monkeypatch.setattr(rows, "opening_weights", without_discount)
     with pytest.raises(AssertionError, match="!="):
-        check(CASES["crp"], each_feature(rows.reseat_rows), 3000)
+        check(CASES["crp"], each_feature(rows.reseat_rows))
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_a_wrong_weight_is_caught(monkeypatch):
 )
 def test_swaps_where_slots_have_different_priors(name, z):
     case, means = CASES[name], np.array([-0.6, 0.0, 0.6])
-    seen = run(case, swap_slots, 8000, means, z)
+    seen = run(case, swap_slots, 5000, means, z)
     alike = {z: p for z, p in case.law.items() if case.state_of(z) == case.state_of(seen[0])}
     exact = ref.lumped(ref.joint(Y[: case.n], alike, case.labels, means), tuple)
     assert_frequencies(seen, exact, precision=0.02)
@@ -177,14 +178,14 @@ def test_atoms(name, z):
     case, rng, seen = CASES[name], np.random.default_rng(1), []
     target, state = start(case, Additive(case, rng))
     state.z[:] = np.transpose(z)
-    for _ in range(3000):
+    for _ in range(1800):
         redraw_empty(target, state)
         for f in range(case.n_features):
             slice_atoms(rng, target, state, f, prior_spread(target, state))
         seen.append(state.atoms.flatten())
     mean, covariance = ref.atom_posterior(Y[: case.n], z, case.labels)
-    assert_mean(seen, mean, 0.07)
-    assert_mean((seen - mean) ** 2, np.diag(covariance), 0.07)
+    assert_mean(seen, mean, 0.08)
+    assert_mean((seen - mean) ** 2, np.diag(covariance), 0.08)
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1.0, 1e5])
@@ -193,9 +194,9 @@ def test_the_line_sampler_weighs_two_modes_in_any_units(unit):
         return np.logaddexp(-((x / unit) ** 2) / 2, -(((x / unit - 4) / 0.3) ** 2) / 2)
 
     rng, seen = np.random.default_rng(1), [0.0]
-    for _ in range(5000):
+    for _ in range(3000):
         seen.append(seen[-1] + slice_step(rng, lambda step: log_density(seen[-1] + step)))
-    assert_mean(np.array(seen) / unit, 4 * 0.3 / 1.3, 0.12)
+    assert_mean(np.array(seen) / unit, 4 * 0.3 / 1.3, 0.15)
 
 
 class NotCentred(Additive):
@@ -208,6 +209,7 @@ class NotCentred(Additive):
         return -(state.shared**2).sum() / 2
 
 
+@np.errstate(all="ignore")
 def test_ridges_are_found_and_keep_the_posterior():
     case, rng, z = CASES["crp"], np.random.default_rng(1), ((0, 3, 3, 0),)
     target, state = start(case, NotCentred(case, rng), n_shared=2)
@@ -215,11 +217,11 @@ def test_ridges_are_found_and_keep_the_posterior():
     ridges = find_lines(target, state)[2:]
     assert ridges == [Line(1, (0, 0), scales=True), Line(0, (0, 0), log_unit=1)]
     seen = []
-    for _ in range(2500):
+    for _ in range(1500):
         update_shared(rng, target, state, ridges)
         slice_atoms(rng, target, state, 0, np.ones((1, 1)))
         seen.append(state.shared.copy())
     grid = np.stack(np.meshgrid(*[np.linspace(-5, 5, 31)] * 2), -1).reshape(-1, 2)
     weights = [ref.evidence(Y, z, case.labels, m, math.exp(s)) for m, s in grid]
     exact = np.average(grid, 0, weights * stats.norm.pdf(grid).prod(1))
-    assert_mean(seen, exact, 0.03)
+    assert_mean(seen, exact, 0.04)

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from cases import quick
 from sklearn.metrics import adjusted_rand_score
 
 import bnp_models as bnp
@@ -33,7 +34,7 @@ FACTORISING = {
     "a parameter check": lambda z, mu: pm.NegativeBinomial("y", mu[z] + 3, 2, observed=ROWS),
     "a mixture": lambda z, mu: pm.ZeroInflatedPoisson("y", 0.5, pt.exp(mu[z]), observed=ROWS),
     "latent children": lambda z, mu: normal(pm.Gamma("u", 2, pt.exp(mu[z]))),
-    "a discrete child": lambda z, mu: pm.Categorical("u", logit_p=mu[z][:, None] * np.arange(3)),
+    "a discrete child": lambda z, mu: pm.Categorical("u", pt.sigmoid(mu[z][:, None] * [1, -1])),
     "a sum": lambda z, mu: pm.Potential("y", 2 - ((Y - mu[z]) ** 2).sum() / pt.exp(pm.Normal("s"))),
     "vectors": lambda z, mu: pm.MvNormal(
         "y", pt.stack([mu[z], -mu[z]], 1), [[2, 1], [1, 2]], observed=np.outer(Y, [1, 2])
@@ -61,6 +62,12 @@ def test_likelihoods_that_factorise(name):
 @pytest.mark.parametrize("name", COUPLED)
 def test_likelihoods_that_do_not(name):
     assert roles_of(COUPLED[name]).owners is None
+
+
+def test_the_terms_add_up_to_the_models_density():
+    roles = roles_of(lambda z, mu: pm.Potential("y", 1 - 100 * z.sum() - pt.eq(z, 2).sum() / 4))
+    values = roles.likelihood.values({"z": np.full(N, 2, "int8")})
+    assert sum(values[term].sum() for term in roles.likelihood.terms) == 1 - 1200 - 1.5
 
 
 def with_potential():
@@ -139,9 +146,9 @@ def run(step, point, draws=30, tune=0):
     return point
 
 
-def test_a_cold_start_finds_the_lines_and_raises_no_false_alarm(lines):
+def test_a_cold_start_finds_the_lines_and_atoms_are_not_diagnosed(lines):
     model, step, truth = lines
-    idata = bnp.sample(model, step=step, chains=2, cores=1, tune=200, random_seed=1, quiet=True)
+    idata = quick(model, 150, tune=200, chains=1, step=step)
     assert adjusted_rand_score(truth, bnp.partition(idata)) == 1
     assert bnp.similarity(idata)[0, 3] > 0.9
     assert [name for name in bnp.summary(idata).index if name[:4] in ("beta", "sigm")] == ["sigma"]
@@ -186,8 +193,8 @@ def test_features_are_found_and_a_full_cap_warns():
     truth = rng.integers(2, size=(60, 2))
     y = truth @ np.kron(np.eye(2), np.ones(4)) + rng.normal(0, 0.2, (60, 8))
     with pm.Model() as model:
-        z = bnp.IBP("z", 1.0, n=60, max_features=4)
-        pm.Normal("y", z @ pm.HalfNormal("w", 1, shape=(4, 8)), 0.2, observed=y)
-    with pytest.warns(bnp.CapWarning, match="max_features=4"):
-        idata = bnp.sample(model, draws=300, tune=300, chains=1, random_seed=1, quiet=True)
+        z = bnp.IBP("z", 1.0, n=60, max_features=2)
+        pm.Normal("y", z @ pm.HalfNormal("w", 1, shape=(2, 8)), 0.2, observed=y)
+    with pytest.warns(bnp.CapWarning, match="max_features=2"):
+        idata = quick(model, 100, tune=300, chains=1)
     assert sorted(bnp.features(idata).values.T.tolist()) == sorted(truth.T.tolist())

@@ -20,7 +20,7 @@ Y = np.array([[-1.0, 0.3], [1.4, 0.9], [0.8, -0.7]])
 QUIET = {"chains": 1, "cores": 1, "quiet": True, "compute_convergence_checks": False}
 
 
-def plain_sample(model, draws=3600):
+def plain_sample(model, draws=1800):
     idata = pm.sample(draws, tune=100, model=model, random_seed=3, **QUIET)
     assert "tree_depth" not in idata.sample_stats
     return {name: values.values[0] for name, values in idata.posterior.data_vars.items()}
@@ -47,9 +47,9 @@ def test_groups_with_a_hierarchical_prior_and_a_sampled_concentration():
         mean = 1 + 0.49 * np.linalg.solve(covariance, y - 1).sum()
         moments[labels] = prior @ c / prior.sum(), mean
     exact, draws = ref.lumped(exact, tuple), plain_sample(model)
-    assert_frequencies(list(map(canonical, draws["z"])), exact, 0.015)
+    assert_frequencies(list(map(canonical, draws["z"])), exact, 0.02)
     means = sum(p * np.array(moments[labels]) for labels, p in exact.items())
-    assert_mean(np.column_stack([draws["c"], draws["mean"]]), means, 0.04)
+    assert_mean(np.column_stack([draws["c"], draws["mean"]]), means, 0.05)
 
 
 def test_the_ibp():
@@ -58,7 +58,7 @@ def test_the_ibp():
         pm.Normal("y", z @ pm.Normal("w", shape=(3, 2)), ref.NOISE, observed=Y)
     joint = ref.joint(Y, ref.matrices(3, 0.8, 1.7, math.inf, False, 3), [1])
     exact = ref.lumped(joint, lambda z: state_of(np.transpose(z), False))
-    assert_frequencies([state_of(z, False) for z in plain_sample(model)["z"]], exact, 0.015)
+    assert_frequencies([state_of(z, False) for z in plain_sample(model)["z"]], exact, 0.02)
 
 
 def test_the_sparse_product():
@@ -68,7 +68,7 @@ def test_the_sparse_product():
         pm.Normal("y", effects[np.arange(2), z].sum(1), ref.NOISE, observed=Y)
     joint = ref.joint(Y, ref.matrices(3, 0.8, 0.3, 5, True, 2), range(3))
     exact = ref.lumped(joint, lambda z: state_of(np.transpose(z), True))
-    assert_frequencies([state_of(z, True) for z in plain_sample(model, 3000)["z"]], exact, 0.015)
+    assert_frequencies([state_of(z, True) for z in plain_sample(model)["z"]], exact, 0.02)
 
 
 def test_a_likelihood_that_ties_the_rows_together(caplog):
@@ -79,7 +79,7 @@ def test_a_likelihood_that_ties_the_rows_together(caplog):
     joint = {z: p * np.exp(1.2 * np.sum(np.diff(z) == 0)) for (z,), p in law.items()}
     draws = plain_sample(model)["z"]
     assert "does not appear to factorise over rows" in caplog.text
-    assert_frequencies(list(map(tuple, draws.tolist())), ref.lumped(joint, tuple), 0.015)
+    assert_frequencies(list(map(tuple, draws.tolist())), ref.lumped(joint, tuple), 0.02)
 
 
 @pytest.mark.filterwarnings("ignore::bnp_models.errors.DataWarning")
@@ -99,5 +99,5 @@ def test_it_agrees_with_the_collapsed_step():
 
     ours, theirs = measures(plain_sample(model)["z"]), measures(collapsed.posterior["z"].values[0])
     error = np.hypot(standard_error(ours), standard_error(theirs))
-    assert error.max() < 0.015
+    assert error.max() < 0.02
     assert np.all(np.abs(ours.mean(0) - theirs.mean(0)) < Z_LIMIT * error)

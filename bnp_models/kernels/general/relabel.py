@@ -36,8 +36,8 @@ def restore_order(rng: np.random.Generator, target: Target, state: State, f: int
     That leaves the density as it is, provided that the model treats all labels alike.
     """
     n_rows, n_slots, before = len(state.z), state.atoms.shape[1], target.total(state)
-    first_row = n_rows + rng.random(n_slots)  # Empty slots go last, in random order.
-    np.minimum.at(first_row, state.z[:, f], np.arange(n_rows, dtype=float))
+    first_row = n_rows + rng.permutation(n_slots)  # Empty slots go last, in random order.
+    np.minimum.at(first_row, state.z[:, f], np.arange(n_rows))
     permute_slots(state, f, np.argsort(first_row))
     if not same_density(target.total(state), before):
         raise ValueError(

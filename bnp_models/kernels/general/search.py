@@ -69,7 +69,7 @@ def prune(rng: np.random.Generator, target: Target, state: State, prior: Prior) 
 def _score(target: Target, state: State, prior: Prior) -> float:
     """Approximate the log posterior of a matrix of features, with BIC's penalty for the atoms."""
     total, numbers = target.likelihood(state), state.atoms[0, 0].size
-    for f in np.flatnonzero(state.z.any(0)):
+    for f in np.flatnonzero(state.z.any(0)).tolist():
         sizes = np.bincount(state.z[:, f])[target.first_label :]
         if prior.kind == "ibp":
             total += np.log(taking_odds(prior, state.z, f)[: sizes[0]]).sum()
@@ -131,10 +131,10 @@ def _free_place(
     """Return a feature and a label of it that no row has."""
     unused = np.flatnonzero(~state.z.any(0))
     if prior.kind == "ibp":
-        return (rng.choice(unused), 1) if len(unused) else None
+        return (int(rng.choice(unused)), 1) if len(unused) else None
     # As likely a new restaurant as a new table in any one of the others.
     f = rng.choice([*np.flatnonzero(state.z.any(0)), *unused[:1]])
     used = target.in_use(state)[f]
     if opening_weights(prior, state.z, f)[used.sum()] == 0:
         return None
-    return f, rng.choice(np.flatnonzero(~used))
+    return f, int(rng.choice(np.flatnonzero(~used)))

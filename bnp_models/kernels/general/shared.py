@@ -22,8 +22,8 @@ from bnp_models.kernels.general.target import State, Target
 class Line(NamedTuple):
     """A way to change one shared number, alone or with one number of every atom."""
 
-    index: int
-    partner: tuple[int, int] | None = None  # The atoms' coordinate and column.
+    number: int  # Its position among the shared numbers.
+    partner: tuple[int, ...] | None = None  # The atoms' coordinate and column.
     scales: bool = False  # Whether the shared number is the partner's log scale, or its origin.
     log_unit: int | None = None  # Of an origin: the shared number that is the partner's log scale.
 
@@ -31,7 +31,7 @@ class Line(NamedTuple):
 def moved(state: State, line: Line, step: float) -> State:
     """Return the state at `step` along a line."""
     trial = state._replace(shared=state.shared.copy())
-    trial.shared[line.index] += step
+    trial.shared[line.number] += step
     if line.partner is None:
         return trial
     trial = trial._replace(atoms=state.atoms.copy())
@@ -71,10 +71,10 @@ def find_lines(target: Target, state: State) -> list[Line]:
         return same_density(target.likelihood(moved(state, line, 0.3)), before)
 
     lines = [Line(index) for index in indices]
-    felt = [line.index for line in lines if not level(line)]
+    felt = [line.number for line in lines if not level(line)]
     for partner in itertools.product(*map(range, state.atoms.shape[2:])):
         scalings = [line for i in felt if level(line := Line(i, partner, scales=True))]
-        units = [None, *(line.index for line in scalings)]
+        units = [None, *(line.number for line in scalings)]
         origins = [Line(i, partner, log_unit=unit) for i in felt for unit in units if unit != i]
         lines += [*scalings, *filter(level, origins)]
     return lines

@@ -20,8 +20,8 @@ def turns(rng: np.random.Generator, state: State) -> Iterator[tuple[int, float]]
     """Yield each feature in use and a few of the others, with the chance that those have."""
     n_features = state.z.shape[1]
     visit = offer_probability(n_features)
-    for f, chance in enumerate(rng.random(n_features)):
-        if chance < visit or state.z[:, f].any():
+    for f in range(n_features):
+        if rng.random() < visit or state.z[:, f].any():
             yield f, visit
 
 

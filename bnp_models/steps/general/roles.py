@@ -41,7 +41,8 @@ class Roles:
         self.likelihood = Tracer(self.likelihood_terms, self.point)
         n_features = z.type.shape[1] if z.ndim == 2 else 1
         grid = (n_features, 1 if self.prior.kind == "ibp" else self.prior.n_labels)
-        self.layout, self.atoms = Layout(self.part(z), z.dtype, grid), []
+        self.layout = Layout(self.part(z), z.dtype, grid)
+        self.atoms: list[Any] = []
         self._check_labels_fit()
         self.owners: Owners | None = None  # None if the likelihood does not factorise.
         try:

@@ -31,13 +31,14 @@ def uses(term: Any, values: Iterable[Any]) -> bool:
 
 def unsummed(term: Any, z: Any) -> list[Any]:
     """Undo the sums at the top of an expression in `z`, such as a potential has."""
-    node = term.owner
+    # A sum widens small integers, so its terms must be widened before any arithmetic.
+    node, whole = term.owner, [term.astype("float64")]
     if node is None or not uses(term, [z]):
-        return [term]
+        return whole
     if isinstance(node.op, Sum):
         return unsummed(node.inputs[0], z)
     if term.ndim or not isinstance(node.op, Elemwise):
-        return [term]
+        return whole
     scalar_op = node.op.scalar_op
     if isinstance(scalar_op, ps.Add):
         return [part for addend in node.inputs for part in unsummed(addend, z)]
@@ -50,7 +51,7 @@ def unsummed(term: Any, z: Any) -> list[Any]:
             node.op(*(part if each is varying[0] else each for each in node.inputs))
             for part in unsummed(varying[0], z)
         ]
-    return [term]
+    return whole
 
 
 def with_local_checks(terms: list[Any], values: list[Any]) -> list[Any]:
