@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 import bnp_models as bnp
 from bnp_models.kernels.general.rows import reseat_rows
 
-SEEDS = range(1000, 1004)
+SEEDS = range(2000, 2004)
 SLOTS = 20
 
 

@@ -35,11 +35,12 @@ def moved(state: State, line: Line, step: float) -> State:
     if line.partner is None:
         return trial
     trial = trial._replace(atoms=state.atoms.copy())
+    partner = trial.atoms[:, :, line.partner[0], line.partner[1]]
     if line.scales:
-        trial.atoms[:, :, *line.partner] *= np.exp(-step)
+        partner *= np.exp(-step)
     else:
         unit = 1.0 if line.log_unit is None else np.exp(state.shared[line.log_unit])
-        trial.atoms[:, :, *line.partner] -= step / unit
+        partner -= step / unit
     return trial
 
 

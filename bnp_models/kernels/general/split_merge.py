@@ -28,7 +28,7 @@ from bnp_models.kernels.general.prior import Prior, opening_weights
 from bnp_models.kernels.general.target import State, Target
 
 # The gap is normal, with one of these multiples of the distance that one row can resolve.
-GAP_SCALES = np.array([0.15, 0.4, 1.0])
+GAP_SCALES = np.array([0.2, 0.6, 1.4])
 PROBE = 1e-3  # The step of a finite difference, in units of the prior's spread.
 
 

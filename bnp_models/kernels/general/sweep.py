@@ -14,6 +14,7 @@ from bnp_models.kernels.general.target import State, Target
 
 # Tables that overlap trade rows by a slow random walk, and more passes need no more likelihoods.
 PASSES = 8
+JUMPS = 5  # Split-merge proposals, which a product's restaurants share.
 
 
 def turns(rng: np.random.Generator, state: State) -> Iterator[tuple[int, float]]:
@@ -40,7 +41,7 @@ def sweep(
             redraw_holders(rng, target, state, prior, f, visit)
         else:
             reseat_rows(rng, target, state, prior, f, visit, PASSES)
-            if has_atoms:
+            for _ in range(max(JUMPS // state.z.shape[1], 1) if has_atoms else 0):
                 split_merge(rng, target, state, prior, f, visit, spread)
             if prior.ordered:
                 restore_order(rng, target, state, f)
