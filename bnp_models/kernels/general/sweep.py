@@ -12,13 +12,17 @@ from bnp_models.kernels.general.rows import offer_probability, redraw_holders, r
 from bnp_models.kernels.general.split_merge import split_merge
 from bnp_models.kernels.general.target import State, Target
 
+# Tables that overlap trade rows by a slow random walk, and more passes need no more likelihoods.
+PASSES = 8
+JUMPS = 5  # Split-merge proposals, which a product's restaurants share.
+
 
 def turns(rng: np.random.Generator, state: State) -> Iterator[tuple[int, float]]:
     """Yield each feature in use and a few of the others, with the chance that those have."""
     n_features = state.z.shape[1]
     visit = offer_probability(n_features)
-    for f, chance in enumerate(rng.random(n_features)):
-        if chance < visit or state.z[:, f].any():
+    for f in range(n_features):
+        if rng.random() < visit or state.z[:, f].any():
             yield f, visit
 
 
@@ -36,8 +40,8 @@ def sweep(
         elif prior.kind == "ibp":
             redraw_holders(rng, target, state, prior, f, visit)
         else:
-            reseat_rows(rng, target, state, prior, f, visit)
-            if has_atoms:
+            reseat_rows(rng, target, state, prior, f, visit, PASSES)
+            for _ in range(max(JUMPS // state.z.shape[1], 1) if has_atoms else 0):
                 split_merge(rng, target, state, prior, f, visit, spread)
             if prior.ordered:
                 restore_order(rng, target, state, f)
