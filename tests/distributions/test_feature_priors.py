@@ -78,6 +78,7 @@ def test_caps_condition_both_the_draws_and_the_step():
         assert_frequencies([ref.state_of(z, True) for z in matrices], normalise(fitting))
 
 
+@pytest.mark.thorough
 def test_a_users_prior_on_gamma_keeps_its_prior():
     with pm.Model():
         bnp.SparseCRPProduct("z", pm.Gamma("gamma", 4, 4), 0.3, n=5, max_features=25)

@@ -111,6 +111,7 @@ def client():
 
 @pytest.mark.filterwarnings("ignore")
 @MODELS
+@pytest.mark.thorough
 def test_losing_a_worker_in_mid_run_changes_nothing(client, monkeypatch, estimator, x, output):
     lazy = da.from_array(x, (200, -1))
     with dask.config.set(scheduler="synchronous"):

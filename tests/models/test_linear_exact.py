@@ -78,6 +78,7 @@ def test_all_three_default_priors(sparse):
 
 
 @BOTH
+@pytest.mark.thorough
 def test_a_users_prior_on_theta_or_the_discount(sparse):
     name, top = ("discount", 1) if sparse else ("theta", 4)
     grid = [(top * u, 1.0) for u in np.arange(0.01, 1, 0.02)]
@@ -112,6 +113,7 @@ def test_the_models_logp_is_the_joint_density(sparse):
 
 
 @BOTH
+@pytest.mark.thorough
 def test_geweke(sparse):
     """Alternate the step with fresh data. The chain must then have the prior as its law."""
     n, rng, shape = 12, np.random.default_rng(8), 0.3 if sparse else 1.0

@@ -118,6 +118,7 @@ def test_degenerate_columns_warn_and_stay_finite(extra, message):
     assert np.isfinite(quick(model).posterior["cluster_covariance"]).all()
 
 
+@pytest.mark.thorough
 def test_predictive_draws_and_the_graph():
     frame = bnp.datasets.penguins()[::3][["island", "bill_depth_mm", "body_mass_g", "sex"]]
     model = bnp.dp_mixture(frame.assign(eggs=np.arange(len(frame)) % 5))

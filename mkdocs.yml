@@ -1,0 +1,22 @@
+site_name: bnp-models
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - Models: [mixture.md, features.md, views.md, network.md, own-likelihood.md, processes.md, mad-bayes.md]
+  - Using a fit: [results.md, diagnostics.md, prediction.md]
+  - Reference: [cli.md, scale.md, benchmarks.md, architecture.md, api.md]
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            show_root_heading: true
+            show_source: false
+            separate_signature: true
