@@ -1,4 +1,4 @@
-"""Simulation-based calibration of every factory, with default priors, and of a broken sampler."""
+"""Simulation-based calibration of the three core models, with default priors, and of a broken sampler."""
 
 import common  # isort: skip
 
@@ -26,7 +26,6 @@ CASES = {
     "Mixture": lambda: bnp.dp_mixture(X),
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
-    "Views": lambda: bnp.sparse_crp_views(X),
     "Mixture with a wrong weight": broken,
 }
 

@@ -8,8 +8,6 @@ import common  # isort: skip
 import warnings
 
 import numpy as np
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 import bnp_models as bnp
 
@@ -27,6 +25,9 @@ def ours(factory):
 
 def iterative(table, seed):
     """Labels become codes, and are rounded back. As indicators they would impute one another."""
+    import sklearn.experimental.enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
     labels = {c: table[c].astype("category").cat for c in table.select_dtypes(exclude="number")}
     filled = table.assign(**{c: each.codes.replace(-1, np.nan) for c, each in labels.items()})
     filled[:] = IterativeImputer(max_iter=30, random_state=seed).fit_transform(filled)

@@ -19,7 +19,9 @@ PAGES = {
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     def short(**options):
-        return sample(**options | {"draws": 60, "tune": min(options.get("tune", 60), 60), "cores": 1})
+        return sample(
+            **options | {"draws": 60, "tune": min(options.get("tune", 60), 60), "cores": 1}
+        )
 
     sample, names = pm.sample, {}
     monkeypatch.setattr(pm, "sample", short)

@@ -9,6 +9,7 @@ import pytensor
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
 
+from bnp_models.errors import warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
 from bnp_models.inputs.table import quoted
@@ -63,12 +64,18 @@ def resume(
     posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
     for fixed in sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
         raise TypeError(f"resume takes {fixed} from the result, so it cannot be set.")
+    if not {"chain", "draw"} <= set(posterior.sizes):
+        raise ValueError("The result needs both dimensions. Select with a list, as in chain=[0].")
     settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
     if model is None:
         model = rebuild(parts)
         made = {*settings.get("variables", ()), *posterior.data_vars, *idata["observed_data"]}
         if others := sorted(made - set(model.named_vars)):
             raise ValueError(f"The model had your own {quoted(others)}. Pass it as model=.")
+        if not settings:
+            warn(
+                "pm.sample does not record a Potential. If you added one, pass model=.", UserWarning
+            )
     _check_same(model, idata)
     thin = settings.get("thin", 1) if thin is None else thin
     steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin)
@@ -113,6 +120,10 @@ def _check_same(model: Any, idata: Any) -> None:
         data = np.atleast_1d(observed_values(model, rv))
         if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
+    constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
+    for data in (each for each in model.data_vars if each.name in constants):
+        if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
+            raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
     saved = {part.spec["name"]: part.spec for part in components(idata)}
     for dim, labels in model.coords.items():
         spec = json.loads(labels[0]) if dim.endswith("bnp_description") else {"name": None}

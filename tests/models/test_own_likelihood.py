@@ -82,6 +82,9 @@ NOT_ATOMS = {
         "mu", -5, 5, shape=K, default_transform=pm.distributions.transforms.Interval(-1, 1)
     ),
     "correlated": lambda: pm.MvNormal("mu", np.zeros(K), np.eye(K) + 1),
+    "circular": lambda: pm.VonMises("mu", 0, 0.1, shape=K),
+    "underflowing": lambda: pm.Gamma("mu", 0.001, 0.001, shape=K),
+    "custom": lambda: pm.CustomDist("mu", dist=lambda size: pm.Normal.dist(size=size), shape=K),
     "improper": lambda: pm.Flat("mu", shape=K),
     "accumulated": lambda: pm.Normal("mu", shape=K).cumsum(),
     "reversed": lambda: pm.Normal("mu", shape=K)[::-1],

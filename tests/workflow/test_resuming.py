@@ -80,3 +80,12 @@ def test_another_model_is_refused():
         bnp.resume(first, model=bnp.dp_mixture(GAPS, concentration=2))
     with pytest.raises(TypeError, match="tune"):
         bnp.resume(first, tune=10)
+
+
+def test_changed_constants_are_refused():
+    with pm.Model() as model:
+        bnp.dp_mixture(GAPS, concentration=pm.Data("c", 1.0))
+        first = quick(model, 5, 5)
+        pm.set_data({"c": 2.0})
+    with pytest.raises(ValueError, match="data for 'c'"):
+        bnp.resume(first, model=model)

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 import pytensor
-from pymc.distributions.custom import CustomDistRV
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import collect_default_updates, find_rng_nodes, reseed_rngs
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import explicit_graph_inputs
+
+TRIAL_DRAWS = 20
 
 
 class PriorDraws:
@@ -54,17 +57,20 @@ def can_draw(model: Any, rv: Any, point: Mapping[str, np.ndarray]) -> bool:
     """Tell whether a variable has draws that surely follow its density in the model.
 
     A transform such as "ordered" changes the density and not the draws, and nothing ties the
-    ``random`` of a `CustomDist` to its ``logp``.
+    ``random`` of a `CustomDist` to its ``logp``. An angle has many unconstrained values, which
+    a merge would not see as one. A very vague prior has draws that floating point cannot hold.
     """
     transform, default = model.rvs_to_transforms[rv], _default_transform(rv.owner.op, rv)
-    if isinstance(rv.owner.op, CustomDistRV) or (transform and _kind(transform) != _kind(default)):
+    if isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV):
+        return False
+    if isinstance(default, CircularTransform) or (transform and _kind(transform) != _kind(default)):
         return False
     try:
         with np.errstate(all="ignore"):
-            PriorDraws(model, [rv])(point)
+            draw = PriorDraws(model, [rv])
+            return all(np.isfinite(*draw(point).values()).all() for _ in range(TRIAL_DRAWS))
     except NotImplementedError:
         return False
-    return True
 
 
 def _kind(transform: Any) -> tuple[type, Any]:
