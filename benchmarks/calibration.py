@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the three core models, with default priors, and of a broken sampler."""
+"""Simulation-based calibration of the three core models, and of a broken sampler."""
 
 import common  # isort: skip
 
