@@ -65,7 +65,7 @@ def paintbox(box: KingmanPaintbox | FeaturePaintbox, points: Any = (), *, ax: An
     if isinstance(box, KingmanPaintbox):
         ax, shades = axes_or_new(ax, (7, 1.7)), [colour(k) for k in range(len(spans))]
         ax.broken_barh(spans, (0.6, 0.8), facecolors=shades, edgecolor="white", linewidth=0.5)
-        if box.dust > 1e-9:
+        if box.dust > 1e-3:  # Any less is too thin to see, and needs no legend.
             dust = {"facecolor": FAINT, "edgecolor": GREY, "hatch": "..", "linewidth": 0}
             ax.broken_barh([(1 - box.dust, box.dust)], (0.6, 0.8), label="dust", **dust)
             ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
