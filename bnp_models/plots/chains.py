@@ -103,7 +103,8 @@ def calibration(result: Calibration, *, most: int = 12) -> Any:
         envelope_prob=1 - FALSE_ALARMS / len(result.table),
         backend="matplotlib",
         col_wrap=3,
-        figure_kwargs={"figsize": (9.5, 2.3 * n_rows), "layout": "constrained"},
+        # Shared axes would leave most panels with a label and no numbers.
+        figure_kwargs={"figsize": (9.5, 2.3 * n_rows), "layout": "constrained", "sharex": False},
         visuals={
             "xlabel": {"text": "scaled rank"},
             "ylabel": {"text": "ECDF minus uniform"},

@@ -86,6 +86,7 @@ def _curve(ax: Any, table: Table, j: int, grid: np.ndarray, heights: Any, ci_pro
     ax.fill_between(grid, heights[0], heights[2], color=colour(0), alpha=0.3, lw=0, label=band)
     ax.plot(grid, heights[1], color=colour(0), label="posterior mean")
     ax.set(xlabel=plain(table.names[j]), ylabel="probability" if counts else "density")
+    ax.margins(y=0.3)  # Room for the legend.
     ax.legend(frameon=False)
     return ax
 

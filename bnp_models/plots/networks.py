@@ -53,7 +53,7 @@ def network(idata: Any, *, name: str | None = None) -> np.ndarray:
     if np.isnan(links).any():
         key = [Patch(color=UNOBSERVED, label="unobserved")]
         axes[0, 0].figure.legend(handles=key, loc="outside lower left", frameon=False)
-    axes[0, 1].figure.colorbar(image, ax=axes, shrink=0.6)
+    axes[0, 1].figure.colorbar(image, ax=axes, label="probability", shrink=0.6)
     return axes
 
 
