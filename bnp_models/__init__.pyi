@@ -18,6 +18,7 @@ from .families import GammaPoisson as GammaPoisson
 from .families import NormalInverseGamma as NormalInverseGamma
 from .families import NormalInverseWishart as NormalInverseWishart
 from .families import NormalKnownVariance as NormalKnownVariance
+from .inputs.files import read_table as read_table
 from .inputs.table import column_types as column_types
 from .mad_bayes import BPMeans as BPMeans
 from .mad_bayes import DPMeans as DPMeans

@@ -1,5 +1,6 @@
 """`sample`: PyMC's sampler, with closing checks that ignore labels."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from bnp_models.diagnostics.convergence import convergence_problems, summary
 from bnp_models.distributions.features import FeaturesRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.errors import ConvergenceWarning, warn
+from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
@@ -23,6 +25,7 @@ from bnp_models.posterior.result import bare_spec, components
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.dispatch import Gibbs, is_ours
 from bnp_models.steps.general.claims import claimed
+from bnp_models.steps.watching import Watcher, require_memory
 from bnp_models.steps.workers import default_cores
 
 
@@ -62,6 +65,11 @@ def sample(
     xarray.DataTree
         What ``pm.sample`` returns. It is self-contained: save it with ``to_netcdf``.
 
+    Raises
+    ------
+    MemoryError
+        Before sampling, if the draws would not fit. It says what to change.
+
     Warns
     -----
     ConvergenceWarning
@@ -81,6 +89,9 @@ def sample(
             f"sample takes a model, such as bnp.dp_mixture(data), not {type(model).__name__}."
         )
     model = pm.modelcontext(model)
+    if kwargs.get("trace") is None:
+        draws = check_count("draws", kwargs.get("draws", 1000), 0)
+        require_memory(model, check_count("chains", chains), draws)
     check = kwargs.pop("compute_convergence_checks", True)
     given = kwargs.pop("step", None) or []
     steps = list(given) if isinstance(given, list | tuple) else [given]
@@ -116,11 +127,7 @@ def run_steps(model: Any, steps: list[Any], made: list[Any], chains: int, **kwar
         kwargs["initvals"] = _widened(model, kwargs["initvals"])
     if kwargs.get("cores") is None:
         kwargs["cores"] = default_cores(model, chains)
-    if kwargs.get("discard_tuned_samples", True) and kwargs.get("trace") is None:
-        kwargs.setdefault("callback", _forget_tuning)
-    idata = pm.sample(
-        model=model, chains=chains, step=steps, compute_convergence_checks=False, **kwargs
-    )
+    idata = _watched(model=model, chains=chains, step=steps, **kwargs)
     if _has_posterior(idata):
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         describe_bare_priors(model, idata)
@@ -143,10 +150,24 @@ def _has_posterior(idata: Any) -> bool:
     return isinstance(idata, xr.DataTree) and "posterior" in idata.children
 
 
-def _forget_tuning(trace: Any, draw: Any) -> None:
-    """Give back the memory of tuning draws, which PyMC would hold until the end and then drop."""
-    if draw.tuning and draw.draw_idx % 10 == 9:
-        trace.samples = {name: np.empty_like(array) for name, array in trace.samples.items()}
+def _watched(**options: Any) -> Any:
+    """Run ``pm.sample``, and say so if Ctrl-C cut it short."""
+    in_memory = options.get("trace") is None
+    forget = in_memory and options.get("discard_tuned_samples", True)
+    watcher, wanted = Watcher(options.pop("callback", None), forget), options.get("draws", 1000)
+    alone = min(options["cores"], options["chains"]) == 1
+    try:
+        with watcher.deferring_interrupts() if alone else contextlib.nullcontext():
+            idata = pm.sample(callback=watcher, compute_convergence_checks=False, **options)
+    except ValueError as error:
+        if "Not enough samples" not in str(error):
+            raise
+        raise KeyboardInterrupt("Stopped while tuning, so there are no draws to keep.") from None
+    if _has_posterior(idata):
+        chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
+        if chains * draws < options["chains"] * wanted:
+            warn(f"Interrupted. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
+    return idata
 
 
 def _widened(model: Any, initvals: Any) -> Any:

@@ -26,7 +26,7 @@ class ModelName(enum.StrEnum):
 def fit(
     file: Annotated[
         Path | None,
-        typer.Argument(help="A CSV table or edge list. Default: the penguins, or Les Miserables."),
+        typer.Argument(help="A CSV, TSV, Excel or Parquet file. Default: bundled data."),
     ] = None,
     model: Annotated[ModelName, typer.Option(help="The model to fit.")] = ModelName.DP_MIXTURE,
     columns: Annotated[
@@ -69,6 +69,13 @@ def fit(
         str | None, typer.Option(help="Feature models: rows are pictures, such as 6x6 or 18x24x3.")
     ] = None,
     header: Annotated[bool, typer.Option(help="Whether the first line names the columns.")] = True,
+    separator: Annotated[str | None, typer.Option(help="Between cells. Default: detected.")] = None,
+    decimal: Annotated[
+        str | None, typer.Option(help="A point or a comma. Default: detected.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1250. Default: detected.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
+    skip_lines: Annotated[int, typer.Option(min=0, help="Lines to ignore at the top.")] = 0,
 ) -> None:
     """Fit a model to a table, and write labels.csv, report.html and the result itself."""
     import matplotlib
@@ -82,7 +89,9 @@ def fit(
     bundled = "Les Miserables" if model == ModelName.NETWORK else "penguins"
     title = f"{MODELS[model].title} to {bundled if file is None else file.name}"
     with plain_messages() as warnings:
-        data = _select(_read(file, columns, header, model), columns)
+        reading = {"header": header, "separator": separator, "decimal": decimal}
+        reading |= {"encoding": encoding, "sheet": sheet}
+        data = _select(_read(file, columns, model, skip_lines=skip_lines, **reading), columns)
         options = {
             "--type": _parse_types(column_type) or None,
             "--draws": draws,
@@ -113,12 +122,12 @@ def fit(
     console().print(f"\nFound {findings.headline}. Open {folder / 'report.html'}")
 
 
-def _read(file: Path | None, columns: list[str] | None, header: bool, model: ModelName) -> Any:
+def _read(file: Path | None, columns: list[str] | None, model: ModelName, **reading: Any) -> Any:
     from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, les_miserables, penguins
     from bnp_models.inputs.files import read_table
 
     if file is not None:
-        return read_table(file, header, text=model == ModelName.NETWORK)
+        return read_table(file, text=model == ModelName.NETWORK, **reading).rename(columns=str)
     if model == ModelName.NETWORK:
         return les_miserables()
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]

@@ -42,7 +42,9 @@ def _convert(data: Any) -> pd.DataFrame:
     if hasattr(data, "toarray"):
         raise TypeError("data is a sparse matrix. Pass data.toarray(): every cell is modelled.")
     if isinstance(data, str) or hasattr(data, "__fspath__"):
-        raise TypeError(f"data must be a table, not the path {str(data)!r}. Read the file first.")
+        raise TypeError(
+            f"data must be a table, not the path {str(data)!r}. Use bnp.read_table(path)."
+        )
     return _from_array(data)
 
 

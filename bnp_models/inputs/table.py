@@ -1,5 +1,6 @@
 """One validated table: a float matrix, with the type of each column."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -257,7 +258,19 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
             f"Column {name!r} has {len(levels)} categories, and the limit is {MOST_LEVELS}. "
             "Group the rare ones or drop the column."
         )
+    _warn_of_spellings(name, levels)
     return Column(name, kind, levels), codes
+
+
+def _warn_of_spellings(name: str, levels: tuple[Any, ...]) -> None:
+    """Tell the user of labels that differ only as typing makes them differ."""
+    seen: dict[str, str] = {}
+    for level in (level for level in levels if isinstance(level, str)):
+        plain = unicodedata.normalize("NFKC", level).casefold().strip(" .\0")
+        if seen.setdefault(plain, level) != level:
+            both = f"{seen[plain]!r} and {level!r}"
+            warn(f"Column {name!r} has {both}, which count as two labels.", DataWarning)
+            return
 
 
 def plain_level(level: Any) -> Any:

@@ -16,6 +16,7 @@ from bnp_models.inputs.table import quoted
 from bnp_models.posterior.result import components
 from bnp_models.sampling import block_steps, our_steps, run_steps, warn_of_convergence
 from bnp_models.steps.graph import as_values, observed_values
+from bnp_models.steps.watching import require_memory
 from bnp_models.workflow.rebuild import rebuild
 
 DRAWS_FOR_SCALES = 300
@@ -77,6 +78,7 @@ def resume(
                 "pm.sample does not record a Potential. If you added one, pass model=.", UserWarning
             )
     _check_same(model, idata)
+    require_memory(model, posterior.sizes["chain"], posterior.sizes["draw"] // 2 + draws)
     thin = settings.get("thin", 1) if thin is None else thin
     steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin)
     for step in block_steps(steps):

@@ -1,0 +1,115 @@
+"""Turn a file's columns of text into numbers, labels and missing cells."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "?"}
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
+_MONEY = "[$€£¥]"
+_DECORATED = re.compile(rf"([+-]?){_MONEY}? ?([+-]?[\d.,][\d.,' ]*?) ?({_MONEY}|%)?")
+_WITH_UNIT = re.compile(r"([+-]?\d+(?:[.,]\d+)?)( ?)([^\W\d_][^\s\d]{0,7}|°[CF]?)")
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+|\d+)"
+    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+    return re.compile(rf"[+-]?(?:{digits}|inf|infinity)", re.I | re.A)
+
+
+NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}  # By the decimal mark.
+
+
+def bare(cell: str) -> str:
+    """Strip what spreadsheets put around a number. Other text may come back changed."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'")
+    if cell[:1] + cell[-1:] == "()":
+        cell = "-" + cell[1:-1]
+    elif cell[-1:] == "-":
+        cell = "-" + cell[:-1]
+    found = _DECORATED.fullmatch(cell)
+    return found[1] + found[2] if found else cell
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell is a number under either decimal mark."""
+    return any(pattern.fullmatch(bare(cell)) for pattern in NUMBER.values())
+
+
+class TextColumn:
+    """A column of text, with each distinct cell judged once."""
+
+    def __init__(self, name: str, cells: np.ndarray) -> None:
+        self.name, (self.codes, self.cells) = name, pd.factorize(cells)
+        self.absent = np.array([cell.lower() in MISSING_NUMBER for cell in self.cells])
+        self.bare = self._bare()
+        self.valid = {
+            mark: np.array([pattern.fullmatch(cell) is not None for cell in self.bare])
+            for mark, pattern in NUMBER.items()
+        }
+        counts, numbers = np.bincount(self.codes), self.valid["."] | self.valid[","]
+        self.numeric = numbers.any() and 2 * counts[numbers].sum() >= counts[~self.absent].sum()
+
+    def _bare(self) -> list[str]:
+        # "3 kg" and "2.5kg" are measurements if the whole column has that unit. "2nd" is a label.
+        found = [_WITH_UNIT.fullmatch(cell) for cell in self.cells[~self.absent][:1000]]
+        units = {each[3] if each else None for each in found}
+        measured = any(each and (each[2] or not each[1].isdecimal()) for each in found)
+        unit = units.pop() if len(units) == 1 and measured else None
+        cells = [cell.removesuffix(unit).rstrip() for cell in self.cells] if unit else self.cells
+        return [cell if NUMBER["."].fullmatch(cell) else bare(cell) for cell in cells]
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """Each decimal mark that some cell could only have, with such a cell."""
+        only = {mark: self.valid[mark] & ~self.valid[other] for mark, other in (".,", ",.")}
+        return {
+            mark: self.cells[own][0] for mark, own in only.items() if own.any() and self.numeric
+        }
+
+    def mark(self, others: set[str], separator: str | None) -> str:
+        """Return the decimal mark, given those that the file's other columns show."""
+        if len(own := self.marks) == 1:
+            return next(iter(own))
+        either = self.cells[self.valid["."]]
+        doubtful = [cell for cell in either if "," in cell or ("." in cell and separator == ";")]
+        if not own and len(others) == 1:
+            return next(iter(others))
+        if own or doubtful:
+            shown = " and ".join(map(repr, own.values() or doubtful[:1]))
+            raise ValueError(
+                f"Column {self.name!r} has {shown}, so its decimal mark could be a point or a "
+                "comma. Say which with decimal= (--decimal)."
+            )
+        return "."
+
+    def as_numbers(self, mark: str) -> np.ndarray:
+        """Return floats. Cells that are not numbers stay text, so that a model names them."""
+        plain = str.maketrans({",": None, ".": None, "'": None, " ": None} | {mark: "."})
+        values = np.where(self.absent, np.nan, self.cells)
+        for i in np.flatnonzero(self.valid[mark]):
+            values[i] = float(self.bare[i].translate(plain))
+        clean = np.all(self.valid[mark] | self.absent)
+        return (values.astype(float) if clean else values)[self.codes]
+
+    def as_labels(self) -> np.ndarray:
+        """Return text, with NaN for missing cells. Among two-letter codes, "NA" is one."""
+        missing = np.array([cell.lower() in MISSING for cell in self.cells])
+        if (~missing).any() and all(re.fullmatch("[A-Z]{2}", c) for c in self.cells[~missing]):
+            missing &= self.cells != "NA"
+        return np.where(missing, np.nan, self.cells)[self.codes]
+
+
+def typed(grid: pd.DataFrame, decimal: str | None, separator: str | None) -> pd.DataFrame:
+    """Return a frame of text as numbers and labels."""
+    columns = [TextColumn(str(name), cells.to_numpy(object)) for name, cells in grid.items()]
+    marks = {mark for column in columns for mark in column.marks}
+    found = {
+        column.name: column.as_numbers(decimal or column.mark(marks, separator))
+        if column.numeric
+        else column.as_labels()
+        for column in columns
+    }
+    return pd.DataFrame(found, index=grid.index)

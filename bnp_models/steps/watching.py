@@ -1,0 +1,76 @@
+"""What surrounds a run: whether its trace fits in memory, and Ctrl-C."""
+
+import contextlib
+import math
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+COPIES = 2  # PyMC gathers the chains' draws into one new array.
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def available_memory() -> int:
+    """Return the bytes that this process may still take."""
+    free = psutil.virtual_memory().available
+    with contextlib.suppress(OSError, ValueError):  # No container, or one with no limit.
+        free = min(free, int(CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    return free
+
+
+def require_memory(model: Any, chains: int, draws: int) -> None:
+    """Refuse a run whose draws could not be kept."""
+    per_draw = sum(
+        math.prod(n or 1 for n in variable.type.shape) * np.dtype(variable.dtype).itemsize
+        for variable in model.unobserved_RVs
+    )
+    needed, free = COPIES * chains * draws * per_draw, available_memory()
+    if needed > free:
+        most = int(0.7 * draws * free / needed)
+        advice = f"Use draws={most}, thin={draws // most}, which does the same work" if most else ""
+        raise MemoryError(
+            f"{chains} chains of {draws:,} draws would need {needed / 1e9:,.1f} GB, and "
+            f"{free / 1e9:.1f} GB is free. {advice or 'Use fewer rows'}; or lower the model's caps."
+        )
+
+
+class Watcher:
+    """A callback for ``pm.sample`` that frees the tuning draws and ends the run on request."""
+
+    def __init__(self, callback: Any, forget_tuning: bool) -> None:
+        self.callback, self.forget_tuning, self.interrupted = callback, forget_tuning, False
+
+    def __call__(self, trace: Any, draw: Any) -> None:
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if self.callback is not None:
+            self.callback(trace=trace, draw=draw)
+        elif self.forget_tuning and draw.tuning and draw.draw_idx % 10 == 9:
+            # PyMC would hold them until the end, and then drop them.
+            trace.samples = {name: np.empty_like(array) for name, array in trace.samples.items()}
+
+    @contextlib.contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        """Let Ctrl-C stop every chain in this process, between draws. A second one acts at once.
+
+        PyMC would go on to the next chain, and compiled code cannot be interrupted safely.
+        """
+
+        def defer(*_: Any) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, usual)
+
+        usual = signal.getsignal(signal.SIGINT)
+        if threading.current_thread() is not threading.main_thread() or not callable(usual):
+            yield
+            return
+        signal.signal(signal.SIGINT, defer)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)

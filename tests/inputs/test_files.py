@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bnp_models as bnp
+
+CLEAN = pd.DataFrame(
+    {"größe": [1.5, np.nan, -1234.25], "n": [1.0, 2.0, 3.0], "site": ["café", "b c", np.nan]}
+)
+PLAIN = "größe,n,site\n1.5,1,café\n,2,b c\n-1234.25,3,\n"
+GERMAN = "größe;n;site\r\n1,5;1;café\r\n-;2;b c\r\n-1.234,25;3;N/A\r\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return bnp.read_table(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(PLAIN.encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", " , "),
+        PLAIN.replace("\n", ",\n\n,,,\n"),
+        PLAIN.replace("\n,2", "\nNULL,2").replace("-1234.25", '"(1,234.25)"'),
+        PLAIN.replace(".5", ".5 kg").replace(".25", ".25 kg"),
+        GERMAN.encode("cp1252"),
+        "sep=;\n" + GERMAN,
+    ],
+)
+def test_every_way_of_saving_gives_the_same_table(read, content):
+    pd.testing.assert_frame_equal(read(content), CLEAN)
+
+
+def test_a_title_is_skipped_and_named(read):
+    with pytest.warns(bnp.DataWarning, match="Survey"):
+        pd.testing.assert_frame_equal(read("Survey, 2024;;\n\n" + GERMAN), CLEAN)
+
+
+def test_workbooks_and_parquet(tmp_path):
+    CLEAN.to_parquet(tmp_path / "a.parquet")
+    assert bnp.read_table(tmp_path / "a.parquet")["größe"].equals(CLEAN["größe"])
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        CLEAN.to_excel(book, sheet_name="data", startrow=2, startcol=1, index=False)
+        CLEAN[:1].to_excel(book, sheet_name="notes")
+    pd.testing.assert_frame_equal(bnp.read_table(tmp_path / "a.xlsx", sheet="data"), CLEAN)
+    with pytest.raises(ValueError, match=r"'data', 'notes'.*--sheet"):
+        bnp.read_table(tmp_path / "a.xlsx")
+
+
+def test_row_labels_codes_and_single_columns(read):
+    for content in (",x\na,1\nb,2\n", "x,y\na,1,2\nb,3,4\n"):
+        assert list(read(content).index) == ["a", "b"]
+    assert list(read("land,x\nNA,1\nDE,2\n")["land"]) == ["NA", "DE"]
+    assert list(read("place,x\n1st,1\n2nd,2\n")["place"]) == ["1st", "2nd"]
+    assert list(read("x\n1,5\n2\n2,25\n")["x"]) == [1.5, 2, 2.25]
+    assert list(read("x;y\n1,234;1\n", decimal=",")["x"]) == [1.234]
+    assert read("1.5,2\n3,4\n", header=False).shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("x;y\n1,234;1\n", "'1,234'.*--decimal"),
+        ("x;y\n1,5;1\n2.5;1\n", "'2.5' and '1,5'"),
+        ("1.5,2\n3,4\n", "--no-header"),
+        ("a,b\n1,2\n3\n4,5\n", "Line 3 has 1 cells"),
+        ("a,b\nx,2\ny,3\nTotal,5\n", "Line 4 holds 'Total'"),
+        ("a,a\n1,2\n", "'a' appears twice"),
+        (b"PK\x03\x04 cut short", "Cannot read table.csv"),
+    ],
+)
+def test_doubt_is_an_error_that_names_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_numeric_column_with_text_never_becomes_categories(read):
+    with pytest.raises(ValueError, match="'x' is numeric, but has the text '2,5o'"):
+        bnp.dp_mixture(read("x;y\n1,5;1\n2,5o;2\n3,5;3\n"))
+
+
+def test_two_spellings_of_a_label_are_pointed_out(read):
+    with pytest.warns(bnp.DataWarning, match="'FEMALE' and 'female'"):
+        bnp.dp_mixture(read("sex,x\nfemale,1.5\nmale,2\nFEMALE,3\n"))
