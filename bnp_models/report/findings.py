@@ -58,7 +58,7 @@ def diagnose(idata: Any) -> tuple[Listing, list[Picture]]:
     """Return the table and the figures that show whether the chains converged."""
     table = summary(idata)[["mean", "sd", "ess_bulk", "r_hat"]]
     table = table.assign(
-        ess_bulk=table["ess_bulk"].round(), r_hat=table["r_hat"].map("{:.3f}".format)
+        ess_bulk=table["ess_bulk"].round(), r_hat=table["r_hat"].map("{:.3f}".format, "ignore")
     )
     advice = "Trust the fit if every R-hat is at most 1.01 and every ESS is at least 400."
     pictures = [
@@ -92,6 +92,13 @@ def mixture_findings(idata: Any) -> Findings:
     )
 
 
+def _allocation(z: np.ndarray) -> Any:
+    """Draw a feature matrix with its features numbered from 0, as in the tables."""
+    ax = plots.allocation(z)
+    ax.xaxis.set_major_formatter(lambda position, _: f"{position - 1:g}")
+    return ax
+
+
 def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> Findings:
     """Summarise an IBP or a sparse product."""
     found = features(idata)
@@ -110,7 +117,7 @@ def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> 
     if found.size:
         caption = "Each row's value of each feature, with the rows sorted. Grey is 0."
         ordered = found.values[np.lexsort(found.values.T[::-1])][:: 1 + len(found) // 1000]
-        pictures.insert(1, Picture(caption, lambda: plots.allocation(ordered)))
+        pictures.insert(1, Picture(caption, lambda: _allocation(ordered)))
     if image_shape is not None:
         caption = "The effects as pictures."
         pictures.insert(0, Picture(caption, lambda: plots.feature_images(found, image_shape)))
