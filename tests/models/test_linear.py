@@ -234,3 +234,11 @@ def test_the_objects_in_nearly_noiseless_scenes():
     x, truth = bnp.datasets.make_scenes(60, random_seed=2)
     idata = fit(bnp.ibp_linear_gaussian(x, intercept=True, max_features=10), 20, tune=300, chains=1)
     assert bnp.check_recovery(idata, truth["z"])
+
+
+def test_a_feature_that_the_draws_hold_twice_is_reported_twice():
+    z = np.zeros((1, 20, 30, 4), "int8")
+    z[:, :, :12, [1, 3]] = 1
+    posterior = xr.Dataset({"z": (("chain", "draw", "row", "feature"), z)}, {"row": range(30)})
+    found = bnp.features(xr.DataTree.from_dict({"posterior": posterior}))
+    assert found["size"].values.tolist() == [12, 12]
