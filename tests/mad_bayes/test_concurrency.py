@@ -61,6 +61,7 @@ def test_a_bp_means_pass_is_the_serial_one():
 
 
 @MODELS
+@pytest.mark.thorough
 def test_the_number_of_workers_does_not_matter(estimator, x, output):
     results = []
     for options in ({"scheduler": "synchronous"}, {"scheduler": "threads", "num_workers": 3}):
@@ -72,6 +73,7 @@ def test_the_number_of_workers_does_not_matter(estimator, x, output):
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.thorough
 def test_xarray_from_zarr_gives_the_in_memory_answer(tmp_path, capsys):
     x = SHAPES.astype("float32")
     xr.Dataset({"x": (("row", "column"), x)}).chunk(row=500).to_zarr(tmp_path / "x.zarr")

@@ -28,6 +28,7 @@ from bnp_models.mad_bayes.rows import Rows
 @pytest.mark.parametrize(
     "estimator", [bnp.DPMeans(), bnp.BPMeans(n_init=3), bnp.HardHDP(n_init=2)], ids=repr
 )
+@pytest.mark.thorough
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40
@@ -217,6 +218,7 @@ def test_awkward_values():
             bnp.DPMeans().fit(bad)
 
 
+@pytest.mark.thorough
 def test_chains_can_start_from_mad_bayes():
     x, truth = make_blobs(2000, 8, 5, separation=10, random_seed=3)
     z = quick(bnp.dp_mixture(x), 3, 5, 3, sweeps=1, start="mad-bayes").posterior["z"].values[:, -1]

@@ -80,6 +80,7 @@ def test_a_binding_cap_warns_once(caplog):
     assert caplog.text.count("Raise max_clusters") == 1
 
 
+@pytest.mark.thorough
 def test_workers_give_the_same_draws_however_they_start():
     model = bnp.dp_mixture(bnp.datasets.penguins().iloc[:40, 2:4])
     state = np.random.get_state()[1].copy()  # noqa: NPY002

@@ -26,6 +26,7 @@ def plain_sample(model, draws=1800):
     return {name: values.values[0] for name, values in idata.posterior.data_vars.items()}
 
 
+@pytest.mark.thorough
 def test_groups_with_a_hierarchical_prior_and_a_sampled_concentration():
     group, x = np.array([0, 0, 1, 2, 2, 3]), np.array([0.5, -1.0, 0.2, 1.0, 0.0, -0.4])
     y = np.array([0.9, 0.1, -1.2, 1.8, 0.7, -0.6])
@@ -61,6 +62,7 @@ def test_the_ibp():
     assert_frequencies([state_of(z, False) for z in plain_sample(model)["z"]], exact, 0.02)
 
 
+@pytest.mark.thorough
 def test_the_sparse_product():
     with pm.Model() as model:
         z = bnp.SparseCRPProduct("z", 0.8, 0.3, n=3, M=5, max_features=2)

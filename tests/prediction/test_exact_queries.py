@@ -119,6 +119,7 @@ def test_one_rows_predictive_is_scipys_t(size):
 
 
 @pytest.mark.parametrize("size", [3, math.inf])
+@pytest.mark.thorough
 def test_views(size):
     law, gamma, d = views.prior(4, 3, 1.2, 0.4, size), 1.2, 0.4
     options = {"M": size, "gamma": gamma, "discount": d, "types": MIXED_TYPES}
