@@ -16,12 +16,12 @@ PAGES = {
 
 @pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    def short(**options):
-        return sample(
-            **options | {"draws": 60, "tune": min(options.get("tune", 60), 60), "cores": 1}
-        )
+    def short(*given, **options):
+        brief = {"draws": 60, "tune": min(options.get("tune", 60), 60), "cores": 1}
+        return sample(*given, **options) if given else sample(**options | brief)
 
     sample, names = pm.sample, {}
     monkeypatch.setattr(pm, "sample", short)

@@ -123,11 +123,13 @@ def test_degenerate_columns_warn_and_stay_finite(extra, message):
 def test_predictive_draws_and_the_graph():
     frame = bnp.datasets.penguins()[::3][["island", "bill_depth_mm", "body_mass_g", "sex"]]
     model = bnp.dp_mixture(frame.assign(eggs=np.arange(len(frame)) % 5))
-    prior = pm.sample_prior_predictive(40, model=model, random_seed=1)
+    # The families' own tests draw through compiled code, which would take minutes here.
+    options = {"random_seed": 1, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    prior = pm.sample_prior_predictive(40, model=model, **options)
     assert np.isfinite(prior.prior_predictive["y"]).all()
     assert prior.prior["n_clusters"].std() > 0
     idata = quick(model, 100, var_names=["n_clusters"])
-    y = pm.sample_posterior_predictive(idata, model, random_seed=1).posterior_predictive["y"]
+    y = pm.sample_posterior_predictive(idata, model, **options).posterior_predictive["y"]
     observed = idata.observed_data["y"]
     assert (abs(y.mean(["chain", "draw", "row"]) / observed.mean("row") - 1) < 0.1).all()
     fitted = y.mean(["chain", "draw"]).sel(column="body_mass_g").to_series()

@@ -90,7 +90,7 @@ def test_the_models_logp_is_the_joint_density(size):
 def test_prior_draws_follow_the_prior():
     model = build(M=5, gamma=1.2, discount=0.4)
     z, view, p = pm.draw(
-        [model["z"], model["view"], model["cluster_probability"]], 5000, random_seed=1
+        [model["z"], model["view"], model["cluster_probability"]], 8000, random_seed=1
     )
     assert_views(states({"z": z, "view": view}), collections.Counter(ref.prior(4, 3, 1.2, 0.4, 5)))
     tables = np.where(view[:, 1] < 0, 0, z[np.arange(len(z)), :, view[:, 1]].max(1)) + 1
