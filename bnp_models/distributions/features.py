@@ -30,6 +30,12 @@ SLOTS_WHEN_UNKNOWN = 100
 MOST_REDRAWS = 10_000
 
 
+def count_tables(z: Any) -> Any:
+    """Return, symbolically, each restaurant's number of tables, or 0 if it is degenerate."""
+    largest = z.max(0).astype("int64")
+    return pt.where(largest > 0, largest + 1, 0)
+
+
 class FeaturesRV(StructureRV):
     """A matrix of rows by slots. `option` holds K or M, and the most tables over all features."""
 
@@ -46,17 +52,25 @@ class FeaturesRV(StructureRV):
         """The storage for tables, or for an IBP's features."""
         return self.option[1]
 
-    def draw(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
+    def _simulate(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
+        """Draw the features in use, however many."""
         simulate: Any = simulate_sparse_crps if self.sparse else simulate_ibp
+        return simulate(self.n, first, second, self.size, random_seed=rng)
+
+    def _exceeded_cap(self, used: np.ndarray) -> str | None:
+        """Name the cap that these features do not fit in, if any."""
+        if used.shape[1] > self.slots:
+            return f"max_features={self.slots}"
+        n_effects = used.max(0).sum() + self.sparse * used.shape[1]
+        return f"max_values={self.most_effects}" if n_effects > self.most_effects else None
+
+    def draw(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
         for attempt in range(MOST_REDRAWS):
-            used = simulate(self.n, first, second, self.size, random_seed=rng)
-            n_effects = used.max(0).sum() + self.sparse * used.shape[1]
-            if used.shape[1] <= self.slots and n_effects <= self.most_effects:
+            used = self._simulate(rng, first, second)
+            if (cap := self._exceeded_cap(used)) is None:
                 z = np.zeros(self.core_shape, self.dtype)
                 z[:, rng.permutation(self.slots)[: used.shape[1]]] = used
                 return z
-            cap = f"max_values={self.most_effects}"
-            cap = f"max_features={self.slots}" if used.shape[1] > self.slots else cap
             if attempt == 0:
                 advice = "Its draws are conditioned on fitting; raise that to see the whole prior."
                 warn(f"The prior wants more than {cap}. {advice}", CapWarning)

@@ -10,6 +10,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bnp_models.distributions import laws
+from bnp_models.distributions.features import count_tables
 from bnp_models.distributions.laws import Law
 from bnp_models.distributions.recipes import RecipeRV
 
@@ -41,15 +42,10 @@ class Linear(NamedTuple):
     intercept_mean: np.ndarray | None  # None if there is no intercept.
     intercept_sd: float
 
-    @staticmethod
-    def _n_tables(z: Any) -> Any:
-        largest = z.max(0).astype("int64")
-        return pt.where(largest > 0, largest + 1, 0)
-
     def effects_law(self, inputs: dict[str, Any]) -> Law:
         """Return the prior of the effects, given "z" and "effect_sd"."""
         z, shape = inputs["z"], (self.n_effects, len(self.scale))
-        used = np.arange(self.n_effects) < self._n_tables(z).sum() if self.sparse else z.max(0) > 0
+        used = np.arange(self.n_effects) < count_tables(z).sum() if self.sparse else z.max(0) > 0
         law = laws.standard("Normal", mu=pt.zeros(shape), sigma=inputs["effect_sd"] * self.scale)
         return Law(
             pt.specify_shape(pt.where(used[:, None], law.draw, 0.0), shape),
@@ -66,7 +62,7 @@ class Linear(NamedTuple):
         """Return the law of the table."""
         z, effects = inputs["z"], inputs["effects"]
         if self.sparse:
-            n_tables = self._n_tables(z)
+            n_tables = count_tables(z)
             line = pt.clip(pt.cumsum(n_tables) - n_tables + z, 0, self.n_effects - 1)
             means = (effects[line] * (n_tables > 0)[:, None]).sum(1)
         else:

@@ -15,6 +15,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bnp_models.distributions.features import count_tables
 from bnp_models.distributions.laws import Law
 from bnp_models.distributions.recipes import RecipeRV
 
@@ -52,13 +53,8 @@ class Links(NamedTuple):
     def _counted(self, size: int) -> np.ndarray:
         return ~np.tri(size, k=-1, dtype=bool) | self.directed
 
-    @staticmethod
-    def _n_tables(z: Any) -> Any:
-        largest = z.max(0).astype("int64")
-        return pt.where(largest > 0, largest + 1, 0)
-
     def _in_blocks(self, z: Any) -> Any:
-        ends, values = pt.cumsum(self._n_tables(z)), np.arange(self.n_values)
+        ends, values = pt.cumsum(count_tables(z)), np.arange(self.n_values)
         slot = (values[:, None] >= ends).sum(1)
         return pt.eq(slot[:, None], slot) & (values < ends[-1])
 
@@ -79,7 +75,7 @@ class Links(NamedTuple):
 
     def __call__(self, inputs: dict[str, Any]) -> Law:
         """Return the law of the links."""
-        z, n, n_tables = inputs["z"], self.n_nodes, self._n_tables(inputs["z"])
+        z, n, n_tables = inputs["z"], self.n_nodes, count_tables(inputs["z"])
         value = pt.where(n_tables > 0, pt.cumsum(n_tables) - n_tables + z, -1)
         seats = pt.eq(value[:, :, None], np.arange(self.n_values)).sum(1).astype("float64")
         weights = pt.where(self._in_blocks(z), self._mirrored(inputs["weights"], self.n_values), 0)

@@ -12,15 +12,13 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bnp_models.distributions import laws
-from bnp_models.distributions.features import MOST_REDRAWS, SparseCRPProductRV
+from bnp_models.distributions.features import SparseCRPProductRV
 from bnp_models.distributions.laws import Law
 from bnp_models.distributions.mixture import join_groups, with_hypers
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import label_dtype
-from bnp_models.errors import CapWarning, warn
 from bnp_models.families.family import shape_of
 from bnp_models.families.likelihood import Group
-from bnp_models.processes.sparse_crp import simulate_sparse_crps
 
 
 class UsedRestaurantsRV(SparseCRPProductRV):
@@ -45,21 +43,16 @@ class UsedRestaurantsRV(SparseCRPProductRV):
         """The storage for one view's tables."""
         return self.option[3]
 
-    def draw(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
-        for attempt in range(MOST_REDRAWS):
-            every = simulate_sparse_crps(self.n, first, second, self.size, random_seed=rng)
-            counts = rng.multinomial(self.n_columns, rng.dirichlet(np.ones(every.shape[1] + 1)))
-            used = every[:, counts[1:] > 0]
-            if used.shape[1] <= self.slots and used.max(initial=0) < self.most_tables:
-                z = np.zeros(self.core_shape, self.dtype)
-                z[:, rng.permutation(self.slots)[: used.shape[1]]] = used
-                return z
-            cap = f"max_clusters={self.most_tables}"
-            cap = f"max_views={self.slots}" if used.shape[1] > self.slots else cap
-            if attempt == 0:
-                advice = "Its draws are conditioned on fitting; raise that to see the whole prior."
-                warn(f"The prior wants more than {cap}. {advice}", CapWarning)
-        raise ValueError(f"No draw of the prior fits in {cap}. Raise it, or lower gamma.")
+    def _simulate(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
+        every = super()._simulate(rng, first, second)
+        counts = rng.multinomial(self.n_columns, rng.dirichlet(np.ones(every.shape[1] + 1)))
+        return every[:, counts[1:] > 0]
+
+    def _exceeded_cap(self, used: np.ndarray) -> str | None:
+        if used.shape[1] > self.slots:
+            return f"max_views={self.slots}"
+        fits = used.max(initial=0) < self.most_tables
+        return None if fits else f"max_clusters={self.most_tables}"
 
     def log_probability(self, z: Any, first: Any, second: Any) -> Any:
         gamma, size, width = first, self.size, self.n_columns

@@ -37,6 +37,16 @@ def require_private(model: Any, variables: Iterable[Any], block: Iterable[Any]) 
                 )
 
 
+def require_owned(offered: set[Any], inputs: Mapping[str, Any], kinds: Mapping[str, type]) -> None:
+    """Refuse to go on unless each of these inputs is of its kind, and is the step's to update."""
+    for key, kind in kinds.items():
+        if (rv := inputs[key]) not in offered or not isinstance(rv.owner.op, kind):
+            raise ValueError(
+                f"The Gibbs step updates {rv.name or key!r} with the rest of its block, so it "
+                "cannot be fixed, replaced or given to another step."
+            )
+
+
 def observed_values(model: Any, variable: Any) -> np.ndarray:
     """Return an observed variable's data, with NaN for missing cells."""
     return np.asarray(extract_obs_data(model.rvs_to_values[variable]), float)

@@ -22,7 +22,7 @@ from bnp_models.kernels.features.state import Data, Scales, set_matrix
 from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
-from bnp_models.steps.graph import observed_values, require_private
+from bnp_models.steps.graph import observed_values, require_owned, require_private
 from bnp_models.steps.starts import feature_start, shuffled
 
 SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
@@ -42,12 +42,7 @@ class LinearStep(FeatureStep):
         inputs = table.owner.op.named(table.owner.inputs)
         kinds = {"z": FeaturesRV, "effects": EffectsRV, "intercept": InterceptRV}
         owned = {key: inputs[key] for key in kinds if key in inputs}
-        for key, rv in owned.items():
-            if rv not in offered or not isinstance(rv.owner.op, kinds[key]):
-                raise ValueError(
-                    f"The Gibbs step updates {rv.name or key!r} with the rest of its block, so it "
-                    "cannot be fixed, replaced or given to another step."
-                )
+        require_owned(offered, inputs, {key: kinds[key] for key in owned})
         require_private(model, owned.values(), [*owned.values(), table])
         inputs |= owned["effects"].owner.op.named(owned["effects"].owner.inputs)
         scales = {key: inputs[key] for key in ("noise_sd", "effect_sd")}

@@ -15,7 +15,7 @@ from bnp_models.kernels.network.state import Network, as_signs, new_weights
 from bnp_models.kernels.network.sweep import sweep
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
-from bnp_models.steps.graph import observed_values, require_private
+from bnp_models.steps.graph import observed_values, require_owned, require_private
 
 SEARCH_SHARE = 0.6  # Of tuning. The rest lets the chain forget the search.
 LEAST_TUNE = 300
@@ -28,12 +28,7 @@ class NetworkStep(FeatureStep):
         self.likelihood, self._links_name = links.owner.op.recipe, links.name
         inputs = links.owner.op.named(links.owner.inputs)
         kinds = {"z": SparseCRPProductRV, "weights": WeightsRV, "bias": BiasRV}
-        for key, kind in kinds.items():
-            if inputs[key] not in offered or not isinstance(inputs[key].owner.op, kind):
-                raise ValueError(
-                    f"The Gibbs step updates {inputs[key].name or key!r} with the rest of its "
-                    "block, so it cannot be fixed, replaced or given to another step."
-                )
+        require_owned(offered, inputs, kinds)
         z, weights, bias = (inputs[key] for key in kinds)
         require_private(model, [z, weights, bias], [z, weights, bias, links])
         scales = {"weight_sd": weights.owner.op.named(weights.owner.inputs)["weight_sd"]}

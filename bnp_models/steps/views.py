@@ -16,6 +16,7 @@ from bnp_models.kernels.views.sweep import Moves, collect_atoms, draw_view_atoms
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.steps.bases import FamiliesStep
 from bnp_models.steps.block import Point
+from bnp_models.steps.graph import require_owned
 
 CELLS_PER_DRAW = 12_000  # Smaller tables get several sweeps per draw.
 MOST_SWEEPS = 5
@@ -29,12 +30,7 @@ class ViewsStep(FamiliesStep):
 
     def __init__(self, model: Any, offered: set[Any], table: Any) -> None:
         inputs = table.owner.op.named(table.owner.inputs)
-        for key, kind in {"z": UsedRestaurantsRV, "view": ViewRV}.items():
-            if inputs[key] not in offered or not isinstance(inputs[key].owner.op, kind):
-                raise ValueError(
-                    f"The Gibbs step updates {inputs[key].name or key!r} with the rest of its "
-                    "block, so it cannot be fixed, replaced or given to another step."
-                )
+        require_owned(offered, inputs, {"z": UsedRestaurantsRV, "view": ViewRV})
         z, view, domains = inputs["z"], inputs["view"], {"gamma": POSITIVE, "discount": DISCOUNT}
         self.op, self.z_name, self.view_name = z.owner.op, z.name, view.name
         hypers = dict(zip(domains, z.owner.inputs[2:], strict=True))
