@@ -96,7 +96,13 @@ def effect_draws(part: Component, feature: Matched) -> np.ndarray:
     if not part.spec["sparse"]:
         flipped = np.trace(tables, axis1=1, axis2=2) < len(feature.labels) / 2
         sign = np.where(flipped & part.has("intercept"), -1.0, 1.0)
-        return sign[:, None, None] * effects[feature.draws, feature.slots][:, None]
+        total = np.empty((len(drawn), 1, effects.shape[2]))
+        for s, (draw, own) in enumerate(zip(feature.draws, drawn, strict=True)):
+            # A draw can hold the same feature twice, and only the sum of their effects counts.
+            same = z[draw] == own[:, None]
+            copies = 1.0 * same.all(0) - part.has("intercept") * ~same.any(0)
+            total[s, 0] = sign[s] * copies @ effects[draw]
+        return total
     largest = np.array([z[draw].max(0) for draw in feature.draws], int)
     before = np.arange(z.shape[2]) < feature.slots[:, None]
     start = ((largest + (largest > 0)) * before).sum(1)

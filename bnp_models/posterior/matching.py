@@ -86,14 +86,13 @@ def _match_features(draws: FeatureDraws, min_support: float, min_size: int) -> l
 
     least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / 2
     while scores and recurrence(best := max(scores, key=recurrence)) > least:
+        del scores[best]
         labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
         claimed = _claim(draws, labels, free)
         size = feature_sizes(labels[None], draws.oriented)[0]
         if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
             free[claimed] = False
             found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
-        else:  # One that was taken stays on offer, since draws can hold a feature twice.
-            del scores[best]
     return found
 
 

@@ -237,9 +237,11 @@ def test_the_objects_in_nearly_noiseless_scenes():
     assert bnp.check_recovery(idata, truth["z"])
 
 
-def test_a_feature_that_the_draws_hold_twice_is_reported_twice():
-    z = np.zeros((1, 20, 30, 4), "int8")
-    z[:, :, :12, [1, 3]] = 1
-    posterior = xr.Dataset({"z": (("chain", "draw", "row", "feature"), z)}, {"row": range(30)})
-    found = bnp.features(xr.DataTree.from_dict({"posterior": posterior}))
-    assert found["size"].values.tolist() == [12, 12]
+def test_a_feature_that_the_draws_hold_twice_has_the_sum_of_their_effects():
+    idata = fit(bnp.ibp_linear_gaussian(bnp.datasets.make_shapes(30, random_seed=1)[0]), 5)
+    z, effects = (idata.posterior[key].values for key in ("z", "effects"))
+    z[:], effects[:] = 0, 0
+    z[:, :, :12, [1, 3]], effects[:, :, 1], effects[:, :, 3] = 1, 2.0, 0.5
+    found = bnp.features(idata)
+    assert found["size"].values.tolist() == [12]
+    assert np.allclose(found.attrs["effects"], 2.5)
