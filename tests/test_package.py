@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import bnp_models as bnp
-from bnp_models import compiling
+from bnp_models.compiling import decorators
 from bnp_models.kernels.mixture.sweep import sweep
 
 
@@ -26,7 +26,7 @@ def test_importing_any_distribution_registers_the_step():
 
 def test_numba_still_reads_our_cache_stamp():
     index = sweep._cache._cache_file
-    assert compiling._fingerprint(sweep.__module__) in index._source_stamp
+    assert decorators._fingerprint(sweep.__module__) in index._source_stamp
     assert "_source_stamp" in type(index)._load_index.__code__.co_names
 
 

@@ -1,11 +1,7 @@
-"""Each linear model's list of moves.
-
-Both return what `update_parameters` does. They are separate so that a model compiles only its own.
-"""
+"""The linear models' list of moves."""
 
 import numpy as np
 
-from bnp_models.compiling import compiled
 from bnp_models.kernels.features.binary_moves import restructure_features
 from bnp_models.kernels.features.parameters import update_parameters
 from bnp_models.kernels.features.proposals import Posterior
@@ -15,8 +11,7 @@ from bnp_models.kernels.features.rows import Moves, sweep_rows
 Parameters = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@compiled
-def sweep_ibp(
+def sweep(
     rng: np.random.Generator,
     posterior: Posterior,
     moves: Moves,
@@ -24,24 +19,11 @@ def sweep_ibp(
     priors: np.ndarray,
     learned: np.ndarray,
 ) -> Parameters:
-    """Update the rows, whole features `rounds` times, and then the parameters."""
-    data, structure, process, scales = posterior
-    sweep_rows(rng, data, structure, process, scales, moves)
-    restructure_features(rng, posterior, rounds)
-    return update_parameters(rng, posterior, priors, learned)
+    """Update the rows, whole features `rounds` times, and then the parameters.
 
-
-@compiled
-def sweep_product(
-    rng: np.random.Generator,
-    posterior: Posterior,
-    moves: Moves,
-    rounds: int,
-    priors: np.ndarray,
-    learned: np.ndarray,
-) -> Parameters:
-    """Update the rows, whole restaurants `rounds` times, and then the parameters."""
-    data, structure, process, scales = posterior
-    sweep_rows(rng, data, structure, process, scales, moves)
-    restructure_restaurants(rng, posterior, rounds)
+    This is not compiled, so that a model compiles only its own moves, and those once.
+    """
+    restructure = restructure_restaurants if posterior.process.sparse else restructure_features
+    sweep_rows(rng, *posterior, moves)
+    restructure(rng, posterior, rounds)
     return update_parameters(rng, posterior, priors, learned)

@@ -1,4 +1,4 @@
-"""How kernels are compiled: Numba's options, its cache, and calls through an address."""
+"""Numba's options and its cache."""
 
 import functools
 import hashlib
@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from bnp_models.compiling.kernel import Kernel
 
 
 @functools.cache
@@ -23,8 +23,8 @@ def _fingerprint(module_name: str) -> str:
 
 
 def _jit(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
-    options |= {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    kernel = numba.njit(**options)(function)
+    options |= {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    kernel = Kernel(function, targetoptions=options)
     if cache:
         try:
             kernel.enable_caching()
@@ -66,41 +66,3 @@ def summing(function: Callable[..., Any]) -> Any:
 def closure(function: Callable[..., Any]) -> Any:
     """Compile a nested `lean` function. It is cached as part of its callers, not by itself."""
     return _jit(function, cache=False, _nrt=False)
-
-
-def address_of(kernel: Any, signature: Any) -> int:
-    """Compile `kernel` and return the address of its machine code in this process."""
-    kernel.compile(signature)
-    result = kernel.overloads[signature.args]
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-
-
-def indirect(signature: Any) -> Any:
-    """Make ``call(address, arguments)``, which runs any kernel that has this signature.
-
-    A move that calls the families this way is compiled once for all of them, and a family is
-    compiled only when a model uses it.
-    """
-
-    @intrinsic
-    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            convention, returns = context.call_conv, signature.return_type
-            pointer = convention.get_function_type(returns, signature.args).as_pointer()
-            given = zip(
-                cgutils.unpack_tuple(builder, values[1]), arguments, signature.args, strict=True
-            )
-            status, result = convention.call_function(
-                builder,
-                builder.inttoptr(values[0], pointer),
-                returns,
-                signature.args,
-                [context.cast(builder, *argument) for argument in given],
-            )
-            with cgutils.if_unlikely(builder, status.is_error):
-                convention.return_status_propagate(builder, status)
-            return result
-
-        return signature.return_type(address, arguments), generate
-
-    return call
