@@ -5,13 +5,15 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pymc as pm
+import pytensor
 import xarray as xr
 from pymc.step_methods.compound import flatten_steps
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.traversal import applys_between
 
 from bnp_models.diagnostics.convergence import convergence_problems, summary
-from bnp_models.distributions.features import FeaturesRV
+from bnp_models.distributions.counts import CountUsed
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_count
@@ -25,6 +27,7 @@ from bnp_models.posterior.result import bare_spec, components
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.dispatch import Gibbs, is_ours
 from bnp_models.steps.general.claims import claimed
+from bnp_models.steps.initvals import checked_initvals
 from bnp_models.steps.watching import Watcher, require_memory
 from bnp_models.steps.workers import default_cores
 
@@ -50,8 +53,8 @@ def sample(
     chains : int, default 4
         The number of chains.
     thin : int, default 1
-        Do this many times the work between stored draws. It raises the effective sample size
-        and costs no memory.
+        Do this many times the work for each draw, in tuning too. It raises the effective sample
+        size and costs no memory.
     sweeps : int, optional
         Sweeps of the Gibbs step per draw, before `thin`. Default: more for smaller data.
     start : {"default", "mad-bayes"}
@@ -91,7 +94,8 @@ def sample(
     model = pm.modelcontext(model)
     if kwargs.get("trace") is None:
         draws = check_count("draws", kwargs.get("draws", 1000), 0)
-        require_memory(model, check_count("chains", chains), draws)
+        tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)
+        require_memory(model, check_count("chains", chains), draws, tune, check_count("thin", thin))
     check = kwargs.pop("compute_convergence_checks", True)
     given = kwargs.pop("step", None) or []
     steps = list(given) if isinstance(given, list | tuple) else [given]
@@ -124,10 +128,11 @@ def run_steps(model: Any, steps: list[Any], made: list[Any], chains: int, **kwar
         ours = (rv.name for rv in model.free_RVs if is_ours(rv))
         kwargs["var_names"] = list(dict.fromkeys([*kwargs["var_names"], *ours]))
     if kwargs.get("initvals") is not None:
-        kwargs["initvals"] = _widened(model, kwargs["initvals"])
+        kwargs["initvals"] = checked_initvals(model, kwargs["initvals"])
     if kwargs.get("cores") is None:
         kwargs["cores"] = default_cores(model, chains)
-    idata = _watched(model=model, chains=chains, step=steps, **kwargs)
+    with _recording(model, steps):
+        idata = _watched(model=model, chains=chains, step=steps, **kwargs)
     if _has_posterior(idata):
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         describe_bare_priors(model, idata)
@@ -170,27 +175,17 @@ def _watched(**options: Any) -> Any:
     return idata
 
 
-def _widened(model: Any, initvals: Any) -> Any:
-    """Pad a starting matrix of features with empty slots, up to the model's storage."""
-    if not isinstance(initvals, dict):
-        return [each and _widened(model, each) for each in initvals]
-    widened = dict(initvals)
-    for key, value in initvals.items():
-        rv = model.named_vars.get(key) if isinstance(key, str) else key
-        if (
-            rv is not None
-            and rv.owner
-            and isinstance(rv.owner.op, FeaturesRV)
-            and np.ndim(value) == 2
-        ):
-            (n, slots), (n_given, width) = rv.owner.op.core_shape, np.shape(value)
-            if n_given != n or width > slots:
-                raise ValueError(
-                    f"initvals for {rv.name!r} must have {n} rows and at most max_features={slots} "
-                    f"columns, got {np.shape(value)}."
-                )
-            widened[key] = np.pad(np.asarray(value), [(0, 0), (0, slots - width)])
-    return widened
+def _recording(model: Any, steps: list[Any]) -> Any:
+    """Return a context in which PyMC compiles nothing, if all it does is record our variables.
+
+    Its function that copies a draw into the trace takes seconds to compile, and gains nothing.
+    """
+    stepped = {value for step in block_steps(steps) for value in step.vars}
+    computed = {node.op for node in applys_between(model.free_RVs, model.deterministics)}
+    only_counts = all(isinstance(op, CountUsed | ViewOp) for op in computed)
+    if only_counts and stepped == set(model.value_vars):
+        return pytensor.config.change_flags(mode="FAST_COMPILE")
+    return contextlib.nullcontext()
 
 
 def block_steps(steps: list[Any]) -> list[BlockStep]:

@@ -31,14 +31,28 @@ def shuffle(rng: np.random.Generator, items: np.ndarray) -> None:
 
 
 @inlined
+def _threshold(rng: np.random.Generator, total: float) -> float:
+    if not 0 < total < math.inf:
+        raise FloatingPointError("The sampler's weights overflowed. Check the priors' scales.")
+    return rng.random() * total
+
+
+@inlined
+def draw_cumulative(rng: np.random.Generator, cumulative: np.ndarray, n: int, total: float) -> int:
+    """Draw one of 0 .. n, given the running sums of the first `n` weights and the sum of all."""
+    threshold, chosen = _threshold(rng, total), 0
+    for k in range(n):
+        chosen += cumulative[k] <= threshold
+    return chosen
+
+
+@inlined
 def draw_weighted(rng: np.random.Generator, weights: np.ndarray, n: int) -> int:
     """Draw one of the first `n` indices in proportion to its weight."""
     total = 0.0
     for k in range(n):
         total += weights[k]
-    if not 0 < total < math.inf:
-        raise FloatingPointError("The sampler's weights overflowed. Check the priors' scales.")
-    threshold, chosen, cumulative = rng.random() * total, 0, 0.0
+    threshold, chosen, cumulative = _threshold(rng, total), 0, 0.0
     for k in range(n - 1):
         cumulative += weights[k]
         chosen += cumulative <= threshold

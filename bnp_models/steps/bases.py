@@ -56,7 +56,7 @@ class FamiliesStep(BlockStep):
     def load_hypers(self, point: Point) -> None:
         """Read every hyperparameter."""
         values = self.read_hypers(point)
-        for group in self.groups:
+        for group in self.groups if len(values) > len(self.learned) else ():
             names = {h: group.hyper_name(h) for h in group.family.hypers()}
             theirs = {h: values[k] for h, k in names.items() if k in values.keys() - self.learned}
             group.family.check(theirs, len(group.columns))

@@ -1,5 +1,6 @@
 """What every Gibbs step does alike: PyMC's step contract, hyperparameters, and the cap."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pytensor.graph.traversal import ancestors
 
 from bnp_models.distributions.learned import LearnedRV
-from bnp_models.errors import CapWarning
+from bnp_models.errors import CapWarning, ConvergenceWarning
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_choice, check_count
 from bnp_models.steps.graph import Reader, children
@@ -67,7 +68,7 @@ class BlockStep(BlockedStep):
         self.domains = domains
         self.rng = np.random.default_rng()
         self.log_warnings = True
-        self.sweeps = 1
+        self.sweeps = self.thin = 1
         self.setup_chain(self.rng, 0, 0)
 
     def observed(self, model: Any) -> list[Any]:
@@ -83,7 +84,8 @@ class BlockStep(BlockedStep):
         if self.fast_start and not self.has_fast_start:
             raise ValueError("start='mad-bayes' is for dp_mixture and ibp_linear_gaussian.")
         chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
-        self.sweeps = chosen * check_count("thin", thin)
+        self.thin = check_count("thin", thin)
+        self.sweeps = chosen * self.thin
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Begin a chain."""
@@ -107,9 +109,13 @@ class BlockStep(BlockedStep):
         """Return new values of this step's variables, and which of `caps` is full, from 1."""
         raise NotImplementedError
 
+    def least_tune(self) -> int:
+        """Return the tuning that the step's search needs. Sweeps alone cover a handful of rows."""
+        return 0
+
     def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
         """Return what the user should be told of a run with this "cap_reached" statistic."""
-        return [
+        found: list[Warning] = [
             CapWarning(
                 f"The cap {argument}={cap} was reached in {100 * share:.3g}% of the draws, so the "
                 f"posterior is cut off there. Raise {argument}."
@@ -117,6 +123,14 @@ class BlockStep(BlockedStep):
             for code, (argument, cap) in enumerate(self.caps, start=1)
             if (share := np.mean(caps_reached == code))
         ]
+        if tune < (needed := math.ceil(self.least_tune() / self.thin)) and not self.resuming:
+            message = (
+                f"With tune={tune} the search for the structure was cut short, and chains may be "
+                "stuck far from the answer unless you started them there. "
+                f"Use tune={needed} or more."
+            )
+            found.append(ConvergenceWarning(message))
+        return found
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
         """Make one draw."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.families.hyperpriors import typical
+from bnp_models.families.hyperpriors import encode, typical
 from bnp_models.inputs.arguments import DISCOUNT, POSITIVE
 from bnp_models.kernels.features.rows import Moves, sweep_rows
 from bnp_models.kernels.features.state import (
@@ -23,6 +23,8 @@ from bnp_models.steps.graph import require_private
 class FeatureStep(BlockStep):
     """What the steps for feature matrices share: the prior, the labels and the caps."""
 
+    hyper_order: tuple[str, ...] = ()  # In which the kernel takes and returns them.
+
     def __init__(
         self, model: Any, offered: set[Any], z: Any, owned: list[Any], scales: Mapping[str, Any]
     ) -> None:
@@ -38,6 +40,10 @@ class FeatureStep(BlockStep):
         # Until a point is loaded, these serve only to compile, and must be possible values.
         self.hypers = dict.fromkeys(hypers, 0.5)
         self.hypers |= {key: float(typical(prior)) for key, prior in self.priors.items()}
+        self.which = np.flatnonzero([key in self.priors for key in self.hyper_order])
+        self.encoded = np.zeros((len(self.hyper_order), 3))
+        for h in self.which:
+            self.encoded[h] = encode(self.priors[self.hyper_order[h]])
         self._returned = np.empty(0)
 
     @property
@@ -55,17 +61,25 @@ class FeatureStep(BlockStep):
         if self.iteration and np.array_equal(z, self._returned):
             return
         if z.min() < 0 or (z.max() > 1 and not self.op.sparse):
-            raise ValueError(f"The starting value of {self.z_name!r} has impossible labels.")
+            possible = "whole numbers from 0" if self.op.sparse else "0 or 1"
+            raise ValueError(
+                f"The starting value of {self.z_name!r} has impossible labels; they are {possible}."
+            )
         set_matrix(self.structure, z, self.op.sparse)
         if self.n_effects > self.op.most_effects:
             raise ValueError(
                 f"The starting value of {self.z_name!r} has more than max_values tables."
             )
 
-    def labels(self) -> np.ndarray:
-        """Return the labels as the model holds them."""
+    def adopt(self, drawn: np.ndarray) -> None:
+        """Take the learned hyperparameters from what a kernel returned."""
+        self.hypers |= {self.hyper_order[h]: float(drawn[h]) for h in self.which}
+
+    def labels_and_hypers(self) -> Point:
+        """Return the labels and the learned hyperparameters as the model holds them."""
         self._returned = self.structure.z.T.astype(self.op.dtype, order="C")
-        return self._returned
+        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+        return values | {self.z_name: self._returned}
 
     @property
     def n_effects(self) -> int:
@@ -102,4 +116,4 @@ class FeaturePriorStep(FeatureStep):
         order = self.rng.permutation(self.op.slots)
         for array in self.structure:
             array[:] = array[order]
-        return {self.z_name: self.labels()}, self.cap_reached
+        return self.labels_and_hypers(), self.cap_reached

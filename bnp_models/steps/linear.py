@@ -6,8 +6,6 @@ import numpy as np
 
 from bnp_models.distributions.features import FeaturesRV
 from bnp_models.distributions.linear import EffectsRV, InterceptRV
-from bnp_models.errors import ConvergenceWarning
-from bnp_models.families.hyperpriors import encode
 from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parameters
 from bnp_models.kernels.features.proposals import Posterior
 from bnp_models.kernels.features.rows import Moves
@@ -19,7 +17,7 @@ from bnp_models.kernels.features.search import (
     try_features,
 )
 from bnp_models.kernels.features.state import Data, Scales, set_matrix
-from bnp_models.kernels.features.sweep import Parameters, sweep_ibp, sweep_product
+from bnp_models.kernels.features.sweep import Parameters, sweep
 from bnp_models.steps.block import Point
 from bnp_models.steps.features import FeatureStep
 from bnp_models.steps.graph import observed_values, require_owned, require_private
@@ -37,6 +35,8 @@ ROWS_FOR_BP_MEANS = 20
 class LinearStep(FeatureStep):
     """Rows, whole features and hyperparameters. Effects are integrated out, then redrawn."""
 
+    hyper_order = HYPERS
+
     def __init__(self, model: Any, offered: set[Any], table: Any) -> None:
         self.linear, self._table_name = table.owner.op.recipe, table.name
         inputs = table.owner.op.named(table.owner.inputs)
@@ -51,10 +51,6 @@ class LinearStep(FeatureStep):
 
         self.origin = 0.0 if self.linear.intercept_mean is None else self.linear.intercept_mean
         self.read_data(model)
-        self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
-        self.encoded = np.zeros((len(HYPERS), 3))
-        for h in self.which:
-            self.encoded[h] = encode(self.priors[HYPERS[h]])
         self.sweeps = int(np.clip(ROWS_PER_DRAW[self.op.sparse] // self.op.n, 1, 3))
         self._may_try_bp_means = False
         self.from_scratch, self.has_fast_start = True, not self.op.sparse
@@ -80,7 +76,6 @@ class LinearStep(FeatureStep):
         return Posterior(self.data, self.structure, self.process, scales)
 
     def _sweep(self, least_noise: float, moves: Moves, rounds: int) -> Parameters:
-        sweep = sweep_product if self.op.sparse else sweep_ibp
         return sweep(
             self.rng, self._posterior(least_noise), moves, rounds, self.encoded, self.which
         )
@@ -101,9 +96,6 @@ class LinearStep(FeatureStep):
 
     def _bp_means(self, rows: slice = slice(None)) -> np.ndarray:
         return feature_start(self.rng, self.data.x[rows], self.op.slots, self.data.intercept)
-
-    def _adopt(self, drawn: Parameters) -> None:
-        self.hypers |= {HYPERS[h]: float(drawn[0][h]) for h in self.which}
 
     def _fill_with_means(self) -> None:
         x, missing = self.data.x, self.data.missing
@@ -130,7 +122,7 @@ class LinearStep(FeatureStep):
             if self.fast_start and self.from_scratch:
                 set_matrix(self.structure, shuffled(self.rng, self._bp_means()), False)
             # Scales that do not suit the start would fill it with stray features.
-            self._adopt(update_parameters(self.rng, self._posterior(), self.encoded, self.which))
+            self.adopt(update_parameters(self.rng, self._posterior(), self.encoded, self.which)[0])
         elif self.data.incomplete.any():
             self._draw_missing(point)
         length = SEARCH_SHARE * self.n_tune
@@ -140,22 +132,13 @@ class LinearStep(FeatureStep):
                 drawn = self._search(self.iteration / length)
             else:
                 drawn = self._sweep(0.0, Moves(pair_share=PAIR_SHARE), 1 + self.op.sparse)
-            self._adopt(drawn)
-        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+            self.adopt(drawn[0])
+        values = self.labels_and_hypers()
         effects = values[self.names["effects"]] = np.zeros_like(point[self.names["effects"]])
         effects[self._lines()] = drawn[1] * self.linear.scale
         if self.data.intercept:
             values[self.names["intercept"]] = self.origin + drawn[2] * self.linear.scale
-        return values | {self.z_name: self.labels()}, self.cap_reached
+        return values, self.cap_reached
 
-    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
-        found = super().problems(tune, caps_reached)
-        # A handful of rows has few states, and plain sweeps reach them all.
-        needed = min(LEAST_TUNE[self.op.sparse] // (10 if self.fast_start else 1), self.op.n**2)
-        if tune < needed and not self.resuming:
-            message = (
-                f"With tune={tune} the search for features was cut short, and chains may be stuck "
-                f"far from the answer unless you started them there. Use tune={needed} or more."
-            )
-            found.append(ConvergenceWarning(message))
-        return found
+    def least_tune(self) -> int:
+        return min(LEAST_TUNE[self.op.sparse] // (10 if self.fast_start else 1), self.op.n**2)

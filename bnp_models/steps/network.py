@@ -7,8 +7,6 @@ import numpy as np
 
 from bnp_models.distributions.features import SparseCRPProductRV
 from bnp_models.distributions.network import BiasRV, WeightsRV
-from bnp_models.errors import ConvergenceWarning
-from bnp_models.families.hyperpriors import encode
 from bnp_models.kernels.network.parameters import HYPERS
 from bnp_models.kernels.network.search import fit_weights, perturb
 from bnp_models.kernels.network.state import Network, as_signs, new_weights
@@ -24,6 +22,8 @@ LEAST_TUNE = 300
 class NetworkStep(FeatureStep):
     """Nodes, whole restaurants, weights and hyperparameters."""
 
+    hyper_order = HYPERS
+
     def __init__(self, model: Any, offered: set[Any], links: Any) -> None:
         self.likelihood, self._links_name = links.owner.op.recipe, links.name
         inputs = links.owner.op.named(links.owner.inputs)
@@ -38,10 +38,6 @@ class NetworkStep(FeatureStep):
         self.read_data(model)
         self.weights = new_weights(self.op.n, self.op.slots, self.op.most_effects)
         self.bias = np.zeros(1)
-        self.which = np.array([h for h, key in enumerate(HYPERS) if key in self.priors], np.int64)
-        self.encoded = np.zeros((len(HYPERS), 3))
-        for h in self.which:
-            self.encoded[h] = encode(self.priors[HYPERS[h]])
         # Compile now, or every worker would do it alone.
         perturb(self.rng, self._network())
         sweep(self.rng, self._network(), self.encoded, self.which)
@@ -83,23 +79,12 @@ class NetworkStep(FeatureStep):
         for _ in range(self.sweeps):
             if self.tune and self.iteration < SEARCH_SHARE * self.n_tune:
                 perturb(self.rng, self._network())
-            drawn = sweep(self.rng, self._network(), self.encoded, self.which)
-            self.hypers |= {HYPERS[h]: float(drawn[h]) for h in self.which}
-        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+            self.adopt(sweep(self.rng, self._network(), self.encoded, self.which))
+        values = self.labels_and_hypers()
         values[self.weights_name] = np.zeros_like(matrix)
         for own, block in self._blocks(values[self.weights_name]):
             block[:] = own
-        values |= {self.bias_name: np.array(self.bias[0]), self.z_name: self.labels()}
-        return values, self.cap_reached
+        return values | {self.bias_name: np.array(self.bias[0])}, self.cap_reached
 
-    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
-        found = super().problems(tune, caps_reached)
-        # A handful of nodes has few states, and plain sweeps reach them all.
-        if tune < (needed := min(LEAST_TUNE, self.op.n**2)) and not self.resuming:
-            message = (
-                f"With tune={tune} the search for attributes was cut short, and chains may be "
-                "stuck far from the answer unless you started them there. "
-                f"Use tune={needed} or more."
-            )
-            found.append(ConvergenceWarning(message))
-        return found
+    def least_tune(self) -> int:
+        return min(LEAST_TUNE, self.op.n**2)

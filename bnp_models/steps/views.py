@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from bnp_models.distributions.views import UsedRestaurantsRV, ViewRV
-from bnp_models.errors import ConvergenceWarning
 from bnp_models.families.hyperpriors import encode, typical
 from bnp_models.inputs.arguments import DISCOUNT, POSITIVE
 from bnp_models.kernels.features.state import Process
@@ -73,6 +72,11 @@ class ViewsStep(FamiliesStep):
 
     def _start(self, z: np.ndarray, view: np.ndarray) -> None:
         active = np.flatnonzero((z != z[0]).any(0))
+        if len(active) and np.all(view == BACKGROUND):
+            raise ValueError(
+                f"Starting labels {self.z_name!r} need a starting {self.view_name!r} too: each "
+                "column's partition among them, or -1 for the background."
+            )
         if not np.array_equal(np.setdiff1d(view, BACKGROUND), active):
             raise ValueError(
                 f"The starting value of {self.view_name!r} must give a column to each partition in "
@@ -111,12 +115,5 @@ class ViewsStep(FamiliesStep):
             return 1
         return 2 * bool(op.most_tables < op.n and self.views.sizes[:BACKGROUND, -1][used].any())
 
-    def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
-        found = super().problems(tune, caps_reached)
-        if tune < min(SEARCH_DRAWS, self.op.n**2) and not self.resuming:
-            message = (
-                f"With tune={tune} the search for views was cut short, and the first draws may be "
-                f"far from the answer. Use tune={3 * SEARCH_DRAWS} or more."
-            )
-            found.append(ConvergenceWarning(message))
-        return found
+    def least_tune(self) -> int:
+        return min(SEARCH_DRAWS, self.op.n**2)

@@ -23,19 +23,24 @@ def available_memory() -> int:
     return free
 
 
-def require_memory(model: Any, chains: int, draws: int) -> None:
-    """Refuse a run whose draws could not be kept."""
+def require_memory(
+    model: Any, chains: int, draws: int, tune: int, thin: int, earlier: int = 0
+) -> None:
+    """Refuse a run whose draws could not be kept, and joined to some `earlier` ones."""
     per_draw = sum(
         math.prod(n or 1 for n in variable.type.shape) * np.dtype(variable.dtype).itemsize
         for variable in model.unobserved_RVs
     )
-    needed, free = COPIES * chains * draws * per_draw, available_memory()
+    needed, free = (COPIES * draws + earlier) * chains * per_draw, available_memory()
     if needed > free:
-        most = int(0.7 * draws * free / needed)
-        advice = f"Use draws={most}, thin={draws // most}, which does the same work" if most else ""
+        most = max(int((0.7 * free / (chains * per_draw) - earlier) / COPIES), 0)
+        factor = math.ceil(draws / max(most, 1))
+        same_work = f"draws={most}, thin={thin * factor}"
+        same_work += f", tune={math.ceil(tune / factor)}" * (tune > 0)
+        advice = f"Use {same_work}, which does the same work" if most else "Use fewer rows"
         raise MemoryError(
             f"{chains} chains of {draws:,} draws would need {needed / 1e9:,.1f} GB, and "
-            f"{free / 1e9:.1f} GB is free. {advice or 'Use fewer rows'}; or lower the model's caps."
+            f"{free / 1e9:.1f} GB is free. {advice}; or lower the model's caps."
         )
 
 

@@ -78,8 +78,8 @@ def resume(
                 "pm.sample does not record a Potential. If you added one, pass model=.", UserWarning
             )
     _check_same(model, idata)
-    require_memory(model, posterior.sizes["chain"], posterior.sizes["draw"] // 2 + draws)
     thin = settings.get("thin", 1) if thin is None else thin
+    require_memory(model, posterior.sizes["chain"], draws, 0, thin, posterior.sizes["draw"])
     steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin)
     for step in block_steps(steps):
         step.resuming = True

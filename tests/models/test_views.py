@@ -119,7 +119,7 @@ def test_refusals():
         quick(pm.do(bnp.sparse_crp_views(x), {"view": np.int8([-1, -1])}))
     with pytest.raises(ValueError, match="result of sparse_crp_views"):
         bnp.dependence(quick(bnp.dp_mixture(x), 5))
-    with pytest.warns(bnp.ConvergenceWarning, match="search for views was cut short"):
+    with pytest.warns(bnp.ConvergenceWarning, match="search .* was cut short"):
         quick(bnp.sparse_crp_views(x), 5, tune=0)
 
 

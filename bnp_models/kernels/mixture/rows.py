@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.families.blocks import (
     Blocks,
     add_rows,
@@ -24,7 +24,7 @@ from bnp_models.families.blocks import (
     log_predictive,
 )
 from bnp_models.families.vector_math import exp
-from bnp_models.kernels.draws import draw_weighted
+from bnp_models.kernels.draws import draw_cumulative
 from bnp_models.kernels.mixture.state import Clusters, clear, count_occupied, first_empty
 
 CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
@@ -37,7 +37,7 @@ class Chunk(NamedTuple):
     log_p: np.ndarray
     shift: np.ndarray  # For each row, a log likelihood near its largest.
     p: np.ndarray  # exp(log_p - shift)
-    weights: np.ndarray  # Of one row's choices.
+    cumulative: np.ndarray  # Weights of one row's choices.
 
 
 @lean
@@ -63,16 +63,17 @@ def _rescale(chunk: Chunk, sizes: np.ndarray, can_open: bool, start: int, stop: 
             _exponentiate(chunk, k, start, stop)
 
 
-@lean
+@inlined
 def _weigh(
     chunk: Chunk, i: int, sizes: np.ndarray, top: int, discount: float, new_weight: float
 ) -> float:
     """Weigh row i's choices, the slots below `top` and then a new cluster. Return the total."""
-    total = chunk.weights[top] = new_weight * chunk.p[-1, i]
+    total = 0.0
     for k in range(top):
-        chunk.weights[k] = (sizes[k] - discount) * chunk.p[k, i] if sizes[k] else 0.0
-        total += chunk.weights[k]
-    return total
+        weight = (sizes[k] - discount) * chunk.p[k, i]
+        total += weight if sizes[k] else 0.0
+        chunk.cumulative[k] = total
+    return total + new_weight * chunk.p[-1, i]
 
 
 @lean
@@ -109,11 +110,12 @@ def _reassign_chunk(
         new_weight = concentration + n_clusters * discount if n_clusters < len(sizes) else 0.0
         k = top
         if n_clusters >= clusters.fewest:
+            total = _weigh(chunk, i, sizes, top, discount, new_weight)
             # The row's best cluster may have opened or closed since its shift was chosen.
-            if not 1e-100 < _weigh(chunk, i, sizes, top, discount, new_weight) < 1e100:
+            if not 1e-100 < total < 1e100:
                 _rescale(chunk, sizes, new_weight > 0, i, i + 1)
-                _weigh(chunk, i, sizes, top, discount, new_weight)
-            k = draw_weighted(rng, chunk.weights, top + 1)
+                total = _weigh(chunk, i, sizes, top, discount, new_weight)
+            k = draw_cumulative(rng, chunk.cumulative, top, total)
         if k == top:
             k = z[row] = first_empty(sizes)
             n_clusters, top = n_clusters + 1, max(top, k + 1)

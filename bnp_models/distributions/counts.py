@@ -1,0 +1,68 @@
+"""The number of clusters or features that some labels use, as one PyTensor operation.
+
+It is recorded at every draw. Written with PyTensor's indexing, it takes seconds to compile.
+"""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch import basic as numba_dispatch
+
+from bnp_models.compiling import compiled
+
+
+@compiled
+def _count_labels(z: np.ndarray) -> int:
+    # A user's initvals may lie outside the slots until the step renumbers them.
+    lowest = highest = np.int64(z[0])
+    for label in z:
+        lowest, highest = min(lowest, np.int64(label)), max(highest, np.int64(label))
+    seen, total = np.zeros(highest - lowest + 1, np.int64), 0
+    for label in z:
+        total += 1 - seen[label - lowest]
+        seen[label - lowest] = 1
+    return total
+
+
+@compiled
+def _count_columns(z: np.ndarray) -> int:
+    seen, total = np.zeros(z.shape[1], np.int64), 0
+    for row in range(len(z)):
+        for column in range(len(seen)):
+            seen[column] |= z[row, column] > 0
+    for used in seen:
+        total += int(used)
+    return total
+
+
+class CountUsed(Op):
+    """Count the distinct labels in a vector, or the columns of a matrix that are not all zero."""
+
+    __props__ = ("ndim",)
+
+    def __init__(self, ndim: int) -> None:
+        self.ndim, self.gufunc_signature = ndim, "(n)->()" if ndim == 1 else "(n,k)->()"
+
+    @property
+    def kernel(self) -> Any:
+        """The compiled function that counts."""
+        return _count_labels if self.ndim == 1 else _count_columns
+
+    def make_node(self, z: Any) -> Any:
+        return Apply(self, [pt.as_tensor(z)], [pt.lscalar()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = np.array(self.kernel(inputs[0]))
+
+
+@numba_dispatch.register_funcify_default_op_cache_key(CountUsed)
+def _compile(op: CountUsed, **kwargs: Any) -> Any:
+    kernel = op.kernel
+    return numba_dispatch.numba_njit(lambda z: np.array(kernel(z)))
+
+
+def count_used(z: Any) -> Any:
+    """Return, symbolically, the number of clusters or features in `z`."""
+    return CountUsed(z.ndim)(z)
