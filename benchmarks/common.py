@@ -1,6 +1,8 @@
 """What the benchmarks share. Import this first: it limits every library to one thread."""
 
+import importlib.util
 import os
+import sys
 import time
 
 for variable in ("OMP", "OPENBLAS", "MKL", "RAYON"):
@@ -11,8 +13,37 @@ def report(name, value):
     print(f"{name:<74}{value}", flush=True)
 
 
+def row(*cells):
+    """Print a line of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def _figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def compare(task, ours, peer, theirs, more_is_better=False):
+    """Print a line of the table of peers. `theirs` is None for a peer that is missing."""
+    if theirs is None:
+        return row(task, _figure(ours), peer, "not installed", "")
+    ratio = ours / theirs if more_is_better else theirs / ours
+    row(task, _figure(ours), peer, _figure(theirs), f"**{ratio:.{ratio < 10:d}f}**")
+
+
 def skip(peer, how):
-    print(f"{peer} is not installed, so it is skipped. {how}", flush=True)
+    print(f"{peer} is not installed, so it is skipped. {how}", file=sys.stderr, flush=True)
+
+
+def has_lace():
+    if importlib.util.find_spec("lace") is None:
+        return skip("Lace", "Run with `uv run --with pylace`.")
+    return True
 
 
 def seconds(function, repeats=5):

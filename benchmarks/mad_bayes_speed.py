@@ -1,10 +1,6 @@
-"""DP-means beside scikit-learn's Lloyd, and BP-means on the tabletop scores.
-
-Usage: mad_bayes_speed.py [SCORES.csv]. Without the file, generated scenes stand in.
-"""
+"""DP-means beside scikit-learn's Lloyd, on 64 clusters in float32."""
 
 import os
-import sys
 import warnings
 
 os.environ["OMP_NUM_THREADS"] = "2"  # The most that the comparison uses; it limits them itself.
@@ -12,7 +8,6 @@ os.environ["OMP_NUM_THREADS"] = "2"  # The most that the comparison uses; it lim
 import common
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score as ari
 from threadpoolctl import threadpool_limits
 
 import bnp_models as bnp
@@ -42,30 +37,12 @@ def dp_means():
     x, centres = x.astype("float32"), truth["cluster_mean"].astype("float32")
     for threads in (1, 2):
         theirs = lloyd(x, threads)
-        common.report(
-            f"N = 1e6, D = 16, K = 64, {threads} thread(s): Lloyd, s per iteration", f"{theirs:.3f}"
-        )
-        for name, bounds in (("searching every centre", False), ("with distance bounds", True)):
+        for name, bounds in (("with bounds", True), ("searching every centre", False)):
+            task = f"DP-means, 10⁶ × 16, {threads} thread{'s' * (threads > 1)}: ms per pass {name}"
             ours = iteration(x, centres, threads, bounds)
-            common.report(f"  DP-means, {name}", f"{ours:.3f}; {theirs / ours:.1f}x")
-    fit = bnp.DPMeans(random_state=0)
-    elapsed = common.seconds(lambda: fit.fit(x), 2)
-    outcome = f"{elapsed:.1f} s, K = {fit.n_clusters_}, ARI {ari(truth['z'], fit.labels_):.4f}"
-    common.report("  a whole fit with every default", outcome)
-
-
-def bp_means(x):
-    residuals = [bnp.BPMeans(n_components=k, random_state=0).fit(x).residual_ for k in range(1, 9)]
-    common.report("BP-means: residuals for K = 1 to 8", " ".join(f"{r:.1f}" for r in residuals))
-    fit = bnp.BPMeans(20, n_init=1000, random_state=0, n_threads=2)
-    elapsed = common.seconds(lambda: fit.fit(x), 3)
-    outcome = f"{elapsed:.2f} s, K = {fit.n_components_}, objective {fit.objective_:.1f}"
-    common.report("  penalty 20, 1,000 restarts, two threads", outcome)
-    common.report("  rows per feature", fit.allocation_.sum(0))
+            common.compare(task, 1e3 * ours, "scikit-learn's Lloyd", 1e3 * theirs)
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Number of distinct clusters")  # Lloyd's poor start.
     dp_means()
-    scenes = bnp.datasets.make_scenes(random_seed=1)[0]
-    bp_means(np.loadtxt(sys.argv[1], delimiter=",") if sys.argv[1:] else scenes)

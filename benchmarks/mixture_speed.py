@@ -1,11 +1,9 @@
-"""The mixture beside NIMBLE and Lace, on one thread, and a default fit from a new process."""
+"""The mixture beside NIMBLE and Lace, on one thread."""
 
 import common  # isort: skip
 
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -23,9 +21,11 @@ def galaxies():
     idata = bnp.sample(model, chains=1, draws=20_000, random_seed=1, quiet=True)
     counts = idata.posterior["n_clusters"].values
     ours = arviz_stats.ess(counts) / idata.posterior.attrs["sampling_time"]
-    common.report(
-        "Galaxies, ESS/s of the number of clusters", f"{ours:.0f} (mean {counts.mean():.2f})"
-    )
+    task = "Mixture, galaxies: ESS/s of the number of clusters"
+    common.compare(task, ours, "NIMBLE", nimble(y, counts), more_is_better=True)
+
+
+def nimble(y, ours):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/y.txt", y)
         command = ["Rscript", str(Path(__file__).with_name("galaxies.R")), f"{folder}/y.txt"]
@@ -35,8 +35,11 @@ def galaxies():
     if run.returncode:
         raise RuntimeError(run.stderr)
     elapsed, *counts = map(float, run.stdout.split("RESULT")[1].split())
-    theirs = arviz_stats.ess(np.array([counts])) / elapsed
-    common.report("  NIMBLE", f"{theirs:.0f} (mean {np.mean(counts):.2f}); {ours / theirs:.0f}x")
+    counts = np.array([counts])
+    error = np.hypot(arviz_stats.mcse(counts), arviz_stats.mcse(ours))
+    if abs(counts.mean() - ours.mean()) > 5 * error:
+        raise RuntimeError(f"Mean counts differ: NIMBLE {counts.mean()}, ours {ours.mean()}.")
+    return arviz_stats.ess(counts) / elapsed
 
 
 def large_table():
@@ -44,11 +47,14 @@ def large_table():
     draw = common.running_step(bnp.dp_mixture(x, base=bnp.NormalInverseGamma()), 300)
     per_row = 1e9 / 200 / len(x)
     ours = common.seconds(lambda: draw(200)) * per_row
-    common.report("N = 10,000, D = 5, diagonal: ns per row of a whole draw", f"{ours:.0f}")
-    try:
-        from lace import Engine, RowKernel, StateTransition
-    except ImportError:
-        return common.skip("Lace", "Run with `uv run --with pylace`.")
+    theirs = lace(x) * per_row if common.has_lace() else None
+    common.compare("Mixture, 10,000 × 5, diagonal: ns per row of a draw", ours, "Lace", theirs)
+
+
+def lace(x):
+    """Return the seconds of 200 iterations, without the split-merge that our draws include."""
+    from lace import Engine, RowKernel, StateTransition
+
     frame = pd.DataFrame(x, columns=list("abcde")).rename_axis("ID")
     engine = Engine.from_df(frame, n_states=1, rng_seed=1, flat_columns=True)
     moves = [
@@ -59,23 +65,9 @@ def large_table():
     ]
     split_merge = StateTransition.row_assignment(RowKernel.sams())
     engine.update(300, transitions=[split_merge, *moves], quiet=True)
-    theirs = common.seconds(lambda: engine.update(200, transitions=moves, quiet=True)) * per_row
-    common.report("  Lace, without split-merge", f"{theirs:.0f}; {theirs / ours:.1f}x")
-
-
-def first_fit():
-    code = "import bnp_models as b; b.sample(b.dp_mixture(b.datasets.galaxies()), quiet=True)"
-    with tempfile.TemporaryDirectory() as folder:
-        caches = {"NUMBA_CACHE_DIR": folder, "PYTENSOR_FLAGS": f"base_compiledir={folder}"}
-
-        def fit():
-            subprocess.run([sys.executable, "-c", code], env=os.environ | caches, check=True)
-
-        cold, warm = common.seconds(fit, 1), common.seconds(fit, 3)
-    common.report("Default galaxy fit with import, s", f"{cold:.1f} cold, {warm:.1f} warm")
+    return common.seconds(lambda: engine.update(200, transitions=moves, quiet=True))
 
 
 if __name__ == "__main__":
     galaxies()
     large_table()
-    first_fit()

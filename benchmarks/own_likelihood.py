@@ -1,18 +1,12 @@
-"""Hand-written likelihoods: do three models find their truth, and how fast is a sweep?
-
-Run ``python own_likelihood.py [recovery] [speed]``. The models are those of docs/own-likelihood.md.
-"""
+"""Do the three hand-written models of docs/own-likelihood.md find their truth?"""
 
 import common  # isort: skip
-
-import sys
 
 import numpy as np
 import pymc as pm
 from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
-from bnp_models.kernels.general.rows import reseat_rows
 
 SEEDS = (1000, 2002)
 SLOTS = 20
@@ -70,47 +64,8 @@ def recovery(case):
         )
 
 
-def speed(case, n=500):
-    """`CategoricalGibbsMetropolis` updates labels alone, so time ours alone and with the rest."""
-    rng = np.random.default_rng(SEEDS[0])
-    model = case(rng, n)[0]
-    step = bnp.Gibbs(model=model, sweeps=1)
-    point = model.initial_point()
-    step.setup_chain(rng, 400, 10**9)
-    for _ in range(400):
-        point, _ = step.step(point)
-
-    def draw():
-        nonlocal point
-        for _ in range(50):
-            point, _ = step.step(point)
-
-    def labels():
-        for _ in range(50):
-            reseat_rows(rng, step.target, state, step.prior, 0, 1.0)
-
-    whole = common.seconds(draw) / 50
-    state = step.layout.pack(point)
-    ours, theirs = common.seconds(labels) / 50, categorical_gibbs(model, point)
-    title = f"{case.__name__}, N = {n}"
-    common.report(f"{title}: CategoricalGibbsMetropolis, labels", f"{1e3 * theirs:.1f} ms")
-    common.report("  ours, labels", f"{1e3 * ours:.3f} ms, {theirs / ours:.0f} times faster")
-    common.report("  ours, every variable", f"{1e3 * whole:.2f} ms, {theirs / whole:.0f} times")
-
-
-def categorical_gibbs(model, point):
-    """Time PyMC's step on the same likelihood, below categorical labels with fixed weights."""
-    with model.copy() as rival:
-        pm.Categorical("labels", np.full(SLOTS, 1 / SLOTS), shape=point["z"].shape)
-    rival = pm.do(rival, {"z": rival["labels"].astype(model["z"].dtype)}, prune_vars=True)
-    point = {v.name: (point | {"labels": point["z"].astype(int)})[v.name] for v in rival.value_vars}
-    step = pm.CategoricalGibbsMetropolis([rival["labels"]], model=rival, rng=SEEDS[0])
-    step.step(point)
-    return common.seconds(lambda: step.step(point))
-
+CASES = {"Regressions": regressions, "Student-t": student, "Random effects": random_effects}
 
 if __name__ == "__main__":
-    for part in (recovery, speed):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            for each in (regressions, student, random_effects):
-                part(each)
+    for each in CASES.values():
+        recovery(each)
