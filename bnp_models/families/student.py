@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.vector_math import log
+from bnp_models.families.vector_math import dot, log
 
 
 @lean
@@ -17,12 +17,11 @@ def cholesky(matrix: np.ndarray) -> float:
     half_log_det = 0.0
     for j in range(len(matrix)):
         floor = 1e-15 * matrix[j, j]  # Rounding must not make a collinear pivot negative.
-        for i in range(j, len(matrix)):
-            total = matrix[i, j]
-            for k in range(j):
-                total -= matrix[i, k] * matrix[j, k]
-            matrix[i, j] = math.sqrt(max(total, floor)) if i == j else total / matrix[j, j]
-        half_log_det += math.log(matrix[j, j])
+        done = matrix[j, :j]
+        pivot = matrix[j, j] = math.sqrt(max(matrix[j, j] - dot(done, done), floor))
+        for i in range(j + 1, len(matrix)):
+            matrix[i, j] = (matrix[i, j] - dot(done, matrix[i])) / pivot
+        half_log_det += math.log(pivot)
     return half_log_det
 
 

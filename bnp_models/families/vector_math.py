@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import inlined
+from bnp_models.compiling import inlined, summing
 
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # Their sum is log(2).
 _ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number and leaves it in the low bits.
@@ -22,6 +22,15 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     """Target += factor * source, over the length of `source`."""
     for j in range(len(source)):
         target[j] += factor * source[j]
+
+
+@summing
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the sum of products, over the length of `first`."""
+    total = 0.0
+    for j in range(len(first)):
+        total += first[j] * second[j]
+    return total
 
 
 @inlined
