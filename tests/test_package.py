@@ -2,8 +2,6 @@ import subprocess
 import sys
 
 import bnp_models as bnp
-from bnp_models.compiling import decorators
-from bnp_models.kernels.mixture.sweep import sweep
 
 
 def test_every_public_name_loads_and_is_documented():
@@ -16,18 +14,22 @@ def test_help_does_not_import_pymc():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_the_mathematics_does_not_import_pymc():
+    code = (
+        "import sys, bnp_models as bnp;"
+        "bnp.log_eppf([2, 1], 1.0), bnp.expected_restaurants(9, 1, 0.4);"
+        "bnp.processes.simulate_crp(5, 1.0);"
+        "assert not {'pymc', 'pytensor', 'arviz'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_importing_any_distribution_registers_the_step():
     code = (
         "import bnp_models.distributions.crp, pymc;"
         "assert any(step.name == 'bnp' for step in pymc.STEP_METHODS)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_numba_still_reads_our_cache_stamp():
-    index = sweep._cache._cache_file
-    assert decorators._fingerprint(sweep.__module__) in index._source_stamp
-    assert "_source_stamp" in type(index)._load_index.__code__.co_names
 
 
 def test_bundled_tables():

@@ -60,7 +60,12 @@ class CountUsed(Op):
 @numba_dispatch.register_funcify_default_op_cache_key(CountUsed)
 def _compile(op: CountUsed, **kwargs: Any) -> Any:
     kernel = op.kernel
-    return numba_dispatch.numba_njit(lambda z: np.array(kernel(z)))
+
+    @numba_dispatch.numba_njit
+    def count(z: np.ndarray) -> np.ndarray:
+        return np.array(kernel(z))
+
+    return count
 
 
 def count_used(z: Any) -> Any:
