@@ -1,25 +1,33 @@
 """BP-means (Broderick, Kulis and Jordan, 2013)."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import check_count
+from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.encoding import encode, solve_independent
 from bnp_models.mad_bayes.feature_search import Sample
 from bnp_models.mad_bayes.feature_steps import FeaturePass
 from bnp_models.mad_bayes.occ import descend
 from bnp_models.mad_bayes.plainest import plainest
-from bnp_models.mad_bayes.rows import Rows, as_rows
-from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
+from bnp_models.mad_bayes.rows import as_rows
+from bnp_models.mad_bayes.settings import (
+    check_descent,
+    check_penalty,
+    check_wanted,
+    component_limit,
+    generator,
+)
 
 START_ROWS = 1000
 
 
-class BPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class BPMeans(PenalisedMixin, BaseEstimator):
     """Explain each row as a sum of binary features, with a price on each feature.
 
     It lowers ``||X - ZA||^2 + penalty * K``, the small-variance limit of the linear-Gaussian model
@@ -74,80 +82,88 @@ class BPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         verbose: bool | None = None,
         random_state: Any = None,
     ) -> None:
-        self.penalty = penalty
+        super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
         self.n_components = n_components
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
         self.max_features = max_features
-        self.n_threads = n_threads
-        self.verbose = verbose
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the features of `X`, a matrix of rows by columns. `y` is ignored."""
         rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
         penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
-        fixed = self.n_components is not None
-        most = component_limit("max_features", self.max_features, len(rows), 64, 0.5)
-        if fixed and (most := check_count("n_components", self.n_components)) > len(rows):
-            raise ValueError(f"n_components={most} is more than n_samples={len(rows)}.")
-        x = rows.sample(rng, START_ROWS)
-        sample, share, price = Sample(x), len(x) / len(rows), 0.0
-        usual = np.clip(10**7 // sample.x.size, 20, 1000) // (1 if fixed else 5)
-        n_init = check_count("n_init", max(usual, 20) if self.n_init is None else self.n_init)
-        if not fixed and (penalty is None or share < 1):
-            gap, noise = sample.choose_penalty(rng)
-            penalty = penalty or gap / share
-            # Over enough rows even noise repays any penalty, so a start leaves noise alone.
-            price = max(penalty * share, min(noise, gap))
-        elif not fixed and penalty:
-            price = penalty
-        self.penalty_ = penalty or 0.0
-        active = 0.0 if fixed else self.penalty_
+        limit = component_limit("max_features", self.max_features, len(rows), 64, 0.5)
+        wanted = check_wanted("n_components", self.n_components, len(rows))
+        x, most = rows.sample(rng, START_ROWS), wanted or limit
+        sample = Sample(x)
+        n_init = self._restarts(sample.x.size)
+        # With a fixed number of features the penalty is a constant, so the search ignores it.
+        active, price = (0.0, 0.0) if wanted else _prices(rng, sample, penalty, len(x) / len(rows))
 
-        def run(rows: Rows, features: np.ndarray, verbose: bool | None) -> tuple[Any, list[float]]:
-            def begin(features: np.ndarray, may_open: bool) -> FeaturePass:
-                return FeaturePass(features, active, most, may_open and not fixed, x.dtype)
+        def begin(features: np.ndarray, may_open: bool) -> FeaturePass:
+            return FeaturePass(features, active, most, may_open and not wanted, x.dtype)
 
-            return descend(rows, begin, features.astype(x.dtype).astype(float), *descent, verbose)
+        def run(features: np.ndarray) -> tuple[Any, list[float]]:
+            rounded = features.astype(x.dtype).astype(float)
+            return descend(rows, begin, rounded, *descent, self.verbose)
 
-        state, history = run(
-            rows, sample.search(rng, price, most, n_init, self.n_threads), self.verbose
-        )
-        # The same fit in plainer terms may let some rows do better still.
-        kept, features = solve_independent(state.gram, state.gram @ state.components)
-        plain = plainest(features[kept], state.gram[np.ix_(kept, kept)], len(rows), x)
-        plain_state, more = run(rows, plain, self.verbose)
-        if more[-1] <= history[-1] + 1e-5 * abs(history[-1]) + 1e-12 * np.sum(x**2) / share:
-            # Rewriting changes the objective by rounding alone, which is not a rise to record.
-            state, history = plain_state, [v for v in history if v > more[0]] + more
-        features = state.components[np.diag(state.gram) > 0]
-        if fixed and len(features) < most:
-            warn(f"Only {len(features)} features are of any use; the rest are zero.", DataWarning)
-            features = np.pad(features, [(0, most - len(features)), (0, 0)])
-        self.components_ = features.astype(x.dtype)
+        start = sample.search(rng, price, most, n_init, self.n_threads)
+        state, history = _descend_to_plainest(run, start, x, len(rows))
+        features, penalty = _used_features(state, wanted), penalty or active
+        self._record(features.astype(x.dtype), penalty, np.add(history, penalty * (wanted or 0)))
         self.allocation_ = rows.apply(encode, features, np.int8, flat=False)
-        self.n_components_ = self._n_features_out = len(features)
-        self.objective_history_ = np.array(history) + fixed * self.penalty_ * most
-        self.objective_, self.residual_ = float(self.objective_history_[-1]), float(state.squares)
-        self.n_iter_ = len(history)
+        self.n_components_, self.residual_ = len(features), float(state.squares)
         return self
+
+    def _restarts(self, n_cells: int) -> int:
+        usual = np.clip(10**7 // n_cells, 20, 1000) // (5 if self.n_components is None else 1)
+        return check_count("n_init", max(usual, 20) if self.n_init is None else self.n_init)
 
     def transform(self, X: Any) -> Any:
         """Return the features that each row holds, as 0 and 1, lazily if `X` is lazy."""
-        check_is_fitted(self)
-        rows = as_rows(self, X, reset=False)
-        return rows.apply(encode, self.components_.astype(float), np.int8, False).astype(
-            rows.x.dtype
-        )
+        return self._per_component(X, _held)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return the rows that these features add up to."""
         check_is_fitted(self)
         return (X if hasattr(X, "__dask_graph__") else np.asarray(X)) @ self.components_
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+
+def _held(x: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return encode(x, features.astype(float)).astype(x.dtype)
+
+
+def _prices(
+    rng: np.random.Generator, sample: Sample, penalty: float | None, share: float
+) -> tuple[float, float]:
+    """Return the penalty for all the rows, and the one for a sample of this `share` of them."""
+    if penalty is not None and share == 1:
+        return penalty, penalty
+    gap, noise = sample.choose_penalty(rng)
+    penalty = penalty or gap / share
+    # Over enough rows even noise repays any penalty, so a start leaves noise alone.
+    return penalty, max(penalty * share, min(noise, gap))
+
+
+def _descend_to_plainest(
+    run: Callable[[np.ndarray], tuple[Any, list[float]]],
+    start: np.ndarray,
+    sample: np.ndarray,
+    n_rows: int,
+) -> tuple[FeaturePass, list[float]]:
+    """Descend, and again from the same fit in plainer terms, where some rows may do better."""
+    state, history = run(start)
+    kept, features = solve_independent(state.gram, state.gram @ state.components)
+    plain, more = run(plainest(features[kept], state.gram[np.ix_(kept, kept)], n_rows, sample))
+    # Rewriting changes the objective by rounding alone, which is not a rise to record.
+    rounding = 1e-5 * abs(history[-1]) + 1e-12 * np.sum(sample**2) * n_rows / len(sample)
+    if more[-1] > history[-1] + rounding:
+        return state, history
+    return plain, [value for value in history if value > more[0]] + more
+
+
+def _used_features(state: FeaturePass, wanted: int | None) -> np.ndarray:
+    """Return the features that some row holds, padded with zeros to the `wanted` number."""
+    features = state.components[np.diag(state.gram) > 0]
+    if wanted and len(features) < wanted:
+        warn(f"Only {len(features)} features are of any use; the rest are zero.", DataWarning)
+        return np.pad(features, [(0, wanted - len(features)), (0, 0)])
+    return features

@@ -4,25 +4,27 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.inputs.arguments import check_array, check_count
+from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
 from bnp_models.mad_bayes.nearest import label_rows
 from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
-from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
+from bnp_models.mad_bayes.settings import (
+    check_descent,
+    check_penalty,
+    check_wanted,
+    component_limit,
+    generator,
+)
 
 START_ROWS = 10_000
 PENALTY_ROWS = 2_000
 
 
-class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
     """K-means with a price on each cluster, in place of a fixed number of them.
 
     It lowers ``sum ||x - centre||^2 + penalty * K``, the small-variance limit of the
@@ -84,29 +86,21 @@ class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
         verbose: bool | None = None,
         random_state: Any = None,
     ) -> None:
-        self.penalty = penalty
+        super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
         self.n_clusters = n_clusters
-        self.n_init = n_init
         self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
         self.max_clusters = max_clusters
-        self.n_threads = n_threads
-        self.verbose = verbose
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""
         rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
         penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
         most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
-        wanted = None if self.n_clusters is None else check_count("n_clusters", self.n_clusters)
+        wanted = check_wanted("n_clusters", self.n_clusters, len(rows))
         if wanted and penalty:
             raise ValueError("Give penalty or n_clusters, not both: each decides the other.")
         if wanted and self.max_clusters and wanted > most:
             raise ValueError(f"n_clusters={wanted} is more than max_clusters={most}.")
-        if wanted and wanted > len(rows):
-            raise ValueError(f"n_clusters={wanted} is more than n_samples={len(rows)}.")
         sample = rows.sample(rng, START_ROWS) if penalty is None or self.init is None else None
         if penalty is None:
             most = self.max_clusters or max(most, 2 * (wanted or 0))
@@ -130,11 +124,9 @@ class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
             # With all the rows in the sample, run it again from its seeds to record its history.
             start = best[0] if len(sample) == len(rows) else best[1]
         centres, sizes, history = converge(rows, start, penalty, most, *descent, self.verbose)
-        self.cluster_centers_ = self.components_ = centres[np.argsort(-sizes, kind="stable")]
-        self.labels_ = rows.apply(label_rows, self.cluster_centers_, np.int32, flat=True)
-        self.n_clusters_ = self._n_features_out = len(centres)
-        self.penalty_, self.objective_ = penalty, history[-1]
-        self.objective_history_, self.n_iter_ = np.array(history), len(history)
+        self._record(centres[np.argsort(-sizes, kind="stable")], penalty, history)
+        self.cluster_centers_, self.n_clusters_ = self.components_, len(centres)
+        self.labels_ = rows.apply(label_rows, self.components_, np.int32, flat=True)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -144,14 +136,7 @@ class DPMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, B
 
     def transform(self, X: Any) -> Any:
         """Return each row's distance to each centre, lazily if `X` is lazy."""
-        check_is_fitted(self)
-        rows = as_rows(self, X, reset=False)
-        return rows.apply(_distances, self.components_, rows.x.dtype, flat=False)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+        return self._per_component(X, _distances)
 
 
 def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -25,6 +25,14 @@ def check_descent(estimator: Any) -> tuple[int, float]:
     return check_count("max_iter", estimator.max_iter), tol
 
 
+def check_wanted(name: str, value: Any, n_rows: int) -> int | None:
+    """Return the number of components that the user asked for, if any."""
+    wanted = None if value is None else check_count(name, value)
+    if wanted and wanted > n_rows:
+        raise ValueError(f"{name}={wanted} is more than n_samples={n_rows}.")
+    return wanted
+
+
 def component_limit(name: str, given: Any, n_rows: int, usual: int, share: float) -> int:
     """Return how many components may open before the penalty counts as too small."""
     if given is not None:

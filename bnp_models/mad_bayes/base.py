@@ -1,0 +1,50 @@
+"""What `DPMeans` and `BPMeans` do alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bnp_models.mad_bayes.rows import as_rows
+
+
+class PenalisedMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """A transformer that lowers a sum of squares plus one penalty for each component."""
+
+    components_: np.ndarray
+
+    def __init__(
+        self,
+        penalty: float | None,
+        n_init: int | None,
+        max_iter: int,
+        tol: float,
+        n_threads: int | None,
+        verbose: bool | None,
+        random_state: Any,
+    ) -> None:
+        self.penalty = penalty
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _record(self, components: np.ndarray, penalty: float, history: Any) -> None:
+        self.components_, self._n_features_out = components, len(components)
+        self.penalty_, self.objective_ = penalty, float(history[-1])
+        self.objective_history_, self.n_iter_ = np.array(history), len(history)
+
+    def _per_component(self, X: Any, function: Callable[..., Any]) -> Any:
+        """Return ``function(rows, components)`` in the precision of `X`, lazily if it is lazy."""
+        check_is_fitted(self)
+        rows = as_rows(self, X, reset=False)
+        return rows.apply(function, self.components_, rows.x.dtype, flat=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
