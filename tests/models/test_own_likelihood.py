@@ -201,3 +201,19 @@ def test_features_are_found_and_a_full_cap_warns():
     with pytest.warns(bnp.CapWarning, match="max_features=2"):
         idata = quick(model, 100, tune=300, chains=1)
     assert sorted(bnp.features(idata).values.T.tolist()) == sorted(truth.T.tolist())
+
+
+@pytest.mark.parametrize(
+    ("mean", "picked"),
+    [
+        (lambda z, flags: flags[z], True),
+        (lambda z, flags: pt.eq(z[:, None], ROWS) @ flags, True),
+        (lambda z, flags: flags * pm.Normal("mu", shape=N)[z], False),
+    ],
+    ids=["by index", "one-hot", "by row"],
+)
+def test_discrete_variables_of_slots_are_told_from_those_of_rows(mean, picked):
+    with pm.Model() as model:
+        z = bnp.CRP("z", 1.0, n=N)
+        normal(mean(z, pm.Bernoulli("flags", 0.5, shape=N)))
+    assert Roles(model, z, model.free_RVs).picks_discrete() == picked

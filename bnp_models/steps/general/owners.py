@@ -1,6 +1,6 @@
 """Prove that a model factorises as the moves assume, and learn what each term belongs to.
 
-Each function raises `MixedError` where it cannot.
+A proof raises `MixedError` where it cannot.
 """
 
 import math
@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from bnp_models.kernels.general.target import Owners
-from bnp_models.steps.general.layout import Layout
+from bnp_models.steps.general.layout import Layout, Part
 from bnp_models.steps.general.marks import NONE, MixedError, join
 from bnp_models.steps.general.tracer import Tracer
 
@@ -52,6 +52,23 @@ def cells_of(prior: Tracer, layout: Layout) -> np.ndarray:
     if np.any(found == NONE):
         raise MixedError
     return found
+
+
+def picks_from(likelihood: Tracer, layout: Layout, part: Part, n_labels: int) -> bool:
+    """Tell whether the labels may choose which entries of a variable a term sees."""
+    z = layout.z
+    for axis in np.flatnonzero(np.greater_equal(part.shape, max(n_labels, 2))):
+        marks = {part.name: np.indices(part.shape)[axis]}
+        try:
+            first, last = (
+                likelihood.trace(marks, {z.name: np.full(z.shape, label, layout.dtype)})
+                for label in (0, n_labels - 1)
+            )
+        except MixedError:
+            return True
+        if not np.array_equal(first, last):
+            return True
+    return False
 
 
 def find_owners(likelihood: Tracer, prior: Tracer, layout: Layout, n_labels: int) -> Owners:

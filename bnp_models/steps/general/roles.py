@@ -13,7 +13,14 @@ from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.kernels.general.target import Owners
 from bnp_models.steps.general.layout import Layout, Part, prior_of
 from bnp_models.steps.general.marks import MixedError
-from bnp_models.steps.general.owners import cells_of, columns_of, find_owners, patterns, rows_of
+from bnp_models.steps.general.owners import (
+    cells_of,
+    columns_of,
+    find_owners,
+    patterns,
+    picks_from,
+    rows_of,
+)
 from bnp_models.steps.general.prior_draws import can_draw
 from bnp_models.steps.general.terms import log_densities, unsummed, uses, with_local_checks
 from bnp_models.steps.general.tracer import Tracer
@@ -63,6 +70,15 @@ class Roles:
             if rv in above and isinstance(rv.type, TensorType) and rv.dtype == "float64"
             if not isinstance(rv.owner.op, RecipeRV)
         ]
+
+    def picks_discrete(self) -> bool:
+        """Tell whether slots have discrete variables, which are never atoms."""
+        return any(
+            picks_from(self.likelihood, self.layout, self.part(rv), self.prior.n_labels)
+            for rv in self.model.free_RVs
+            if rv is not self.z and not rv.dtype.startswith("float")
+            if any(uses(term, [self.model.rvs_to_values[rv]]) for term in self.likelihood_terms)
+        )
 
     def part(self, rv: Any, axes: tuple[int, ...] = ()) -> Part:
         """Describe a variable's value."""

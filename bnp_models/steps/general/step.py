@@ -52,7 +52,7 @@ class OwnLikelihoodStep(BlockStep):
         self.owners = roles.owners or Owners(*np.empty((3, 0), np.int64))
         self._traced_data = self._data()
         with np.errstate(all="ignore"):
-            self._choose_moves(roles.point)
+            self._choose_moves(roles)
         compile_kernels()  # Now, or every worker would do it alone.
 
     @property
@@ -60,25 +60,30 @@ class OwnLikelihoodStep(BlockStep):
         """The density, with what its terms belong to."""
         return Target(self.density, self.owners, self.prior.n_labels - self.layout.grid[1])
 
-    def _choose_moves(self, point: Point) -> None:
+    def _choose_moves(self, roles: Roles) -> None:
         """Look for symmetries, at a random point: at the initial one all atoms are the same."""
         rng = np.random.default_rng(0)
         point = {
             name: value + rng.normal(0, 0.1, value.shape) if value.dtype.kind == "f" else value
-            for name, value in point.items()
+            for name, value in roles.point.items()
         }
         self.density.condition_on(point)
         state = self.layout.pack(point)
         state.z[:] = rng.integers(self.prior.n_labels, size=state.z.shape)
         self.lines = find_lines(self.target, state)
-        self.tabulate = self.tracers is not None and (
-            not self.prior.ordered or treats_labels_alike(rng, self.target, state)
-        )
+        self.tabulate = self.tracers is not None
+        if self.tabulate and self.prior.ordered:
+            # Discrete variables keep their initial values, whose ties would pass for a symmetry.
+            self.tabulate = not roles.picks_discrete() and treats_labels_alike(
+                rng, self.target, state
+            )
         if not self.tabulate:
             reason = "treat all labels alike" if self.tracers else "factorise over rows"
+            cure = self.tracers and self.prior.kind == "crp"
             logging.getLogger("pymc").warning(
                 f"The model below {self.layout.z.name!r} does not appear to {reason}, so its "
                 "rows are updated one at a time. That is exact, but slow."
+                + (" Give the CRP max_clusters to get the fast moves." if cure else "")
             )
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
