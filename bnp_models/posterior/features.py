@@ -46,6 +46,7 @@ def features(
         For the linear models, the attributes ``effects`` and ``effects_sd`` hold the posterior
         mean and standard deviation of the effects, in the data's units: (feature, column) for the
         IBP, and centred (feature, value, column), padded with NaN, for the sparse product.
+        A feature that a draw holds twice has the sum of both effects, counted once.
         For views, the attribute ``columns`` (feature, column) is the probability that a column is
         in each view.
     """
@@ -89,27 +90,34 @@ def effect_draws(part: Component, feature: Matched) -> np.ndarray:
 
     A value's effect in a draw is that of the table where most of its rows sit. An IBP has one
     value, the difference that holding the feature makes.
+
+    A draw can hold the same feature several times, and the data then fix only the sum of their
+    effects. That sum is divided equally among the estimated features that they stand for.
     """
     z, effects = part.flat("z"), part.flat("effects")
-    drawn = z[feature.draws, :, feature.slots]
-    tables = overlaps(drawn, feature.labels, 2)
-    if not part.spec["sparse"]:
-        flipped = np.trace(tables, axis1=1, axis2=2) < len(feature.labels) / 2
-        sign = np.where(flipped & part.has("intercept"), -1.0, 1.0)
-        total = np.empty((len(drawn), 1, effects.shape[2]))
-        for s, (draw, own) in enumerate(zip(feature.draws, drawn, strict=True)):
-            # A draw can hold the same feature twice, and only the sum of their effects counts.
-            same = z[draw] == own[:, None]
-            copies = 1.0 * same.all(0) - part.has("intercept") * ~same.any(0)
-            total[s, 0] = sign[s] * copies @ effects[draw]
-        return total
-    largest = np.array([z[draw].max(0) for draw in feature.draws], int)
-    before = np.arange(z.shape[2]) < feature.slots[:, None]
-    start = ((largest + (largest > 0)) * before).sum(1)
-    lines = np.minimum(start[:, None] + np.arange(tables.shape[1]), effects.shape[1] - 1)
-    own = effects[feature.draws[:, None], lines]
-    own -= np.einsum("dt,dtc->dc", tables.sum(2) / z.shape[1], own)[:, None]
-    return own[np.arange(len(own))[:, None], tables.argmax(1)]
+    tables = overlaps(z[feature.draws, :, feature.slots], feature.labels, 2)
+    found = []
+    for draw, slot, table in zip(feature.draws, feature.slots, tables, strict=True):
+        if part.spec["sparse"]:
+            found.append(_table_effects(z[draw], slot, effects[draw])[table.argmax(0)])
+        else:
+            centred, same = part.has("intercept"), z[draw] == z[draw, :, slot, None]
+            sign = -1 if centred and np.trace(table) < len(feature.labels) / 2 else 1
+            found.append([sign * (1.0 * same.all(0) - centred * ~same.any(0)) @ effects[draw]])
+    return np.array(found) / np.reshape(feature.twins, (-1, 1, 1))
+
+
+def _table_effects(z: np.ndarray, slot: int, effects: np.ndarray) -> np.ndarray:
+    """Return one draw's centred effects by table, summed over the restaurant and its copies."""
+    own, largest = z[:, slot], z.max(0).astype(int)
+    n_tables = largest + (largest > 0)
+    starts, seated = np.cumsum(n_tables) - n_tables, np.zeros(n_tables[slot], int)
+    seated[own] = np.arange(len(own))  # A row from each table.
+    total = np.zeros((len(seated), effects.shape[1]))
+    for other in np.flatnonzero(n_tables == n_tables[slot]):
+        if np.array_equal((theirs := z[seated, other])[own], z[:, other]):
+            total += effects[np.minimum(starts[other] + theirs, len(effects) - 1)]
+    return total - np.bincount(own) @ total / len(own)
 
 
 def _effects(part: Component, found: list[Matched]) -> dict[str, xr.DataArray]:

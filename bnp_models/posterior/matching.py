@@ -35,6 +35,7 @@ class Matched(NamedTuple):
     labels: np.ndarray
     draws: np.ndarray
     slots: np.ndarray
+    twins: np.ndarray | int = 1  # How many estimated features are this same one, in each draw.
 
 
 def recurring(
@@ -92,8 +93,10 @@ def _match_features(draws: FeatureDraws, min_support: float, min_size: int) -> l
         size = feature_sizes(labels[None], draws.oriented)[0]
         if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
             free[claimed] = False
-            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
-    return found
+            found.append((labels, claimed))
+    kinds = np.unique(draws.draw * len(draws.distinct) + draws.feature, return_inverse=True)[1]
+    twins = np.bincount(kinds, ~free)[kinds]
+    return [Matched(labels, draws.draw[at], draws.slot[at], twins[at]) for labels, at in found]
 
 
 def _claim(draws: FeatureDraws, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
