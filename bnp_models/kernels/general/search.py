@@ -3,7 +3,8 @@
 An atom drawn from a wide prior seldom suits any row, so a chain finds new groups slowly. `sow`
 fits an atom to one row, and every row that prefers it joins. Merges remove the clusters that this
 adds in excess. Features that only repeat others have no such move, so `prune` tries doing without,
-and `recombine` undoes a pair of which one corrects the other.
+and `recombine` undoes a pair of which one corrects the other. Now and then `refactor` replaces
+all binary features at once.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import gammaln
 
 from bnp_models.kernels.general.atoms import prior_spread, redraw_empty, slice_atoms
 from bnp_models.kernels.general.prior import Prior, opening_weights, taking_odds
+from bnp_models.kernels.general.refactor import refactorings
 from bnp_models.kernels.general.relabel import restore_order
 from bnp_models.kernels.general.sweep import sweep
 from bnp_models.kernels.general.target import State, Target
@@ -19,15 +21,41 @@ CANDIDATE_ROWS = 5  # The seed is the worst explained of this many.
 NUDGE = 1e-3  # In units of the prior's spread.
 ROUNDS = 3
 UPDATES_PER_FIT = 3
+REFACTOR_EVERY = 15  # Rounds.
 
 
-def search(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Make one round of the search."""
+def search(rng: np.random.Generator, target: Target, state: State, prior: Prior, left: int) -> None:
+    """Make one round of the search, after which this many are `left`."""
     if prior.kind != "crp" and state.z.any():
         prune(rng, target, state, prior)
-    if prior.kind == "ibp" and state.z.any(0).sum() > 1:
+    if prior.kind != "ibp":
+        sow(rng, target, state, prior)
+        return
+    if state.z.any(0).sum() > 1:
         recombine(rng, target, state, prior)
-    sow(rng, target, state, prior)
+    # No valid move undoes a feature fitted to one row's noise, so a new one must earn its place.
+    trial = state.copy()
+    sow(rng, target, trial, prior)
+    _keep_if_better(rng, target, state, prior, trial, sweeps=1)
+    if left % REFACTOR_EVERY == 0 and state.z.any(0).sum() > 1:
+        refactor(rng, target, state, prior)
+
+
+def refactor(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
+    """Try other binary features that give each row nearly the same sum of atoms."""
+    for trial in refactorings(rng, state.copy()):
+        if np.isfinite(target.total(trial)):
+            _keep_if_better(rng, target, state, prior, trial, sweeps=2)
+
+
+def _keep_if_better(
+    rng: np.random.Generator, target: Target, state: State, prior: Prior, trial: State, sweeps: int
+) -> bool:
+    for _ in range(sweeps):
+        sweep(rng, target, trial, prior, tabulate=True)
+    if better := _score(target, trial, prior) > _score(target, state, prior):
+        state.assign(trial)
+    return better
 
 
 def recombine(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
@@ -60,9 +88,7 @@ def prune(rng: np.random.Generator, target: Target, state: State, prior: Prior) 
     for attempt in range(ROUNDS):
         if attempt:
             sow(rng, target, trial, prior)
-        sweep(rng, target, trial, prior, tabulate=True)
-        if _score(target, trial, prior) > _score(target, state, prior):
-            state.assign(trial)
+        if _keep_if_better(rng, target, state, prior, trial, sweeps=1):
             return
 
 

@@ -9,6 +9,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, POSITIVE, check_crp
 from bnp_models.kernels.general.prior import cap_reached, count_tables
+from bnp_models.kernels.general.refactor import compile_refactoring
 from bnp_models.kernels.general.relabel import treats_labels_alike
 from bnp_models.kernels.general.rows import compile_kernels
 from bnp_models.kernels.general.search import search
@@ -54,6 +55,8 @@ class OwnLikelihoodStep(BlockStep):
         with np.errstate(all="ignore"):
             self._choose_moves(roles)
         compile_kernels()  # Now, or every worker would do it alone.
+        if self.prior.kind == "ibp" and roles.atoms:
+            compile_refactoring()
 
     @property
     def target(self) -> Target:
@@ -149,6 +152,6 @@ class OwnLikelihoodStep(BlockStep):
                 self._read_prior(point | self.layout.unpack(state))
                 sweep(rng, target, state, self.prior, self.tabulate)
             if self.iteration < self.search_draws:
-                search(rng, target, state, self.prior)
+                search(rng, target, state, self.prior, self.search_draws - self.iteration - 1)
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
         return values, cap_reached(self.prior, state.z)
