@@ -10,6 +10,7 @@ from bnp_models.mad_bayes.occ import descend, too_small
 from bnp_models.mad_bayes.rows import Rows
 
 ROWS_TO_CENTRE = 10  # A seed with this many rows around it moves to their mean.
+STRAY_SHARE = 0.1  # Of the rows, the most that may lie in clusters too small to count.
 
 
 class ClusterPass:
@@ -165,7 +166,9 @@ def choose_penalty(rng: np.random.Generator, x: np.ndarray, n_clusters: int | No
     def count(penalty: float) -> int:
         seeds = seed_centres(rng, x, penalty, len(x))
         sizes = converge(Rows(x), seeds, penalty, len(x), max_iter=6)[1]
-        return int(np.sum(sizes > stray)) if len(sizes) <= 2 * enough + 2 else len(x)
+        # Once clusters crumble into strays, the count of the rest stays level and means nothing.
+        crumbled = len(sizes) > 2 * enough + 2 or sizes[sizes <= stray].sum() > STRAY_SHARE * len(x)
+        return len(x) if crumbled else int(np.sum(sizes > stray))
 
     counts = {4.5 * top: 1}
     while (penalty := min(counts) / 1.15) > 1e-9 * top:

@@ -103,6 +103,7 @@ class PenaltyTooSmallError(ValueError):
 def too_small(penalty: float, limit: int, noun: str) -> ValueError:
     """Return the error for a penalty that opens a component for nearly every row."""
     return PenaltyTooSmallError(
-        f"penalty={penalty:g} is too small: it opens more than {limit} {noun}. It is in squared "
-        f"data units. Raise it, leave it out, or raise max_{noun} if you want that many."
+        f"penalty={penalty:g} is too small: it opens more than {limit} {noun}. Raise max_{noun} "
+        "if you want that many, or pass a larger penalty. It is in squared data units, and is "
+        "chosen from the data if left out."
     )
