@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
+from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.encoding import encode, solve_independent
 from bnp_models.mad_bayes.feature_search import Sample
 from bnp_models.mad_bayes.feature_steps import FeaturePass
@@ -93,6 +94,7 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         limit = component_limit("max_features", self.max_features, len(rows), 64, 0.5)
         wanted = check_wanted("n_components", self.n_components, len(rows))
         x, most = rows.sample(rng, START_ROWS), wanted or limit
+        check_columns(self, x, len(rows))
         sample = Sample(x)
         n_init = self._restarts(sample.x.size)
         # With a fixed number of features the penalty is a constant, so the search ignores it.

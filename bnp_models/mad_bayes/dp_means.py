@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from bnp_models.inputs.arguments import check_array, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
+from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.nearest import label_rows
 from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
 from bnp_models.mad_bayes.settings import (
@@ -101,12 +102,13 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
             raise ValueError("Give penalty or n_clusters, not both: each decides the other.")
         if wanted and self.max_clusters and wanted > most:
             raise ValueError(f"n_clusters={wanted} is more than max_clusters={most}.")
-        sample = rows.sample(rng, START_ROWS) if penalty is None or self.init is None else None
+        sample = rows.sample(rng, START_ROWS)
+        check_columns(self, sample, len(rows))
         if penalty is None:
             most = self.max_clusters or max(most, 2 * (wanted or 0))
             few = Rows(sample).sample(rng, max(PENALTY_ROWS, 10 * (wanted or 0)))
             penalty = choose_penalty(rng, few, wanted)
-        if sample is None or self.init is not None:
+        if self.init is not None:
             start = check_array("init", self.init).astype(rows.x.dtype)
             if start.shape[1:] != rows.x.shape[1:] or not len(start):
                 raise ValueError(f"init must be centres by {rows.x.shape[1]} columns.")

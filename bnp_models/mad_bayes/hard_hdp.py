@@ -14,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_count
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
+from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, START_ROWS
+from bnp_models.mad_bayes.gaps import beyond_gap
 from bnp_models.mad_bayes.nearest import label_rows, squared_distance, totals
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import as_rows, thread_map
@@ -108,6 +110,34 @@ class _Problem:
         saving = self.penalties[0] * used.T @ used + self.penalties[1]
         return merge_cheap_pairs(means, sizes, saving)[1][labels].astype(np.int32)
 
+    def split(self, labels: np.ndarray) -> np.ndarray:
+        """Cut in two each global cluster that has a gap, where that pays."""
+        labels, new = labels.copy(), labels.max() + 1
+        for members in np.split(np.argsort(labels), np.cumsum(np.bincount(labels))[:-1]):
+            x, groups = self.x[members], self.groups[members]
+            if new == self.most or not (far := beyond_gap(x)).any():
+                continue
+            (first, second), sizes, _ = _means(x, far.astype(np.int32))
+            gain = np.sum((first - second) ** 2) / np.sum(1 / sizes)
+            in_both = len(np.intersect1d(groups[far], groups[~far]))
+            if gain > self.penalties[0] * in_both + self.penalties[1]:
+                labels[members[far]], new = new, new + 1
+        return labels
+
+    def descend(
+        self, labels: np.ndarray, max_iter: int, tol: float
+    ) -> tuple[np.ndarray, list[float]]:
+        """Improve, and split when that stalls. Return labels and the objective after each pass."""
+        history = [self.objective(labels)]
+        while len(history) < max_iter:
+            for move in (self.improve, self.split):
+                if (objective := self.objective(moved := move(labels))) < (1 - tol) * history[-1]:
+                    labels, history = moved, [*history, objective]
+                    break
+            else:
+                break
+        return labels, history
+
 
 class HardHDP(ClusterMixin, BaseEstimator):
     """DP-means for several groups of rows that share their clusters.
@@ -170,20 +200,13 @@ class HardHDP(ClusterMixin, BaseEstimator):
             total = choose_penalty(rng, rows.sample(rng, PENALTY_ROWS))
             local, shared = local or LOCAL_SHARE * total, shared or (1 - LOCAL_SHARE) * total
         most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
-        problem, sample = (
-            _Problem(rows.x, codes, (local, shared), most),
-            rows.sample(rng, START_ROWS),
-        )
+        sample = rows.sample(rng, START_ROWS)
+        check_columns(self, sample, len(rows))
+        problem = _Problem(rows.x, codes, (local, shared), most)
 
         def restart(rng: np.random.Generator) -> tuple[np.ndarray, list[float]]:
             labels = _compact(label_rows(rows.x, seed_centres(rng, sample, local + shared, most)))
-            history = [problem.objective(labels)]
-            while len(history) < max_iter:
-                objective = problem.objective(moved := problem.improve(labels))
-                if objective >= (1 - tol) * history[-1]:
-                    break
-                labels, history = moved, [*history, objective]
-            return labels, history
+            return problem.descend(labels, max_iter, tol)
 
         runs = thread_map(restart, rng.spawn(check_count("n_init", self.n_init)), self.n_threads)
         labels, history = min(runs, key=lambda run: run[1][-1])

@@ -1,5 +1,6 @@
 """How the answer depends on the penalty."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import clone
 
 from bnp_models.inputs.arguments import POSITIVE, check_array
 from bnp_models.mad_bayes.bp_means import BPMeans
+from bnp_models.mad_bayes.columns import columns_checked
 from bnp_models.mad_bayes.dp_means import DPMeans
 from bnp_models.mad_bayes.occ import PenaltyTooSmallError
 
@@ -32,15 +34,21 @@ def penalty_path(estimator: DPMeans | BPMeans, X: Any, penalties: Any = None) ->
     if not isinstance(estimator, DPMeans | BPMeans):
         raise TypeError(f"estimator must be a DPMeans or a BPMeans, got {estimator!r}.")
     free = {"n_clusters" if isinstance(estimator, DPMeans) else "n_components": None}
+    checked = hasattr(estimator, "penalty_")
+
+    def fitted(**settings: Any) -> Any:
+        nonlocal checked
+        with columns_checked() if checked else nullcontext():
+            checked = True
+            return clone(estimator).set_params(**free, **settings).fit(X)
+
     if penalties is None:
-        chosen = (
-            getattr(estimator, "penalty_", 0) or clone(estimator).set_params(**free).fit(X).penalty_
-        )
+        chosen = getattr(estimator, "penalty_", 0) or fitted().penalty_
         penalties = chosen * np.geomspace(16, 1 / 16, 17)
     lines: dict[float, tuple[int, float, float]] = {}
     for penalty in np.unique(check_array("penalties", penalties, POSITIVE))[::-1]:
         try:
-            fit = clone(estimator).set_params(penalty=penalty, **free).fit(X)
+            fit = fitted(penalty=penalty)
         except PenaltyTooSmallError:
             if not lines:
                 raise

@@ -116,20 +116,36 @@ def _take(x: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def _on_block(block: np.ndarray, function: Callable[..., Any], *arguments: Any) -> Any:
     block = np.ascontiguousarray(block)
-    if not np.isfinite(block.sum(dtype=float)):
-        column = np.argmin(np.isfinite(block).all(0))
-        raise ValueError(f"Column {column} of X has NaN or infinity. Fill or drop those rows.")
+    _check_finite(block)
     return function(block, *arguments)
+
+
+def _check_finite(x: np.ndarray, names: Any = None) -> None:
+    with np.errstate(all="ignore"):
+        suspect = not np.isfinite(x.sum(dtype=float))
+    if suspect and len(bad := np.flatnonzero(~np.isfinite(x).all(0))):
+        column = bad[0] if names is None else repr(str(names[bad[0]]))
+        raise ValueError(f"Column {column} of X has NaN or infinity. Fill or drop those rows.")
+
+
+def _in_memory(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+    """Validate as scikit-learn does, but name the column at fault."""
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked cells, and this estimator needs complete rows.")
+    for name, cells in X.items() if isinstance(X, pd.DataFrame) else ():
+        if cells.dtype.kind == "O" and pd.to_numeric(cells.dropna(), errors="coerce").hasnans:
+            raise ValueError(f"Column {name!r} of X holds labels, not numbers. Drop or encode it.")
+    options = {"dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
+    x = validate_data(estimator, X, reset=reset, **options)
+    _check_finite(x, getattr(estimator, "feature_names_in_", None))
+    return x
 
 
 def as_rows(estimator: Any, X: Any, reset: bool, allow_lazy: bool = True) -> Rows:
     """Validate an estimator's input as scikit-learn does, leaving Dask's data where it is."""
     array = getattr(X, "data", X) if hasattr(X, "dims") else X  # Unwrap xarray.
     if not hasattr(array, "__dask_graph__"):
-        if np.ma.is_masked(X):
-            raise ValueError("X has masked cells, and this estimator needs complete rows.")
-        x = validate_data(estimator, X, reset=reset, dtype=[np.float64, np.float32], order="C")
-        return Rows(x, estimator.n_threads)
+        return Rows(_in_memory(estimator, X, reset), estimator.n_threads)
     if not allow_lazy:
         raise TypeError(f"{type(estimator).__name__} needs its data in memory. Pass X.compute().")
     try:

@@ -128,6 +128,13 @@ def test_the_default_penalty_and_a_number_of_clusters(k, columns):
     )
 
 
+@pytest.mark.parametrize("n", [24, 30, 36])
+def test_the_default_penalty_does_not_crumble_a_small_table(n):
+    for seed in range(5):
+        x, truth = make_blobs(n, 3, 2, separation=10, random_seed=seed)
+        assert ari(truth["z"], bnp.DPMeans(n_init=2, random_state=0).fit(x).labels_) > 0.85
+
+
 def test_threads_do_not_change_the_result():
     x = make_blobs(60_000, 5, 3, separation=4, random_seed=1)[0].astype("float32")
     for estimator in (
@@ -179,6 +186,21 @@ def test_groups_share_clusters_in_a_pipeline():
     counts = pipeline[-1].group_counts_
     assert counts.sum(axis=1).to_dict() == penguins["island"].value_counts().to_dict()
     assert pipeline[-1].n_local_clusters_ < counts.size
+
+
+def test_the_hard_hdp_splits_across_gaps_but_not_within_a_cloud():
+    x, truth = make_blobs(1200, 4, 3, separation=8, random_seed=2)
+    groups = np.arange(1200) % 3
+    # At these penalties, halving any one cloud would pay too.
+    fit = bnp.HardHDP(10, 150, n_init=1, random_state=0)
+    assert fit.fit(x[truth["z"] == 0]).n_clusters_ == 1
+    assert ari(truth["z"], fit.fit(x, groups=groups).labels_) > 0.99
+    merged = np.zeros(1200, np.int32)
+    labels, history = _Problem(x, groups, (10.0, 1000.0), 9).descend(merged, 50, 0.0)
+    assert ari(truth["z"], labels) > 0.99
+    assert np.all(np.diff(history) < 0)
+    assert not _Problem(x, groups, (history[0] / 3, 1.0), 9).split(merged).any()
+    assert not _Problem(x, groups, (1.0, 1.0), 1).split(merged).any()
 
 
 def test_a_group_pays_for_a_cluster_that_it_lacks():

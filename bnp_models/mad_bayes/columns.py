@@ -1,0 +1,54 @@
+"""Warnings about columns that would decide a fit by themselves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.scales import warn_if_dominated
+from bnp_models.inputs.table import ROWS_TO_JUDGE, Column, Table, quoted
+
+_checking = ContextVar("checking", default=True)
+
+
+@contextmanager
+def columns_checked() -> Iterator[None]:
+    """Keep fits silent about their columns, of which the user has been told already."""
+    token = _checking.set(False)
+    try:
+        yield
+    finally:
+        _checking.reset(token)
+
+
+def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
+    """Warn of row numbers, and of columns that dwarf the rest, judging by a random sample."""
+    if not _checking.get() or len(sample) < ROWS_TO_JUDGE:
+        return
+    unnamed = [f"x{j}" for j in range(sample.shape[1])]
+    names = np.array(getattr(estimator, "feature_names_in_", unnamed), object)
+    numbering = np.array([_numbers_rows(column, n_rows) for column in sample.T])
+    if numbering.any():
+        warn(
+            f"Probably an identifier: {quoted(list(names[numbering]))}, with closely packed whole "
+            "numbers that never repeat. Every column counts in the fit, so drop it from X.",
+            DataWarning,
+        )
+    if not numbering.all():
+        columns = tuple(Column(name, "real") for name in names[~numbering])
+        table = Table(sample[:, ~numbering].astype(float), columns, pd.RangeIndex(len(sample)))
+        warn_if_dominated(table, "X through scikit-learn's StandardScaler first")
+
+
+def _numbers_rows(column: np.ndarray, n_rows: int) -> bool:
+    """Apply the factories' rule for an identifier to a sample of a column with `n_rows` cells."""
+    room = 1 if n_rows < 3 * ROWS_TO_JUDGE else 2  # Rows may have been filtered out.
+    return (
+        0.8 * n_rows < np.ptp(column) < room * n_rows
+        and np.array_equal(column, column.round())
+        and len(np.unique(column)) == len(column)
+    )
