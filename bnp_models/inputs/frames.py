@@ -14,7 +14,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     frame = _convert(data)
     if 0 in frame.shape:
         raise ValueError(f"data is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
-    names = pd.Index([str(name) for name in frame.columns])
+    names = pd.Index([_text(name) for name in frame.columns])
     if names.has_duplicates:
         raise ValueError(f"Column {names[names.duplicated()][0]!r} appears twice. Rename one.")
     return frame.set_axis(names, axis=1).set_axis(_storable(frame.index), axis=0)
@@ -87,4 +87,8 @@ def _storable(index: pd.Index) -> pd.Index:
     """Keep labels that netCDF can hold, and spell the others as text."""
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
         return index
-    return pd.Index([str(label) for label in index], dtype=object, name=index.name)
+    return pd.Index(list(map(_text, index.tolist())), dtype=object, name=index.name)
+
+
+def _text(label: Any) -> str:
+    return str(label).replace("\0", "")  # netCDF cannot store a NUL.

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.frames import as_frame
-from bnp_models.inputs.table import quoted
+from bnp_models.inputs.table import quoted, warn_of_spellings
 
 MANY_NODES, MOST_NODES = 500, 2000
 ENDS = ["source", "target"]  # The columns that make a frame an edge list.
@@ -67,6 +67,11 @@ def as_edge_list(frame: pd.DataFrame) -> pd.DataFrame:
             "An edge list needs two columns, with the two nodes of each edge. Call them source and "
             f"target, or choose them with --columns, out of {quoted(list(frame))}."
         )
+    if nodes := [name for name in frame if frame.eq(name).any(axis=None)]:
+        raise ValueError(
+            f"The header has the node {nodes[0]!r}, so it may be an edge. Pass --no-header, or "
+            "call the columns source and target."
+        )
     return frame.set_axis(ENDS, axis=1)
 
 
@@ -108,7 +113,8 @@ def _from_networkx(graph: Any) -> tuple[np.ndarray, pd.Index]:
 
 def _from_edge_list(frame: pd.DataFrame, directed: bool) -> tuple[np.ndarray, pd.Index]:
     if frame[ENDS].isna().any(axis=None):
-        raise ValueError("An edge has no source or no target.")
+        row = frame.index[frame[ENDS].isna().any(axis=1)][0]
+        raise ValueError(f"An edge has no source or no target, in row {row}.")
     if others := [name for name in frame if name not in ENDS]:
         warn(f"Each line counts as one link. Not modelled: {others}.", DataWarning)
     edges = frame[ENDS].to_numpy()
@@ -116,6 +122,7 @@ def _from_edge_list(frame: pd.DataFrame, directed: bool) -> tuple[np.ndarray, pd
         edges = edges.astype(str)  # A file's node 7 may be a number in one column only.
     nodes = list(dict.fromkeys(edges.ravel().tolist()))
     nodes = sorted(nodes) if edges.dtype.kind in "iuf" else nodes
+    warn_of_spellings("The edge list", nodes)
     return _from_edges(edges.tolist(), nodes, directed)
 
 

@@ -6,54 +6,120 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from bnp_models.inputs.numerals import NUMBER
+from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.numerals import NUMBER, is_number
 from bnp_models.inputs.table import quoted
 
-Lines = list[tuple[int, list[str]]]  # Each line's number in the file, and its cells.
+Line = tuple[int, list[str]]  # A line's number in the file, and its cells.
 SEPARATORS = "\t;|,"  # In order of preference, as only the comma is common inside cells.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 LINES_TO_JUDGE = 200
 
 
-def text_lines(path: Path, separator: str | None, encoding: str | None) -> tuple[Lines, str]:
-    """Return a delimited file's lines, and its separator."""
-    raw = path.read_bytes()
+class TextFile:
+    """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
+
+    def __init__(self, path: Path, separator: str | None, encoding: str | None) -> None:
+        self.raw = _as_utf8(path.read_bytes(), encoding)
+        if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
+            self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
+        self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
+
+    def _stream(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(self.raw), "utf-8", newline="")
+
+    def __iter__(self) -> Iterator[Line]:
+        # The parser silently closes a quote at the end. An added line shows if one was open.
+        reader = _reader(itertools.chain(self._stream(), ["\0"]), self.separator)
+        number = 1
+        try:
+            for row in reader:
+                if row and row[-1].endswith("\0") and row != ["\0"]:
+                    raise ValueError(f"Line {number} opens a quote that is never closed.")
+                yield number, [cell.strip().strip("\0") for cell in row]
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(
+                f"Line {number} is not valid CSV: {error}. Check its quotes."
+            ) from None
+
+    def regular_from(self, line: Line) -> pa.Table | None:
+        """Return the cells from `line` on, if every line has as many as it has."""
+        (number, cells), raw = line, self.raw
+        if b' "' in raw and re.search(re.escape(self.separator.encode()) + b' +"', raw):
+            return None  # Arrow takes a quote after a space for text.
+        start = sum(len(each.encode()) for each in itertools.islice(self._stream(), number - 1))
+        names = [str(j) for j in range(len(cells))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(raw)[start:]),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except ValueError:
+            return None
+        return None if re.search("[\r\n]", table[-1][-1].as_py()) else table  # An open quote?
+
+
+def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    if encoding is None and raw.isascii() and b"\0" not in raw:
+        return raw
     try:
-        known = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
-        text = raw.decode(encoding or (known.encoding if known else "utf_8"))
+        text = raw.decode(encoding or _encoding(raw))
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"Its encoding is unknown: {error}. Set encoding= (--encoding).") from None
-    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
-    if hint := re.match(r"sep=(.)(?=[\r\n])", text):  # Excel's own way to name the separator.
-        text, separator = text[hint.end() :], separator or hint[1]
-    separator = separator or _separator(text[:200_000])
-    reader = _reader(text, separator)
-    try:
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader], separator
-    except csv.Error as error:
-        raise ValueError(f"Line {reader.line_num} is not valid CSV: {error}.") from None
+    # Fixed-width exports pad text with NULs, and DOS ends a file with Ctrl-Z.
+    text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "")
+    return unicodedata.normalize("NFC", text).encode()
 
 
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _encoding(raw: bytes) -> str:
+    # Other text is never valid UTF-8 by chance, but the detector can prefer a code page to it.
+    if b"\0" not in raw[:20] and raw.decode(errors="ignore").encode() == raw:
+        return "utf_8"
+    known = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
+    if known and known.encoding == "cp1252" and (word := re.search(rb"[\x80-\xff]{4,20}", raw)):
+        shown = word[0].decode("cp1252", "replace")
+        warn(
+            f"Read as Windows-1252, the file has {shown!r}. If that is garbled, set encoding= "
+            "(--encoding), such as cp1251 or cp932.",
+            DataWarning,
+        )
+    return known.encoding if known else "utf_8"
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(text: str) -> str:
     """Return the separator that gives most lines the same number of cells."""
     lines = [line.strip() for line in text.splitlines() if line.strip()][:LINES_TO_JUDGE]
-    one_name = lines and not set(SEPARATORS) & set(lines[0])
-    if one_name and all(map(NUMBER[","].fullmatch, lines[1:])):
-        return "\t"  # One column, perhaps with decimal commas.
+    if lines and not set(SEPARATORS) & set(lines[0]):
+        if all(map(NUMBER[","].fullmatch, lines[1:])):
+            return "\t"  # One column, perhaps with decimal commas.
+        aligned = all(is_number(cell) for line in lines[1:] for cell in line.split(" ") if cell)
+        if aligned and not all(map(is_number, lines[1:])):
+            return " "
 
     def evenness(separator: str) -> int:
         try:
-            rows = list(itertools.islice(_reader(text, separator), LINES_TO_JUDGE))
+            reader = _reader(io.StringIO(text, newline=""), separator)
+            rows = list(itertools.islice(reader, LINES_TO_JUDGE))
         except csv.Error:
             return 0
         widths = Counter(len(row) for row in rows if "".join(row).strip())
@@ -63,7 +129,7 @@ def _separator(text: str) -> str:
     return max(SEPARATORS, key=evenness)
 
 
-def sheet_lines(path: Path, sheet: str | None) -> Lines:
+def sheet_lines(path: Path, sheet: str | None, decimal: str | None) -> list[Line]:
     """Return the lines of a workbook's one sheet with cells, or of the chosen one."""
     options = {"header": None, "dtype": object, "keep_default_na": False, "engine": "calamine"}
     sheets = {k: v for k, v in pd.read_excel(path, sheet_name=None, **options).items() if v.size}
@@ -73,7 +139,11 @@ def sheet_lines(path: Path, sheet: str | None) -> Lines:
         raise ValueError(
             f"Choose one of its sheets, {quoted(list(sheets))}, with sheet= (--sheet)."
         )
-    rows = enumerate(chosen.to_numpy().tolist(), start=1)
-    return [
-        (n, [unicodedata.normalize("NFC", str(cell)).strip() for cell in row]) for n, row in rows
-    ]
+
+    def as_text(cell: Any) -> str:
+        if not isinstance(cell, float):
+            return unicodedata.normalize("NFC", str(cell)).strip()
+        # A stored number is never in doubt, so 1.234 must not look like grouped thousands.
+        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal or ".")
+
+    return [(n, list(map(as_text, row))) for n, row in enumerate(chosen.to_numpy().tolist(), 1)]

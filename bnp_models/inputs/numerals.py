@@ -2,12 +2,19 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "?"}
+CELLS_TO_JUDGE = 1000
+_FAILED_FORMULAS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
+MISSING = {"", "na", "n/a", "#na", "n.a.", "nan", "null", "<na>", "\\n", "?"} | _FAILED_FORMULAS
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"}
+_USUAL_CASES = pa.array(
+    ["NaN", *(case(cell) for cell in MISSING_NUMBER for case in (str, str.upper, str.title))]
+)
 _MONEY = "[$€£¥]"
 _DECORATED = re.compile(rf"([+-]?){_MONEY}? ?([+-]?[\d.,][\d.,' ]*?) ?({_MONEY}|%)?")
 _WITH_UNIT = re.compile(r"([+-]?\d+(?:[.,]\d+)?)( ?)([^\W\d_][^\s\d]{0,7}|°[CF]?)")
@@ -41,8 +48,10 @@ def is_number(cell: str) -> bool:
 class TextColumn:
     """A column of text, with each distinct cell judged once."""
 
-    def __init__(self, name: str, cells: np.ndarray) -> None:
-        self.name, (self.codes, self.cells) = name, pd.factorize(cells)
+    def __init__(self, name: str, cells: pa.ChunkedArray) -> None:
+        distinct = cells.unique()
+        self.name, self.cells = name, distinct.to_numpy(zero_copy_only=False)
+        self.codes = pc.index_in(cells, distinct).to_numpy()
         self.absent = np.array([cell.lower() in MISSING_NUMBER for cell in self.cells])
         self.bare = self._bare()
         self.valid = {
@@ -54,7 +63,7 @@ class TextColumn:
 
     def _bare(self) -> list[str]:
         # "3 kg" and "2.5kg" are measurements if the whole column has that unit. "2nd" is a label.
-        found = [_WITH_UNIT.fullmatch(cell) for cell in self.cells[~self.absent][:1000]]
+        found = [_WITH_UNIT.fullmatch(cell) for cell in self.cells[~self.absent][:CELLS_TO_JUDGE]]
         units = {each[3] if each else None for each in found}
         measured = any(each and (each[2] or not each[1].isdecimal()) for each in found)
         unit = units.pop() if len(units) == 1 and measured else None
@@ -102,14 +111,35 @@ class TextColumn:
         return np.where(missing, np.nan, self.cells)[self.codes]
 
 
-def typed(grid: pd.DataFrame, decimal: str | None, separator: str | None) -> pd.DataFrame:
-    """Return a frame of text as numbers and labels."""
-    columns = [TextColumn(str(name), cells.to_numpy(object)) for name, cells in grid.items()]
-    marks = {mark for column in columns for mark in column.marks}
-    found = {
-        column.name: column.as_numbers(decimal or column.mark(marks, separator))
-        if column.numeric
-        else column.as_labels()
-        for column in columns
-    }
-    return pd.DataFrame(found, index=grid.index)
+def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
+    """Convert a column at once, if it has only bare numbers with this decimal mark, or none."""
+    cells = pc.if_else(pc.is_in(cells, _USUAL_CASES), None, cells)
+    if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    try:
+        cells = pc.replace_substring(cells, ",", ".") if mark == "," else cells
+        return np.require(cells.cast(pa.float64()).to_numpy(), requirements="W")
+    except pa.ArrowInvalid:
+        return None
+
+
+def typed(
+    columns: dict[Any, pa.ChunkedArray], decimal: str | None, separator: str | None
+) -> dict[Any, np.ndarray]:
+    """Return columns of text as numbers and labels. `columns` is emptied, to free its memory."""
+    found: dict[Any, Any] = {}
+    marks: set[str] = set()
+    for name in list(columns):
+        cells = columns.pop(name)
+        column, values = TextColumn(name, cells[:CELLS_TO_JUDGE]), None
+        if len(cells) > CELLS_TO_JUDGE:
+            values = _plain_numbers(cells, decimal or next(iter(column.marks), None))
+            column = TextColumn(name, cells) if values is None else column
+        found[name] = column if values is None else values
+        marks.update(column.marks)
+    for name, column in found.items():
+        if isinstance(column, TextColumn) and column.numeric:
+            found[name] = column.as_numbers(decimal or column.mark(marks, separator))
+        elif isinstance(column, TextColumn):
+            found[name] = column.as_labels()
+    return found

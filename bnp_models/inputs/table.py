@@ -1,7 +1,8 @@
 """One validated table: a float matrix, with the type of each column."""
 
+import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
 ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
 SMALLEST_COUNT = 5  # Whole numbers that never come down this far are rounded measurements.
 MOST_LEVELS = 1000
+FEW_LEVELS = 8  # Up to this many labels with digits, such as "18-25", are usually meant as labels.
 
 
 class Column(NamedTuple):
@@ -100,15 +102,18 @@ def as_table(
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
             column, cells = _encode(frame[name], kind)
+            if name not in chosen and frame[name].dtype != "category":
+                _warn_of_numbers(column)
             columns.append(column)
             values.append(cells)
     if not columns:
         raise ValueError(
             f"No column is left to model. {_listing(left_out) or 'All are ignored'}. "
-            "Inferring types needs at least two different rows; set types= to model a column."
+            "Inferring types needs at least two different rows; set types= (--type) to model one."
         )
     if left_out:
-        warn(f"Not modelled: {_listing(left_out)}. Set types= to choose for yourself.", DataWarning)
+        advice = "Set types= (--type) to choose for yourself."
+        warn(f"Not modelled: {_listing(left_out)}. {advice}", DataWarning)
     return Table(np.array(values).T, tuple(columns), frame.index)
 
 
@@ -151,8 +156,11 @@ def blank_as_missing(series: pd.Series) -> pd.Series:
     """Treat blank text as missing."""
     if series.dtype.kind != "O" or isinstance(series.dtype, pd.CategoricalDtype):
         return series
-    blank = [isinstance(cell, str) and not cell.strip() for cell in series]
-    return series.astype(object).mask(blank)
+    if pd.api.types.infer_dtype(series) != "string":  # The cells may not be hashable.
+        blank = [isinstance(cell, str) and not cell.strip() for cell in series]
+        return series.astype(object).mask(blank)
+    blank = [cell for cell in series.unique() if isinstance(cell, str) and not cell.strip()]
+    return series.mask(series.isin(blank)) if blank else series
 
 
 def _present(series: pd.Series) -> pd.Series:
@@ -176,10 +184,7 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
     """Return a column's type and the reason for it. Only the values count, not their dtype."""
     present = _present(series)
     content = pd.api.types.infer_dtype(present)
-    numeric = content not in ("categorical", "boolean") and (
-        pd.to_numeric(present, errors="coerce").notna().mean() >= 0.5
-    )
-    if not numeric:
+    if content in ("categorical", "boolean") or not _mostly_numbers(present):
         distinct = present.nunique()
         if distinct == 1 and numbers is None:
             return "ignore", "constant"
@@ -205,6 +210,13 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
     return "real", "whole numbers that are negative or far from zero"
 
 
+def _mostly_numbers(present: pd.Series) -> bool:
+    if present.dtype.kind != "O":
+        return True
+    codes, distinct = pd.factorize(present)
+    return bool(pd.notna(pd.to_numeric(np.asarray(distinct), errors="coerce"))[codes].mean() >= 0.5)
+
+
 def as_numbers(series: pd.Series, counts: bool = False) -> np.ndarray:
     """Return a numeric column as floats, or name the cell that is not one."""
     cells = blank_as_missing(series.astype(object) if series.dtype.kind == "O" else series)
@@ -213,7 +225,8 @@ def as_numbers(series: pd.Series, counts: bool = False) -> np.ndarray:
         series,
         np.isnan(x) & cells.notna().to_numpy(),
         "is numeric, but has the text",
-        f"Correct the cell, leave it empty, or set types={{{series.name!r}: 'categorical'}}.",
+        f"Correct the cell, leave it empty, or set types={{{series.name!r}: 'categorical'}} "
+        "(--type).",
     )
     _refuse(series, np.isinf(x), "has the infinite value", "Use NaN for a missing cell.")
     _refuse(series, np.abs(x) > LARGEST_VALUE, "has the huge value", "Change its units.")
@@ -258,18 +271,31 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
             f"Column {name!r} has {len(levels)} categories, and the limit is {MOST_LEVELS}. "
             "Group the rare ones or drop the column."
         )
-    _warn_of_spellings(name, levels)
+    warn_of_spellings(f"Column {name!r}", levels)
     return Column(name, kind, levels), codes
 
 
-def _warn_of_spellings(name: str, levels: tuple[Any, ...]) -> None:
+def _warn_of_numbers(column: Column) -> None:
+    """Tell the user of labels that may be measurements, such as "<0.5" or "3 kg" beside "40 g"."""
+    found = [x for x in map(str, column.levels) if re.match(r"[<>=~≤≥ ]*[-+$€£(]?[.,]?\d", x)]
+    fractions = any(re.search(r"\d[.,]\d", level) for level in found)
+    if 2 * len(found) > len(column.levels) and len(found) > (1 if fractions else FEW_LEVELS):
+        warn(
+            f"Column {column.name!r} is modelled as categories, since most of its cells are not "
+            f"plain numbers: {quoted(column.levels[::-1])}. Correct them, or confirm it with "
+            "types= (--type).",
+            DataWarning,
+        )
+
+
+def warn_of_spellings(owner: str, levels: Iterable[Any]) -> None:
     """Tell the user of labels that differ only as typing makes them differ."""
     seen: dict[str, str] = {}
     for level in (level for level in levels if isinstance(level, str)):
         plain = unicodedata.normalize("NFKC", level).casefold().strip(" .\0")
         if seen.setdefault(plain, level) != level:
             both = f"{seen[plain]!r} and {level!r}"
-            warn(f"Column {name!r} has {both}, which count as two labels.", DataWarning)
+            warn(f"{owner} has {both}, which count as two labels.", DataWarning)
             return
 
 

@@ -73,7 +73,7 @@ def test_row_labels_codes_and_single_columns(read):
         ("x;y\n1,5;1\n2.5;1\n", "'2.5' and '1,5'"),
         ("1.5,2\n3,4\n", "--no-header"),
         ("a,b\n1,2\n3\n4,5\n", "Line 3 has 1 cells"),
-        ("a,b\nx,2\ny,3\nTotal,5\n", "Line 4 holds 'Total'"),
+        ("a,b\nx,2\ny,3\nTotal,5\n", "last line holds 'Total'"),
         ("a,a\n1,2\n", "'a' appears twice"),
         (b"PK\x03\x04 cut short", "Cannot read table.csv"),
     ],

@@ -1,0 +1,173 @@
+"""Find the table among a file's lines: its title, its header, its cells and its row labels."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.grids import Line, TextFile
+from bnp_models.inputs.numerals import MISSING, MISSING_NUMBER, is_number
+
+LINES_TO_JUDGE = 1000
+LINES_AT_ONCE = 20_000
+TOTALS = {"total", "totals", "sum", "grand total", "mean", "average"}
+
+
+class Grid(NamedTuple):
+    """Named columns of text, and the row labels."""
+
+    columns: dict[str, pa.ChunkedArray]
+    rows: pd.Index
+
+
+def as_grid(source: Iterable[Line], header: bool, skip_lines: int) -> Grid:
+    """Return the table that these lines hold."""
+    lines = (line for line in source if line[0] > skip_lines and any(line[1]))
+    if not (head := list(itertools.islice(lines, LINES_TO_JUDGE))):
+        raise ValueError("It is empty.")
+    head = _without_notes(head, header)
+    body, names = head[header:], _names(head) if header else None
+    if not body:
+        raise ValueError("It has a header, but no rows.")
+    length = len(names) if names else max(_used(cells) for _, cells in body)
+    parts = [_checked(body, length)]
+    if isinstance(source, TextFile) and (following := next(lines, None)):
+        if (rest := _tidied(source.regular_from(following), length)) is not None:
+            parts.append(rest)
+        else:
+            batches = itertools.batched(itertools.chain([following], lines), LINES_AT_ONCE)
+            parts += [_checked(batch, length) for batch in batches]
+    else:
+        parts.append(_checked(list(lines), length))
+    columns = pa.concat_tables(parts).columns
+    if len(columns[0]) > 2 and (last := columns[0][-1].as_py()).lower().rstrip(":") in TOTALS:
+        earlier = pc.index(columns[0], last).as_py() < len(columns[0]) - 1
+        if not earlier:  # "average" can be a rating like any other.
+            raise ValueError(f"Its last line holds {last!r}, not a row. Remove it.")
+    if names is None:
+        columns = list(itertools.dropwhile(lambda cells: not _filled(cells), columns))
+        return Grid({f"x{j}": c for j, c in enumerate(columns)}, pd.RangeIndex(len(columns[0])))
+    _check_header(names, body, columns)
+    return _labelled(columns, names)
+
+
+def _used(cells: list[str]) -> int:
+    """Return the position after the last cell that has anything in it."""
+    n = len(cells)
+    while not cells[n - 1]:
+        n -= 1
+    return n
+
+
+def _filled(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.max(pc.binary_length(cells)).as_py())
+
+
+def _checked(lines: Iterable[Line], length: int) -> pa.Table:
+    """Return lines as a table, or name one that does not fit."""
+    rows = []
+    for number, cells in lines:
+        if len(cells) < length or (len(cells) > length and _used(cells) > length):
+            raise ValueError(
+                f"Line {number} has {len(cells)} cells, and the table has {length} columns. "
+                "Correct or remove it, or set separator= (--separator) or "
+                "skip_lines= (--skip-lines)."
+            )
+        rows.append(cells)
+    return pa.table({str(j): pa.array([r[j] for r in rows], pa.string()) for j in range(length)})
+
+
+def _tidied(table: pa.Table | None, length: int) -> pa.Table | None:
+    """Drop spaces, blank lines and padding. Return None if the cells do not fit the table."""
+    if table is None or table.num_columns < length:
+        return None
+    columns, used = [], np.zeros(len(table), bool)
+    while table.num_columns:  # One at a time, so that the file is never held twice.
+        columns.append(pc.utf8_trim_whitespace(table[0]))
+        table = table.remove_column(0)
+        used |= pc.binary_length(columns[-1]).to_numpy() > 0
+    if any(map(_filled, columns[length:])):
+        return None
+    table = pa.table({str(j): cells for j, cells in enumerate(columns[:length])})
+    return table if used.all() else table.filter(used)
+
+
+def _without_notes(lines: list[Line], header: bool) -> list[Line]:
+    """Drop the titles and comments above the table, and say so."""
+    width = Counter(_used(cells) for _, cells in lines[::-1]).most_common(1)[0][0]
+
+    def is_note(cells: list[str]) -> bool:
+        short = _used(cells) <= max(width // 2, 1) < width
+        return cells[0].startswith("# ") or (short and (header or not is_number(cells[0])))
+
+    n = next((i for i, (_, cells) in enumerate(lines) if not is_note(cells)), 0)
+    if width == 1:  # A title is then as wide as the table, and only a blank line sets it apart.
+        first = next((i for i, (_, cells) in enumerate(lines[:10]) if is_number(cells[0])), 0)
+        top = first - header
+        if top > n and lines[top][0] > lines[top - 1][0] + 1:
+            n = top if lines[top][1][0].lower() not in MISSING_NUMBER else n
+    if n:
+        shown = repr(" ".join(lines[0][1]).strip()[:40])
+        warn(f"Lines before line {lines[n][0]} are read as a title: {shown}.", DataWarning)
+    return lines[n:]
+
+
+def _names(lines: list[Line]) -> list[str]:
+    (number, cells), *body = lines
+    names = cells[: _used(cells)]
+    counting = names in (
+        [str(j) for j in range(len(names))],
+        ["", *map(str, range(len(names) - 1))],
+    )
+    labels = [name for name in names if name.lower() not in MISSING_NUMBER and not is_number(name)]
+    fractions = any(is_number(name) and not name.isdecimal() for name in names)
+    if not (labels or (counting and len(names) > 2)) or (
+        fractions and len(labels) <= len(names) / 2
+    ):
+        raise ValueError(
+            f"Line {number} holds numbers. Name the columns, or pass header=False (--no-header)."
+        )
+    longer = all(len(row) == len(cells) + 1 and row[-1] for _, row in body)
+    return ["", *names] if longer and cells[-1] else names  # R puts no name above its row names.
+
+
+def _check_header(names: list[str], body: list[Line], columns: list[pa.ChunkedArray]) -> None:
+    """Point out a header that looks like a row, and a first row that looks like a header."""
+    sample = list(zip(*(cells[: len(names)] for _, cells in body[:50]), strict=True))
+    numeric = [j for j, cells in enumerate(sample) if 2 * sum(map(is_number, cells)) > len(cells)]
+    tops = [sample[j][0] for j in numeric]
+    if not any(map(is_number, tops)) and (text := [t for t in tops if t.lower() not in MISSING]):
+        warn(
+            f"Line {body[0][0]} has {text[0]!r} and no numbers. If it holds units, remove it. If "
+            f"it is the header, set skip_lines={body[0][0] - 1} (--skip-lines).",
+            DataWarning,
+        )
+    labelled = [j for j, name in enumerate(names) if name and j not in numeric]
+    if labelled and all(pc.index(columns[j], names[j]).as_py() >= 0 for j in labelled):
+        warn(
+            f"The column name {names[labelled[0]]!r} is also one of its cells. If the file has no "
+            "header, pass header=False (--no-header). If the header is repeated, remove that line.",
+            DataWarning,
+        )
+
+
+def _labelled(columns: list[pa.ChunkedArray], names: list[str]) -> Grid:
+    """Name the columns. Nameless ones are padding, or the row labels."""
+    kept = [j for j, name in enumerate(names) if name or _filled(columns[j])]
+    names = [names[j] or f"x{j}" * (j != kept[0]) for j in kept]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"Column {repeated[0]!r} appears twice. Rename one, or pass header=False (--no-header)."
+        )
+    named = {name: columns[j] for name, j in zip(names, kept, strict=True)}
+    if (labels := named.pop("", None)) is None:
+        return Grid(named, pd.RangeIndex(len(columns[0])))
+    if pc.all(pc.match_substring_regex(labels, r"^(0|-?[1-9]\d{0,17})$")).as_py():  # Not "007".
+        labels = labels.cast(pa.int64())
+    return Grid(named, pd.Index(labels.to_numpy()))
