@@ -14,7 +14,7 @@ FIDELITY = 0.9  # How often a label is its cluster's own.
 
 def make_views(
     n: int = 1000,
-    clusters: Sequence[int] = (2, 3, 4),
+    levels: Sequence[int] = (2, 3, 4),
     columns_per_view: int = 4,
     n_noise: int = 3,
     *,
@@ -28,7 +28,7 @@ def make_views(
     Parameters
     ----------
     n : int, default 1000
-    clusters : sequence of int, default (2, 3, 4)
+    levels : sequence of int, default (2, 3, 4)
         Each view's number of equally likely clusters.
     columns_per_view, n_noise : int, default 4 and 3
     separation : float, default 3
@@ -46,7 +46,7 @@ def make_views(
         ``z``, rows by views, and ``view``, each column's view or -1 for noise.
     """
     rng, n = np.random.default_rng(random_seed), check_count("n", n)
-    sizes = [check_count("Each of clusters", k, 2) for k in clusters]
+    sizes = [check_count("Each of levels", k, 2) for k in levels]
     width, n_noise = (
         check_count("columns_per_view", columns_per_view),
         check_count("n_noise", n_noise, 0),

@@ -7,14 +7,13 @@ from bnp_models.plots.mixture import clusters, similarity
 from bnp_models.plots.networks import network
 from bnp_models.plots.path import penalty_path
 from bnp_models.plots.processes import allocation, paintbox, urns
-from bnp_models.plots.sparse import colour_growth, limit, restaurant_growth, sparse_crp_figures
+from bnp_models.plots.sparse import limit, sparse_crp_figures
 from bnp_models.plots.views import dependence, views
 
 __all__ = [
     "allocation",
     "calibration",
     "clusters",
-    "colour_growth",
     "count",
     "density",
     "dependence",
@@ -24,7 +23,6 @@ __all__ = [
     "network",
     "paintbox",
     "penalty_path",
-    "restaurant_growth",
     "similarity",
     "sparse_crp_figures",
     "trace",

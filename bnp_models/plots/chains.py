@@ -6,7 +6,8 @@ import numpy as np
 
 from bnp_models.diagnostics.quantities import label_free
 from bnp_models.diagnostics.ranks import FALSE_ALARMS, Calibration
-from bnp_models.plots.style import axes_or_new, colour, panels, plain, whole_ticks
+from bnp_models.plots.lettering import write
+from bnp_models.plots.style import axes_or_new, colour, panels, whole_ticks
 from bnp_models.posterior.result import component
 
 
@@ -34,7 +35,7 @@ def trace(idata: Any, *, most: int = 6, name: str | None = None) -> np.ndarray:
         for chain, values in enumerate(first.values):
             ax.plot(values, color=colour(chain), linewidth=0.5, alpha=0.7, label=f"chain {chain}")
         title = f"{key}[{', '.join(element)}]" if element else key
-        ax.set_title(plain(title, 48), fontsize="medium", loc="left")
+        write(ax.set_title, title, 48, fontsize="medium", loc="left")
         ax.set_xlabel("draw")
         if draws.dtype.kind == "i":
             whole_ticks(ax.yaxis)
@@ -64,7 +65,8 @@ def count(idata: Any, *, name: str | None = None, ax: Any = None) -> Any:
     matplotlib.axes.Axes
     """
     part, ax = component(idata, name), axes_or_new(ax)
-    draws = next(iter(label_free(idata, part.spec["name"]).data_vars.values())).values
+    count_in = np.bincount if part.z.ndim == 3 else lambda z: z.any(0)
+    draws = np.array([[np.count_nonzero(count_in(z)) for z in chain] for chain in part.z.values])
     values, width = np.arange(draws.min(), draws.max() + 1), 0.8 / len(draws)
     for chain, own in enumerate(draws):
         shares, at = (own[:, None] == values).mean(0), values - 0.4 + (chain + 0.5) * width

@@ -7,7 +7,8 @@ import numpy as np
 
 from bnp_models.inputs.arguments import PROBABILITY, check_choice, check_number
 from bnp_models.inputs.table import Table
-from bnp_models.plots.style import GREY, axes_or_new, colour, panels, plain
+from bnp_models.plots.lettering import write
+from bnp_models.plots.style import GREY, axes_or_new, colour, evenly, note_subset, panels
 from bnp_models.posterior.result import component
 from bnp_models.prediction.partitions import PartitionPredictive
 
@@ -53,7 +54,7 @@ def density(
     mesh = np.meshgrid(*ticks)
     x = np.full((mesh[0].size, len(table.columns)), np.nan)
     x[:, shown] = np.column_stack([each.ravel() for each in mesh])
-    draws = np.unique(np.linspace(0, model.n_draws - 1, MOST_DRAWS).astype(int))
+    draws = evenly(model.n_draws, MOST_DRAWS)
     curves = np.array([model.random_density(rng, draw, x) for draw in draws])
     lower, upper = np.quantile(curves, [tail, 1 - tail], axis=0)
     heights = [each.reshape(mesh[0].shape) for each in (lower, curves.mean(0), upper)]
@@ -85,7 +86,8 @@ def _curve(ax: Any, table: Table, j: int, grid: np.ndarray, heights: Any, ci_pro
     band = f"{100 * ci_prob:g}% credible band"
     ax.fill_between(grid, heights[0], heights[2], color=colour(0), alpha=0.3, lw=0, label=band)
     ax.plot(grid, heights[1], color=colour(0), label="posterior mean")
-    ax.set(xlabel=plain(table.names[j]), ylabel="probability" if counts else "density")
+    write(ax.set_xlabel, table.names[j])
+    ax.set_ylabel("probability" if counts else "density")
     ax.margins(y=0.3)  # Room for the legend.
     ax.legend(frameon=False)
     return ax
@@ -94,12 +96,14 @@ def _curve(ax: Any, table: Table, j: int, grid: np.ndarray, heights: Any, ci_pro
 def _surfaces(table: Table, shown: list[int], ticks: Any, heights: Any, tail: float) -> np.ndarray:
     axes = panels(1, 3, (3.5, 3.3), sharex=True, sharey=True)[0]
     titles = f"{100 * tail:g}% quantile", "posterior mean", f"{100 * (1 - tail):g}% quantile"
-    points = table.values[:: 1 + len(table.rows) // MOST_POINTS, shown].T
+    points = table.values[np.ix_(evenly(len(table.rows), MOST_POINTS), shown)].T
     levels = np.linspace(0, heights[2].max(), 13)
     for ax, height, title in zip(axes, heights, titles, strict=True):
         filled = ax.contourf(*ticks, height, levels, cmap="Blues", extend="max")
-        ax.set(title=title, xlabel=plain(table.names[shown[0]]))
+        ax.set_title(title)
+        write(ax.set_xlabel, table.names[shown[0]])
     axes[1].scatter(*points, s=3, color=colour(5), linewidths=0)
-    axes[0].set_ylabel(plain(table.names[shown[1]]))
+    write(axes[0].set_ylabel, table.names[shown[1]])
+    note_subset(axes[0].figure, rows=(MOST_POINTS, len(table.rows)))
     axes[0].figure.colorbar(filled, ax=axes, label="density", format="%.2g")
     return axes

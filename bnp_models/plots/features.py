@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bnp_models.plots.style import colour, panels, plain
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import colour, note_subset, panels
 from bnp_models.posterior.features import features
 
 MOST_PANELS = 24
@@ -53,7 +54,8 @@ def feature_images(source: Any, shape: tuple[int, ...], *, name: str | None = No
     else:
         pairs = zip(*np.nonzero(~np.isnan(values[..., 0])), strict=True)
         shown = [(f"feature {f}, value {v}", values[f, v]) for f, v in pairs]
-    if not (shown := shown[:MOST_PANELS]):
+    n_effects, shown = len(shown), shown[:MOST_PANELS]
+    if not shown:
         return _nothing_found()
     across, top = min(len(shown), 6), np.nanmax(np.abs(values))
     axes = panels(-(-len(shown) // across), across, (1.9, 0.35 + 1.6 * shape[0] / shape[1]))
@@ -69,6 +71,7 @@ def feature_images(source: Any, shape: tuple[int, ...], *, name: str | None = No
         ax.set_title(title, fontsize="small")
     if len(shape) == 2:
         ax.figure.colorbar(image, ax=axes, label="effect", shrink=0.8)
+    note_subset(ax.figure, effects=(len(shown), n_effects))
     return axes
 
 
@@ -106,6 +109,8 @@ def effects(source: Any, *, name: str | None = None) -> np.ndarray:
             where = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
             ax.legend(frameon=False, ncols=1 + n_values // 7, **where)
     if named:
-        ax.set_xticks(range(len(names)), [plain(each, 16) for each in names], rotation=90)
+        name_ticks(ax.xaxis, names, 16, rotation=90)
+        ax.figure.set_figheight(ax.figure.get_figheight() + 1)  # Room for the names.
     ax.set_xlabel("column")
+    note_subset(ax.figure, features=(n_shown, found.sizes["feature"]))
     return axes

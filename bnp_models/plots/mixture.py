@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.table import Column, Table
-from bnp_models.plots.style import COLOURS, GREY, axes_or_new, panels, plain
+from bnp_models.plots.lettering import name_ticks, write
+from bnp_models.plots.style import COLOURS, GREY, axes_or_new, evenly, note_subset, panels
 from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import component
 from bnp_models.posterior.similarity import similarity_of
@@ -23,7 +24,7 @@ def clusters(
     idata: Any,
     labels: xr.DataArray | None = None,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str] | str | None = None,
     name: str | None = None,
 ) -> np.ndarray:
     """Draw the data coloured by cluster: each column alone, and each pair of columns.
@@ -36,7 +37,7 @@ def clusters(
         The result of sampling a mixture.
     labels : xarray.DataArray, optional
         What `bnp_models.partition` returned. Default: it is called.
-    columns : sequence of str, optional
+    columns : str or sequence of str, optional
         Default: the first four, numeric ones first.
     name : str, optional
         Which component, if the model has several.
@@ -46,7 +47,10 @@ def clusters(
     numpy.ndarray of matplotlib.axes.Axes
     """
     labels = partition(idata, name=name) if labels is None else labels
-    table = component(idata, name).table
+    table, columns = (
+        component(idata, name).table,
+        [columns] if isinstance(columns, str) else columns,
+    )
     return pairs(table, labels.values, labels["certainty"].values >= UNSURE, columns)
 
 
@@ -63,7 +67,7 @@ def pairs(
     groups = np.minimum(labels, len(COLOURS))
     palette = np.array([*COLOURS, GREY][: groups.max() + 1])
     rng = np.random.default_rng(0)
-    rows = rng.permutation(len(labels))[:MOST_POINTS]
+    rows = rng.choice(len(labels), min(len(labels), MOST_POINTS), replace=False)
     discrete = np.array([table.columns[j].type != "real" for j in shown])
     points = (
         table.values[rows][:, shown] + rng.uniform(-0.25, 0.25, (len(rows), len(shown))) * discrete
@@ -80,6 +84,11 @@ def pairs(
         if i == len(shown) - 1:
             _label(ax.xaxis, table.columns[shown[j]])
     _legend(axes, np.bincount(groups), palette, len(shown) > 1 and not sure.all())
+    note_subset(
+        axes[0, 0].figure,
+        columns=(len(shown), len(table.columns) if columns is None else 0),
+        **{"rows as points": (len(rows), len(labels) if len(shown) > 1 else 0)},
+    )
     return axes
 
 
@@ -88,17 +97,16 @@ def _histogram(ax: Any, x: np.ndarray, column: Column, groups: np.ndarray, palet
     bins = np.histogram_bin_edges(x[seen], 30)
     if column.type != "real" and np.ptp(x[seen]) < 60:
         bins = np.arange(x[seen].min() - 0.5, x[seen].max() + 1)
-    parts = [x[seen & (groups == k)] for k in range(len(palette))]
-    ax.hist(parts, bins, stacked=True, color=list(palette))
+    counts = [np.histogram(x[seen & (groups == k)], bins)[0] for k in range(len(palette))]
+    ax.hist([bins[:-1]] * len(counts), bins, weights=counts, stacked=True, color=list(palette))
     ax.set_ylabel("rows")
 
 
 def _label(axis: Any, column: Column) -> None:
-    axis.set_label_text(plain(column.name, 24))
+    write(axis.set_label_text, column.name, 24)
     if 0 < len(column.levels) <= 8:
-        tilt = 30 if axis.axis_name == "x" else 0
-        names = [plain(level, 10) for level in column.levels]
-        axis.set_ticks(range(len(names)), names, rotation=tilt)
+        tilted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        name_ticks(axis, column.levels, 12, **(tilted if axis.axis_name == "x" else {}))
 
 
 def _legend(axes: np.ndarray, sizes: np.ndarray, palette: Any, any_unsure: bool) -> None:
@@ -139,10 +147,11 @@ def similarity(
     """
     labels = partition(idata, name=name) if labels is None else labels
     order = np.lexsort((-labels["certainty"].values, labels.values))
-    shown = order[np.unique(np.linspace(0, len(order) - 1, MOST_MATRIX_ROWS).astype(int))]
+    shown = order[evenly(len(order), MOST_MATRIX_ROWS)]
     ax = axes_or_new(ax, (5.2, 4.2))
     matrix, extent = similarity_of(component(idata, name), shown), (0, len(order), len(order), 0)
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1, extent=extent)
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
     ax.set(xlabel="rows, sorted by cluster", ylabel="rows, sorted by cluster")
+    note_subset(ax, rows=(len(shown), len(order)))
     return ax

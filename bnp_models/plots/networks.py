@@ -7,9 +7,11 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from bnp_models.plots.style import COLOURS, GREY, panels, plain
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import COLOURS, GREY, note_subset, panels
 from bnp_models.posterior.features import features
 from bnp_models.posterior.links import link_probabilities, network_component, observed_links
+from bnp_models.posterior.result import Component
 
 MOST_NAMED_NODES = 80
 MOST_STRIPS = 8
@@ -31,8 +33,12 @@ def network(idata: Any, *, name: str | None = None) -> np.ndarray:
     numpy.ndarray of matplotlib.axes.Axes
         The two matrices. Strips above them show the attributes that `bnp_models.features` gives.
     """
-    part = network_component(idata, name)
-    labels, p = features(idata, name=name).values.T, link_probabilities(idata, name=name).values
+    part, p = network_component(idata, name), link_probabilities(idata, name=name).values
+    return matrices(part, features(idata, name=name).values.T, p)
+
+
+def matrices(part: Component, labels: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """Draw `network` from attributes by nodes, and link probabilities."""
     order = np.lexsort([-p.sum(0) - p.sum(1), *labels[::-1]])  # Ties go by expected degree.
     links, n = observed_links(part)[order][:, order], len(order)
     np.fill_diagonal(links, 0)
@@ -47,25 +53,20 @@ def network(idata: Any, *, name: str | None = None) -> np.ndarray:
         if len(labels):
             _strips(ax, labels[:MOST_STRIPS, order], with_names=ax is axes[0, 0])
     if named:
-        names = [plain(node, 20) for node in part.rows[order]]
-        axes[0, 0].set_yticks(range(n), names, fontsize=min(9, 330 / n))
+        name_ticks(axes[0, 0].yaxis, part.rows[order], 20, fontsize=min(9, 330 / n))
         axes[0, 0].tick_params(length=0)
     if np.isnan(links).any():
         key = [Patch(color=UNOBSERVED, label="unobserved")]
         axes[0, 0].figure.legend(handles=key, loc="outside lower left", frameon=False)
     axes[0, 1].figure.colorbar(image, ax=axes, label="probability", shrink=0.6)
+    note_subset(axes[0, 0].figure, features=(MOST_STRIPS, len(labels)))
     return axes
 
 
 def _strips(ax: Any, labels: np.ndarray, with_names: bool) -> None:
     strips = ax.inset_axes([0, 1.01, 1, 0.035 * len(labels)])
-    colours = np.array(
-        [
-            to_rgb(COLOURS[value] if value < len(COLOURS) else GREY)
-            for value in range(int(labels.max()) + 1)
-        ]
-    )
-    strips.imshow(colours[labels], aspect="auto", interpolation="nearest")
+    colours = np.array([to_rgb(shade) for shade in (*COLOURS, GREY)])
+    strips.imshow(colours[np.minimum(labels, len(COLOURS))], aspect="auto", interpolation="nearest")
     names = [f"feature {f}" for f in range(len(labels) * with_names)]
     strips.set_yticks(range(len(names)), names, fontsize="small")
     strips.set_xticks([])

@@ -6,15 +6,26 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 
 from bnp_models.inputs.arguments import check_labels
-from bnp_models.plots.style import COLOURS, GREY, axes_or_new, colour, whole_ticks
+from bnp_models.plots.style import (
+    COLOURS,
+    GREY,
+    axes_or_new,
+    colour,
+    evenly,
+    note_subset,
+    whole_ticks,
+)
 from bnp_models.processes import FeaturePaintbox, KingmanPaintbox
 from bnp_models.processes.labels import by_first_appearance
 
 FAINT = "#EEEEEE"
+MOST_ROWS = 1000
 
 
 def allocation(z: Any, *, ax: Any = None) -> Any:
     """Draw a partition or a feature allocation as a matrix, with a line per row.
+
+    Large ones are thinned to 1,000 rows.
 
     Parameters
     ----------
@@ -28,18 +39,22 @@ def allocation(z: Any, *, ax: Any = None) -> Any:
     -------
     matplotlib.axes.Axes
     """
-    z, across = np.asarray(z), "feature"
+    z, across = np.atleast_1d(z), "feature"
+    n_rows, rows = len(z), evenly(len(z), MOST_ROWS)
     if z.ndim == 1:
-        labels, across = by_first_appearance(z), "cluster"
+        labels, across = by_first_appearance(z[rows]), "cluster"
         z = (labels[:, None] == np.arange(labels.max() + 1)) * (labels[:, None] + 1)
+    else:
+        z = z[rows]
     z, ax = check_labels("z", z), axes_or_new(ax, (4.2, 4.2))
     shades = np.where(z > 0, (z - 1) % len(COLOURS) + 1, 0)
     palette, gap = ListedColormap([FAINT, *COLOURS]), 0.6 if max(z.shape) <= 60 else 0
-    edges = (np.arange(size + 1) + 0.5 for size in z.shape[::-1])
+    edges = np.arange(z.shape[1] + 1) + 0.5, np.append(rows, n_rows) + 0.5
     if z.size:
         options = {"vmin": -0.5, "vmax": len(COLOURS) + 0.5, "edgecolors": "white", "lw": gap}
         ax.pcolormesh(*edges, shades, cmap=palette, **options)
-    ax.set(xlabel=across, ylabel="row", ylim=(len(z) + 0.5, 0.5))
+    ax.set(xlabel=across, ylabel="row", ylim=(n_rows + 0.5, 0.5))
+    note_subset(ax, rows=(len(rows), n_rows))
     whole_ticks(ax.xaxis, ax.yaxis)
     return ax
 

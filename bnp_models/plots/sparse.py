@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bnp_models.inputs.arguments import check_count
-from bnp_models.plots.style import GREY, MARKERS, axes_or_new, colour, panels, whole_ticks
+from bnp_models.plots.style import GREY, MARKERS, colour, panels, whole_ticks
 from bnp_models.processes import (
     expected_colours,
     expected_restaurants,
@@ -26,66 +26,31 @@ def _means(ax: Any, x: Any, simulated: Any, label: str, shade: str) -> None:
     ax.errorbar(x, simulated.mean(1), error, fmt="o", markersize=4, color=shade, label=label)
 
 
-def restaurant_growth(
-    n: Any, gamma: Any, discount: Any, *, draws: int = 200, random_seed: Any = None, ax: Any = None
-) -> Any:
-    """Draw the mean number of urns against one parameter, simulated and exact.
-
-    Parameters
-    ----------
-    n, gamma, discount : number or array_like
-        Exactly one is a list, which becomes the horizontal axis.
-    draws : int, default 200
-        Runs of the urn scheme at each point. Bars are two standard errors.
-    random_seed : int or numpy.random.Generator, optional
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-    """
-    fixed, rng = {"n": n, "gamma": gamma, "discount": discount}, np.random.default_rng(random_seed)
-    varying = [name for name, value in fixed.items() if np.ndim(value)]
-    if len(varying) != 1:
-        raise ValueError("Exactly one of n, gamma and discount must be a list.")
-    name, x, runs = varying[0], np.asarray(fixed.pop(varying[0])), check_count("draws", draws, 2)
+def _restaurant_growth(ax: Any, runs: int, rng: np.random.Generator, **fixed: Any) -> None:
+    """Draw the mean number of urns against whichever of n, gamma and discount is a list."""
+    name = next(name for name, value in fixed.items() if np.ndim(value))
+    x = np.asarray(fixed.pop(name))
     simulated = [
         [simulate_sparse_crps(**fixed, **{name: v}, random_seed=rng).shape[1] for _ in range(runs)]
         for v in x
     ]
     fine = np.linspace(x.min(), x.max(), 200)
     fine = np.unique(fine.round()) if name == "n" else fine
-    exact, ax = [expected_restaurants(**fixed, **{name: v}) for v in fine], axes_or_new(ax)
+    exact = [expected_restaurants(**fixed, **{name: v}) for v in fine]
     ax.plot(fine, exact, color="black", linewidth=1, label=r"$\gamma H_d(N-1)$")
     _means(ax, x, simulated, "simulated", colour(0))
     title = ", ".join(f"{SYMBOLS[key]} = {value:g}" for key, value in fixed.items())
     ax.set(xlabel=SYMBOLS[name], ylabel=COUNT, title=title)
     ax.legend(frameon=False)
-    return ax
 
 
-def colour_growth(
-    n: Any, discount: float, *, draws: int = 200, random_seed: Any = None, ax: Any = None
-) -> Any:
+def _colour_growth(
+    ax: Any, runs: int, rng: np.random.Generator, steps: list[int], discount: float
+) -> None:
     """Draw the colours in urns opened at steps 2 and sqrt(N), which grow as N^d and N^(d/2).
 
     The first colour is left out of the count, so that the slopes show on logarithmic axes.
-
-    Parameters
-    ----------
-    n : array_like of int
-        Numbers of steps, from 4.
-    discount : float
-    draws, random_seed, ax
-        As in `restaurant_growth`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
-    steps, runs = [check_count("n", each, 4) for each in n], check_count("draws", draws, 2)
-    ax, rng = axes_or_new(ax), np.random.default_rng(random_seed)
     openings = {
         "step 2: slope $d$": [2] * len(steps),
         r"step $\sqrt{N}$: slope $d/2$": [round(math.sqrt(each)) for each in steps],
@@ -103,7 +68,6 @@ def colour_growth(
     ax.yaxis.set_minor_formatter(lambda y, _: f"{y:g}" if f"{y:e}"[0] in "25" else "")
     ax.set_title(f"$d$ = {discount:g}")
     ax.legend(frameon=False)
-    return ax
 
 
 def sparse_crp_figures(*, draws: int = 200, random_seed: Any = None) -> np.ndarray:
@@ -111,19 +75,20 @@ def sparse_crp_figures(*, draws: int = 200, random_seed: Any = None) -> np.ndarr
 
     Parameters
     ----------
-    draws, random_seed
-        As in `restaurant_growth`.
+    draws : int, default 200
+        Runs of the urn scheme at each point. Bars are two standard errors.
+    random_seed : int or numpy.random.Generator, optional
 
     Returns
     -------
     numpy.ndarray of matplotlib.axes.Axes
     """
-    axes = panels(2, 2, (4.6, 3.4))
-    options: dict[str, Any] = {"draws": draws, "random_seed": np.random.default_rng(random_seed)}
-    restaurant_growth(100, np.arange(1, 11), 0.1, ax=axes[0, 0], **options)
-    restaurant_growth(100, 5, np.arange(10) / 10, ax=axes[0, 1], **options)
-    restaurant_growth([2, 10, 30, 100, 200, 400, 700, 1000], 5, 0.4, ax=axes[1, 0], **options)
-    colour_growth(np.round(np.geomspace(3, 100, 8)) ** 2, 0.4, ax=axes[1, 1], **options)
+    runs, rng = check_count("draws", draws, 2), np.random.default_rng(random_seed)
+    axes, sizes = panels(2, 2, (4.6, 3.4)), [2, 10, 30, 100, 200, 400, 700, 1000]
+    _restaurant_growth(axes[0, 0], runs, rng, n=100, gamma=np.arange(1, 11), discount=0.1)
+    _restaurant_growth(axes[0, 1], runs, rng, n=100, gamma=5, discount=np.arange(10) / 10)
+    _restaurant_growth(axes[1, 0], runs, rng, n=sizes, gamma=5, discount=0.4)
+    _colour_growth(axes[1, 1], runs, rng, [round(x) ** 2 for x in np.geomspace(3, 100, 8)], 0.4)
     return axes
 
 

@@ -9,6 +9,7 @@ import numpy as np
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
 MARKERS = "o^sDvP"
 GREY = "#999999"
+SUBSET = "subset"  # The id of a caption from `note_subset`.
 
 
 def colour(k: int) -> str:
@@ -16,10 +17,17 @@ def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
-def plain(text: Any, longest: int = 32) -> str:
-    """Return a user's text so that matplotlib shows it as it is, shortened if long."""
-    text = str(text)
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+def evenly(n: int, most: int) -> np.ndarray:
+    """Return up to `most` evenly spaced positions out of `n`."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(int)
+
+
+def note_subset(where: Any, **counts: tuple[int, int]) -> None:
+    """Caption a figure or axes that leaves something out, given ``noun=(shown, all)``."""
+    parts = [f"{k:,} of {n:,} {noun}" for noun, (k, n) in counts.items() if k < n]
+    if parts:
+        caption = where.set_title if isinstance(where, plt.Axes) else where.supxlabel
+        caption(f"Showing {' and '.join(parts)}.", fontsize="small", color="#555555", gid=SUBSET)
 
 
 def panels(n_rows: int, n_columns: int, size: tuple[float, float], **options: Any) -> np.ndarray:

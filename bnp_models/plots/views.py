@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inputs.table import Table
-from bnp_models.plots.style import axes_or_new, panels, plain
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import axes_or_new, evenly, note_subset, panels
 from bnp_models.posterior import views as summaries
 from bnp_models.posterior.features import features, view_of_each_column
 
@@ -16,7 +16,7 @@ MOST_PANELS = 12
 MOST_NAMED_COLUMNS = 60
 
 
-def views(idata: Any, found: xr.DataArray | None = None, *, name: str | None = None) -> np.ndarray:
+def views(idata: Any, labels: xr.DataArray | None = None, *, name: str | None = None) -> np.ndarray:
     """Draw the table with one panel per view, and the rows of each sorted into its clusters.
 
     A cell's colour is its rank within its column, and a missing cell is white. Large tables are
@@ -26,7 +26,7 @@ def views(idata: Any, found: xr.DataArray | None = None, *, name: str | None = N
     ----------
     idata : xarray.DataTree
         The result of sampling `bnp_models.sparse_crp_views`.
-    found : xarray.DataArray, optional
+    labels : xarray.DataArray, optional
         What `bnp_models.features` returned. Default: it is called.
     name : str, optional
         Which component, if the model has several.
@@ -37,40 +37,42 @@ def views(idata: Any, found: xr.DataArray | None = None, *, name: str | None = N
         One for each of the twelve largest views, and a last one for any other columns.
     """
     table = summaries.views_component(idata, name).table
-    found = features(idata, name=name) if found is None else found
-    owner, shades = view_of_each_column(found), _shades(table)
+    found = features(idata, name=name) if labels is None else labels
+    owner, n_rows = view_of_each_column(found), len(table.rows)
+    rest = "the rest" if np.any(owner >= MOST_PANELS) else "no view"
     owner[owner >= MOST_PANELS] = -1
     shown = [f for f in [*range(found.sizes["feature"]), -1] if np.any(owner == f)]
     widths = [np.count_nonzero(owner == f) + 1 for f in shown]
     inches = np.clip(0.3 * sum(widths) + 2, 4, 14)
     axes = panels(1, len(shown), (inches / len(shown), 5), sharey=True, width_ratios=widths)[0]
-    n_rows = len(shades)
-    thinned = np.unique(np.linspace(0, n_rows - 1, MOST_ROWS).astype(int))
     for f, ax in zip(shown, axes, strict=True):
         columns = np.flatnonzero(owner == f)
-        labels = found.values[:, f] if f >= 0 else np.zeros(n_rows, int)
-        rows = np.argsort(labels, kind="stable")[thinned]
+        groups = found.values[:, f] if f >= 0 else np.zeros(n_rows, int)
+        rows = np.argsort(groups, kind="stable")[evenly(n_rows, MOST_ROWS)]
+        shades = _ranks(table.values[np.ix_(rows, columns)])
         style = {"aspect": "auto", "interpolation": "nearest", "cmap": "cividis"}
         extent = (-0.5, len(columns) - 0.5, n_rows, 0)
-        image = ax.imshow(shades[np.ix_(rows, columns)], vmin=0, vmax=1, extent=extent, **style)
-        for edge in np.cumsum(np.bincount(labels))[:-1]:
+        image = ax.imshow(shades, vmin=0, vmax=1, extent=extent, **style)
+        for edge in np.cumsum(np.bincount(groups))[:-1]:
             ax.axhline(edge, color="#D55E00", linewidth=1.5)
-        ax.set_title(f"view {f}" if f >= 0 else "no view", fontsize="medium")
+        ax.set_title(f"view {f}" if f >= 0 else rest, fontsize="medium")
         _name_columns(ax.xaxis, [table.names[j] for j in columns], len(owner))
     axes[0].set_ylabel("rows, sorted by cluster in each view")
     axes[0].figure.colorbar(image, ax=axes, label="rank within the column", shrink=0.7, aspect=30)
+    n_views = found.sizes["feature"]
+    note_subset(axes[0].figure, rows=(MOST_ROWS, n_rows), views=(MOST_PANELS, n_views))
     return axes
 
 
-def _shades(table: Table) -> np.ndarray:
-    ranks = pd.DataFrame(table.values).rank(method="dense").to_numpy() - 1
-    return ranks / np.maximum(np.nanmax(ranks, axis=0), 1)
+def _ranks(values: np.ndarray) -> np.ndarray:
+    ranks = pd.DataFrame(values).rank(method="dense").to_numpy() - 1
+    return ranks / np.nanmax(ranks, axis=0, initial=1)
 
 
 def _name_columns(axis: Any, names: list[str], n_in_all: int) -> None:
-    names = [plain(each, 22) for each in names] if n_in_all <= MOST_NAMED_COLUMNS else []
     size = "small" if n_in_all <= 30 else "xx-small"
-    axis.set_ticks(range(len(names)), names, rotation=90 * (axis.axis_name == "x"), fontsize=size)
+    style = {"rotation": 90 * (axis.axis_name == "x"), "fontsize": size}
+    name_ticks(axis, names if n_in_all <= MOST_NAMED_COLUMNS else [], 22, **style)
 
 
 def dependence(source: Any, *, name: str | None = None, ax: Any = None) -> Any:
