@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from bnp_models.cli.terminal import console, plain_messages, show
+from bnp_models.cli.terminal import plain_messages, say, show, telling_what_is_saved
+
+OUTPUTS = ("posterior.nc", "components.csv", "labels.csv", "report.html")
 
 
 class ModelName(enum.StrEnum):
@@ -108,18 +110,20 @@ def fit(
             "--penalty": penalty,
             "--components": components,
         }
-        run, folder = prepare(model, data, options), files.prepare_folder(out, overwrite)
-        console().print(f"Fitting {title}, with seed {seed}.")
-        console().print("A model's first run compiles it, which takes up to a minute.")
-        findings, settings = run(seed, folder)
-        findings.warnings = warnings
-        files.write_table(findings.labels.rename_axis("row"), folder / "labels.csv")
-        for listing in findings.listings:
-            show(listing)
-        settings = {"model": model.value, "seed": seed, **settings, "bnp-models": bnp.__version__}
-        html = page.render(findings, f"Fit of {title}", settings)
-        files.write_whole(folder / "report.html", lambda to: to.write_text(html, "utf-8"))
-    console().print(f"\nFound {findings.headline}. Open {folder / 'report.html'}")
+        run, folder = prepare(model, data, options), files.Folder(out, overwrite, OUTPUTS)
+        say(f"Fitting {title}, with seed {seed}.")
+        say("A model's first run compiles it, which takes up to a minute.")
+        with telling_what_is_saved(folder):
+            findings, used = run(seed, folder)
+            labels = findings.labels.rename_axis("row")
+            folder.save("labels.csv", lambda to: files.write_table(labels, to))
+            settings = {"model": model.value, "seed": seed, **used, "bnp-models": bnp.__version__}
+            html = page.render(findings, f"Fit of {title}", settings, warnings)
+            folder.save("report.html", lambda to: to.write_text(html, "utf-8"))
+    for listing in findings.listings:
+        show(listing)
+    say()
+    say(f"Found {findings.headline}. Open {folder.path / 'report.html'}")
 
 
 def _read(file: Path | None, columns: list[str] | None, model: ModelName, **reading: Any) -> Any:

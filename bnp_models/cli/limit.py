@@ -1,11 +1,12 @@
 """``bnp-models limit``: confirm the sparse-CRP count's law and limit."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bnp_models.cli.terminal import console, plain_messages, show
+from bnp_models.cli.terminal import console, plain_messages, show, telling_what_is_saved
 
 
 def limit(
@@ -30,16 +31,15 @@ def limit(
 
     matplotlib.use("agg")
     import bnp_models as bnp
-    from bnp_models.report import files
-    from bnp_models.report.findings import Listing
+    from bnp_models.report import files, page
+    from bnp_models.report.findings import Listing, Picture
 
     with plain_messages():
         try:
             numbers = [float(size) for size in sizes.split(",")]
         except ValueError:
             raise ValueError(f"--M takes numbers separated by commas, got {sizes!r}.") from None
-        if out is not None:
-            files.prepare_folder(out, overwrite, ("limit.nc", "limit.png"))
+        folder = out and files.Folder(out, overwrite, ("limit.nc", "limit.png"))
         with console(stderr=True).status("Simulating"):
             result = bnp.check_sparse_crp_limit(
                 n, gamma, discount, numbers, draws=draws, random_seed=seed
@@ -49,11 +49,12 @@ def limit(
         table.index = [f"{route} M={M:g}" for route, M in table.index]
         explanation = f"N = {n}, gamma = {gamma:g}, d = {discount:g}."
         table = table.rename(columns={"exact_mean": "exact"}).round({"mcse": 3, "r_hat": 3})
-        show(Listing("Non-degenerate restaurants", explanation, table))
-        if out is not None:
-            files.write_whole(out / "limit.nc", lambda to: result.to_netcdf(to, engine="h5netcdf"))
-            figure = bnp.plots.limit(result)[0].figure
-            files.write_whole(out / "limit.png", lambda to: figure.savefig(to, format="png"))
+        if folder:
+            with telling_what_is_saved(folder):
+                folder.save("limit.nc", lambda to: result.to_netcdf(to, engine="h5netcdf"))
+                for _, png in page.drawn([Picture("", lambda: bnp.plots.limit(result))]):
+                    folder.save("limit.png", partial(Path.write_bytes, data=png))
+    show(Listing("Non-degenerate restaurants", explanation, table))
     verdict = result.attrs["verdict"]
     console().print(f"\n{verdict.capitalize()}. {result.attrs['message']}", soft_wrap=False)
     raise typer.Exit({"confirmed": 0, "rejected": 3, "undecided": 4}[verdict])

@@ -1,7 +1,6 @@
 """How the command builds and summarises each model."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +12,14 @@ from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.posterior.result import component
-from bnp_models.report import files
 from bnp_models.report.estimates import Estimate, estimate_findings
+from bnp_models.report.files import Folder, write_posterior, write_table
 from bnp_models.report.findings import Findings, feature_findings, mixture_findings
 from bnp_models.report.network import network_findings
 from bnp_models.report.views import view_findings
 
 SAMPLING = {"--draws": "draws", "--tune": "tune", "--chains": "chains", "--thin": "thin"}
-Fit = Callable[[int, Path], tuple[Findings, dict[str, Any]]]
+Fit = Callable[[int, Folder], tuple[Findings, dict[str, Any]]]
 
 
 class Recipe(NamedTuple):
@@ -95,11 +94,12 @@ def prepare(model: str, data: Any, options: dict[str, Any]) -> Fit:
     plan = _plan_sampling if "--draws" in recipe.arguments else _plan_estimate
     fit = plan(getattr(bnp, recipe.function), data, dict(arguments))
 
-    def run(seed: int, folder: Path) -> tuple[Findings, dict[str, Any]]:
+    def run(seed: int, folder: Folder) -> tuple[Findings, dict[str, Any]]:
         result, table = fit(seed, folder)
         if table is None:
             return recipe.findings(result), arguments
         columns = ", ".join(f"{column.name} ({column.type})" for column in table.columns[:60])
+        columns += f" and {len(table.columns) - 60:,} more" * (len(table.columns) > 60)
         return recipe.findings(result, *shape), arguments | {"columns": columns}
 
     return run
@@ -109,9 +109,10 @@ def _plan_sampling(factory: Any, data: Any, arguments: dict[str, Any]) -> Any:
     options = {key: arguments.pop(key) for key in SAMPLING.values() if key in arguments}
     model = factory(data, **arguments)
 
-    def fit(seed: int, folder: Path) -> tuple[Any, Table | None]:
-        idata = bnp.sample(model, random_seed=seed, **options)
-        files.write_posterior(idata, folder / "posterior.nc")
+    def fit(seed: int, folder: Folder) -> tuple[Any, Table | None]:
+        # The checks come with the findings, once the draws are safe.
+        idata = bnp.sample(model, random_seed=seed, compute_convergence_checks=False, **options)
+        folder.save("posterior.nc", lambda to: write_posterior(idata, to))
         part = component(idata)
         return idata, part.table if "columns" in part.spec else None
 
@@ -132,10 +133,11 @@ def _plan_estimate(estimator: Any, data: Any, arguments: dict[str, Any]) -> Any:
     else:
         warn_if_dominated(table, "--standardize")
 
-    def fit(seed: int, folder: Path) -> tuple[Any, Table]:
+    def fit(seed: int, folder: Folder) -> tuple[Any, Table]:
         fitted = estimator(random_state=seed, **arguments).fit((table.values - origin) / scale)
-        estimate = Estimate(fitted, table, whole.rows, origin, scale)
-        files.write_table(estimate.components.rename_axis("component"), folder / "components.csv")
+        estimate = Estimate(fitted, table, whole.rows, complete, origin, scale)
+        components = estimate.components.rename_axis("component")
+        folder.save("components.csv", lambda to: write_table(components, to))
         return estimate, table
 
     return fit

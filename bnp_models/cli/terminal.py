@@ -1,25 +1,42 @@
 """Tables, warnings and errors in the terminal. Users' text is never read as markup."""
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import typer
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bnp_models.inputs.text import printable, shortened
+
 if TYPE_CHECKING:
+    from bnp_models.report.files import Folder
     from bnp_models.report.findings import Listing
 
 MOST_LINES = 25
+WIDEST_CELL = 60
 
 
 def console(stderr: bool = False) -> Console:
     """Return a console for the current output stream."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def _shown(text: Any) -> str:
+    """Spell out what the terminal would act on, or could not encode."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(text: str = "", stderr: bool = False, **options: Any) -> None:
+    """Print one line."""
+    console(stderr).print(_shown(text), **options)
 
 
 def show(listing: "Listing") -> None:
@@ -28,12 +45,12 @@ def show(listing: "Listing") -> None:
 
     out, frame = console(), listing.table.head(MOST_LINES)
     out.print(f"\n{listing.title}", style="bold")
-    out.print(listing.explanation, soft_wrap=False)
-    index = [str(frame.index.name or ""), *map(str, frame.index)]
+    say(listing.explanation, soft_wrap=False)
+    index = [str(frame.index.name or ""), *map(_shown, frame.index)]
     pieces, room = [], 0
     for name, cells in frame.items():
-        column = [str(name), *map(readable, cells)]
-        width = max(map(len, column)) + 3
+        column = [_shown(shortened(str(name), WIDEST_CELL)), *(_shown(readable(c)) for c in cells)]
+        width = max(map(cell_len, column)) + 3
         if width > room:
             pieces.append([index])
             room = out.width - max(map(len, index)) - 2
@@ -45,7 +62,7 @@ def show(listing: "Listing") -> None:
             table.add_column(Text(column[0]), justify="right" if j else "left", overflow="fold")
         for row in list(zip(*columns, strict=True))[1:]:
             table.add_row(*map(Text, row))
-        out.print(table)
+        out.print(table, soft_wrap=False)
     if len(listing.table) > MOST_LINES or len(pieces) > 6:
         out.print("The report has the whole table.")
 
@@ -58,7 +75,7 @@ def plain_messages() -> Iterator[list[str]]:
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.append(str(message))
-            console(stderr=True).print(f"Warning: {message}", style="yellow")
+            say(f"Warning: {message}", stderr=True, style="yellow")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
@@ -66,5 +83,19 @@ def plain_messages() -> Iterator[list[str]]:
         try:
             yield seen
         except (ValueError, TypeError, OSError, MemoryError) as error:
-            console(stderr=True).print(f"Error: {error}", style="red")
+            say(f"Error: {error}", stderr=True, style="red")
             raise typer.Exit(1) from None
+        except KeyboardInterrupt as interrupt:
+            say(str(interrupt) or "Stopped.", stderr=True)
+            raise typer.Exit(130) from None
+
+
+@contextlib.contextmanager
+def telling_what_is_saved(folder: "Folder") -> Iterator[None]:
+    """If the block ends early, say which files it has left."""
+    try:
+        yield
+    except BaseException:
+        if folder.saved:
+            say(f"Saved in {folder.path}: {', '.join(folder.saved)}.", stderr=True)
+        raise

@@ -11,17 +11,18 @@ from bnp_models.inputs.table import Table
 from bnp_models.mad_bayes import penalty_path
 from bnp_models.plots.mixture import pairs
 from bnp_models.posterior.clusters import describe_groups
-from bnp_models.report.findings import Findings, Listing, Picture, counted
+from bnp_models.report.findings import Findings, Listing, Picture, counted, feature_pictures
 
 MOST_PATH_CELLS = 200_000
 
 
 class Estimate(NamedTuple):
-    """A fitted estimator, the complete rows that it saw, and how their columns were scaled."""
+    """A fitted estimator, the complete rows that it saw among all, and how they were scaled."""
 
     estimator: Any
     table: Table
     all_rows: pd.Index
+    complete: np.ndarray
     origin: np.ndarray
     scale: np.ndarray
 
@@ -37,30 +38,22 @@ def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = 
     """Summarise a DP-means or BP-means fit."""
     fit, table = estimate.estimator, estimate.table
     if hasattr(fit, "labels_"):
-        noun, labels = "cluster", pd.DataFrame({"cluster": fit.labels_}, table.rows)
+        noun, labels = "cluster", pd.DataFrame({"cluster": fit.labels_})
         listing = Listing("Clusters", "Each one's means.", describe_groups(table, fit.labels_))
         sure = np.ones(len(labels), bool)
         pictures = [
             Picture("The data, coloured by cluster.", lambda: pairs(table, fit.labels_, sure))
         ]
     else:
-        noun, labels = "feature", pd.DataFrame(fit.allocation_, table.rows).add_prefix("feature_")
+        noun, labels = "feature", pd.DataFrame(fit.allocation_).add_prefix("feature_")
         sizes, effects = fit.allocation_.sum(0), estimate.components.rename_axis("feature")
         array = xr.DataArray(effects, dims=("feature", "column"))
-        found = xr.DataArray(
-            sizes, {"size": ("feature", sizes)}, "feature", attrs={"effects": array}
-        )
+        coords, dims = {"size": ("feature", sizes)}, ("row", "feature")
+        found = xr.DataArray(fit.allocation_, coords, dims, attrs={"effects": array})
         shown = effects.iloc[:, :12].copy()
         shown.insert(0, "size", sizes, allow_duplicates=True)
         listing = Listing("Features", "What each adds to a row, in the first columns.", shown)
-        ordered = fit.allocation_[np.lexsort([np.zeros(len(labels)), *fit.allocation_.T[::-1]])]
-        caption = "Each row's features, with the rows sorted."
-        pictures = [
-            Picture(caption, lambda: plots.allocation(ordered[:: 1 + len(ordered) // 1000]))
-        ]
-        if image_shape is not None:
-            caption = "The features as pictures."
-            pictures.insert(0, Picture(caption, lambda: plots.feature_images(found, image_shape)))
+        pictures = feature_pictures(found, image_shape)
     if table.values.size <= MOST_PATH_CELLS:
         x = (table.values - estimate.origin) / estimate.scale
         caption = "A number of components that lasts over a wide range of penalties is a safe one."
@@ -70,5 +63,7 @@ def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = 
     numbers = {"penalty": fit.penalty_, "objective": fit.objective_, "passes": fit.n_iter_}
     summary = Listing("Fit", "A point estimate, with no uncertainty.", pd.DataFrame(numbers, [""]))
     headline = f"{counted(len(fit.components_), noun)} in {counted(len(labels), 'row')}"
-    labels = labels.reindex(estimate.all_rows).astype("Int64")
+    # By position, since row labels may repeat.
+    labels = labels.astype("Int64").set_axis(np.flatnonzero(estimate.complete))
+    labels = labels.reindex(range(len(estimate.all_rows))).set_axis(estimate.all_rows)
     return Findings(headline, labels, [summary, listing], pictures)

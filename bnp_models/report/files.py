@@ -1,64 +1,107 @@
 """Write results so that nothing is overwritten by accident and no file is left half written."""
 
+import contextlib
 import itertools
+import os
+import re
+import signal
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-OUTPUTS = ("posterior.nc", "components.csv", "labels.csv", "report.html")
+from bnp_models.errors import warn
+
+_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def _has_results(folder: Path, outputs: tuple[str, ...]) -> bool:
-    return any((folder / name).exists() for name in outputs)
+class Folder:
+    """Where one run's files go. It is checked when it is made, so before any sampling."""
+
+    def __init__(self, path: Path | None, overwrite: bool, outputs: tuple[str, ...]) -> None:
+        self.overwrite, self.outputs = overwrite, outputs
+        self.saved: list[str] = []
+        self.path = path or self._first_free(Path("bnp-results"))
+        if self._is_taken(self.path):
+            raise FileExistsError(
+                f"{path} already holds results. Pass --overwrite or another --out."
+            )
+        if blocked := [name for name in outputs if (self.path / name).is_dir()]:
+            raise OSError(f"{self.path / blocked[0]} is a folder. Move it, or pass another --out.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            reason = "It is a file" if self.path.is_file() else error.strerror
+            raise OSError(f"Cannot write to {self.path}: {reason}. Pass another --out.") from None
+
+    def _is_taken(self, path: Path) -> bool:
+        return not self.overwrite and any(os.path.lexists(path / name) for name in self.outputs)
+
+    def _first_free(self, path: Path) -> Path:
+        others = (Path(f"{path}-{n}") for n in itertools.count(2))
+        return next(each for each in itertools.chain([path], others) if not self._is_taken(each))
+
+    def save(self, name: str, write: Callable[[Path], Any]) -> None:
+        """Call `write` on a hidden file, and move that into place only once it is complete.
+
+        Earlier results go only when the first new file is ready, and then they all go, so that
+        the folder never mixes two runs.
+        """
+        if not self.saved and self._is_taken(self.path):
+            taken, self.path = self.path, self._first_free(self.path.resolve())
+            warn(
+                f"Another run has written to {taken}, so this one goes to {self.path}.", UserWarning
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        partial = self.path / f".{name}.{os.getpid()}.partial"
+        with _ctrl_c_deferred():
+            try:
+                write(partial)
+                for stale in set() if self.saved else set(self.outputs) - {name}:
+                    (self.path / stale).unlink(missing_ok=True)
+                partial.replace(self.path / name)
+                self.saved.append(name)
+            finally:
+                partial.unlink(missing_ok=True)
 
 
-def prepare_folder(
-    folder: Path | None, overwrite: bool, outputs: tuple[str, ...] = OUTPUTS
-) -> Path:
-    """Return a folder that results can be written to, so that this is known before sampling."""
-    if folder is None:
-        names = (Path("bnp-results" + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
-        folder = next(name for name in names if overwrite or not _has_results(name, outputs))
-    elif _has_results(folder, outputs) and not overwrite:
-        raise FileExistsError(f"{folder} already holds results. Pass --overwrite or another --out.")
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends."""
+    usual, pressed = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise OSError(f"Cannot write to {folder}: {error.strerror}. Pass another --out.") from None
-    return folder
-
-
-def write_whole(path: Path, write: Callable[[Path], Any]) -> None:
-    """Call `write` on a file beside `path`, and move it into place only once it is complete."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        write(partial)
-        partial.replace(path)
+        yield
     finally:
-        partial.unlink(missing_ok=True)
+        signal.signal(signal.SIGINT, usual)
+    if pressed:
+        raise KeyboardInterrupt
 
 
 def write_posterior(idata: Any, path: Path) -> None:
-    """Save a result as compressed netCDF. Empty slots and repeated labels shrink to little."""
+    """Write a result as compressed netCDF. Empty slots and repeated labels shrink to little."""
     draws = {name: {"zlib": True, "complevel": 1} for name in idata["posterior"].data_vars}
-    write_whole(
-        path, lambda to: idata.to_netcdf(to, engine="h5netcdf", encoding={"/posterior": draws})
-    )
+    idata.to_netcdf(path, engine="h5netcdf", encoding={"/posterior": draws})
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Save a table as CSV, with any text that a spreadsheet would run marked as text."""
+    """Write numbers as CSV, with any name that a spreadsheet would run marked as text."""
+    rows = table.index.map(_inert) if table.index.dtype.kind == "O" else table.index
+    rows = rows.astype(str) if rows.dtype.kind == "f" else rows  # Labels are not rounded.
+    safe = table.set_axis(rows).rename(columns=_inert)
+    names = [*safe.columns, *(rows if rows.dtype.kind == "O" else ())]
+    # Without a byte-order mark, Excel reads UTF-8 as a Windows code page.
+    encoding = "utf-8" if all(str(name).isascii() for name in names) else "utf-8-sig"
+    safe.to_csv(path, float_format="%.8g", encoding=encoding)
 
-    def inert(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-            else cell
-        )
 
-    safe = table.rename(index=inert, columns=inert)
-    write_whole(path, lambda to: safe.to_csv(to, float_format="%.8g"))
+def _inert(name: Any) -> Any:
+    runs = isinstance(name, str) and name.lstrip().startswith(tuple("=+-@"))
+    return f"'{name}" if runs and not _NUMBER.fullmatch(name) else name

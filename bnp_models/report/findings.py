@@ -1,14 +1,15 @@
 """What a fit found, in a form that the terminal, the CSV and the HTML page can all show."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bnp_models import plots
-from bnp_models.diagnostics.convergence import summary
+from bnp_models.diagnostics.convergence import convergence_problems, summary
+from bnp_models.errors import warn
 from bnp_models.posterior.clusters import describe_clusters
 from bnp_models.posterior.features import features
 from bnp_models.posterior.partition import partition
@@ -29,15 +30,13 @@ class Picture(NamedTuple):
     draw: Callable[[], Any]
 
 
-@dataclass
-class Findings:
+class Findings(NamedTuple):
     """A fit's results."""
 
     headline: str
     labels: pd.DataFrame
     listings: list[Listing]
     pictures: list[Picture]
-    warnings: list[str] = field(default_factory=list)
 
 
 def counted(n: int, noun: str) -> str:
@@ -55,9 +54,11 @@ def readable(value: Any) -> str:
 
 
 def diagnose(idata: Any) -> tuple[Listing, list[Picture]]:
-    """Return the table and the figures that show whether the chains converged."""
-    table = summary(idata)[["mean", "sd", "ess_bulk", "r_hat"]]
-    table = table.assign(
+    """Return the table and the figures that show whether the chains converged, or warn."""
+    table = summary(idata)
+    for problem in convergence_problems(idata, table):
+        warn(str(problem), type(problem))
+    table = table[["mean", "sd", "ess_bulk", "r_hat"]].assign(
         ess_bulk=table["ess_bulk"].round(), r_hat=table["r_hat"].map("{:.3f}".format, "ignore")
     )
     advice = "Trust the fit if every R-hat is at most 1.01 and every ESS is at least 400."
@@ -92,18 +93,39 @@ def mixture_findings(idata: Any) -> Findings:
     )
 
 
-def _allocation(z: np.ndarray) -> Any:
-    """Draw a feature matrix with its features numbered from 0, as in the tables."""
-    ax = plots.allocation(z)
-    ax.xaxis.set_major_formatter(lambda position, _: f"{position - 1:g}")
-    return ax
+def label_table(found: xr.DataArray, noun: str) -> pd.DataFrame:
+    """Return what `features` found, as it is saved."""
+    return found.to_pandas().add_prefix(f"{noun}_").rename_axis(columns=None)
+
+
+def feature_table(found: xr.DataArray) -> pd.DataFrame:
+    """Return a line for each feature that `features` found."""
+    return found["feature"].to_dataframe()[["support", "size", "n_values"]]
+
+
+def feature_pictures(found: xr.DataArray, image_shape: tuple[int, ...] | None) -> list[Picture]:
+    """Return the figures of who has which feature, and of the effects if rows are pictures."""
+
+    def allocation() -> Any:
+        ax = plots.allocation(found.values[np.lexsort(found.values.T[::-1])])
+        ax.xaxis.set_major_formatter(lambda x, _: f"{x - 1:g}")  # From 0, as in the tables.
+        return ax
+
+    pictures = []
+    if image_shape is not None:
+        caption = "The effects as pictures."
+        pictures.append(Picture(caption, lambda: plots.feature_images(found, image_shape)))
+    if found.size:
+        caption = "Each row's value of each feature, with the rows sorted. Grey is 0."
+        pictures.append(Picture(caption, allocation))
+    return pictures
 
 
 def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> Findings:
     """Summarise an IBP or a sparse product."""
     found = features(idata)
-    diagnostics, pictures = diagnose(idata)
-    table = found["feature"].to_dataframe()[["support", "size", "n_values"]]
+    diagnostics, chain_pictures = diagnose(idata)
+    table = feature_table(found)
     strengths = abs(found.attrs["effects"]).fillna(0)
     names = strengths["column"].values
     largest = strengths.max("value") if "value" in strengths.dims else strengths
@@ -112,14 +134,13 @@ def feature_findings(idata: Any, image_shape: tuple[int, ...] | None = None) -> 
         "Support is the share of draws that have the feature. Size counts the rows whose value of "
         "it is not 0."
     )
-    labels = found.to_pandas().rename(columns="feature_{}".format).rename_axis(columns=None)
-    pictures.insert(0, Picture("What each feature adds to a row.", lambda: plots.effects(found)))
-    if found.size:
-        caption = "Each row's value of each feature, with the rows sorted. Grey is 0."
-        ordered = found.values[np.lexsort(found.values.T[::-1])][:: 1 + len(found) // 1000]
-        pictures.insert(1, Picture(caption, lambda: _allocation(ordered)))
-    if image_shape is not None:
-        caption = "The effects as pictures."
-        pictures.insert(0, Picture(caption, lambda: plots.feature_images(found, image_shape)))
-    headline = f"{counted(len(table), 'feature')} in {counted(len(found), 'row')}"
-    return Findings(headline, labels, [diagnostics, Listing("Features", meaning, table)], pictures)
+    return Findings(
+        f"{counted(len(table), 'feature')} in {counted(len(found), 'row')}",
+        label_table(found, "feature"),
+        [diagnostics, Listing("Features", meaning, table)],
+        [
+            *feature_pictures(found, image_shape),
+            Picture("What each feature adds to a row.", lambda: plots.effects(found)),
+            *chain_pictures,
+        ],
+    )

@@ -5,10 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models import plots
+from bnp_models.plots.networks import matrices
 from bnp_models.posterior.features import features
 from bnp_models.posterior.links import link_probabilities, network_component, observed_links
-from bnp_models.report.findings import Findings, Listing, Picture, counted, diagnose
+from bnp_models.posterior.result import Component
+from bnp_models.report.findings import (
+    Findings,
+    Listing,
+    Picture,
+    counted,
+    diagnose,
+    feature_table,
+    label_table,
+)
 
 MOST_PAIRS = 10
 
@@ -17,7 +26,8 @@ def network_findings(idata: Any) -> Findings:
     """Summarise a network model."""
     found = features(idata)
     diagnostics, pictures = diagnose(idata)
-    table = found["feature"].to_dataframe()[["support", "size", "n_values"]]
+    table = feature_table(found)
+    part, p = network_component(idata, None), link_probabilities(idata).values
     meaning = (
         "Each feature is an attribute of the nodes. Support is the share of draws that have it. "
         "Size counts the nodes outside its commonest value."
@@ -26,19 +36,19 @@ def network_findings(idata: Any) -> Findings:
     caption = "The links, with nodes sorted by their attributes, and what the model makes of them."
     return Findings(
         f"{counted(len(table), 'attribute')} of {counted(len(found), 'node')}",
-        found.to_pandas().rename(columns="feature_{}".format).rename_axis(columns=None),
+        label_table(found, "feature"),
         [
             diagnostics,
             Listing("Features", meaning, table),
-            Listing("Likeliest absent links", absent, _likeliest_absent(idata)),
+            Listing("Likeliest absent links", absent, _likeliest_absent(part, p)),
         ],
-        [Picture(caption, lambda: plots.network(idata)), *pictures],
+        [Picture(caption, lambda: matrices(part, found.values.T, p)), *pictures],
     )
 
 
-def _likeliest_absent(idata: Any) -> pd.DataFrame:
-    part, p = network_component(idata, None), link_probabilities(idata).values
+def _likeliest_absent(part: Component, p: np.ndarray) -> pd.DataFrame:
     counts_once = np.tri(len(p), dtype=bool).T | part.spec["directed"]
     i, j = np.nonzero((observed_links(part) == 0) & counts_once)
-    pairs = pd.DataFrame({"source": part.rows[i], "target": part.rows[j], "probability": p[i, j]})
-    return pairs.nlargest(MOST_PAIRS, "probability").reset_index(drop=True)
+    top = np.argsort(-p[i, j], kind="stable")[:MOST_PAIRS]
+    i, j = i[top], j[top]
+    return pd.DataFrame({"source": part.rows[i], "target": part.rows[j], "probability": p[i, j]})

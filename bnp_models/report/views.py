@@ -10,7 +10,7 @@ from bnp_models.inputs.table import Table
 from bnp_models.posterior.clusters import describe_groups
 from bnp_models.posterior.features import features, view_of_each_column
 from bnp_models.posterior.result import component
-from bnp_models.report.findings import Findings, Listing, Picture, counted, diagnose
+from bnp_models.report.findings import Findings, Listing, Picture, counted, diagnose, label_table
 
 MOST_DESCRIBED = 8
 
@@ -28,6 +28,8 @@ def view_findings(idata: Any) -> Findings:
     ).rename_axis("view")
     meaning = "Support is the share of draws that have this view. "
     meaning += f"In no view: {', '.join(names[owner < 0])}." if np.any(owner < 0) else ""
+    if len(overview) > MOST_DESCRIBED:
+        meaning += f" The clusters of the first {MOST_DESCRIBED} views are described."
     described = []
     for f in np.unique(owner[owner >= 0])[:MOST_DESCRIBED]:
         columns = tuple(table.columns[j] for j in np.flatnonzero(owner == f))
@@ -45,7 +47,7 @@ def view_findings(idata: Any) -> Findings:
     ]
     return Findings(
         f"{counted(len(overview), 'view')} in {counted(len(names), 'column')}",
-        found.to_pandas().rename(columns="view_{}".format).rename_axis(columns=None),
+        label_table(found, "view"),
         [diagnostics, *described[::-1], Listing("Views", meaning, overview)],
         [*pictures, *chain_pictures],
     )
