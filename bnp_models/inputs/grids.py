@@ -88,18 +88,19 @@ def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
 
 
 def _encoding(raw: bytes) -> str:
-    # Other text is never valid UTF-8 by chance, but the detector can prefer a code page to it.
-    if b"\0" not in raw[:20] and raw.decode(errors="ignore").encode() == raw:
+    if raw.startswith((b"\xff\xfe", b"\xfe\xff")) or raw[:200].count(0) > len(raw[:200]) / 5:
+        known = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
+        return known.encoding if known else "utf_16"
+    # The detector is not asked about these two, as it mistakes each for other encodings.
+    if raw.decode(errors="ignore").encode() == raw:
         return "utf_8"
-    known = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
-    if known and known.encoding == "cp1252" and (word := re.search(rb"[\x80-\xff]{4,20}", raw)):
-        shown = word[0].decode("cp1252", "replace")
+    if word := re.search(rb"[\x80-\xff]{4,20}", raw):
         warn(
-            f"Read as Windows-1252, the file has {shown!r}. If that is garbled, set encoding= "
-            "(--encoding), such as cp1251 or cp932.",
+            f"Read as Windows-1252, the file has {word[0].decode('cp1252')!r}. If that is garbled, "
+            "set encoding= (--encoding), such as cp1251 or cp932.",
             DataWarning,
         )
-    return known.encoding if known else "utf_8"
+    return "cp1252"
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -157,8 +157,7 @@ def blank_as_missing(series: pd.Series) -> pd.Series:
     if series.dtype.kind != "O" or isinstance(series.dtype, pd.CategoricalDtype):
         return series
     if pd.api.types.infer_dtype(series) != "string":  # The cells may not be hashable.
-        blank = [isinstance(cell, str) and not cell.strip() for cell in series]
-        return series.astype(object).mask(blank)
+        return series.astype(object).mask([isinstance(c, str) and not c.strip() for c in series])
     blank = [cell for cell in series.unique() if isinstance(cell, str) and not cell.strip()]
     return series.mask(series.isin(blank)) if blank else series
 

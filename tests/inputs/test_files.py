@@ -1,8 +1,12 @@
+import cProfile
+import pstats
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bnp_models as bnp
+from bnp_models.inputs.table import as_table
 
 CLEAN = pd.DataFrame(
     {"größe": [1.5, np.nan, -1234.25], "n": [1.0, 2.0, 3.0], "site": ["café", "b c", np.nan]}
@@ -32,6 +36,7 @@ def read(tmp_path):
         PLAIN.replace(".5", ".5 kg").replace(".25", ".25 kg"),
         GERMAN.encode("cp1252"),
         "sep=;\n" + GERMAN,
+        PLAIN.replace("\n,2", "\n#DIV/0!,2").replace("café", "café\0\0") + "\x1a",
     ],
 )
 def test_every_way_of_saving_gives_the_same_table(read, content):
@@ -74,6 +79,7 @@ def test_row_labels_codes_and_single_columns(read):
         ("1.5,2\n3,4\n", "--no-header"),
         ("a,b\n1,2\n3\n4,5\n", "Line 3 has 1 cells"),
         ("a,b\nx,2\ny,3\nTotal,5\n", "last line holds 'Total'"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 opens a quote"),
         ("a,a\n1,2\n", "'a' appears twice"),
         (b"PK\x03\x04 cut short", "Cannot read table.csv"),
     ],
@@ -81,6 +87,69 @@ def test_row_labels_codes_and_single_columns(read):
 def test_doubt_is_an_error_that_names_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x\n-\n1\n2\n3\n", "Line 2 has '-'.*units"),
+        ("Birds,2024 survey\nx,y\n1,2\n3,4\n5,6\n", "skip_lines=1"),
+        ("Survey\n\nx\n1\n2\n", "title: 'Survey'"),
+        ("red,big\nblue,big\nred,small\n", "--no-header"),
+        ("Москва".join(["a,b\n", ",1\n"]).encode("cp1251"), "--encoding"),
+    ],
+)
+def test_a_likely_misreading_is_pointed_out(read, content, message):
+    with pytest.warns(bnp.DataWarning, match=message):
+        read(content)
+
+
+def test_what_only_looks_like_something_else(read, tmp_path):
+    assert read("a,b\n" + "囤浪厄撤,1.5\n" * 150)["a"][0] == "囤浪厄撤"
+    assert read("k,x\né,1\nÅ,2\n".encode("cp1252"))["k"].tolist() == ["é", "Å"]
+    assert list(read(",x\n007,1\n8,2\n").index) == ["007", "8"]
+    assert len(read("grade,x\naverage,1\ngood,2\naverage,3\n")) == 3
+    assert read("1.5  2e3\n-3.5 4\n", header=False).to_numpy().tolist() == [[1.5, 2000], [-3.5, 4]]
+    frame = pd.DataFrame({"stored": [1.234, 2.0], "typed": ["1,5", " n/a"]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    for name in ("a.xlsx", "a.parquet"):
+        np.testing.assert_equal(bnp.read_table(tmp_path / name).values, [[1.234, 1.5], [2, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        (" -2,25 ;b \n\n;\n  \n", [-2.25, "b"]),
+        ("n/a;b\n", [np.nan, "b"]),
+        ("1.234;b\n", [1234, "b"]),
+        ('2; "b;c"\n', [2, "b;c"]),
+        ("2;b;;\n", [2, "b"]),
+        ("2.5;b\n", "'2.5' and '1,5'"),
+        ("2\n", "Line 1502 has 1 cells"),
+        ('2;"b\n3;c\n', "Line 1502 opens a quote"),
+    ],
+)
+def test_late_lines_are_read_as_carefully_as_early_ones(read, late, expected):
+    content = "x;y\n" + "1,5;é\n" * 1500 + late
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            read(content)
+    else:
+        np.testing.assert_equal(read(content).values.tolist(), [[1.5, "é"]] * 1500 + [expected])
+
+
+def test_a_large_file_makes_no_python_object_for_each_cell(tmp_path):
+    x = np.random.default_rng(0).normal(size=(100_000, 2)).round(6)
+    pd.DataFrame(x, columns=["a", "b"]).to_csv(tmp_path / "a.csv", index=False)
+    with cProfile.Profile() as profile:
+        np.testing.assert_equal(bnp.read_table(tmp_path / "a.csv").values, x)
+    assert pstats.Stats(profile).total_calls < x.size
+
+
+def test_measurements_that_become_categories_are_pointed_out(read):
+    with pytest.warns(bnp.DataWarning, match="'x' is modelled as categories"):
+        as_table(read("x\n" + "<0.5\n<0.5\n<0.5\n1.5\n2.5\n" * 3))
 
 
 def test_a_numeric_column_with_text_never_becomes_categories(read):

@@ -120,3 +120,7 @@ def test_a_files_ends_are_found_by_name_and_kept_as_text(tmp_path):
     assert list(as_graph(edges[["source", "target"]]).nodes) == ["1.1", "1.10", "01"]
     with pytest.raises(ValueError, match="--columns"):
         as_edge_list(edges.set_axis(list("abc"), axis=1))
+    with pytest.raises(ValueError, match=r"node 'b'.*--no-header"):
+        as_edge_list(pd.DataFrame({"a": ["b"], "b": ["c"]}))
+    with pytest.warns(UserWarning, match="'ann' and 'ANN'"):
+        as_graph(pd.DataFrame({"source": ["ann", "ANN"], "target": ["bo", "bo"]}))
