@@ -31,17 +31,37 @@ def test_the_default_fit_writes_three_files(tmp_path):
     assert "http" not in page.replace("base64,", "\0").split("\0")[0]
 
 
-def test_names_stay_text_and_results_are_kept(tmp_path):
-    frame = bnp.datasets.penguins().iloc[::5, 1:5]
-    frame.set_axis(["<script>", "[red]", r"$\x$", "chain"], axis=1).to_csv("t.csv", index=False)
-    arguments = "fit", "t.csv", "--columns", r"<script>,[red], $\x$", "--out", "here", *SHORT
-    assert "[red]" in run(*arguments).output
-    page = (tmp_path / "here/report.html").read_text()
-    assert "<script>" not in page
-    assert page.count("data:image/png") == 4
-    again = run(*arguments)
-    assert again.exit_code == 1
-    assert "--overwrite" in again.output
+def test_results_stay_unless_replaced_and_then_none_is_stale(tmp_path):
+    (tmp_path / "here").mkdir()
+    for name in ("posterior.nc", "labels.csv", "notes.txt"):
+        (tmp_path / "here" / name).write_text("earlier")
+    arguments = "fit", "--model", "dp-means", "--components", "2", "--out", "here"
+    arguments += "--columns", "body_mass_g, bill_depth_mm", "--standardize"
+    assert "Pass --overwrite" in run(*arguments).output
+    assert run(*arguments, "--overwrite", "--penalty", "-1").exit_code == 1
+    assert [file.read_text() for file in tmp_path.glob("here/*")] == ["earlier"] * 3
+    assert run(*arguments, "--overwrite").exit_code == 0
+    left = {file.name for file in tmp_path.glob("here/*")}
+    assert left == {"components.csv", "labels.csv", "report.html", "notes.txt"}
+
+
+def test_a_failing_figure_loses_nothing_else(tmp_path, monkeypatch):
+    for name in ("clusters", "trace", "similarity"):
+        monkeypatch.setattr(bnp.plots, name, lambda *_: 1 / 0)
+    result = run("fit", "--draws", "10", "--tune", "10", "--chains", "1")
+    page = (tmp_path / "bnp-results/report.html").read_text()
+    assert all("could not be drawn: division by zero" in text for text in (result.output, page))
+    assert page.count("data:image/png") == 1
+    assert len(bnp.partition(xr.load_datatree("bnp-results/posterior.nc"))) == 344
+
+
+@pytest.mark.thorough
+def test_limit_saves_its_files_once(tmp_path):
+    arguments = "limit", "--n", "10", "--M", "10", "--draws", "200", "--seed", "1", "--out", "here"
+    assert run(*arguments).exit_code in (0, 4)
+    assert xr.load_dataset("here/limit.nc").attrs["n"] == 10
+    assert (tmp_path / "here/limit.png").read_bytes().startswith(b"\x89PNG")
+    assert "Pass --overwrite" in run(*arguments).output
 
 
 def test_views_are_labelled_and_drawn(tmp_path):

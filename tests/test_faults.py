@@ -1,7 +1,11 @@
-"""Nothing is lost: too little memory, Ctrl-C, and results from earlier releases."""
+"""Nothing is lost: too little memory, Ctrl-C, failed writes, and results from earlier releases."""
 
+import ctypes
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +14,8 @@ import xarray as xr
 from cases import quick
 
 import bnp_models as bnp
+from bnp_models.report import interrupts
+from bnp_models.report.files import Folder
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -36,6 +42,88 @@ def test_ctrl_c_keeps_the_draws_so_far(cores):
     assert len(bnp.partition(idata)) == 82
     with pytest.raises(KeyboardInterrupt, match="tuning"):
         quick(model, 10, 10_000, cores=cores, callback=interrupt_at(10))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("chains", "tune"), [(1, 10), (2, 10), (2, 10**5)])
+def test_ctrl_c_at_a_terminal(tmp_path, chains, tune):
+    # The command says when each chain has taken 50 steps, so that nothing depends on timing.
+    script = """if True:
+        from bnp_models.cli import app
+        from bnp_models.steps.watching import Watcher
+        import pathlib, signal
+
+        def watch(self, trace, draw, usual=Watcher.__call__):
+            if draw.draw_idx == 50:
+                pathlib.Path(f"chain{draw.chain}").touch()
+            usual(self, trace, draw)
+
+        Watcher.__call__ = watch
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        app()
+    """
+    arguments = f"fit --chains {chains} --tune {tune} --draws 20000".split()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *arguments], cwd=tmp_path, start_new_session=True, **pipes
+    ) as command:
+        while command.poll() is None and not list(tmp_path.glob("chain*")):
+            time.sleep(0.05)
+        os.killpg(command.pid, signal.SIGINT)
+        output = command.communicate()[0]
+    assert "Traceback" not in output
+    if tune > 50:
+        assert (command.returncode, "no draws to keep" in output) == (130, True)
+    else:
+        idata = xr.load_datatree(tmp_path / "bnp-results/posterior.nc")
+        assert 0 < idata.posterior.sizes["draw"] < 20000
+        assert "Interrupted" in (tmp_path / "bnp-results/report.html").read_text()
+
+
+def test_ctrl_c_waits_until_compiled_code_has_returned():
+    class Pressing(ctypes.LibraryLoader):  # It is called from a frame of ctypes.
+        def __init__(self):
+            super().__init__(lambda _: signal.raise_signal(signal.SIGINT))
+
+    returned = []
+
+    def work():
+        with interrupts.at_a_safe_point(InterruptedError):
+            returned.append(Pressing().library)
+            for _ in range(500):
+                time.sleep(0.01)
+
+    with pytest.raises(InterruptedError):
+        work()
+    assert returned
+
+
+def test_a_file_is_saved_whole_or_not_at_all(tmp_path):
+    def failing(path):
+        path.write_text("half")
+        raise OSError("The disk is full.")
+
+    def interrupted(path):
+        signal.raise_signal(signal.SIGINT)
+        path.write_text("new")
+
+    for name in "ab":
+        (tmp_path / name).write_text("earlier")
+    folder = Folder(tmp_path, True, ("a", "b"))
+    with pytest.raises(OSError, match="full"):
+        folder.save("a", failing)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"] * 2
+    with pytest.raises(KeyboardInterrupt):
+        folder.save("a", interrupted)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["new"]
+
+
+def test_two_runs_at_once_do_not_share_a_folder(tmp_path):
+    first, second = (Folder(tmp_path / "out", False, ("a",)) for _ in range(2))
+    first.save("a", lambda to: to.write_text("first"))
+    with pytest.warns(UserWarning, match="Another run"):
+        second.save("a", lambda to: to.write_text("second"))
+    assert [(tmp_path / to).read_text() for to in ("out/a", "out-2/a")] == ["first", "second"]
 
 
 @pytest.mark.parametrize("name", ["mixture", "ibp", "product", "views", "network"])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bnp_models.cli.terminal import console, plain_messages, show, telling_what_is_saved
+from bnp_models.cli.terminal import Stopped, console, plain_messages, show, telling_what_is_saved
 
 
 def limit(
@@ -34,7 +34,7 @@ def limit(
     from bnp_models.report import files, page
     from bnp_models.report.findings import Listing, Picture
 
-    with plain_messages():
+    with plain_messages(on_ctrl_c=Stopped):
         try:
             numbers = [float(size) for size in sizes.split(",")]
         except ValueError:

@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bnp_models.inputs.text import printable, shortened
+from bnp_models.report import interrupts
 
 if TYPE_CHECKING:
     from bnp_models.report.files import Folder
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 MOST_LINES = 25
 WIDEST_CELL = 60
+
+
+class Stopped(BaseException):
+    """Ctrl-C, in a form that PyMC does not take as a request for a shorter run."""
 
 
 def console(stderr: bool = False) -> Console:
@@ -68,7 +73,7 @@ def show(listing: "Listing") -> None:
 
 
 @contextlib.contextmanager
-def plain_messages() -> Iterator[list[str]]:
+def plain_messages(on_ctrl_c: type[BaseException] = KeyboardInterrupt) -> Iterator[list[str]]:
     """Print warnings and input errors as single sentences, and collect the warnings."""
     seen: list[str] = []
 
@@ -81,11 +86,12 @@ def plain_messages() -> Iterator[list[str]]:
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_warning
         try:
-            yield seen
+            with interrupts.at_a_safe_point(on_ctrl_c):
+                yield seen
         except (ValueError, TypeError, OSError, MemoryError) as error:
             say(f"Error: {error}", stderr=True, style="red")
             raise typer.Exit(1) from None
-        except KeyboardInterrupt as interrupt:
+        except (KeyboardInterrupt, Stopped) as interrupt:
             say(str(interrupt) or "Stopped.", stderr=True)
             raise typer.Exit(130) from None
 

@@ -1,19 +1,17 @@
 """Write results so that nothing is overwritten by accident and no file is left half written."""
 
-import contextlib
 import itertools
 import os
 import re
-import signal
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bnp_models.errors import warn
+from bnp_models.report import interrupts
 
 _NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -58,7 +56,7 @@ class Folder:
             )
         self.path.mkdir(parents=True, exist_ok=True)
         partial = self.path / f".{name}.{os.getpid()}.partial"
-        with _ctrl_c_deferred():
+        with interrupts.after_this_block():
             try:
                 write(partial)
                 for stale in set() if self.saved else set(self.outputs) - {name}:
@@ -67,22 +65,6 @@ class Folder:
                 self.saved.append(name)
             finally:
                 partial.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def _ctrl_c_deferred() -> Iterator[None]:
-    """Hold Ctrl-C back until the block ends."""
-    usual, pressed = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(usual):
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-    if pressed:
-        raise KeyboardInterrupt
 
 
 def write_posterior(idata: Any, path: Path) -> None:
