@@ -1,7 +1,38 @@
+from pathlib import Path
+
 import numpy as np
+import pytest
+import xarray as xr
 
 import bnp_models as bnp
 from bnp_models import processes
+from bnp_models.diagnostics.quantities import label_free
+from bnp_models.report import page
+from bnp_models.report.findings import Picture
+
+
+def saved(name):
+    return xr.load_datatree(Path(__file__).with_name("saved") / f"v1-{name}.nc")
+
+
+@pytest.mark.parametrize(("name", "key"), [("mixture", "n_clusters"), ("ibp", "n_active")])
+def test_the_count_is_that_of_the_summary(name, key):
+    idata = saved(name)
+    bars = bnp.plots.count(idata).containers[0]
+    mean = sum(round(bar.get_center()[0]) * bar.get_height() for bar in bars)
+    assert mean == pytest.approx(float(label_free(idata)[key][0].mean()))
+
+
+def test_a_large_table_is_thinned_and_the_caption_says_so(monkeypatch):
+    ax = bnp.plots.allocation(np.arange(100_000) % 3)
+    assert ax.collections[0].get_array().shape == (1000, 3)
+    ((caption, _),) = page.drawn([Picture("Rows.", lambda: ax)])
+    assert caption == "Rows. Showing 1,000 of 100,000 rows."
+    monkeypatch.setattr("bnp_models.plots.mixture.MOST_POINTS", 7)
+    axes = bnp.plots.clusters(saved("mixture"))
+    assert len(axes[1, 0].collections[0].get_offsets()) == 7
+    assert "7 of 30 rows" in axes[1, 0].figure.get_supxlabel()
+    assert sum(bar.get_height() for bar in axes[0, 0].patches) > 25
 
 
 def test_the_talks_figures_put_simulation_on_the_theory():

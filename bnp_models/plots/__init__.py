@@ -1,4 +1,8 @@
-"""Figures. Each function returns its matplotlib axes, and draws on `ax` if it takes one."""
+"""Figures. Each function returns its matplotlib axes, and draws on `ax` if it takes one.
+
+What is to be drawn may be passed by position, and every other option is a keyword. A figure that
+shows a subset says so in a caption.
+"""
 
 from bnp_models.plots.chains import calibration, count, trace
 from bnp_models.plots.densities import density
