@@ -12,6 +12,7 @@ from pymc.step_methods.compound import flatten_steps
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.traversal import applys_between
 
+from bnp_models import interrupts
 from bnp_models.diagnostics.convergence import convergence_problems, summary
 from bnp_models.distributions.counts import CountUsed
 from bnp_models.distributions.structure import StructureRV
@@ -144,9 +145,11 @@ def run_steps(model: Any, steps: list[Any], made: list[Any], chains: int, **kwar
 def warn_of_convergence(idata: Any) -> None:
     """Give the warnings that the label-free summary calls for."""
     try:
-        problems = convergence_problems(idata, summary(idata))
-    except (ValueError, MemoryError) as error:  # The draws matter more than the check.
-        problems = [ConvergenceWarning(f"Convergence could not be checked: {error}")]
+        with interrupts.at_a_safe_point(KeyboardInterrupt):
+            problems = convergence_problems(idata, summary(idata))
+    except (ValueError, MemoryError, KeyboardInterrupt) as error:  # The draws matter more.
+        reason = str(error) or "it was interrupted."
+        problems = [ConvergenceWarning(f"Convergence could not be checked: {reason}")]
     for problem in problems:
         warn(str(problem), type(problem))
 
@@ -160,9 +163,10 @@ def _watched(**options: Any) -> Any:
     in_memory = options.get("trace") is None
     forget = in_memory and options.get("discard_tuned_samples", True)
     watcher, wanted = Watcher(options.pop("callback", None), forget), options.get("draws", 1000)
-    alone = min(options["cores"], options["chains"]) == 1
     try:
-        with watcher.deferring_interrupts() if alone else contextlib.nullcontext():
+        with interrupts.at_a_safe_point(KeyboardInterrupt), contextlib.ExitStack() as stack:
+            if min(options["cores"], options["chains"]) == 1:  # PyMC would go on to the next chain.
+                stack.enter_context(interrupts.first_one_calls(watcher.interrupt))
             idata = pm.sample(callback=watcher, compute_convergence_checks=False, **options)
     except ValueError as error:
         if "Not enough samples" not in str(error):

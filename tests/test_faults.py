@@ -14,10 +14,18 @@ import xarray as xr
 from cases import quick
 
 import bnp_models as bnp
-from bnp_models.report import interrupts
+from bnp_models import interrupts
 from bnp_models.report.files import Folder
 
 SAVED = Path(__file__).with_name("saved")
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A shell starts background jobs with it ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
 
 
 def test_a_trace_that_cannot_fit_is_refused_with_a_remedy():
@@ -42,6 +50,13 @@ def test_ctrl_c_keeps_the_draws_so_far(cores):
     assert len(bnp.partition(idata)) == 82
     with pytest.raises(KeyboardInterrupt, match="tuning"):
         quick(model, 10, 10_000, cores=cores, callback=interrupt_at(10))
+
+
+def test_ctrl_c_during_the_closing_checks_keeps_the_draws(monkeypatch):
+    monkeypatch.setattr("bnp_models.sampling.summary", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.warns(bnp.ConvergenceWarning, match="could not be checked: it was interrupted"):
+        idata = bnp.sample(bnp.dp_mixture(bnp.datasets.galaxies()), chains=1, quiet=True)
+    assert idata.posterior.sizes["draw"] == 1000
 
 
 @pytest.mark.thorough

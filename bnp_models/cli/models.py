@@ -11,6 +11,7 @@ from bnp_models.families.family import spread
 from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
+from bnp_models.mad_bayes.columns import columns_checked
 from bnp_models.posterior.result import component
 from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.files import Folder, write_posterior, write_table
@@ -134,7 +135,8 @@ def _plan_estimate(estimator: Any, data: Any, arguments: dict[str, Any]) -> Any:
         warn_if_dominated(table, "--standardize")
 
     def fit(seed: int, folder: Folder) -> tuple[Any, Table]:
-        fitted = estimator(random_state=seed, **arguments).fit((table.values - origin) / scale)
+        with columns_checked():
+            fitted = estimator(random_state=seed, **arguments).fit((table.values - origin) / scale)
         estimate = Estimate(fitted, table, whole.rows, complete, origin, scale)
         components = estimate.components.rename_axis("component")
         folder.save("components.csv", lambda to: write_table(components, to))

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bnp_models import interrupts
 from bnp_models.inputs.text import printable, shortened
-from bnp_models.report import interrupts
 
 if TYPE_CHECKING:
     from bnp_models.report.files import Folder

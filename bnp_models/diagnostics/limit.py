@@ -12,6 +12,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models.diagnostics.limit_verdict import judge
+from bnp_models.distributions.counts import count_used
 from bnp_models.distributions.features import SparseCRPProduct
 from bnp_models.inputs.arguments import check_choice, check_count, check_size
 from bnp_models.processes.sparse_crp import check_product, simulate_sparse_crps
@@ -118,7 +119,7 @@ def gibbs_counts(
     """Return the count in each draw of chains that start with no restaurant."""
     with pm.Model() as model:
         z = SparseCRPProduct("z", gamma, discount, n=n, M=M)
-        pm.Deterministic("count", (z.max(0) > 0).sum())
+        pm.Deterministic("count", count_used(z))
         idata = pm.sample(
             draws // 2,
             tune=50,
@@ -130,4 +131,7 @@ def gibbs_counts(
             compute_convergence_checks=False,
             quiet=True,
         )
-    return idata["posterior"]["count"].values
+    counts = idata["posterior"]["count"].values
+    if counts.shape != (CHAINS, draws // 2):  # PyMC takes Ctrl-C as a request for fewer draws.
+        raise KeyboardInterrupt
+    return counts

@@ -13,7 +13,7 @@ from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
 from bnp_models.posterior.features import effect_draws, memberships
-from bnp_models.posterior.matching import ALIKE, Matched, recurring
+from bnp_models.posterior.matching import ALIKE, recurring
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
 
@@ -153,7 +153,7 @@ def _compare_features(
         table.loc[kept[t], ["match", "agreement"]] = f if scores[t, f] > ALIKE else -1, scores[t, f]
         if scores[t, f] > ALIKE and "effects" in truth and part.has("effects"):
             labels, effects = true[kept[t]], _modelled(part, truth["effects"][kept[t]])
-            drawn = effect_draws(part, Matched(labels, found[f].draws, found[f].slots))
+            drawn = effect_draws(part, found[f]._replace(labels=labels))
             if part.spec["sparse"]:
                 present = np.unique(labels)
                 drawn, effects = drawn[:, present], (effects - effects[labels].mean(0))[present]

@@ -26,10 +26,10 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 @summing
 def dot(first: np.ndarray, second: np.ndarray) -> float:
-    """Return the sum of products, over the length of `first`."""
+    """Return an inner product in double precision, over the length of `first`."""
     total = 0.0
     for j in range(len(first)):
-        total += first[j] * second[j]
+        total += np.float64(first[j]) * np.float64(second[j])
     return total
 
 

@@ -2,19 +2,10 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean, summing
-from bnp_models.families.vector_math import add_multiple
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.vector_math import add_multiple, dot
 
 MOST_EXHAUSTIVE = 10  # Up to this many features, a row tries every subset of them.
-
-
-@summing
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """Return an inner product, in double precision."""
-    total = 0.0
-    for j in range(len(a)):
-        total += np.float64(a[j]) * np.float64(b[j])
-    return total
 
 
 @lean

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from bnp_models.compiling import compiled
-from bnp_models.families.vector_math import add_multiple
-from bnp_models.mad_bayes.encoding import dot, encode, solve_independent, totals
+from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models.mad_bayes.encoding import encode, solve_independent, totals
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import thread_map
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
+from bnp_models.distributions.counts import count_used
 from bnp_models.distributions.linear import EffectsRV, InterceptRV, Linear, LinearRV
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
@@ -78,7 +79,7 @@ def build(
     op, row = z.owner.op, builder.dim("row", table.rows)
     column, line = builder.dim("column", table.names), builder.dim("feature", range(op.slots))
     inputs["z"] = builder.add("z", z, [row, line])
-    builder.deterministic("n_active", (inputs["z"].max(0) > 0).sum())
+    builder.deterministic("n_active", count_used(inputs["z"]))
     linear = Linear(op.sparse, op.most_effects, scale, mean, intercept_sd)
     line = builder.dim("value", range(op.most_effects)) if op.sparse else line
     effects = EffectsRV.create(linear.effects_law, inputs)

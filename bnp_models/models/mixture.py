@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from bnp_models.distributions.counts import count_used
 from bnp_models.distributions.crp import CRP, check_crp_arguments
 from bnp_models.distributions.mixture import (
     AtomRecipe,
     MixtureRV,
     TableRecipe,
-    occupied_slots,
 )
 from bnp_models.families.hyperpriors import GammaPrior
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, check_count, is_symbolic
@@ -85,7 +85,7 @@ def dp_mixture(
     c = builder.hyper("concentration", GammaPrior(1, 1) if concentration is None else concentration)
     d = builder.hyper("discount", discount)
     inputs = {"z": builder.add("z", CRP.dist(c, d, n=n_rows, max_clusters=slots), [row])}
-    builder.deterministic("n_clusters", occupied_slots(inputs["z"], slots).sum())
+    builder.deterministic("n_clusters", count_used(inputs["z"]))
     groups = add_bases(builder, bases, inputs, AtomRecipe, cluster, slots)
     cells = MixtureRV.create(TableRecipe(groups), inputs)
     builder.add("y", cells, [row, builder.dim("column", table.names)], observed=table.values)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
+from bnp_models.distributions.counts import count_used
 from bnp_models.distributions.features import SparseCRPProduct
 from bnp_models.distributions.network import BiasRV, Links, LinksRV, WeightsRV
 from bnp_models.families.hyperpriors import GammaPrior, RootInverseGammaPrior
@@ -108,7 +109,7 @@ def sparse_crp_network(
     slots, values = z.owner.op.slots, z.owner.op.most_effects
     pair = [builder.dim(dim, nodes) for dim in ("row", "other_row")]
     inputs["z"] = builder.add("z", z, [pair[0], builder.dim("feature", range(slots))])
-    builder.deterministic("n_active", (inputs["z"].max(0) > 0).sum())
+    builder.deterministic("n_active", count_used(inputs["z"]))
     law = Links(len(nodes), values, directed, bias_mean, bias_sd)
     tables = [builder.dim(dim, range(values)) for dim in ("value", "other_value")]
     inputs["weights"] = builder.add("weights", WeightsRV.create(law.weights_law, inputs), tables)

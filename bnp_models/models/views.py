@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bnp_models.distributions.counts import count_used
 from bnp_models.distributions.views import (
     UsedRestaurantsRV,
     ViewAtomRecipe,
@@ -100,7 +101,7 @@ def sparse_crp_views(
     z = op.apply(gamma, builder.hyper("discount", discount), op=op)
     inputs = {"z": builder.add("z", z, [row, feature])}
     inputs["view"] = builder.add("view", ViewRV.create(ViewRecipe(n_columns), inputs), [column])
-    builder.deterministic("n_active", (inputs["z"].max(0) > 0).sum())
+    builder.deterministic("n_active", count_used(inputs["z"]))
     groups = add_bases(builder, bases, inputs, ViewAtomRecipe, cluster, tables)
     y = ViewsTableRV.create(ViewsTableRecipe(groups), inputs)
     builder.add("y", y, [row, column], observed=cells.values)

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from bnp_models import interrupts
 from bnp_models.errors import warn
-from bnp_models.report import interrupts
 
 _NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 

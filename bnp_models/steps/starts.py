@@ -16,6 +16,7 @@ def shuffled(rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
 def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.ndarray:
     """Return labels from DP-means on standardised columns, which may have missing cells."""
     from bnp_models.mad_bayes.cluster_steps import choose_penalty
+    from bnp_models.mad_bayes.columns import columns_checked
     from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, DPMeans
     from bnp_models.mad_bayes.nearest import label_rows
     from bnp_models.mad_bayes.rows import Rows
@@ -27,13 +28,15 @@ def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.n
     penalty = choose_penalty(rng, Rows(x).sample(rng, PENALTY_ROWS))
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
-    centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_
+    with columns_checked():
+        centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_
     return shuffled(rng, label_rows(x, centres[: max(slots // 2, 1)]))
 
 
 def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: bool) -> np.ndarray:
     """Return a binary matrix from BP-means, with at most `slots` columns."""
     from bnp_models.mad_bayes.bp_means import START_ROWS, BPMeans
+    from bnp_models.mad_bayes.columns import columns_checked
     from bnp_models.mad_bayes.feature_search import Sample
     from bnp_models.mad_bayes.occ import PenaltyTooSmallError
     from bnp_models.mad_bayes.rows import Rows
@@ -46,7 +49,8 @@ def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: 
     options = {"n_init": 20, "max_iter": 10, "max_features": slots, "n_threads": 1}
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     try:
-        z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
+        with columns_checked():
+            z = BPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).allocation_
     except PenaltyTooSmallError:
         return np.zeros((len(x), 0), int)
     return z[:, ~z.all(0) | (not centred)]

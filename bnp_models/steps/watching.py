@@ -2,9 +2,6 @@
 
 import contextlib
 import math
-import signal
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -59,23 +56,6 @@ class Watcher:
             # PyMC would hold them until the end, and then drop them.
             trace.samples = {name: np.empty_like(array) for name, array in trace.samples.items()}
 
-    @contextlib.contextmanager
-    def deferring_interrupts(self) -> Iterator[None]:
-        """Let Ctrl-C stop every chain in this process, between draws. A second one acts at once.
-
-        PyMC would go on to the next chain, and compiled code cannot be interrupted safely.
-        """
-
-        def defer(*_: Any) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, usual)
-
-        usual = signal.getsignal(signal.SIGINT)
-        if threading.current_thread() is not threading.main_thread() or not callable(usual):
-            yield
-            return
-        signal.signal(signal.SIGINT, defer)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
+    def interrupt(self) -> None:
+        """End every chain at its next draw."""
+        self.interrupted = True

@@ -39,8 +39,21 @@ def after_this_block() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
+def first_one_calls(function: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+    """Make the first Ctrl-C call `function`, and leave later ones as they were."""
+    usual = signal.getsignal(signal.SIGINT)
+
+    def handle(*_: Any) -> None:
+        function()
+        signal.signal(signal.SIGINT, usual)
+
+    return _handled_by(handle)
+
+
 def at_a_safe_point(exception: type[BaseException]) -> contextlib.AbstractContextManager[None]:
     """Make Ctrl-C raise `exception`, but not from inside compiled code."""
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return contextlib.nullcontext()  # The caller has its own plan for it.
     parent, last = os.getpid(), -math.inf
 
     def handle(_: int, frame: Any) -> None:
