@@ -1,6 +1,16 @@
 """How kernels are compiled: Numba's options, its cache, and calls through an address."""
 
 from bnp_models.compiling.addresses import address_of, indirect
-from bnp_models.compiling.decorators import closure, compiled, inlined, lean, summing
+from bnp_models.compiling.decorators import NO, YES, closure, compiled, inlined, lean, summing
 
-__all__ = ["address_of", "closure", "compiled", "indirect", "inlined", "lean", "summing"]
+__all__ = [
+    "NO",
+    "YES",
+    "address_of",
+    "closure",
+    "compiled",
+    "indirect",
+    "inlined",
+    "lean",
+    "summing",
+]

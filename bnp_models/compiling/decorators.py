@@ -8,8 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 
 from bnp_models.compiling.kernel import Kernel
+
+YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
 
 @functools.cache

@@ -6,7 +6,7 @@ merges a random ordered pair, against one that splits a random feature with prob
     merge ratio  (J' / J) q R          split ratio  (J' / J) / (q (R + 1)).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,10 +81,10 @@ def save(structure: Structure, first: int, second: int) -> Saved:
 
 
 @compiled
-def store(posterior: Posterior, two: Saved) -> None:
-    """Write two slots."""
-    set_feature(posterior.structure, two.second, two.second_labels, posterior.process.sparse)
-    set_feature(posterior.structure, two.first, two.first_labels, posterior.process.sparse)
+def store(state: Any, two: Saved) -> None:
+    """Write two slots of a `Posterior` or a `Network`."""
+    set_feature(state.structure, two.second, two.second_labels, state.process.sparse)
+    set_feature(state.structure, two.first, two.first_labels, state.process.sparse)
 
 
 @compiled

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import NO, YES, compiled
 from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform, shuffle
 from bnp_models.kernels.features.factorisation import factorise_tables
 from bnp_models.kernels.features.proposals import (
@@ -69,9 +69,6 @@ def _factorise(
             first[row], second[row] = pairs[table, 0], pairs[table, 1]
         store(posterior, Saved(two.first, first, two.second, second))
     return log_q
-
-
-YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
 
 @compiled

@@ -11,7 +11,8 @@ import numpy as np
 
 from bnp_models.compiling import compiled
 from bnp_models.families.vector_math import add_multiple
-from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform, shuffle
+from bnp_models.kernels.allocation import choose_side, list_members
+from bnp_models.kernels.draws import draw_index, draw_pair, log_uniform
 from bnp_models.kernels.features.proposals import (
     Posterior,
     Saved,
@@ -40,13 +41,8 @@ def _allocate(
     """
     (data, structure, process, scales), (i, j) = posterior, anchors
     z, mean, slots = structure.z[slot], mean_effects(posterior), active_slots(structure)
-    members, n = np.empty(len(z), np.int64), 2
-    members[0], members[1] = i, j
-    for row in range(len(z)):
-        if z[row] == z[i] and row != i and row != j:
-            members[n] = row
-            n += 1
-    shuffle(rng, members[2:n])
+    members = np.empty(len(z), np.int64)
+    n = list_members(rng, z, i, j, members)
     sums, sizes, log_p = np.zeros((2, data.x.shape[1])), np.zeros(2), np.zeros(2)
     ratio, log_q = (scales.noise_sd / scales.effect_sd) ** 2, 0.0
     for row in members[:n]:
@@ -63,10 +59,10 @@ def _allocate(
                     squares += (residual[column] - shrink * sums[s, column]) ** 2
                 misfit = squares / (scales.noise_sd**2 * (1 + shrink))
                 log_p[s] = -0.5 * (len(residual) * math.log(1 + shrink) + misfit)
-            odds = math.exp(min(max(log_p[1] - log_p[0], -300.0), 300.0))
-            odds *= (sizes[1] - process.shape) / (sizes[0] - process.shape)
-            side = int(labels[row] == labels[j] if replay else rng.random() * (1 + odds) < odds)
-            log_q += math.log((odds if side else 1.0) / (1 + odds))
+            odds = (sizes[1] - process.shape) / (sizes[0] - process.shape)
+            evidence, given = log_p[1] - log_p[0], labels[row] == labels[j]
+            side, log_chance = choose_side(rng, odds, evidence, replay, given)
+            log_q += log_chance
             labels[row] = labels[anchors[side]]
         sizes[side] += 1
         add_multiple(sums[side], 1.0, residual)

@@ -16,9 +16,10 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models.compiling import NO, YES, compiled, lean
 from bnp_models.families.blocks import Blocks, add_rows, gather, log_marginal, log_predictive
-from bnp_models.kernels.draws import draw_pair, log_uniform, shuffle
+from bnp_models.kernels.allocation import choose_side, list_members
+from bnp_models.kernels.draws import draw_pair, log_uniform
 from bnp_models.kernels.mixture.state import Clusters, clear, count_occupied, first_empty
 
 LARGEST_BATCH = 256
@@ -47,22 +48,6 @@ def _log_split_likelihood(
 
 
 @lean
-def _list_members(
-    rng: np.random.Generator, z: np.ndarray, i: int, j: int, members: np.ndarray, side: np.ndarray
-) -> int:
-    """List the rows that share a cluster with i or j, these two first, and note their sides."""
-    members[0], members[1], n = i, j, 2
-    first, second = z[i], z[j]
-    for row in range(len(z)):
-        if z[row] in (first, second) and row != i and row != j:
-            members[n], side[row] = row, z[row] == second
-            n += 1
-    side[i], side[j] = 0, 1
-    shuffle(rng, members[2:n])
-    return n
-
-
-@lean
 def allocate(
     rng: np.random.Generator,
     blocks: Blocks,
@@ -85,12 +70,10 @@ def allocate(
         log_predictive(blocks, parts[0], batch, log_p[0, : len(rows)])
         log_predictive(blocks, parts[1], batch, log_p[1, : len(rows)])
         for b, row in enumerate(rows):
-            # Bounded odds keep every allocation possible, so q is never zero.
-            odds = math.exp(min(max(log_p[1, b] - log_p[0, b], -300.0), 300.0))
-            odds *= (n_second - discount) / (done - n_second - discount)
-            if not replay:
-                side[row] = rng.random() * (1 + odds) < odds
-            log_q += math.log((odds if side[row] else 1.0) / (1 + odds))
+            odds = (n_second - discount) / (done - n_second - discount)
+            evidence = log_p[1, b] - log_p[0, b]
+            side[row], log_chance = choose_side(rng, odds, evidence, replay, side[row] == 1)
+            log_q += log_chance
             n_second += side[row]
             done += 1
         add_rows(blocks, rows, side, parts)
@@ -123,8 +106,8 @@ def split_merge(
         first, second, n_clusters = z[i], z[j], count_occupied(sizes)
         threshold = log_uniform(rng)
         if first == second and n_clusters < len(sizes):
-            n = _list_members(rng, z, i, j, members, side)
-            log_q, moved = allocate(rng, blocks, members[:n], side, False, discount, parts, scratch)
+            n, side[i], side[j] = list_members(rng, z, i, j, members), 0, 1
+            log_q, moved = allocate(rng, blocks, members[:n], side, NO, discount, parts, scratch)
             gain = log_split_prior(
                 n - moved, moved, concentration + n_clusters * discount, discount
             )
@@ -141,8 +124,10 @@ def split_merge(
             gain += _log_split_likelihood(blocks, stats[first], stats[second], parts[2])
             if threshold >= -gain:  # q <= 1 cannot rescue it, so skip the work.
                 continue
-            n = _list_members(rng, z, i, j, members, side)
-            log_q, _ = allocate(rng, blocks, members[:n], side, True, discount, parts, scratch)
+            n = list_members(rng, z, i, j, members)
+            for row in members[:n]:
+                side[row] = z[row] == second
+            log_q, _ = allocate(rng, blocks, members[:n], side, YES, discount, parts, scratch)
             if threshold < log_q - gain:
                 for row in members[:n]:
                     z[row] = first

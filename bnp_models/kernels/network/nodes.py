@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean, summing
+from bnp_models.compiling import NO, compiled, inlined, lean, summing
 from bnp_models.kernels.draws import draw_index, draw_posterior, log_uniform, shuffle
 from bnp_models.kernels.features.state import count_effects, list_active
 from bnp_models.kernels.mixture.state import first_empty
@@ -99,7 +99,7 @@ def _reseat(
         if table != old:
             _add_table(net, slot, table, 1.0, work.log_odds, work.trial)
             work.log_p[table] = _log_likelihood(net.signs, node, work.trial)
-    new = draw_posterior(rng, work.prior, work.log_p, n_choices, np.bool_(False))
+    new = draw_posterior(rng, work.prior, work.log_p, n_choices, NO)
     _add_table(net, slot, new, 1.0, work.log_odds, work.log_odds)
     z[slot, node] = new
     sizes[new] += 1

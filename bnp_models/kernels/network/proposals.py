@@ -13,8 +13,8 @@ import numpy as np
 
 from bnp_models.compiling import compiled
 from bnp_models.kernels.draws import log_uniform
-from bnp_models.kernels.features.proposals import Saved
-from bnp_models.kernels.features.state import count_effects, set_feature
+from bnp_models.kernels.features.proposals import Saved, store
+from bnp_models.kernels.features.state import count_effects
 from bnp_models.kernels.network.laplace import (
     Laplace,
     approximate,
@@ -23,13 +23,6 @@ from bnp_models.kernels.network.laplace import (
 )
 from bnp_models.kernels.network.regression import read_coefficients, write_coefficients
 from bnp_models.kernels.network.state import Network, log_structure
-
-
-@compiled
-def store(net: Network, two: Saved) -> None:
-    """Write the labels of two slots."""
-    set_feature(net.structure, two.second, two.second_labels, net.process.sparse)
-    set_feature(net.structure, two.first, two.first_labels, net.process.sparse)
 
 
 @compiled

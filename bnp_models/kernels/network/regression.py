@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean, summing
+from bnp_models.compiling import NO, YES, compiled, inlined, lean, summing
 from bnp_models.kernels.network.state import Network, softplus
 
 
@@ -109,7 +109,7 @@ def _exchange(net: Network, slots: np.ndarray, coefficients: np.ndarray, write: 
 def read_coefficients(net: Network, regression: Regression) -> np.ndarray:
     """Return the coefficients that the state holds."""
     coefficients = np.full(len(regression.prior_sd), net.bias[0] - net.bias_mean)
-    _exchange(net, regression.slots, coefficients, np.bool_(False))
+    _exchange(net, regression.slots, coefficients, NO)
     return coefficients
 
 
@@ -117,7 +117,7 @@ def read_coefficients(net: Network, regression: Regression) -> np.ndarray:
 def write_coefficients(net: Network, regression: Regression, coefficients: np.ndarray) -> None:
     """Put coefficients in the state."""
     net.bias[0] = net.bias_mean + coefficients[0]
-    _exchange(net, regression.slots, coefficients, np.bool_(True))
+    _exchange(net, regression.slots, coefficients, YES)
 
 
 @compiled

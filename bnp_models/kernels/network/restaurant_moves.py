@@ -8,21 +8,20 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import NO, YES, compiled
 from bnp_models.kernels.draws import draw_index, draw_pair, shuffle
 from bnp_models.kernels.features.factorisation import factorise_tables
-from bnp_models.kernels.features.proposals import Saved, active_slots, save
+from bnp_models.kernels.features.proposals import Saved, active_slots, save, store
 from bnp_models.kernels.features.state import Scales
 from bnp_models.kernels.mixture.state import first_empty
 from bnp_models.kernels.network.laplace import Laplace
-from bnp_models.kernels.network.proposals import log_joint, refit, settle, store
+from bnp_models.kernels.network.proposals import log_joint, refit, settle
 from bnp_models.kernels.network.regression import position
 from bnp_models.kernels.network.state import Network
 
 MOST_TABLES = 12  # In a refinement. Larger ones are refused in both directions, which is exact.
 INFORMATION = 0.1  # About what one pair says of its log odds: p (1 - p).
 SLACK = 0.02  # The variance by which a weight may miss being additive, however sure it is.
-YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
 
 @compiled

@@ -10,11 +10,12 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.vector_math import add_multiple, exp
-from bnp_models.kernels.draws import draw_index, draw_pair, shuffle
-from bnp_models.kernels.features.proposals import Saved, active_slots, save
+from bnp_models.kernels.allocation import choose_side, list_members
+from bnp_models.kernels.draws import draw_index, draw_pair
+from bnp_models.kernels.features.proposals import Saved, active_slots, save, store
 from bnp_models.kernels.mixture.state import first_empty
 from bnp_models.kernels.network.laplace import Laplace
-from bnp_models.kernels.network.proposals import log_joint, refit, settle, store
+from bnp_models.kernels.network.proposals import log_joint, refit, settle
 from bnp_models.kernels.network.regression import cell_log_odds
 from bnp_models.kernels.network.state import Network
 
@@ -54,14 +55,9 @@ def _allocate(
     p = cell_log_odds(merged.regression, merged.mode)
     for c in range(len(p)):
         p[c] = 1 / (1 + exp(-p[c]))
-    members, n = np.empty(len(z), np.int64), 2
-    members[0], members[1] = i, j
+    members = np.empty(len(z), np.int64)
+    n = list_members(rng, z, i, j, members)
     seat = z.copy()  # The sides are tables k and k + 1. Members who still wait are at z[i].
-    for node in range(len(z)):
-        if z[node] == z[i] and node != i and node != j:
-            members[n] = node
-            n += 1
-    shuffle(rng, members[2:n])
     blocks, sizes, log_q = np.zeros((2, n_ways, k + 2, 2)), np.zeros(2), 0.0
     for node in members[:n]:
         own = np.zeros((n_ways, k + 2, 2))
@@ -74,10 +70,9 @@ def _allocate(
         side = int(node == j)
         if node != i and node != j:
             evidence = _log_predictive(blocks[1], own) - _log_predictive(blocks[0], own)
-            odds = math.exp(min(max(evidence, -300.0), 300.0))
-            odds *= (sizes[1] - net.process.shape) / (sizes[0] - net.process.shape)
-            side = int(labels[node] == labels[j] if replay else rng.random() * (1 + odds) < odds)
-            log_q += math.log((odds if side else 1.0) / (1 + odds))
+            odds = (sizes[1] - net.process.shape) / (sizes[0] - net.process.shape)
+            side, log_chance = choose_side(rng, odds, evidence, replay, labels[node] == labels[j])
+            log_q += log_chance
             labels[node] = labels[anchors[side]]
         seat[node] = k + side
         sizes[side] += 1

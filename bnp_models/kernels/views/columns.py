@@ -7,7 +7,7 @@ views is the work of `split_merge`.
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import NO, compiled
 from bnp_models.families.blocks import Blocks, block_log_marginal
 from bnp_models.kernels.draws import draw_posterior
 from bnp_models.kernels.views.state import BACKGROUND, Views, move_column
@@ -30,5 +30,5 @@ def reassign_columns(rng: np.random.Generator, blocks: Blocks, views: Views) -> 
                     if size:
                         stats = views.stats[slot, k]
                         log_p[choice] += block_log_marginal(blocks, blocks.layout[column], stats)
-        choice = draw_posterior(rng, weights, log_p, n_slots, np.bool_(False))
+        choice = draw_posterior(rng, weights, log_p, n_slots, NO)
         move_column(views, column, choice + BACKGROUND)
