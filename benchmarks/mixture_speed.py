@@ -18,6 +18,7 @@ import bnp_models as bnp
 def galaxies():
     y = bnp.datasets.galaxies()["velocity"] / 1000
     model = bnp.dp_mixture(y, base=bnp.NormalInverseGamma(mean=20, kappa=0.05, shape=2, scale=2))
+    bnp.sample(model, chains=1, quiet=True, compute_convergence_checks=False)  # Load the kernels.
     idata = bnp.sample(model, chains=1, draws=20_000, random_seed=1, quiet=True)
     counts = idata.posterior["n_clusters"].values
     ours = arviz_stats.ess(counts) / idata.posterior.attrs["sampling_time"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -187,7 +188,9 @@ def _recording(model: Any, steps: list[Any]) -> Any:
     stepped = {value for step in block_steps(steps) for value in step.vars}
     computed = {node.op for node in applys_between(model.free_RVs, model.deterministics)}
     only_counts = all(isinstance(op, CountUsed | ViewOp) for op in computed)
-    if only_counts and stepped == set(model.value_vars):
+    # The flag is global, so two threads could each restore the other's value.
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if only_counts and in_main_thread and stepped == set(model.value_vars):
         return pytensor.config.change_flags(mode="FAST_COMPILE")
     return contextlib.nullcontext()
 

@@ -134,11 +134,17 @@ def test_a_file_is_saved_whole_or_not_at_all(tmp_path):
 
 
 def test_two_runs_at_once_do_not_share_a_folder(tmp_path):
-    first, second = (Folder(tmp_path / "out", False, ("a",)) for _ in range(2))
-    first.save("a", lambda to: to.write_text("first"))
+    second = Folder(tmp_path / "out", False, ("a",))
+    (tmp_path / "out-2").write_text("a file")
+
+    def overtaken(path):
+        (tmp_path / "out/a").write_text("first")
+        path.write_text("second")
+
     with pytest.warns(UserWarning, match="Another run"):
-        second.save("a", lambda to: to.write_text("second"))
-    assert [(tmp_path / to).read_text() for to in ("out/a", "out-2/a")] == ["first", "second"]
+        second.save("a", overtaken)
+    texts = [(tmp_path / to).read_text() for to in ("out/a", "out-2", "out-3/a")]
+    assert texts == ["first", "a file", "second"]
 
 
 @pytest.mark.parametrize("name", ["mixture", "ibp", "product", "views", "network"])

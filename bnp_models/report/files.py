@@ -41,7 +41,20 @@ class Folder:
 
     def _first_free(self, path: Path) -> Path:
         others = (Path(f"{path}-{n}") for n in itertools.count(2))
-        return next(each for each in itertools.chain([path], others) if not self._is_taken(each))
+        paths = itertools.chain([path], others)
+        return next(each for each in paths if not (self._is_taken(each) or each.is_file()))
+
+    def _step_aside(self) -> None:
+        """Leave the folder to the run that has filled it, for one beside it or else inside it."""
+        taken, self.path = self.path, self._first_free(self.path.resolve())
+        try:
+            self.path.mkdir()
+            if self.path.stat().st_dev != taken.stat().st_dev:  # A file could not be moved there.
+                self.path.rmdir()
+                raise OSError
+        except OSError:
+            self.path = Path(tempfile.mkdtemp(prefix="run-", dir=taken))
+        warn(f"Another run has written to {taken}, so this one goes to {self.path}.", UserWarning)
 
     def save(self, name: str, write: Callable[[Path], Any]) -> None:
         """Call `write` on a hidden file, and move that into place only once it is complete.
@@ -49,18 +62,16 @@ class Folder:
         Earlier results go only when the first new file is ready, and then they all go, so that
         the folder never mixes two runs.
         """
-        if not self.saved and self._is_taken(self.path):
-            taken, self.path = self.path, self._first_free(self.path.resolve())
-            warn(
-                f"Another run has written to {taken}, so this one goes to {self.path}.", UserWarning
-            )
         self.path.mkdir(parents=True, exist_ok=True)
         partial = self.path / f".{name}.{os.getpid()}.partial"
         with interrupts.after_this_block():
             try:
                 write(partial)
-                for stale in set() if self.saved else set(self.outputs) - {name}:
-                    (self.path / stale).unlink(missing_ok=True)
+                if not self.saved and self._is_taken(self.path):
+                    self._step_aside()
+                if not self.saved and self.overwrite:
+                    for stale in set(self.outputs) - {name}:
+                        (self.path / stale).unlink(missing_ok=True)
                 partial.replace(self.path / name)
                 self.saved.append(name)
             finally:
