@@ -6,6 +6,7 @@ import numpy as np
 
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.inputs.arguments import is_symbolic
+from bnp_models.processes.labels import by_first_appearance
 
 
 def checked_initvals(model: Any, initvals: Any) -> Any:
@@ -24,6 +25,8 @@ def checked_initvals(model: Any, initvals: Any) -> Any:
 def _labels(rv: Any, given: np.ndarray) -> np.ndarray:
     """Refuse labels that storing would change, and pad a matrix of features with empty slots."""
     (n, *slots), prefix = rv.owner.op.core_shape, f"initvals for {rv.name!r} must"
+    if not slots and given.dtype.kind in "iu" and np.any(given.astype(rv.dtype) != given):
+        given = by_first_appearance(given)  # Large labels name a partition as well as small ones.
     with np.errstate(invalid="ignore"):
         if given.dtype.kind not in "biuf" or not np.array_equal(given.astype(rv.dtype), given):
             raise ValueError(f"{prefix} be whole numbers from 0 to {np.iinfo(rv.dtype).max}.")

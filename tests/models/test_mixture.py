@@ -100,6 +100,21 @@ def test_initvals_are_respected():
     assert np.mean(idata.posterior["z"].values == np.where(truth, 17, 31)) > 0.8
 
 
+def test_starting_labels_too_large_to_store_are_renumbered():
+    x, truth = blobs(60, 2, 2)
+    large, small = (  # A byte would hold the large ones as one label.
+        quick(bnp.dp_mixture(x), 2, 0, initvals={"z": labels}).posterior["z"]
+        for labels in (1024 + 256 * truth, truth)
+    )
+    np.testing.assert_array_equal(large, small)
+
+
+def test_thinning_multiplies_the_sweeps():
+    model = bnp.dp_mixture(blobs(60, 2, 2, gap=2)[0])
+    thinned, swept = quick(model, 5, 5, sweeps=2, thin=3), quick(model, 5, 5, sweeps=6)
+    np.testing.assert_array_equal(thinned.posterior["z"], swept.posterior["z"])
+
+
 @pytest.mark.parametrize("n", [1, 2, 3])
 def test_tiny_data(n):
     base = bnp.NormalInverseWishart() if n == 1 else None

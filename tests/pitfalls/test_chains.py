@@ -83,6 +83,26 @@ def test_the_start_does_not_matter(name):
             assert grouping(estimate(idata)) == grouping(TRUTH)
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "message"),
+    [
+        ("mixture", TRUTH + 0.5, "be whole numbers"),
+        ("mixture", TRUTH[1:], "have a label for each of 30 rows"),
+        ("ibp", np.ones((30, 31), int), "have 30 rows and at most max_features=30"),
+    ],
+)
+def test_a_start_that_cannot_be_stored_is_refused(name, start, message):
+    with pytest.raises(ValueError, match=f"initvals for 'z' must {message}"):
+        fit(build(name), initvals={"z": start})
+
+
+@pytest.mark.thorough
+def test_a_thinned_search_is_as_long_as_a_plain_one():
+    model = build("own crp")
+    thinned, plain = fit(model, 1, 8, thin=4), fit(model, 4, 32)
+    np.testing.assert_array_equal(thinned.posterior["w"][0, -1], plain.posterior["w"][0, -1])
+
+
 @pytest.mark.parametrize("name", [*FEATURES, *THOROUGH_OWN])
 def test_a_reused_step_repeats_a_fresh_one_whatever_numpys_seed(name):
     model = build(name)

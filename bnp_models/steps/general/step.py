@@ -29,7 +29,7 @@ DOMAINS = {
     "sparse": {"gamma": POSITIVE, "discount": DISCOUNT},
 }
 SEARCH_SHARE = 0.25  # Of tuning. The rest is for removing what the search added in excess.
-MOST_SEARCH_DRAWS = 250
+MOST_SEARCH_ROUNDS = 250
 
 
 class OwnLikelihoodStep(BlockStep):
@@ -138,7 +138,8 @@ class OwnLikelihoodStep(BlockStep):
             )
         cold = np.array_equal(point[name], self.op.start())
         searching = cold and self.tabulate and state.atoms.size > 0
-        self.search_draws = searching * min(int(SEARCH_SHARE * self.n_tune), MOST_SEARCH_DRAWS)
+        rounds = min(int(SEARCH_SHARE * self.n_tune * self.thin), MOST_SEARCH_ROUNDS)
+        self.rounds_left = searching * rounds
 
     def update(self, point: Point) -> tuple[Point, int]:
         self.density.condition_on(point)
@@ -147,11 +148,12 @@ class OwnLikelihoodStep(BlockStep):
             if self.iteration == 0:
                 self._start(point, state)
             target = self.target
-            for _ in range(self.sweeps):
+            for done in range(1, self.sweeps + 1):
                 update_shared(rng, target, state, self.lines)
                 self._read_prior(point | self.layout.unpack(state))
                 sweep(rng, target, state, self.prior, self.tabulate)
-            if self.iteration < self.search_draws:
-                search(rng, target, state, self.prior, self.search_draws - self.iteration - 1)
+                if self.rounds_left and done % (self.sweeps // self.thin) == 0:
+                    self.rounds_left -= 1
+                    search(rng, target, state, self.prior, self.rounds_left)
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
         return values, cap_reached(self.prior, state.z)
