@@ -45,6 +45,20 @@ def test_results_stay_unless_replaced_and_then_none_is_stale(tmp_path):
     assert left == {"components.csv", "labels.csv", "report.html", "notes.txt"}
 
 
+def test_the_input_is_never_replaced(tmp_path):
+    (file := tmp_path / "components.csv").write_text(content := "x,y\n1.5,2\n3,4.5\n")
+    result = run("fit", "components.csv", "--model", "dp-means", "--out", ".", "--overwrite")
+    assert "would replace the input" in result.output
+    assert file.read_text() == content
+
+
+def test_codes_declared_categorical_stay_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("icd\n" + "250.1\n250.10\n" * 5)
+    run("fit", "a.csv", "--type", "icd=categorical", "--draws", "5", "--tune", "5", "--chains", "1")
+    drawn = bnp.simulate(xr.load_datatree("bnp-results/posterior.nc"), 50, random_seed=1)
+    assert set(drawn["icd"]) == {"250.1", "250.10"}
+
+
 def test_a_failing_figure_loses_nothing_else(tmp_path, monkeypatch):
     for name in ("clusters", "trace", "similarity"):
         monkeypatch.setattr(bnp.plots, name, lambda *_: 1 / 0)

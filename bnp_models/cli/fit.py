@@ -91,11 +91,14 @@ def fit(
     bundled = "Les Miserables" if model == ModelName.NETWORK else "penguins"
     title = f"{MODELS[model].title} to {bundled if file is None else file.name}"
     with plain_messages() as warnings:
-        reading = {"header": header, "separator": separator, "decimal": decimal}
+        reading: dict[str, Any] = {"header": header, "separator": separator, "decimal": decimal}
         reading |= {"encoding": encoding, "sheet": sheet}
+        types = _parse_types(column_type)
+        codes = [name for name, kind in types.items() if kind == "categorical"]
+        reading |= {"text": model == ModelName.NETWORK or codes}
         data = _select(_read(file, columns, model, skip_lines=skip_lines, **reading), columns)
         options = {
-            "--type": _parse_types(column_type) or None,
+            "--type": types or None,
             "--draws": draws,
             "--tune": tune,
             "--chains": chains,
@@ -111,6 +114,8 @@ def fit(
             "--components": components,
         }
         run, folder = prepare(model, data, options), files.Folder(out, overwrite, OUTPUTS)
+        if file is not None and folder.would_replace(file):
+            raise ValueError(f"--overwrite would replace the input, {file}. Pass another --out.")
         say(f"Fitting {title}, with seed {seed}.")
         say("A model's first run compiles it, which takes up to a minute.")
         with telling_what_is_saved(folder):
@@ -131,7 +136,7 @@ def _read(file: Path | None, columns: list[str] | None, model: ModelName, **read
     from bnp_models.inputs.files import read_table
 
     if file is not None:
-        return read_table(file, text=model == ModelName.NETWORK, **reading).rename(columns=str)
+        return read_table(file, **reading).rename(columns=str)
     if model == ModelName.NETWORK:
         return les_miserables()
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from bnp_models.inputs.arguments import is_symbolic
@@ -17,7 +18,10 @@ def as_frame(data: Any) -> pd.DataFrame:
     names = pd.Index([_text(name) for name in frame.columns])
     if names.has_duplicates:
         raise ValueError(f"Column {names[names.duplicated()][0]!r} appears twice. Rename one.")
-    return frame.set_axis(names, axis=1).set_axis(_storable(frame.index), axis=0)
+    frame = frame.set_axis(names, axis=1).set_axis(_storable(frame.index), axis=0)
+    for name in [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.ArrowDtype)]:
+        frame[name] = pa.array(frame[name]).to_pandas().array
+    return frame
 
 
 def _convert(data: Any) -> pd.DataFrame:
@@ -49,7 +53,6 @@ def _convert(data: Any) -> pd.DataFrame:
 
 
 def _from_polars(data: Any) -> pd.DataFrame:
-    # Polars' own to_pandas needs pyarrow, which users may not have.
     if hasattr(data, "collect"):
         data = data.collect()
     columns = data.get_columns() if hasattr(data, "get_columns") else [data]

@@ -1,6 +1,7 @@
 """Read a text file or a workbook as lines of text cells."""
 
 import csv
+import gzip
 import io
 import itertools
 import re
@@ -29,7 +30,7 @@ class TextFile:
     """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
 
     def __init__(self, path: Path, separator: str | None, encoding: str | None) -> None:
-        self.raw = _as_utf8(path.read_bytes(), encoding)
+        self.raw = _as_utf8(_unpacked(path), encoding)
         if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
             self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
         self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
@@ -45,7 +46,7 @@ class TextFile:
             for row in reader:
                 if row and row[-1].endswith("\0") and row != ["\0"]:
                     raise ValueError(f"Line {number} opens a quote that is never closed.")
-                yield number, [cell.strip().strip("\0") for cell in row]
+                yield number, [cell.strip().strip("\0") for cell in row or [""]]
                 number = reader.line_num + 1
         except csv.Error as error:
             raise ValueError(
@@ -66,6 +67,7 @@ class TextFile:
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
                     newlines_in_values=True,
+                    ignore_empty_lines=len(cells) > 1,
                     invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
@@ -73,6 +75,11 @@ class TextFile:
         except ValueError:
             return None
         return None if re.search("[\r\n]", table[-1][-1].as_py()) else table  # An open quote?
+
+
+def _unpacked(path: Path) -> bytes:
+    raw = path.read_bytes()
+    return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
 
 
 def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
@@ -107,6 +114,17 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _are_spaced_columns(lines: list[str]) -> bool:
+    """Tell whether spaces part labels from numbers, and not a number from its unit."""
+    header, *rows = (next(_reader([line[:10_000]], " ")) for line in lines)
+    widths = {len(row) - len(header) for row in rows}
+    if len(header) < 2 or widths not in ({0}, {1}):  # R puts no name above its row names.
+        return False
+    columns = [set(cells) for cells in zip(*rows, strict=True)]
+    numeric = any(all(map(is_number, cells - {"NA"})) for cells in columns)
+    return numeric and min(map(len, columns)) > 1
+
+
 def _separator(text: str) -> str:
     """Return the separator that gives most lines the same number of cells."""
     lines = [line.strip() for line in text.splitlines() if line.strip()][:LINES_TO_JUDGE]
@@ -114,7 +132,7 @@ def _separator(text: str) -> str:
         if all(map(NUMBER[","].fullmatch, lines[1:])):
             return "\t"  # One column, perhaps with decimal commas.
         aligned = all(is_number(cell) for line in lines[1:] for cell in line.split(" ") if cell)
-        if aligned and not all(map(is_number, lines[1:])):
+        if (aligned and not all(map(is_number, lines[1:]))) or _are_spaced_columns(lines):
             return " "
 
     def evenness(separator: str) -> int:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.doubts import warn_of_empty_rows
 from bnp_models.inputs.grids import Line, TextFile
 from bnp_models.inputs.numerals import MISSING, MISSING_NUMBER, is_number
 
@@ -28,33 +29,62 @@ class Grid(NamedTuple):
 
 def as_grid(source: Iterable[Line], header: bool, skip_lines: int) -> Grid:
     """Return the table that these lines hold."""
-    lines = (line for line in source if line[0] > skip_lines and any(line[1]))
-    if not (head := list(itertools.islice(lines, LINES_TO_JUDGE))):
+    lines = (line for line in source if line[0] > skip_lines)
+    top = _until_filled(lines, LINES_TO_JUDGE)
+    if not (head := [line for line in top if any(line[1])]):
         raise ValueError("It is empty.")
     head = _without_notes(head, header)
     body, names = head[header:], _names(head) if header else None
     if not body:
         raise ValueError("It has a header, but no rows.")
     length = len(names) if names else max(_used(cells) for _, cells in body)
-    parts = [_checked(body, length)]
-    if isinstance(source, TextFile) and (following := next(lines, None)):
-        if (rest := _tidied(source.regular_from(following), length)) is not None:
-            parts.append(rest)
-        else:
-            batches = itertools.batched(itertools.chain([following], lines), LINES_AT_ONCE)
-            parts += [_checked(batch, length) for batch in batches]
-    else:
-        parts.append(_checked(list(lines), length))
-    columns = pa.concat_tables(parts).columns
+    parts = [_checked((line for line in top if line[0] >= body[0][0]), length)]
+    parts += _remainder(source, lines, length)
+    columns, n_empty = _without_empty_rows(parts)
     if len(columns[0]) > 2 and (last := columns[0][-1].as_py()).lower().rstrip(":") in TOTALS:
         earlier = pc.index(columns[0], last).as_py() < len(columns[0]) - 1
         if not earlier:  # "average" can be a rating like any other.
             raise ValueError(f"Its last line holds {last!r}, not a row. Remove it.")
     if names is None:
+        warn_of_empty_rows(n_empty)
         columns = list(itertools.dropwhile(lambda cells: not _filled(cells), columns))
         return Grid({f"x{j}": c for j, c in enumerate(columns)}, pd.RangeIndex(len(columns[0])))
     _check_header(names, body, columns)
-    return _labelled(columns, names)
+    grid = _labelled(columns, names)
+    warn_of_empty_rows(n_empty * isinstance(grid.rows, pd.RangeIndex))
+    return grid
+
+
+def _until_filled(lines: Iterator[Line], n: int) -> list[Line]:
+    """Take lines until `n` of them have something in them."""
+    taken = []
+    while n and (line := next(lines, None)):
+        taken.append(line)
+        n -= any(line[1])
+    return taken
+
+
+def _remainder(source: Iterable[Line], lines: Iterator[Line], length: int) -> list[pa.Table]:
+    """Read the `lines` that are left, in bulk if they are regular."""
+    following = _until_filled(lines, 1)
+    if isinstance(source, TextFile) and following and any(following[-1][1]):
+        rest = _tidied(source.regular_from(following[-1]), length)
+        if rest is not None:
+            return [_checked(following[:-1], length), rest]
+    batches = itertools.batched(itertools.chain(following, lines), LINES_AT_ONCE)
+    return [_checked(batch, length) for batch in batches]
+
+
+def _without_empty_rows(parts: list[pa.Table]) -> tuple[list[pa.ChunkedArray], int]:
+    """Join `parts`, which is emptied. Also return how many rows were dropped between others."""
+    columns = pa.concat_tables(parts).columns
+    parts.clear()
+    used = np.zeros(len(columns[0]), bool)
+    for cells in columns:
+        used |= pc.binary_length(cells).to_numpy() > 0
+    for j in range(0 if used.all() else len(columns)):
+        columns[j] = columns[j].filter(used)
+    return columns, int(np.sum(~np.trim_zeros(used)))
 
 
 def _used(cells: list[str]) -> int:
@@ -73,7 +103,9 @@ def _checked(lines: Iterable[Line], length: int) -> pa.Table:
     """Return lines as a table, or name one that does not fit."""
     rows = []
     for number, cells in lines:
-        if len(cells) < length or (len(cells) > length and _used(cells) > length):
+        if len(cells) < length and not any(cells):
+            continue
+        if len(cells) < length or any(cells[length:]):
             raise ValueError(
                 f"Line {number} has {len(cells)} cells, and the table has {length} columns. "
                 "Correct or remove it, or set separator= (--separator) or "
@@ -84,18 +116,16 @@ def _checked(lines: Iterable[Line], length: int) -> pa.Table:
 
 
 def _tidied(table: pa.Table | None, length: int) -> pa.Table | None:
-    """Drop spaces, blank lines and padding. Return None if the cells do not fit the table."""
+    """Drop spaces and padding. Return None if the cells do not fit the table."""
     if table is None or table.num_columns < length:
         return None
-    columns, used = [], np.zeros(len(table), bool)
+    columns = []
     while table.num_columns:  # One at a time, so that the file is never held twice.
         columns.append(pc.utf8_trim_whitespace(table[0]))
         table = table.remove_column(0)
-        used |= pc.binary_length(columns[-1]).to_numpy() > 0
     if any(map(_filled, columns[length:])):
         return None
-    table = pa.table({str(j): cells for j, cells in enumerate(columns[:length])})
-    return table if used.all() else table.filter(used)
+    return pa.table({str(j): cells for j, cells in enumerate(columns[:length])})
 
 
 def _without_notes(lines: list[Line], header: bool) -> list[Line]:

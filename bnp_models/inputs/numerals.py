@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from bnp_models.errors import DataWarning, warn
 
 CELLS_TO_JUDGE = 1000
 _FAILED_FORMULAS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
@@ -16,6 +19,7 @@ _USUAL_CASES = pa.array(
     ["NaN", *(case(cell) for cell in MISSING_NUMBER for case in (str, str.upper, str.title))]
 )
 _MONEY = "[$€£¥]"
+_SIGN = re.compile(f"{_MONEY}|%")
 _DECORATED = re.compile(rf"([+-]?){_MONEY}? ?([+-]?[\d.,][\d.,' ]*?) ?({_MONEY}|%)?")
 _WITH_UNIT = re.compile(r"([+-]?\d+(?:[.,]\d+)?)( ?)([^\W\d_][^\s\d]{0,7}|°[CF]?)")
 
@@ -100,14 +104,33 @@ class TextColumn:
         values = np.where(self.absent, np.nan, self.cells)
         for i in np.flatnonzero(self.valid[mark]):
             values[i] = float(self.bare[i].translate(plain))
+        self._require_one_unit(self.cells[self.valid[mark] & (values != 0)])
         clean = np.all(self.valid[mark] | self.absent)
         return (values.astype(float) if clean else values)[self.codes]
 
+    def _require_one_unit(self, cells: np.ndarray) -> None:
+        if not _SIGN.search("".join(cells)):
+            return
+        by_sign = {"".join(_SIGN.findall(cell)): cell for cell in cells}
+        if "%" not in by_sign:  # Accountants write the currency on some lines only.
+            by_sign.pop("", None)
+        if len(by_sign) > 1:
+            shown = " and ".join(map(repr, list(by_sign.values())[:2]))
+            raise ValueError(f"Column {self.name!r} has {shown}. Give its cells one unit.")
+
     def as_labels(self) -> np.ndarray:
         """Return text, with NaN for missing cells. Among two-letter codes, "NA" is one."""
-        missing = np.array([cell.lower() in MISSING for cell in self.cells])
-        if (~missing).any() and all(re.fullmatch("[A-Z]{2}", c) for c in self.cells[~missing]):
+        missing = (
+            self.absent if self.numeric else np.array([c.lower() in MISSING for c in self.cells])
+        )
+        labels = self.cells[~missing]
+        if "NA" in self.cells and len(labels) and all(re.fullmatch("[A-Z]{2}", c) for c in labels):
             missing &= self.cells != "NA"
+            warn(
+                f"Column {self.name!r} has codes such as {labels[0]!r}, so 'NA' is read as one of "
+                "them. If it means missing, leave those cells empty.",
+                DataWarning,
+            )
         return np.where(missing, np.nan, self.cells)[self.codes]
 
 
@@ -124,13 +147,19 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> np.ndarray | Non
 
 
 def typed(
-    columns: dict[Any, pa.ChunkedArray], decimal: str | None, separator: str | None
+    columns: dict[Any, pa.ChunkedArray],
+    decimal: str | None,
+    separator: str | None,
+    text: Collection[str],
 ) -> dict[Any, np.ndarray]:
     """Return columns of text as numbers and labels. `columns` is emptied, to free its memory."""
     found: dict[Any, Any] = {}
     marks: set[str] = set()
     for name in list(columns):
         cells = columns.pop(name)
+        if name in text:
+            found[name] = TextColumn(name, cells).as_labels()
+            continue
         column, values = TextColumn(name, cells[:CELLS_TO_JUDGE]), None
         if len(cells) > CELLS_TO_JUDGE:
             values = _plain_numbers(cells, decimal or next(iter(column.marks), None))

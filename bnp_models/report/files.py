@@ -36,6 +36,11 @@ class Folder:
             reason = "It is a file" if self.path.is_file() else error.strerror
             raise OSError(f"Cannot write to {self.path}: {reason}. Pass another --out.") from None
 
+    def would_replace(self, file: Path) -> bool:
+        """Tell whether saving would remove an existing `file`."""
+        outputs = (self.path / name for name in self.outputs)
+        return any(each.exists() and each.samefile(file) for each in outputs)
+
     def _is_taken(self, path: Path) -> bool:
         return not self.overwrite and any(os.path.lexists(path / name) for name in self.outputs)
 

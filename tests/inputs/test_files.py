@@ -1,4 +1,5 @@
 import cProfile
+import gzip
 import pstats
 
 import numpy as np
@@ -31,7 +32,9 @@ def read(tmp_path):
         *(PLAIN.encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", " , "),
-        PLAIN.replace("\n", ",\n\n,,,\n"),
+        PLAIN.replace("\n", ",\n\n") + ",,,\n",
+        gzip.compress(PLAIN.encode(), mtime=0),
+        'größe n site\n1.5 1 café\nNA 2 "b c"\n-1234.25 3 NA\n',
         PLAIN.replace("\n,2", "\nNULL,2").replace("-1234.25", '"(1,234.25)"'),
         PLAIN.replace(".5", ".5 kg").replace(".25", ".25 kg"),
         GERMAN.encode("cp1252"),
@@ -41,6 +44,25 @@ def read(tmp_path):
 )
 def test_every_way_of_saving_gives_the_same_table(read, content):
     pd.testing.assert_frame_equal(read(content), CLEAN)
+
+
+@pytest.mark.parametrize("n_before", [1, 999, 1500])
+def test_an_empty_row_is_left_out_with_a_warning(read, n_before):
+    with pytest.warns(bnp.DataWarning, match=r"left out \(2 here\)"):
+        found = read("x,y\n" + "1,a\n" * n_before + ",\n2,b\n\n,\n3,c\n,\n")
+    assert found["x"].tolist() == [1] * n_before + [2, 3]
+    with pytest.warns(bnp.DataWarning, match=r"left out \(1 here\)"):
+        assert len(read("x\n" + "1\n" * n_before + "\n2\n\n")) == n_before + 1
+    assert len(read(",x,y\n0,1,2\n,,\n2,3,4\n")) == 2  # Labels keep their place.
+
+
+def test_codes_can_be_kept_as_text(read):
+    content = "icd,x\n250.1,1\n250.10,2\n-,3\n01,4\n"
+    found = read(content, text=["icd"])
+    assert found["icd"].fillna("").tolist() == ["250.1", "250.10", "", "01"]
+    assert found["x"].tolist() == [1, 2, 3, 4]
+    with pytest.raises(ValueError, match="no column 'ICD'"):
+        read(content, text=["ICD"])
 
 
 def test_a_title_is_skipped_and_named(read):
@@ -62,7 +84,10 @@ def test_workbooks_and_parquet(tmp_path):
 def test_row_labels_codes_and_single_columns(read):
     for content in (",x\na,1\nb,2\n", "x,y\na,1,2\nb,3,4\n"):
         assert list(read(content).index) == ["a", "b"]
-    assert list(read("land,x\nNA,1\nDE,2\n")["land"]) == ["NA", "DE"]
+    with pytest.warns(bnp.DataWarning, match="'NA' is read as one of them"):
+        assert list(read("land,x\nNA,1\nDE,2\n")["land"]) == ["NA", "DE"]
+    assert list(read("body mass\n3 kg\n4 kg\n")["body mass"]) == [3, 4]
+    assert read("a,b\n$4,0\n5,2%\n").to_numpy().tolist() == [[4, 0], [5, 2]]
     assert list(read("place,x\n1st,1\n2nd,2\n")["place"]) == ["1st", "2nd"]
     assert list(read("x\n1,5\n2\n2,25\n")["x"]) == [1.5, 2, 2.25]
     assert list(read("x;y\n1,234;1\n", decimal=",")["x"]) == [1.234]
@@ -80,6 +105,8 @@ def test_row_labels_codes_and_single_columns(read):
         ("a,b\n1,2\n3\n4,5\n", "Line 3 has 1 cells"),
         ("a,b\nx,2\ny,3\nTotal,5\n", "last line holds 'Total'"),
         ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 opens a quote"),
+        ("a,b\n5%,1\n0.06,2\n", "'5%' and '0.06'"),
+        ("a,b\n$4,1\n€5,2\n", "and '€5'"),
         ("a,a\n1,2\n", "'a' appears twice"),
         (b"PK\x03\x04 cut short", "Cannot read table.csv"),
     ],
@@ -95,6 +122,8 @@ def test_doubt_is_an_error_that_names_the_cause(read, content, message):
         ("x\n-\n1\n2\n3\n", "Line 2 has '-'.*units"),
         ("Birds,2024 survey\nx,y\n1,2\n3,4\n5,6\n", "skip_lines=1"),
         ("Survey\n\nx\n1\n2\n", "title: 'Survey'"),
+        ("k,x,y\na,1,2\nb,2,2\nc,3,2\nd,4.5,2\n,10.5,8\n", "sum of the others"),
+        ("k,x\na,1\nb,2\n\nSource: a survey,\n", "only 'Source: a survey'"),
         ("red,big\nblue,big\nred,small\n", "--no-header"),
         ("Москва".join(["a,b\n", ",1\n"]).encode("cp1251"), "--encoding"),
     ],
