@@ -64,6 +64,7 @@ def sample(
         less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
     **kwargs
         Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
+        The variables of the Gibbs step are stored whatever ``var_names`` says.
 
     Returns
     -------
@@ -95,7 +96,7 @@ def sample(
         )
     model = pm.modelcontext(model)
     if kwargs.get("trace") is None:
-        draws = check_count("draws", kwargs.get("draws", 1000), 0)
+        draws = check_count("draws", kwargs.get("draws", 1000))
         tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)
         require_memory(model, check_count("chains", chains), draws, tune, check_count("thin", thin))
     check = kwargs.pop("compute_convergence_checks", True)

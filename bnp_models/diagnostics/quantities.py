@@ -18,7 +18,7 @@ MOST_ELEMENTS = 100  # Of one of the user's own variables.
 
 def _chosen_components(idata: Any, name: str | None) -> list[Component]:
     """Return the named component, or else all of them."""
-    if name is None and (found := components(idata)):
+    if (found := components(idata)) and name is None:
         return found
     z = idata["posterior"].data_vars.get("z")
     plausible = z is not None and z.dtype.kind == "i" and z.ndim > 2
@@ -31,8 +31,9 @@ def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
     A variable with an "anchor" dimension is a distance from the last draw of each of several
     chains. Chains that settle on different structures disagree about at least one of those.
     """
-    posterior, found = idata["posterior"].to_dataset(), {}
-    parts = _chosen_components(idata, name)
+    parts, posterior, found = _chosen_components(idata, name), idata["posterior"].to_dataset(), {}
+    posterior = posterior.expand_dims([d for d in ("chain", "draw") if d not in posterior.dims])
+    posterior = posterior.transpose("chain", "draw", ...)
     for part in (part for part in parts if part.has("z")):
         prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
         measure = _partition_quantities if part.z.ndim == 3 else _feature_quantities

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.lines import Line2D
 
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.table import Column, Table
 from bnp_models.plots.lettering import name_ticks, write
 from bnp_models.plots.style import COLOURS, GREY, axes_or_new, evenly, note_subset, panels
-from bnp_models.posterior.partition import partition
+from bnp_models.posterior.clusters import labels_with_certainty
+from bnp_models.posterior.features import features
 from bnp_models.posterior.result import component
 from bnp_models.posterior.similarity import similarity_of
 
@@ -22,7 +22,7 @@ UNSURE = 0.8
 
 def clusters(
     idata: Any,
-    labels: xr.DataArray | None = None,
+    labels: Any = None,
     *,
     columns: Sequence[str] | str | None = None,
     name: str | None = None,
@@ -35,8 +35,8 @@ def clusters(
     ----------
     idata : xarray.DataTree
         The result of sampling a mixture.
-    labels : xarray.DataArray, optional
-        What `bnp_models.partition` returned. Default: it is called.
+    labels : array_like of int, optional
+        A cluster for each row. Default: `bnp_models.partition`.
     columns : str or sequence of str, optional
         Default: the first four, numeric ones first.
     name : str, optional
@@ -46,12 +46,10 @@ def clusters(
     -------
     numpy.ndarray of matplotlib.axes.Axes
     """
-    labels = partition(idata, name=name) if labels is None else labels
-    table, columns = (
-        component(idata, name).table,
-        [columns] if isinstance(columns, str) else columns,
-    )
-    return pairs(table, labels.values, labels["certainty"].values >= UNSURE, columns)
+    table = component(idata, name).table
+    labels, certainty = labels_with_certainty(idata, labels, name)
+    sure = np.ones(len(labels), bool) if certainty is None else certainty >= UNSURE
+    return pairs(table, labels, sure, [columns] if isinstance(columns, str) else columns)
 
 
 def pairs(
@@ -124,7 +122,12 @@ def _legend(axes: np.ndarray, sizes: np.ndarray, palette: Any, any_unsure: bool)
 
 
 def similarity(
-    idata: Any, labels: xr.DataArray | None = None, *, name: str | None = None, ax: Any = None
+    idata: Any,
+    labels: Any = None,
+    *,
+    feature: int | None = None,
+    name: str | None = None,
+    ax: Any = None,
 ) -> Any:
     """Draw the probability that two rows share a cluster, with rows sorted by cluster.
 
@@ -134,8 +137,10 @@ def similarity(
     ----------
     idata : xarray.DataTree
         The result of sampling.
-    labels : xarray.DataArray, optional
-        What `bnp_models.partition` returned. Default: it is called.
+    labels : array_like of int, optional
+        What to sort the rows by. Default: `bnp_models.partition` or `bnp_models.features`.
+    feature : int, optional
+        As in `bnp_models.similarity`.
     name : str, optional
         Which component, if the model has several.
     ax : matplotlib.axes.Axes, optional
@@ -145,11 +150,17 @@ def similarity(
     -------
     matplotlib.axes.Axes
     """
-    labels = partition(idata, name=name) if labels is None else labels
-    order = np.lexsort((-labels["certainty"].values, labels.values))
+    part = component(idata, name)
+    if labels is None and part.z.ndim == 4:
+        found = features(idata, name=name)
+        keys = [k for f, k in enumerate(found.values.T) if feature in (None, f)][::-1]
+    else:
+        labels, certainty = labels_with_certainty(idata, labels, name)
+        keys = [labels] if certainty is None else [-certainty, labels]
+    order = np.lexsort([np.arange(len(part.rows)), *keys])
     shown = order[evenly(len(order), MOST_MATRIX_ROWS)]
     ax = axes_or_new(ax, (5.2, 4.2))
-    matrix, extent = similarity_of(component(idata, name), shown), (0, len(order), len(order), 0)
+    matrix, extent = similarity_of(part, shown, feature), (0, len(order), len(order), 0)
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1, extent=extent)
     ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
     ax.set(xlabel="rows, sorted by cluster", ylabel="rows, sorted by cluster")

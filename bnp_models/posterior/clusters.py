@@ -4,38 +4,60 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bnp_models.inputs.table import Table
-from bnp_models.posterior.partition import partition
+from bnp_models.posterior.draws import as_partitions
+from bnp_models.posterior.partition import certainty, partition
 from bnp_models.posterior.result import component
+from bnp_models.processes.labels import by_first_appearance
 
 
-def describe_clusters(
-    idata: Any, labels: xr.DataArray | None = None, *, name: str | None = None
-) -> pd.DataFrame:
+def describe_clusters(idata: Any, labels: Any = None, *, name: str | None = None) -> pd.DataFrame:
     """Describe the rows of each estimated cluster, in the data's units.
 
     Parameters
     ----------
     idata : xarray.DataTree
         The result of sampling a mixture.
-    labels : xarray.DataArray, optional
-        What `partition` returned. Default: it is called.
+    labels : array_like of int, optional
+        A cluster for each row, such as one view of `features`. Default: `partition`.
     name : str, optional
         Which component, if the model has several.
 
     Returns
     -------
     pandas.DataFrame
-        A row per cluster: its size, its rows' mean certainty, the mean of each numeric column,
-        and the commonest value of each other column.
+        A row per cluster: its size, its rows' mean certainty if the model has one partition, the
+        mean of each numeric column, and the commonest value of each other column.
     """
-    labels = partition(idata, name=name) if labels is None else labels
-    table = describe_groups(component(idata, name).table, labels.values)
-    mean_certainty = np.bincount(labels, labels["certainty"]) / np.bincount(labels)
-    table.insert(1, "certainty", mean_certainty, allow_duplicates=True)
+    data = component(idata, name).table
+    labels, sure = labels_with_certainty(idata, labels, name)
+    table = describe_groups(data, labels)
+    if sure is not None:
+        insert_summary(table, 1, "certainty", pd.Series(sure).groupby(labels).mean())
     return table
+
+
+def labels_with_certainty(
+    idata: Any, labels: Any, name: str | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the user's labels or else the estimate, and a partition's certainty of each."""
+    labels, z = partition(idata, name=name) if labels is None else labels, component(idata, name).z
+    values = np.asarray(labels)
+    if values.shape != z.shape[2:3] or values.dtype.kind not in "iu" or values.min() < 0:
+        raise ValueError(
+            f"labels must be {z.shape[2]} whole numbers from 0, one for each row. "
+            "pandas.factorize turns names into such numbers."
+        )
+    if "certainty" in getattr(labels, "coords", ()):
+        return values, labels["certainty"].values
+    return values, certainty(as_partitions(z), by_first_appearance(values)) if z.ndim == 3 else None
+
+
+def insert_summary(table: pd.DataFrame, position: int, name: str, values: Any) -> None:
+    """Insert a column of ours. One of the data's that has the same name makes way."""
+    table.rename(columns={name: f"{name} (data)"}, inplace=True)
+    table.insert(position, name, values, allow_duplicates=True)
 
 
 def describe_groups(table: Table, labels: np.ndarray) -> pd.DataFrame:
@@ -44,7 +66,7 @@ def describe_groups(table: Table, labels: np.ndarray) -> pd.DataFrame:
     described = pd.DataFrame(
         {c.name: grouped[c.name].agg(_commonest if c.levels else "mean") for c in table.columns}
     )
-    described.insert(0, "size", grouped.size(), allow_duplicates=True)
+    insert_summary(described, 0, "size", grouped.size())
     return described
 
 

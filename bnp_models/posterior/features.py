@@ -48,7 +48,8 @@ def features(
         IBP, and centred (feature, value, column), padded with NaN, for the sparse product.
         A feature that a draw holds twice has the sum of both effects, counted once.
         For views, the attribute ``columns`` (feature, column) is the probability that a column is
-        in each view.
+        in each view. Each of these is a DataArray. netCDF cannot hold one as an attribute, so
+        save it by itself, and the labels with ``.drop_attrs().to_netcdf(path)``.
     """
     part = component(idata, name)
     if part.z.ndim != 4:

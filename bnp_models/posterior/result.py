@@ -93,6 +93,9 @@ class Component:
     @property
     def table(self) -> Table:
         """The data."""
+        if "columns" not in self.spec:
+            made = "a hand-written model" if self.kind == "custom" else self.kind
+            raise ValueError(f"This needs a factory's model of a table, and not {made}.")
         observed = self.idata["observed_data"][self.spec["variables"]["y"]]
         return Table(observed.values, self.columns, observed.get_index(observed.dims[0]))
 
@@ -110,6 +113,8 @@ def components(idata: Any) -> list[Component]:
     """Return every component that a result describes."""
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise TypeError("Expected the result of bnp.sample or pm.sample, with a posterior group.")
+    if not all(idata["posterior"].sizes.get(dim, 1) for dim in ("chain", "draw")):
+        raise ValueError("The result has no draws.")
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     found = []
     for name, marker in constants.items():

@@ -99,6 +99,8 @@ def impute(
     cells = describe_cells(model, table, data is not None, ci_prob, random_seed)
     filled = table._replace(values=cells.best).to_frame()
     whole = filled if frame is None else frame.assign(**{k: v.array for k, v in filled.items()})
+    if isinstance(data, pd.DataFrame):  # Its labels may have been spelt as text.
+        whole = whole.set_axis(data.index).rename(columns=dict(zip(whole, data, strict=False)))
     return (whole, _uncertainty(table, cells, filled)) if return_uncertainty else whole
 
 

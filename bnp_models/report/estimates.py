@@ -10,7 +10,7 @@ from bnp_models import plots
 from bnp_models.inputs.table import Table
 from bnp_models.mad_bayes import penalty_path
 from bnp_models.plots.mixture import pairs
-from bnp_models.posterior.clusters import describe_groups
+from bnp_models.posterior.clusters import describe_groups, insert_summary
 from bnp_models.report.findings import Findings, Listing, Picture, counted, feature_pictures
 
 MOST_PATH_CELLS = 200_000
@@ -51,7 +51,7 @@ def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = 
         coords, dims = {"size": ("feature", sizes)}, ("row", "feature")
         found = xr.DataArray(fit.allocation_, coords, dims, attrs={"effects": array})
         shown = effects.iloc[:, :12].copy()
-        shown.insert(0, "size", sizes, allow_duplicates=True)
+        insert_summary(shown, 0, "size", sizes)
         listing = Listing("Features", "What each adds to a row, in the first columns.", shown)
         pictures = feature_pictures(found, image_shape)
     if table.values.size <= MOST_PATH_CELLS:

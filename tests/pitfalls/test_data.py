@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pitfalls.subjects import (
     ESTIMATORS,
@@ -24,6 +25,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
+from bnp_models.inputs.table import as_table
 
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
 UNITS = [(1e-6, 0), (1e6, 1e9)]
@@ -130,6 +132,23 @@ def test_tiny_data_works_or_says_what_it_needs(name):
                 build(name, data)
         else:
             assert_finite(fit(build(name, data), tune=10))
+
+
+def test_arrow_columns_are_read_like_any_others():
+    birds = bnp.datasets.penguins()
+    arrow = pa.table(birds).to_pandas(types_mapper=pd.ArrowDtype)
+    texts = birds.astype({"species": str}).convert_dtypes(dtype_backend="pyarrow")
+    for frame in (arrow, texts):
+        np.testing.assert_equal(as_table(frame).values, as_table(birds).values)
+    assert isinstance(arrow["species"].dtype, pd.ArrowDtype)
+
+
+def test_imputing_keeps_any_labels():
+    index = pd.MultiIndex.from_product([range(15), ["a", "b"]])
+    frame = pd.DataFrame(np.where(np.eye(30, 2), np.nan, X), index)
+    filled = bnp.impute(fit(build("mixture", frame)), frame)
+    pd.testing.assert_frame_equal(filled.where(frame.notna()), frame)
+    assert filled.notna().all(axis=None)
 
 
 def flavours(x):
