@@ -18,12 +18,12 @@ def beside_pymc():
     fixed = {"K": 10, "gamma": 2.0, "noise_sd": 0.5, "effect_sd": 1.0}
     model = bnp.ibp_linear_gaussian(x, **fixed)
     draw = common.running_step(model, 400)
-    whole = common.seconds(lambda: draw(1000))
+    whole = common.seconds(lambda: draw(1000), 15)
     step = bnp.Gibbs(model=model)
     step.load(draw())
     state = step.rng, step.data, step.structure, step.process, Scales(0.5, 1.0), Moves(True, 0.0)
     sweep_rows(*state)
-    rows = common.seconds(lambda: [sweep_rows(*state) for _ in range(1000)])
+    rows = common.seconds(lambda: [sweep_rows(*state) for _ in range(1000)], 15)
     with pm.Model():
         z = pm.Bernoulli("z", pm.Beta("q", 2.0 / 10, 1.0, shape=10), shape=(100, 10))
         pm.Normal("y", z @ pm.Normal("effects", shape=(10, 36)), 0.5, observed=x)
