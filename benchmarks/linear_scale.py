@@ -19,7 +19,8 @@ def per_row(factory, make, n, **options):
 
 
 def per_row_of_mixture(n_columns, n=1000):
-    x, _ = make_blobs(n, 8, n_columns, random_seed=1)
+    # The same evidence per column, so that every chain holds the same eight clusters.
+    x, _ = make_blobs(n, 8, n_columns, separation=3 * n_columns**0.5, random_seed=1)
     draw = common.running_step(bnp.dp_mixture(x, base=bnp.NormalInverseGamma()))
     return 1e6 * common.seconds(lambda: draw(20), 3) / 20 / n
 
