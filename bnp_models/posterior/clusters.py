@@ -56,7 +56,7 @@ def labels_with_certainty(
 
 def insert_summary(table: pd.DataFrame, position: int, name: str, values: Any) -> None:
     """Insert a column of ours. One of the data's that has the same name makes way."""
-    table.rename(columns={name: f"{name} (data)"}, inplace=True)
+    table.columns = pd.Index([f"{each} (data)" if each == name else each for each in table])
     table.insert(position, name, values, allow_duplicates=True)
 
 
