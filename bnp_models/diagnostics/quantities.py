@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
-from bnp_models.posterior.result import Component, component, components
+from bnp_models.posterior.result import Component, component, components, samples_first
 from bnp_models.posterior.views import column_views, grouping_distance, least_size
 
 MOST_ANCHORS = 4
@@ -31,9 +31,8 @@ def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
     A variable with an "anchor" dimension is a distance from the last draw of each of several
     chains. Chains that settle on different structures disagree about at least one of those.
     """
-    parts, posterior, found = _chosen_components(idata, name), idata["posterior"].to_dataset(), {}
-    posterior = posterior.expand_dims([d for d in ("chain", "draw") if d not in posterior.dims])
-    posterior = posterior.transpose("chain", "draw", ...)
+    parts, found = _chosen_components(idata, name), {}
+    posterior = samples_first(idata["posterior"].to_dataset())
     for part in (part for part in parts if part.has("z")):
         prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
         measure = _partition_quantities if part.z.ndim == 3 else _feature_quantities

@@ -192,9 +192,7 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
         return ("binary", "two labels") if distinct == 2 else ("categorical", f"{distinct} labels")
     x = as_numbers(present)
     whole = bool(np.all(x == np.round(x)))
-    # Measurements that filled half of their range would repeat. Filtered row numbers do not.
-    room = 1 if len(x) < 3 * ROWS_TO_JUDGE else 2
-    if whole and len(x) >= ROWS_TO_JUDGE and np.ptp(x) < room * len(x) == room * len(np.unique(x)):
+    if numbers_rows(x, len(x)):
         return "ignore", "an identifier: closely packed whole numbers that never repeat"
     if numbers is not None:
         return numbers, "set by the model"
@@ -207,6 +205,14 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
     if 0 <= x.min() <= SMALLEST_COUNT:
         return "count", f"whole numbers from {x.min():g}"
     return "real", "whole numbers that are negative or far from zero"
+
+
+def numbers_rows(x: np.ndarray, n_rows: int) -> bool:
+    """Tell whether these cells, from a column of `n_rows`, look like row numbers."""
+    # Measurements that filled half of their range would repeat. Filtered row numbers do not.
+    room = 1 if n_rows < 3 * ROWS_TO_JUDGE else 2
+    packed = len(x) >= ROWS_TO_JUDGE and np.ptp(x) < room * n_rows
+    return bool(packed and np.array_equal(x, x.round()) and len(np.unique(x)) == len(x))
 
 
 def _mostly_numbers(present: pd.Series) -> bool:

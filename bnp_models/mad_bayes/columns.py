@@ -10,7 +10,7 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import ROWS_TO_JUDGE, Column, Table, quoted
+from bnp_models.inputs.table import ROWS_TO_JUDGE, Column, Table, numbers_rows, quoted
 
 _checking = ContextVar("checking", default=True)
 
@@ -31,7 +31,8 @@ def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
         return
     unnamed = [f"x{j}" for j in range(sample.shape[1])]
     names = np.array(getattr(estimator, "feature_names_in_", unnamed), object)
-    numbering = np.array([_numbers_rows(column, n_rows) for column in sample.T])
+    # A sample of a narrow column may not repeat by chance, so it must also span most of the rows.
+    numbering = np.array([np.ptp(x) > 0.8 * n_rows and numbers_rows(x, n_rows) for x in sample.T])
     if numbering.any():
         warn(
             f"Probably an identifier: {quoted(list(names[numbering]))}, with closely packed whole "
@@ -42,13 +43,3 @@ def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
         columns = tuple(Column(name, "real") for name in names[~numbering])
         table = Table(sample[:, ~numbering].astype(float), columns, pd.RangeIndex(len(sample)))
         warn_if_dominated(table, "X through scikit-learn's StandardScaler first")
-
-
-def _numbers_rows(column: np.ndarray, n_rows: int) -> bool:
-    """Apply the factories' rule for an identifier to a sample of a column with `n_rows` cells."""
-    room = 1 if n_rows < 3 * ROWS_TO_JUDGE else 2  # Rows may have been filtered out.
-    return (
-        0.8 * n_rows < np.ptp(column) < room * n_rows
-        and np.array_equal(column, column.round())
-        and len(np.unique(column)) == len(column)
-    )

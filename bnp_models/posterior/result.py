@@ -58,10 +58,7 @@ class Component:
                 f"The posterior has no {self.spec['variables'].get(key, key)!r}. "
                 "Sample again without leaving it out of var_names."
             )
-        draws = self.idata["posterior"][self.spec["variables"][key]]
-        return draws.expand_dims([d for d in ("chain", "draw") if d not in draws.dims]).transpose(
-            "chain", "draw", ...
-        )
+        return samples_first(self.idata["posterior"][self.spec["variables"][key]])
 
     def flat(self, key: str) -> np.ndarray:
         """Return a variable with chains and draws on one axis, repeating it if it was fixed."""
@@ -107,6 +104,12 @@ class Component:
             Group(Family.registry[family], tuple(columns[j] for j in positions), tuple(positions))
             for family, positions in self.spec["groups"]
         ]
+
+
+def samples_first(draws: Any) -> Any:
+    """Put chain and draw first, restoring either if a selection has dropped it."""
+    dropped = [dim for dim in ("chain", "draw") if dim not in draws.dims]
+    return draws.expand_dims(dropped).transpose("chain", "draw", ...)
 
 
 def components(idata: Any) -> list[Component]:
