@@ -40,12 +40,16 @@ def after_this_block() -> Iterator[None]:
 
 
 def first_one_calls(function: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
-    """Make the first Ctrl-C call `function`, and leave later ones as they were."""
-    usual = signal.getsignal(signal.SIGINT)
+    """Make the first Ctrl-C call `function`, and leave those after the grace as they were."""
+    usual, first = signal.getsignal(signal.SIGINT), None
 
-    def handle(*_: Any) -> None:
-        function()
-        signal.signal(signal.SIGINT, usual)
+    def handle(number: int, frame: Any) -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
+            function()
+        elif time.monotonic() >= first + GRACE and callable(usual):
+            usual(number, frame)
 
     return _handled_by(handle)
 

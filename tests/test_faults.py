@@ -52,6 +52,21 @@ def test_ctrl_c_keeps_the_draws_so_far(cores):
         quick(model, 10, 10_000, cores=cores, callback=interrupt_at(10))
 
 
+def test_a_repeated_ctrl_c_is_one_request_until_the_grace_is_over(monkeypatch):
+    calls = []
+    monkeypatch.setattr(interrupts, "GRACE", np.inf)
+    with interrupts.first_one_calls(lambda: calls.append("stop")):
+        try:
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            calls.append("raised")
+        monkeypatch.setattr(interrupts, "GRACE", 0)
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    assert calls == ["stop"]
+
+
 def test_ctrl_c_during_the_closing_checks_keeps_the_draws(monkeypatch):
     monkeypatch.setattr("bnp_models.sampling.summary", lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.warns(bnp.ConvergenceWarning, match="could not be checked: it was interrupted"):
