@@ -10,6 +10,8 @@ from bnp_models.kernels.features.parameters import HYPERS, fitted, update_parame
 from bnp_models.kernels.features.proposals import Posterior
 from bnp_models.kernels.features.rows import Moves
 from bnp_models.kernels.features.search import (
+    MELTING,
+    SEARCH_ROUNDS,
     noise_floor,
     perturb_features,
     perturb_restaurants,
@@ -27,7 +29,6 @@ SEARCH_SHARE = 0.7  # Of tuning. The rest lets the chain forget the search.
 IBP_ROUNDS = 250
 LEAST_TUNE = {False: 300, True: 500}  # For the IBP and for the sparse product.
 ROWS_PER_DRAW = {False: 900, True: 300}  # Smaller tables get up to three sweeps per draw.
-SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
 PAIR_SHARE = 0.25
 ROWS_FOR_BP_MEANS = 20
 
@@ -83,7 +84,7 @@ class LinearStep(FeatureStep):
     def _search(self, progress: float) -> Parameters:
         if self.op.sparse:
             floor = noise_floor(self.spread, progress) if self.from_scratch else 0.0
-            if progress > 0.4:  # Earlier, the structure still melts by itself.
+            if progress > MELTING:
                 perturb_restaurants(self.rng, self._posterior(floor))
         else:  # A noise far below the residuals would give every row features of its own.
             floor = float(np.sqrt(np.mean(residuals(self._posterior()) ** 2)))

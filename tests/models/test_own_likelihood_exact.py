@@ -10,7 +10,7 @@ from cases import quick
 from reference import additive as ref
 from reference.compare import Z_LIMIT, assert_frequencies, assert_mean, standard_error
 from reference.features import state_of
-from reference.mixtures import gamma_grid
+from reference.mixtures import gamma_grid, integrate
 from reference.partitions import all_partitions, canonical, seating_probability
 from scipy import stats
 
@@ -63,14 +63,18 @@ def test_the_ibp():
 
 
 @pytest.mark.thorough
-def test_the_sparse_product():
+def test_the_sparse_product_with_a_sampled_gamma():
     with pm.Model() as model:
-        z = bnp.SparseCRPProduct("z", 0.8, 0.3, n=3, M=5, max_features=2)
+        z = bnp.SparseCRPProduct("z", pm.Gamma("gamma", 2, 2), 0.3, n=3, M=5, max_features=2)
         effects = pm.Normal("effects", shape=(2, 3, 2))
         pm.Normal("y", effects[np.arange(2), z].sum(1), ref.NOISE, observed=Y)
-    joint = ref.joint(Y, ref.matrices(3, 0.8, 0.3, 5, True, 2), range(3))
-    exact = ref.lumped(joint, lambda z: state_of(np.transpose(z), True))
-    assert_frequencies([state_of(z, True) for z in plain_sample(model)["z"]], exact, 0.02)
+    joint, log_mean = integrate(
+        gamma_grid(2, 2),
+        lambda gamma: ref.joint(Y, ref.matrices(3, gamma, 0.3, 5, True, 2), range(3)),
+    )
+    exact, draws = ref.lumped(joint, lambda z: state_of(np.transpose(z), True)), plain_sample(model)
+    assert_frequencies([state_of(z, True) for z in draws["z"]], exact, 0.02)
+    assert_mean(np.log(draws["gamma"]), log_mean, 0.04)
 
 
 def test_a_likelihood_that_ties_the_rows_together(caplog):

@@ -144,7 +144,7 @@ def test_workers_can_unpickle_every_step(method):
     assert not any(np.array_equal(*apart[f"{name}::gamma"].values) for name in FEATURES)
 
 
-@pytest.mark.parametrize("name", FEATURES)
+@pytest.mark.parametrize("name", [*FEATURES, *THOROUGH_OWN])
 def test_the_estimate_comes_from_all_draws(name):
     idata = fitted(name).copy(deep=True)
     z = idata.posterior["z"].values

@@ -112,6 +112,15 @@ def test_degenerate_columns_leave_every_answer_finite(name):
     assert_finite(fit(model, tune=20))
 
 
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")
+@pytest.mark.parametrize("name", OWN)
+def test_a_hand_written_model_takes_degenerate_columns(name):
+    idata = fit(build(name, DEGENERATE))
+    assert_finite(idata)
+    assert not set(grouping(estimate(idata))[::2]) & set(grouping(estimate(idata))[1::2])
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_estimators_take_degenerate_columns_and_tiny_data(estimator):
     assert groups_of(estimated(estimator, DEGENERATE)) == grouping(TRUTH)
@@ -200,5 +209,6 @@ def test_features_are_born_in_four_hundred_dimensions():
     x = rng.normal(z @ rng.normal(size=(4, 400)), 0.5)
     assert bnp.check_recovery(fit(build("product", x), tune=500), z)
     assert bnp.check_recovery(fit(build("own ibp", 2 * x, slots=10), 10, 240), z)
+    assert bnp.check_recovery(fit(build("own product", 2 * x, slots=6), 10, 240), z)
     found = bnp.BPMeans(random_state=0).fit(x).allocation_
     assert sorted(found.T.tolist()) == sorted(z.T.tolist())

@@ -7,11 +7,22 @@ import numpy as np
 
 from bnp_models.kernels.features.parameters import fitted
 from bnp_models.kernels.features.proposals import Posterior, active_slots, log_joint, mean_effects
+from bnp_models.kernels.features.restaurant_moves import restructure_restaurants
 from bnp_models.kernels.features.rows import Moves, sweep_rows
-from bnp_models.kernels.features.state import set_feature, set_matrix
+from bnp_models.kernels.features.state import (
+    Data,
+    Process,
+    Scales,
+    new_structure,
+    set_feature,
+    set_matrix,
+)
 
 HOTTEST, COLDEST = 2.0, 0.1
 MOST_DISSOLVED, BEAM = 30, 200
+SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
+MELTING = 0.4  # Until this much of annealing is done, the structure still melts by itself.
+ANNEALING_SWEEPS, SWEEPS_PER_OFFER = 200, 25
 
 
 def noise_floor(spread: float, progress: float) -> float:
@@ -121,3 +132,26 @@ def perturb_restaurants(rng: np.random.Generator, posterior: Posterior) -> None:
         if len(slots := active_slots(posterior.structure)) > 1:
             with _unless_worse(posterior):
                 change(rng, posterior, slots)
+
+
+def annealed_restaurants(
+    rng: np.random.Generator, x: np.ndarray, process: Process, n_slots: int
+) -> Iterator[np.ndarray]:
+    """Anneal a sparse product on rows that have no noise, and yield its labels as it cools."""
+    x = x - x.mean(0)
+    if not 0 < (spread := x.std()) < np.inf:
+        return
+    missing = np.zeros(x.shape, bool)
+    data = Data(np.ascontiguousarray(x / spread), missing, missing.any(1), True, 1.0)
+    structure = new_structure(len(x), n_slots)
+    offered: list[list[int]] = []
+    for done in range(1, ANNEALING_SWEEPS + 1):
+        progress = done / ANNEALING_SWEEPS
+        posterior = Posterior(data, structure, process, Scales(noise_floor(1.0, progress), 1.0))
+        sweep_rows(rng, *posterior, Moves())
+        restructure_restaurants(rng, posterior, SEARCH_ROUNDS)
+        if progress > MELTING:
+            perturb_restaurants(rng, posterior)
+            if done % SWEEPS_PER_OFFER == 0 and (found := sorted(structure.z.tolist())) != offered:
+                offered = found
+                yield structure.z.T.copy()

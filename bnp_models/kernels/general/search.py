@@ -4,7 +4,7 @@ An atom drawn from a wide prior seldom suits any row, so a chain finds new group
 fits an atom to one row, and every row that prefers it joins. Merges remove the clusters that this
 adds in excess. Features that only repeat others have no such move, so `prune` tries doing without,
 and `recombine` undoes a pair of which one corrects the other. Now and then `refactor` replaces
-all binary features at once.
+all features at once.
 """
 
 import numpy as np
@@ -30,20 +30,20 @@ def search(rng: np.random.Generator, target: Target, state: State, prior: Prior,
         prune(rng, target, state, prior)
     if prior.kind != "ibp":
         sow(rng, target, state, prior)
-        return
-    if state.z.any(0).sum() > 1:
-        recombine(rng, target, state, prior)
-    # No valid move undoes a feature fitted to one row's noise, so a new one must earn its place.
-    trial = state.copy()
-    sow(rng, target, trial, prior)
-    _keep_if_better(rng, target, state, prior, trial, sweeps=1)
-    if left % REFACTOR_EVERY == 0 and state.z.any(0).sum() > 1:
+    else:
+        if state.z.any(0).sum() > 1:
+            recombine(rng, target, state, prior)
+        # No valid move undoes a feature fitted to one row's noise, so it must earn its place.
+        trial = state.copy()
+        sow(rng, target, trial, prior)
+        _keep_if_better(rng, target, state, prior, trial, sweeps=1)
+    if prior.kind != "crp" and left % REFACTOR_EVERY == 0 and state.z.max(0).sum() > 1:
         refactor(rng, target, state, prior)
 
 
 def refactor(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Try other binary features that give each row nearly the same sum of atoms."""
-    for trial in refactorings(rng, state.copy()):
+    """Try other features that give each row nearly the same sum of atoms."""
+    for trial in refactorings(rng, state.copy(), prior):
         if np.isfinite(target.total(trial)):
             _keep_if_better(rng, target, state, prior, trial, sweeps=2)
 

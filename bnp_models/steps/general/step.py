@@ -55,8 +55,8 @@ class OwnLikelihoodStep(BlockStep):
         with np.errstate(all="ignore"):
             self._choose_moves(roles)
         compile_kernels()  # Now, or every worker would do it alone.
-        if self.prior.kind == "ibp" and roles.atoms:
-            compile_refactoring()
+        if self.prior.kind != "crp" and roles.atoms:
+            compile_refactoring(self.prior)
 
     @property
     def target(self) -> Target:
