@@ -16,7 +16,7 @@ import xarray as xr
 
 from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
-from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION, SPARSE_STATISTIC
 from bnp_models.inputs.table import Column, Table
 
 
@@ -145,7 +145,9 @@ def component(idata: Any, name: str | None = None) -> Component:
     if variable not in idata["posterior"].data_vars:
         known = f" Its components are {names}." if names else ""
         raise ValueError(f"The posterior has no labels called {variable!r}.{known} Pass name=.")
-    return Component(idata, bare_spec(variable))
+    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    known_sparse = {"sparse": True} if SPARSE_STATISTIC.format(variable) in stats else {}
+    return Component(idata, bare_spec(variable) | known_sparse)
 
 
 def bare_spec(variable: str) -> dict[str, Any]:

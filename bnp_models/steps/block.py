@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pymc.stats.convergence import SamplerWarning, WarningType
@@ -13,6 +13,7 @@ from bnp_models.distributions.learned import LearnedRV
 from bnp_models.errors import CapWarning, ConvergenceWarning
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_choice, check_count
+from bnp_models.inputs.format import SPARSE_STATISTIC
 from bnp_models.steps.graph import Reader, children
 
 Point = dict[str, np.ndarray]
@@ -26,17 +27,19 @@ class BlockStep(BlockedStep):
 
     name = "bnp"
     _state_class = StepMethodState
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {
+    stats_dtypes_shapes: dict[str, Any] = {
         "cap_reached": (np.int8, []),
         "warning": (SamplerWarning, None),
     }
     has_fast_start = fast_start = False
     resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
     caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
+    flags: dict[str, bool]  # Statistics that are the same in every draw.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """Skip PyMC's constructor, which needs a model context even to unpickle a step."""
         step = object.__new__(cls)
+        step.flags = {}
         step.stats_dtypes = [{"cap_reached": np.int8, "warning": SamplerWarning}]
         return step
 
@@ -70,6 +73,13 @@ class BlockStep(BlockedStep):
         self.log_warnings = True
         self.sweeps = self.thin = 1
         self.setup_chain(self.rng, 0, 0)
+
+    def flag_if_sparse(self, z: Any) -> None:
+        """Say so in the result: with two values to each feature, the draws look like an IBP's."""
+        if getattr(z.owner.op, "sparse", False):
+            name = SPARSE_STATISTIC.format(z.name)
+            self.flags[name], self.stats_dtypes[0][name] = True, bool
+            self.stats_dtypes_shapes = self.stats_dtypes_shapes | {name: (bool, [])}
 
     def observed(self, model: Any) -> list[Any]:
         """Return the observed variables whose density this step accounts for."""
@@ -143,4 +153,4 @@ class BlockStep(BlockedStep):
                 found = self.problems(self.n_tune, np.array(self._caps_reached))
                 if text := " ".join(map(str, found)):
                     warning = SamplerWarning(WarningType.BAD_PARAMS, text, "warn")
-        return point | values, [{"cap_reached": cap, "warning": warning}]
+        return point | values, [{"cap_reached": cap, "warning": warning, **self.flags}]

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+import xarray as xr
 from cases import quick
 from sklearn.metrics import adjusted_rand_score
 
@@ -189,6 +190,19 @@ def test_bad_starts(lines, change, message):
     model, step, _ = lines
     with pytest.raises(ValueError, match=message):
         run(step, model.initial_point() | change)
+
+
+def test_two_valued_factors_are_not_taken_for_an_ibps_features_after_a_plain_sample(tmp_path):
+    truth = np.array([[1, 0], [1, 1], [0, 0], [0, 1]] * 5)
+    with pm.Model() as model:
+        z = bnp.SparseCRPProduct("z", 1.0, 0.1, n=20, max_features=2, max_values=5)
+        effects = pm.Normal("effects", shape=(2, 5))
+        pm.Normal("y", effects[np.arange(2), z].sum(1), observed=truth @ [1.0, 2.0])
+    options = {"quiet": True, "compute_convergence_checks": False, "random_seed": 1}
+    idata = pm.sample(4, tune=0, chains=1, model=model, **options)
+    idata.posterior["z"].values[:] = truth ^ truth[0]  # As numbered by first appearance.
+    idata.to_netcdf(tmp_path / "plain.nc")
+    assert bnp.check_recovery(xr.load_datatree(tmp_path / "plain.nc"), truth)
 
 
 def test_features_are_found_and_a_full_cap_warns():

@@ -44,6 +44,7 @@ class OwnLikelihoodStep(BlockStep):
         domains = DOMAINS[self.prior.kind]
         hypers = dict(zip(domains, z.owner.inputs[2:], strict=True))
         super().__init__(model, set(), [z], hypers, domains)
+        self.flag_if_sparse(z)
         self.vars += [model.rvs_to_values[rv] for rv in [*roles.atoms, *shared]]
         self.op, self.hypers = z.owner.op, dict.fromkeys(domains, np.nan)
         self.caps = [("max_clusters", self.op.slots)]
