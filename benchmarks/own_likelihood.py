@@ -1,4 +1,4 @@
-"""Do the three hand-written models of docs/own-likelihood.md find their truth?"""
+"""Do hand-written models find their truth: those of docs/own-likelihood.md, and features?"""
 
 import common  # isort: skip
 
@@ -64,8 +64,41 @@ def recovery(case):
         )
 
 
+def binary_features(rng, n=100, width=10):
+    """Return a model and the true features."""
+    truth = rng.integers(2, size=(n, 3))
+    y = rng.normal(truth @ rng.normal(size=(3, width)), 0.5)
+    with pm.Model() as model:
+        z = bnp.IBP("z", 1.0, n=n, max_features=12)
+        pm.Normal("y", z @ pm.Normal("w", shape=(12, width)), pm.HalfNormal("sigma"), observed=y)
+    return model, truth
+
+
+def crossed_factors(rng, n=100, width=10):
+    truth = rng.integers([2, 3], size=(n, 2))
+    y = rng.normal(rng.normal(size=(2, 3, width))[np.arange(2), truth].sum(1), 0.5)
+    with pm.Model() as model:
+        z = bnp.SparseCRPProduct("z", 1.0, 0.1, n=n, max_features=8, max_values=30)
+        w = pm.Normal("w", shape=(8, 30, width))
+        pm.Normal("y", w[np.arange(8), z].sum(1), pm.HalfNormal("sigma"), observed=y)
+    return model, truth
+
+
+def feature_recovery(case, seeds=range(1000, 1010)):
+    """Judge one chain, with the default tuning, on each data set."""
+    found = 0
+    for seed in seeds:
+        model, truth = case(np.random.default_rng(seed))
+        options = {"chains": 1, "quiet": True, "compute_convergence_checks": False}
+        idata = pm.sample(100, model=model, random_seed=seed, **options)
+        found += bnp.check_recovery(idata, truth).recovered
+    common.report(f"{case.__name__}: recovered", f"{found} of {len(seeds)}")
+
+
 CASES = {"Regressions": regressions, "Student-t": student, "Random effects": random_effects}
 
 if __name__ == "__main__":
     for each in CASES.values():
         recovery(each)
+    for each in (binary_features, crossed_factors):
+        feature_recovery(each)
