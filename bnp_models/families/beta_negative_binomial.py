@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
+from bnp_models.families.counts import SMALL, log_beta_term, log_negative_binomial, refuse_totals
 from bnp_models.families.family import TINY, Family, Kernels
 from bnp_models.families.gamma_poisson import LARGEST_RATE, GammaPoisson
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
+from bnp_models.inputs.arguments import is_symbolic
 from bnp_models.inputs.table import Column
-
-_SMALL = 64  # Counts below this repeat, so their terms are computed once per call.
 
 
 @lean
@@ -38,14 +38,35 @@ def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
 @compiled
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     a, b = _posterior(prior, stats)
-    before, known = log_beta(a, b), np.zeros(_SMALL)
+    before, known = log_beta(a, b), np.zeros(SMALL)
     for i in range(len(out)):
         count = x[0, i]
-        if count >= _SMALL:
+        if count >= SMALL:
             out[i] += log_beta(a + count, b + prior[2]) - before
         elif not math.isnan(count):
             if known[int(count)] == 0:
                 known[int(count)] = log_beta(a + count, b + prior[2]) - before
+            out[i] += known[int(count)]
+
+
+@lean
+def _log_probability(count: float, r: float, a: float, b: float) -> float:
+    """Likelihood times prior over posterior, at any q. Near the posterior's peak none cancels."""
+    odds = (a + count) / (b + r)
+    update = log_beta_term(a, b, odds) - log_beta_term(a + count, b + r, odds)
+    return log_negative_binomial(count, r, odds) + update
+
+
+@compiled
+def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    (a, b), known = _posterior(prior, stats), np.zeros(SMALL)
+    for i in range(len(out)):
+        count = x[0, i]
+        if count >= SMALL:
+            out[i] += _log_probability(count, prior[2], a, b)
+        elif not math.isnan(count):
+            if known[int(count)] == 0:
+                known[int(count)] = _log_probability(count, prior[2], a, b)
             out[i] += known[int(count)]
 
 
@@ -60,7 +81,8 @@ def _draw_atom(
 @lean
 def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     mean, r = atom[0], prior[2]
-    log_q, constant = math.log(mean / (mean + r)), -r * math.log1p(mean / r)
+    log_q = -math.log1p(r / mean) if mean > r else math.log(mean / (mean + r))
+    constant = -r * math.log1p(mean / r)
     for i in range(len(out)):
         value = constant + x[0, i] * log_q
         out[i] += 0.0 if math.isnan(value) else value
@@ -68,18 +90,18 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
 
 @lean
 def _log_coefficient(count: float, r: float) -> float:
-    return math.lgamma(count + r) - math.lgamma(r) - math.lgamma(count + 1)
+    return -log_beta(count, r) - math.log(count)
 
 
 @compiled
 def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
-    total, repeats = 0.0, np.zeros(_SMALL)
+    total, repeats = 0.0, np.zeros(SMALL)
     for row in rows:
-        if x[0, row] >= _SMALL:
+        if x[0, row] >= SMALL:
             total += _log_coefficient(x[0, row], prior[2])
         elif not math.isnan(x[0, row]):
             repeats[int(x[0, row])] += 1
-    for count in range(1, _SMALL):
+    for count in range(1, SMALL):
         if repeats[count]:
             total += repeats[count] * _log_coefficient(float(count), prior[2])
     return total
@@ -126,7 +148,16 @@ class BetaNegativeBinomial(Family):
         _log_likelihood,
         _draw_cells,
         _log_carrier,
+        log_density=_log_density,
     )
+
+    def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
+        if is_symbolic(self.dispersion):  # PyMC's density then weighs it, and rounds row by row.
+            totals = np.sqrt(np.nansum(values**2, axis=0))
+            refuse_totals(columns, totals, "your own prior on the dispersion")
+        elif self.dispersion is not None:  # The smaller of the two sets the size of the terms.
+            totals = np.nansum(np.minimum(values, self.dispersion), axis=0)
+            refuse_totals(columns, totals, "so large a dispersion")
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

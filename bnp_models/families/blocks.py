@@ -89,6 +89,17 @@ def log_predictive(blocks: Blocks, stats: np.ndarray, batch: np.ndarray, out: np
 
 
 @lean
+def log_density(blocks: Blocks, stats: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
+    """As `log_predictive`, with no factor left out."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for b in blocks.layout:
+        prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+        address = b.log_density if b.log_carrier else b.log_predictive
+        _log_predictive(address, (prior, own, batch[b.x_from : b.x_to], out))
+
+
+@lean
 def log_likelihood(blocks: Blocks, atom: np.ndarray, batch: np.ndarray, out: np.ndarray) -> None:
     """Set ``out[i]`` to the log probability of ``batch[:, i]`` given a cluster's atom."""
     for i in range(len(out)):

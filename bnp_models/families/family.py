@@ -15,7 +15,8 @@ function works on one *block*: a single column, or all the family's columns if i
     ``len(out)`` rows; they lie side by side so that its loop can vectorise.
 
 All three densities may leave out one and the same factor that no cluster affects, such as
-1/x! for counts. `log_carrier` then gives it.
+1/x! for counts. `log_carrier` then gives it. Adding it back can cancel every digit, so such a
+family also has `log_density`, the whole predictive, for scoring rows.
 """
 
 from collections.abc import Mapping
@@ -43,6 +44,7 @@ class Kernels(NamedTuple):
     draw_cells: Any  # (rng, prior, stats, x, row): draw a row's missing cells from the predictive
     log_carrier: Any = None  # (prior, x, rows) -> the log factor that the densities leave out
     fill: Any = None  # (rng, prior, atom, x, row, filled): draw a joint block's missing cells
+    log_density: Any = None  # As log_predictive, with the carrier
 
 
 _RNG = numba.typeof(np.random.default_rng(0))
@@ -56,6 +58,7 @@ SIGNATURES = Kernels(
     draw_cells=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64),
     log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
     fill=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
+    log_density=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
 )
 
 
@@ -98,6 +101,9 @@ class Family:
     @classmethod
     def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
         """Refuse values that are impossible in a way that `domains` cannot express."""
+
+    def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
+        """Refuse cells on which the sampler's arithmetic would be inaccurate."""
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

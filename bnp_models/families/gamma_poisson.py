@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
+from bnp_models.families.counts import SMALL, log_negative_binomial, refuse_totals
 from bnp_models.families.family import TINY, Family, Kernels
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.families.moments import add_totals
@@ -39,6 +40,19 @@ def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np
     for i in range(len(out)):
         if not math.isnan(x[0, i]):
             out[i] += _log_normaliser(shape + x[0, i], rate + 1) - before
+
+
+@compiled
+def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    shape, odds, known = prior[0] + stats[1], 1 / (prior[1] + stats[0]), np.zeros(SMALL)
+    for i in range(len(out)):
+        count = x[0, i]
+        if count >= SMALL:
+            out[i] += log_negative_binomial(count, shape, odds)
+        elif not math.isnan(count):
+            if known[int(count)] == 0:
+                known[int(count)] = log_negative_binomial(count, shape, odds)
+            out[i] += known[int(count)]
 
 
 @lean
@@ -101,7 +115,11 @@ class GammaPoisson(Family):
         _log_likelihood,
         _draw_cells,
         _log_carrier,
+        log_density=_log_density,
     )
+
+    def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
+        refuse_totals(columns, np.nansum(values, axis=0), "GammaPoisson")
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

@@ -34,13 +34,13 @@ class Likelihood:
     values : ndarray
         The cells, rows by columns.
     predicting : bool
-        Whether to compile `draw_cells`, which sampling does not need.
+        Whether to compile `draw_cells` and `log_density`, which sampling does not need.
     """
 
     def __init__(
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
-        self._unused = {} if predicting else {"draw_cells": None}
+        self._unused = {} if predicting else {"draw_cells": None, "log_density": None}
         self.order = [position for group in groups for position in group.positions]
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}

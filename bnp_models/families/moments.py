@@ -54,4 +54,9 @@ def add_normal(mean: float, variance: float, x: np.ndarray, out: np.ndarray) -> 
 @lean
 def log_beta(a: float, b: float) -> float:
     """Log of the beta function."""
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    small, large = min(a, b), max(a, b)
+    if large < 1e6:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    # Stirling's series for lgamma(a + b) - lgamma(large), whose two terms would cancel.
+    rise = (large - 0.5) * math.log1p(small / large) + small * (math.log(a + b) - 1)
+    return math.lgamma(small) - rise + small / (a + b) / (12 * large)

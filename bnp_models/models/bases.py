@@ -59,6 +59,7 @@ def read_with_bases(
         measure = measures.pop(kind, None) or _default_measure(kind, len(positions), not views)
         group = Group(type(measure), tuple(table.columns[j] for j in positions), positions)
         bases.append(Base(group, _hypers(measure, group, table.values[:, positions], views)))
+        measure.check_cells(group.columns, table.values[:, positions])
         if kind == "real":
             _warn_if_degenerate(bases[-1], table.values[:, positions])
     for kind, measure in measures.items():

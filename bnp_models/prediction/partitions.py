@@ -69,7 +69,7 @@ class PartitionPredictive(Predictive):
         total, shares, familiar = np.zeros(len(x)), {}, np.ones(len(x))
         for slot, blocks, restaurant in self._restaurants(draw):
             log_density, shares[slot] = seat_rows(blocks, restaurant, batch, rows)
-            total += log_density + log_carriers(blocks, batch)
+            total += log_density
             familiar *= 1 - shares[slot][:, -1]
         return Seating(total, shares, 1 - familiar)
 

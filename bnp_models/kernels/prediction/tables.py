@@ -16,7 +16,7 @@ from bnp_models.families.blocks import (
     block_log_carrier,
     draw_cells,
     gather,
-    log_predictive,
+    log_density,
 )
 from bnp_models.kernels.draws import draw_weighted
 from bnp_models.kernels.mixture.state import count_occupied
@@ -82,7 +82,7 @@ def _set_urn(restaurant: Restaurant, row: int, weights: np.ndarray) -> None:
 def seat_rows(
     blocks: Blocks, restaurant: Restaurant, batch: np.ndarray, own: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's log density without the carriers, and its probability of each table.
+    """Return each row's log density, and its probability of each table.
 
     `batch` is columns by rows, and `own` says which row of the data each one is, or NEW_ROW.
     """
@@ -90,15 +90,15 @@ def seat_rows(
     log_p, one = np.zeros((n_tables, len(own))), np.empty((len(batch), 1))
     for k in range(n_tables):
         if restaurant.sizes[k] or k == n_tables - 1:
-            log_predictive(blocks, restaurant.stats[k], batch, log_p[k])
-    log_density, shares = np.empty(len(own)), np.empty((len(own), n_tables))
+            log_density(blocks, restaurant.stats[k], batch, log_p[k])
+    scores, shares = np.empty(len(own)), np.empty((len(own), n_tables))
     for i, row in enumerate(own):
         _set_urn(restaurant, row, shares[i])
         if row != NEW_ROW and shares[i, restaurant.z[row]]:
             k = restaurant.z[row]
             gather(blocks, batch, np.full(1, i), one)
             rest = _stats_without(blocks, restaurant, k, row, zeros)
-            log_predictive(blocks, rest, one, log_p[k, i : i + 1])
+            log_density(blocks, rest, one, log_p[k, i : i + 1])
         largest, total = -math.inf, 0.0
         for k in range(n_tables):
             largest = max(largest, log_p[k, i] if shares[i, k] else -math.inf)
@@ -107,8 +107,8 @@ def seat_rows(
             total += shares[i, k]
         for k in range(n_tables):
             shares[i, k] /= total
-        log_density[i] = largest + math.log(total)
-    return log_density, shares
+        scores[i] = largest + math.log(total)
+    return scores, shares
 
 
 @compiled
