@@ -1,5 +1,6 @@
 """Turn whatever holds the user's data into a pandas frame, without changing the original."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,37 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame
 
 
+def in_memory(data: Any) -> Any:
+    """Compute Dask's data, turn Arrow's tables into frames, and masked cells into NaN.
+
+    NumPy would accept all of these, and drop their masks and names. Anything else is left alone.
+    """
+    if isinstance(data, xr.Dataset):
+        return data.copy(data={name: in_memory(each.data) for name, each in data.items()})
+    if isinstance(data, xr.DataArray):
+        return data.copy(deep=False, data=in_memory(data.data))
+    if hasattr(data, "__dask_graph__"):
+        data = data.compute()
+    if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
+        return [in_memory(row) for row in data]
+    if np.ma.isMaskedArray(data):
+        if data.dtype.names:
+            return pd.DataFrame({name: in_memory(data[name]) for name in data.dtype.names})
+        kind = data.dtype if data.dtype.kind in "fc" else float if data.dtype.kind in "biu" else "O"
+        return np.ma.filled(data.astype(kind), np.nan)
+    native = isinstance(data, pd.DataFrame | pd.Series) or _is_polars(data)
+    if not native and (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")):
+        with suppress(pa.ArrowInvalid):  # A lone column is not a table.
+            return pa.table(data).to_pandas()
+    return data
+
+
+def _is_polars(data: object) -> bool:
+    return type(data).__module__.startswith("polars")
+
+
 def _convert(data: Any) -> pd.DataFrame:
+    data = in_memory(data)
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
@@ -35,14 +66,14 @@ def _convert(data: Any) -> pd.DataFrame:
         return data.to_dataframe()[list(data.data_vars)]
     if isinstance(data, xr.DataArray) and data.ndim in (1, 2):
         return _convert(data.to_pandas())
-    if type(data).__module__.startswith("polars"):
+    if _is_polars(data):
         return _from_polars(data)
     if is_symbolic(data):
         raise TypeError(
             "data is a PyMC variable. Pass its values; pm.Data cannot hold missing cells."
         )
     if isinstance(data, dict):
-        return pd.DataFrame(data)
+        return pd.DataFrame({name: in_memory(cells) for name, cells in data.items()})
     if hasattr(data, "toarray"):
         raise TypeError("data is a sparse matrix. Pass data.toarray(): every cell is modelled.")
     if isinstance(data, str) or hasattr(data, "__fspath__"):
@@ -67,8 +98,6 @@ def _from_polars(data: Any) -> pd.DataFrame:
 
 
 def _from_array(data: Any) -> pd.DataFrame:
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.frames import as_frame
+from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.table import quoted, warn_of_spellings
 
 MANY_NODES, MOST_NODES = 500, 2000
@@ -27,6 +27,10 @@ def as_graph(graph: Any, directed: bool | None = None, unobserved: Any = None) -
     """Validate an adjacency matrix, an edge list or a networkx graph."""
     if not isinstance(directed, bool | np.bool_ | None):
         raise TypeError(f"directed must be True, False or None, got {directed!r}.")
+    shape: Any = () if hasattr(graph, "columns") else getattr(graph, "shape", ())
+    if len(shape) == 2 and shape[0] == shape[1]:  # Before it is computed, or made dense.
+        _check_size(shape[0])
+    graph, unobserved = in_memory(graph), in_memory(unobserved)
     if hasattr(graph, "is_directed"):
         links, nodes = _from_networkx(graph)
         directed = graph.is_directed() if directed is None else directed
@@ -127,9 +131,6 @@ def _from_edge_list(frame: pd.DataFrame, directed: bool) -> tuple[np.ndarray, pd
 
 
 def _from_matrix(graph: Any) -> tuple[np.ndarray, pd.Index]:
-    shape: Any = getattr(graph, "shape", ())
-    if len(shape) == 2 and shape[0] == shape[1]:  # Before a sparse matrix is made dense.
-        _check_size(shape[0])
     frame = as_frame(graph.toarray() if hasattr(graph, "toarray") else graph)
     nodes, n = frame.index, len(frame)
     if frame.shape != (n, n):

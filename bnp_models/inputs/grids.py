@@ -15,6 +15,7 @@ import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from python_calamine import CalamineError, SheetVisibleEnum
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.numerals import NUMBER, is_number
@@ -24,13 +25,19 @@ Line = tuple[int, list[str]]  # A line's number in the file, and its cells.
 SEPARATORS = "\t;|,"  # In order of preference, as only the comma is common inside cells.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 LINES_TO_JUDGE = 200
+NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
+    b"\x89HDF": "a netCDF or HDF5 file, not a table. Open a result with xarray.open_datatree",
+    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "a netCDF file, not a table. Open it with xarray",
+    b"%PDF-": "a PDF file, not a table",
+}
+FORMATS = "Save the table as CSV, Excel or Parquet."
 
 
 class TextFile:
     """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
 
     def __init__(self, path: Path, separator: str | None, encoding: str | None) -> None:
-        self.raw = _as_utf8(_unpacked(path), encoding)
+        self.raw = _as_utf8(_require_text(_unpacked(path), separator, encoding), encoding)
         if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
             self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
         self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
@@ -80,6 +87,21 @@ class TextFile:
 def _unpacked(path: Path) -> bytes:
     raw = path.read_bytes()
     return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+
+
+def _require_text(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
+    for start, what in NOT_TABLES.items():
+        if raw.startswith(start):
+            raise ValueError(f"It is {what}.")
+    head = raw[:8192].replace((separator or ",").encode(), b",")
+    # The detector also rejects some odd text, so it is asked only if there are control codes.
+    if (
+        not encoding
+        and re.search(rb"[\x01-\x08\x0e-\x19]", head)
+        and charset_normalizer.is_binary(head)
+    ):
+        raise ValueError(f"It is a binary file, not a table of text. {FORMATS}")
+    return raw
 
 
 def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
@@ -149,15 +171,27 @@ def _separator(text: str) -> str:
 
 
 def sheet_lines(path: Path, sheet: str | None, decimal: str | None) -> list[Line]:
-    """Return the lines of a workbook's one sheet with cells, or of the chosen one."""
-    options = {"header": None, "dtype": object, "keep_default_na": False, "engine": "calamine"}
-    sheets = {k: v for k, v in pd.read_excel(path, sheet_name=None, **options).items() if v.size}
-    if sheet is None and len(sheets) < 2:
-        chosen = next(iter(sheets.values()), pd.DataFrame())
-    elif (chosen := sheets.get(sheet)) is None:
+    """Return the lines of a workbook's one visible sheet with cells, or of the chosen one."""
+    try:
+        workbook = pd.ExcelFile(path, engine="calamine")
+    except CalamineError as error:
         raise ValueError(
-            f"Choose one of its sheets, {quoted(list(sheets))}, with sheet= (--sheet)."
-        )
+            f"It is an archive or a document, not a table, or else a damaged workbook "
+            f"({error}). {FORMATS}"
+        ) from None
+    with workbook:
+        sheets = pd.read_excel(workbook, None, header=None, dtype=object, keep_default_na=False)
+        shown = {
+            s.name for s in workbook.book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+        }
+    sheets = {name: cells for name, cells in sheets.items() if cells.size}
+    visible = [name for name in sheets if name in shown]
+    if sheet is None and (len(visible) == 1 or not sheets):
+        chosen = sheets[visible[0]] if sheets else pd.DataFrame()
+    elif (chosen := sheets.get(sheet)) is None:
+        hidden = [name for name in sheets if name not in shown]
+        names = [quoted(visible)] * bool(visible) + [f"the hidden {quoted(hidden)}"] * bool(hidden)
+        raise ValueError(f"Choose one of its sheets, {' or '.join(names)}, with sheet= (--sheet).")
 
     def as_text(cell: Any) -> str:
         if not isinstance(cell, float):

@@ -11,11 +11,14 @@ import pandas as pd
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.frames import as_frame
+from bnp_models.inputs.labels import REMEDIES, text_kind
+from bnp_models.inputs.repeats import warn_of_repeats
 
 TYPES = ("real", "count", "binary", "categorical", "ignore")
 LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
 ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
 SMALLEST_COUNT = 5  # Whole numbers that never come down this far are rounded measurements.
+LARGEST_COUNT = 2**53  # Beyond this, floats skip whole numbers.
 MOST_LEVELS = 1000
 FEW_LEVELS = 8  # Up to this many labels with digits, such as "18-25", are usually meant as labels.
 
@@ -58,7 +61,7 @@ def column_types(data: Any, types: Mapping[Any, str] | str | None = None) -> pd.
 
     Parameters
     ----------
-    data : array, pandas or polars frame, or xarray object
+    data : array, pandas, polars, Dask or Arrow frame, or xarray object
         Rows are observations.
     types : dict or str, optional
         Overrides, as the model factories take them: a column's name mapped to ``"real"``,
@@ -101,8 +104,11 @@ def as_table(
             if kind == "ignore":
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
+            guessed = name not in chosen and frame[name].dtype != "category"
+            # This comes first, as it may be why there are too many categories.
+            told = guessed and kind in ("binary", "categorical") and _warn_of_text(frame[name])
             column, cells = _encode(frame[name], kind)
-            if name not in chosen and frame[name].dtype != "category":
+            if guessed and not told:
                 _warn_of_numbers(column)
             columns.append(column)
             values.append(cells)
@@ -114,7 +120,9 @@ def as_table(
     if left_out:
         advice = "Set types= (--type) to choose for yourself."
         warn(f"Not modelled: {_listing(left_out)}. {advice}", DataWarning)
-    return Table(np.array(values).T, tuple(columns), frame.index)
+    table = Table(np.array(values).T, tuple(columns), frame.index)
+    warn_of_repeats(table.values, [bool(column.levels) for column in columns])
+    return table
 
 
 def as_real_table(data: Any) -> Table:
@@ -123,8 +131,9 @@ def as_real_table(data: Any) -> Table:
     flags = [name for name, cells in frame.items() if pd.api.types.infer_dtype(cells) == "boolean"]
     for name, cells in frame.drop(columns=flags).items():
         if cells.dtype.kind == "O" and _infer(cells, "real")[0] in ("binary", "categorical"):
+            held = text_kind(_present(cells)) or "labels"
             raise ValueError(
-                f"Column {name!r} holds labels, and this model takes numbers. Drop it."
+                f"Column {name!r} holds {held}, and this model takes numbers. Drop it."
             )
     return as_table(frame, dict.fromkeys(flags, "real"), numbers="real")
 
@@ -187,9 +196,11 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
         distinct = present.nunique()
         if distinct == 1 and numbers is None:
             return "ignore", "constant"
+        text = text_kind(present)
         if len(present) >= ROWS_TO_JUDGE and distinct > 0.9 * len(present):
-            return "ignore", "an identifier: nearly every row has its own label"
-        return ("binary", "two labels") if distinct == 2 else ("categorical", f"{distinct} labels")
+            return "ignore", f"{text or 'an identifier'}: nearly every row has its own label"
+        kind, labels = ("binary", "two") if distinct == 2 else ("categorical", distinct)
+        return kind, f"{text}, read as {labels} labels" if text else f"{labels} labels"
     x = as_numbers(present)
     whole = bool(np.all(x == np.round(x)))
     if numbers_rows(x, len(x)):
@@ -202,6 +213,8 @@ def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
         return "real", "numbers with fractions"
     if x.min() == 0 and x.max() == 1:
         return "binary", "only 0 and 1"
+    if x.max() > LARGEST_COUNT:
+        return "real", "whole numbers too large to be exact counts"
     if 0 <= x.min() <= SMALLEST_COUNT:
         return "count", f"whole numbers from {x.min():g}"
     return "real", "whole numbers that are negative or far from zero"
@@ -257,7 +270,11 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
     name = str(series.name)
     _present(series)
     if kind in ("real", "count"):
-        return Column(name, kind), as_numbers(series, counts=kind == "count")
+        x = as_numbers(series, counts=kind == "count")
+        if kind == "count":
+            advice = f"Counts are exact only up to 2**53. Set types={{{name!r}: 'real'}} (--type)."
+            _refuse(series, x > LARGEST_COUNT, "is a count, but has", advice)
+        return Column(name, kind), x
     cells = blank_as_missing(series)
     if cells.dtype.kind in "iuf":
         as_numbers(cells)
@@ -278,6 +295,19 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
         )
     warn_of_spellings(f"Column {name!r}", levels)
     return Column(name, kind, levels), codes
+
+
+def _warn_of_text(series: pd.Series) -> bool:
+    """Tell the user of dates or sentences that become categories. Return whether there are any."""
+    present = _present(series)
+    if text := text_kind(present):
+        warn(
+            f"Column {series.name!r} holds {text}, such as {str(present.iloc[0])[:40]!r}, and is "
+            f"modelled as unrelated categories. {REMEDIES[text]}, drop the column, or confirm it "
+            "with types= (--type).",
+            DataWarning,
+        )
+    return text is not None
 
 
 def _warn_of_numbers(column: Column) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.repeats import warn_of_repeats
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Column, Table, numbers_rows, quoted
 
@@ -26,7 +27,7 @@ def columns_checked() -> Iterator[None]:
 
 
 def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
-    """Warn of row numbers, and of columns that dwarf the rest, judging by a random sample."""
+    """Warn of row numbers, copied rows and columns that dwarf the rest, judging by a sample."""
     if not _checking.get() or len(sample) < ROWS_TO_JUDGE:
         return
     unnamed = [f"x{j}" for j in range(sample.shape[1])]
@@ -43,3 +44,4 @@ def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
         columns = tuple(Column(name, "real") for name in names[~numbering])
         table = Table(sample[:, ~numbering].astype(float), columns, pd.RangeIndex(len(sample)))
         warn_if_dominated(table, "X through scikit-learn's StandardScaler first")
+        warn_of_repeats(table.values, [False] * len(columns), len(sample) / n_rows)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.frames import in_memory
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, START_ROWS
@@ -231,7 +232,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
 
 
 def _groups(groups: Any, rows: Any) -> np.ndarray:
-    groups = np.zeros(len(rows), int) if groups is None else np.asarray(groups)
+    groups = np.zeros(len(rows), int) if groups is None else np.asarray(in_memory(groups))
     if groups.shape != (len(rows),) or pd.isna(groups).any():
         raise ValueError(f"groups must have a label, not missing, for each of {len(rows)} rows.")
     return groups

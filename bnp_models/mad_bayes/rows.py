@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.utils.validation import validate_data
 
 from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.frames import in_memory
 
 BLOCK_ROWS = 16_384
 FIRST_EPOCH = 4  # Blocks. Each later epoch is twice as long, as proposals get rarer.
@@ -91,7 +92,9 @@ class DaskRows(Rows):
         x = x[:].compute_chunk_sizes() if np.isnan(x.shape).any() else x
         if 0 in x.shape:
             raise ValueError(f"X is empty: its shape is {x.shape}.")
-        self.x = x.rechunk({1: -1}).astype("float32" if x.dtype == "float32" else "float64")
+        x = x.astype("float32" if x.dtype == "float32" else "float64")
+        # Any block may have a mask, whatever the array says of itself.
+        self.x = x.map_blocks(np.ma.filled, np.nan, meta=np.empty((0, 0), x.dtype)).rechunk({1: -1})
         self.sizes = np.array(self.x.chunks[0])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self._blocks = self.x.to_delayed().ravel()
@@ -125,13 +128,14 @@ def _check_finite(x: np.ndarray, names: Any = None) -> None:
         suspect = not np.isfinite(x.sum(dtype=float))
     if suspect and len(bad := np.flatnonzero(~np.isfinite(x).all(0))):
         column = bad[0] if names is None else repr(str(names[bad[0]]))
-        raise ValueError(f"Column {column} of X has NaN or infinity. Fill or drop those rows.")
+        raise ValueError(
+            f"Column {column} of X has NaN, infinity or masked cells. Fill or drop those rows."
+        )
 
 
 def _in_memory(estimator: Any, X: Any, reset: bool) -> np.ndarray:
     """Validate as scikit-learn does, but name the column at fault."""
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked cells, and this estimator needs complete rows.")
+    X = in_memory(X)
     for name, cells in X.items() if isinstance(X, pd.DataFrame) else ():
         if cells.dtype.kind == "O" and pd.to_numeric(cells.dropna(), errors="coerce").hasnans:
             raise ValueError(f"Column {name!r} of X holds labels, not numbers. Drop or encode it.")

@@ -32,7 +32,17 @@ def read(data: Any, intercept: bool, standardize: bool) -> Table:
         raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
     if not standardize:
         warn_if_dominated(table, "standardize=True")
+    _warn_if_binary(table.values)
     return table
+
+
+def _warn_if_binary(x: np.ndarray) -> None:
+    if len(x) >= ROWS_TO_JUDGE and np.all((x == 0) | (x == 1) | np.isnan(x)):
+        warn(
+            "The table has only 0 and 1, and this model's noise is Gaussian, so it will add "
+            "features to fit single cells. Use bnp.IBP with your own Bernoulli likelihood.",
+            DataWarning,
+        )
 
 
 def _varying(table: Table) -> Table:

@@ -69,6 +69,7 @@ def test_no_step_raises_the_objective(seed):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.filterwarnings("ignore:20 of 320 rows repeat:bnp_models.DataWarning")  # On purpose.
 def test_objectives_equal_a_recomputation(seed, dtype):
     x, rng = awkward(seed, dtype)
     groups, exact = rng.integers(4, size=len(x)), x.astype(float)
