@@ -94,12 +94,10 @@ def _require_text(raw: bytes, separator: str | None, encoding: str | None) -> by
         if raw.startswith(start):
             raise ValueError(f"It is {what}.")
     head = raw[:8192].replace((separator or ",").encode(), b",")
-    # The detector also rejects some odd text, so it is asked only if there are control codes.
-    if (
-        not encoding
-        and re.search(rb"[\x01-\x08\x0e-\x19]", head)
-        and charset_normalizer.is_binary(head)
-    ):
+    # The detector also rejects some odd text, so it is asked only about many control codes.
+    controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]", head)) > 2 + len(head) / 500
+    declared = encoding or raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if controls and not declared and charset_normalizer.is_binary(head):
         raise ValueError(f"It is a binary file, not a table of text. {FORMATS}")
     return raw
 

@@ -86,6 +86,15 @@ def test_a_binary_file_is_called_no_table(tmp_path, name, write, message):
         bnp.read_table(tmp_path / name)
 
 
+def test_text_with_control_codes_is_not_called_binary(tmp_path):
+    for content in (
+        ("a,b\n" + "привет😀,мир\n" * 3000).encode("utf-16"),
+        b"a,b\nx\x02y,1\nz\xe9,2\n",
+    ):
+        (tmp_path / "a.csv").write_bytes(content)
+        assert list(bnp.read_table(tmp_path / "a.csv")) == ["a", "b"]
+
+
 def test_a_parquet_folder_is_read_and_any_other_refused(tmp_path):
     with pytest.raises(ValueError, match="folder with no files"):
         bnp.read_table(tmp_path)
