@@ -3,10 +3,15 @@
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
-from bnp_models.compiling import closure, decorators
+from bnp_models.compiling import closure, fingerprint, fingerprints
+from bnp_models.distributions import counts, labels
 from bnp_models.kernels.mixture.sweep import sweep
 
 KERNELS = """
@@ -40,7 +45,7 @@ def run(tmp_path):
 
 def test_numba_still_reads_our_cache_stamp():
     index = sweep._cache._cache_file
-    assert decorators._fingerprint(sweep.__module__) in index._source_stamp
+    assert fingerprint(sweep.py_func) in index._source_stamp
     assert "_source_stamp" in type(index)._load_index.__code__.co_names
 
 
@@ -62,3 +67,38 @@ def test_kernels_run_where_no_folder_is_writable(run, tmp_path):
     blocked.touch()  # Unlike permissions, this stops the superuser too.
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(blocked))
     assert [run(2, **homes), run(2, **homes)] == ["2.0 0", "2.0 0"]
+
+
+def test_a_full_disk_costs_only_the_cache(run, tmp_path):
+    limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (3000, 3000))"
+    assert run(1) == "1.0 0"
+    changed = KERNELS.replace("x[i]", "x[i] + 5")
+    (tmp_path / "kernels.py").write_text(changed.replace("\n@lean", f"{limit}\n@lean"))
+    assert [run(1), run(1)] == ["6.0 0", "6.0 0"]
+
+
+def test_a_constant_from_another_file_is_part_of_the_key(monkeypatch, tmp_path):
+    def key(constant):
+        package = tmp_path / constant / "bnp_models"
+        (package / "deep").mkdir(parents=True)
+        (package / "deep/numbers.py").write_text(f"TINY = {constant}")
+        (package / "deep/__init__.py").write_text("from bnp_models.deep.numbers import TINY")
+        (package / "kernel.py").write_text("from bnp_models.deep import (\n    TINY,\n)")
+        monkeypatch.setattr(fingerprints, "ROOT", package.parent)
+        return fingerprint(eval(compile("lambda: 0", package / "kernel.py", "eval")))
+
+    assert key("1") != key("2")
+
+
+def test_pytensors_cache_of_our_operations_has_a_version(monkeypatch):
+    for module, op in ((counts, counts.CountUsed(1)), (labels, labels.Widen())):
+        before = numba_funcify_and_cache_key(op)[1]
+        monkeypatch.setattr(module, "fingerprint", lambda _: 1)
+        assert numba_funcify_and_cache_key(op)[1] not in (None, before)
+
+
+def test_dependencies_whose_insides_we_use_have_bounds():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    bounds = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    assert "0.99" not in bounds["numba"]
+    assert "2025.8" not in bounds["xarray"]  # It cannot write a tree to memory.

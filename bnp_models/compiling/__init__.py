@@ -2,6 +2,7 @@
 
 from bnp_models.compiling.addresses import address_of, indirect
 from bnp_models.compiling.decorators import NO, YES, closure, compiled, inlined, lean, summing
+from bnp_models.compiling.fingerprints import fingerprint
 
 __all__ = [
     "NO",
@@ -9,6 +10,7 @@ __all__ = [
     "address_of",
     "closure",
     "compiled",
+    "fingerprint",
     "indirect",
     "inlined",
     "lean",

@@ -1,13 +1,20 @@
 """Call a kernel through the address of its machine code."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+_INTERPRETED: dict[int, Callable[..., object]] = {}  # By id, when NUMBA_DISABLE_JIT is set.
 
 
 def address_of(kernel: Any, signature: Any) -> int:
     """Compile `kernel` and return the address of its machine code in this process."""
+    if numba.config.DISABLE_JIT:
+        _INTERPRETED[id(kernel)] = kernel
+        return id(kernel)
     kernel.compile(signature)
     result = kernel.overloads[signature.args]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
@@ -19,6 +26,8 @@ def indirect(signature: Any) -> Any:
     A move that calls the families this way is compiled once for all of them, and a family is
     compiled only when a model uses it.
     """
+    if numba.config.DISABLE_JIT:
+        return lambda address, arguments: _INTERPRETED[address](*arguments)
 
     @intrinsic
     def call(typing_context: Any, address: Any, arguments: Any) -> Any:

@@ -1,9 +1,6 @@
 """Numba's options and its cache."""
 
-import functools
-import hashlib
-import inspect
-import sys
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,28 +12,14 @@ from bnp_models.compiling.kernel import Kernel
 YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
 
-@functools.cache
-def _fingerprint(module_name: str) -> str:
-    """Hash a module's source with that of every module of ours that it takes a name from."""
-    module = sys.modules[module_name]
-    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
-    ours = sorted(home for home in homes - {module_name} if home.startswith("bnp_models."))
-    text = inspect.getsource(module) + "".join(map(_fingerprint, ours))
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
 def _jit(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
+    if numba.config.DISABLE_JIT:
+        return function
     options |= {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     kernel = Kernel(function, targetoptions=options)
     if cache:
-        try:
+        with contextlib.suppress(RuntimeError):  # No folder is writable, so compile every time.
             kernel.enable_caching()
-        except RuntimeError:  # No folder is writable, so compile in every process.
-            return kernel
-        # Numba watches one file only, and would keep stale copies of what a kernel calls.
-        # Bounds checking is not part of its cache key either.
-        stamp = (_fingerprint(function.__module__), numba.config.BOUNDSCHECK)
-        kernel._cache._cache_file._source_stamp = stamp
     return kernel
 
 

@@ -13,7 +13,8 @@ from bnp_models.compiling import indirect, lean
 from bnp_models.families.family import SIGNATURES, Kernels
 
 _RANGES = [f"{part}_{end}" for part in ("x", "prior", "stats", "atom") for end in ("from", "to")]
-LAYOUT = np.dtype([(field, np.int64) for field in (*_RANGES, *Kernels._fields)], align=True)
+_FIELDS = [(field, np.int64) for field in (*_RANGES, *Kernels._fields)]
+LAYOUT = np.dtype((np.record, _FIELDS), align=True)  # Records have attributes in Python too.
 
 _add_rows = indirect(SIGNATURES.add_rows)
 _log_marginal = indirect(SIGNATURES.log_marginal)
@@ -137,7 +138,7 @@ def draw_cells(
 def fill(rng: np.random.Generator, blocks: Blocks, atom: np.ndarray, row: int) -> None:
     """Redraw a row's missing cells in joint blocks. An empty `atom` stands for the prior."""
     for b in blocks.layout:
-        if b.fill != 0:
+        if b["fill"] != 0:  # As an attribute, it is a method of NumPy's.
             prior, own = blocks.prior[b.prior_from : b.prior_to], atom[b.atom_from : b.atom_to]
             x, filled = blocks.x[b.x_from : b.x_to], blocks.filled[b.x_from : b.x_to]
-            _fill(b.fill, (rng, prior, own, x, row, filled))
+            _fill(b["fill"], (rng, prior, own, x, row, filled))

@@ -24,7 +24,7 @@ from bnp_models.kernels.features.design import (
 )
 from bnp_models.kernels.features.state import Data, Scales
 
-NUMBERS = np.dtype([("leverage", float), ("n_missing", np.int64), ("top", np.int64)])
+NUMBERS = np.dtype((np.record, [("leverage", float), ("n_missing", np.int64), ("top", np.int64)]))
 
 
 class Predictive(NamedTuple):
