@@ -45,7 +45,7 @@ def stages(name, n, draws):
     findings = recipe.findings(idata)
     yield
     with tempfile.TemporaryDirectory() as folder:
-        files.write_posterior(idata, Path(folder, "posterior.nc"))
+        files.write_netcdf(idata, Path(folder, "posterior.nc"))
         files.write_table(findings.labels, Path(folder, "labels.csv"))
         page.render(findings, name, {}, [])
     yield

@@ -48,6 +48,9 @@ def fit(
     draws: Annotated[int | None, typer.Option(min=4, help="Kept per chain. Default: 1000.")] = None,
     tune: Annotated[int | None, typer.Option(min=0, help="Discarded first. Default: 1000.")] = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4.")] = None,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="Chains or threads at once. Default: all cores.")
+    ] = None,
     thin: Annotated[int | None, typer.Option(min=1, help="Multiplies the work per draw.")] = None,
     penalty: Annotated[
         float | None, typer.Option(help="dp-means, bp-means: the price of a component.")
@@ -102,6 +105,7 @@ def fit(
             "--draws": draws,
             "--tune": tune,
             "--chains": chains,
+            "--cores": cores,
             "--thin": thin,
             "--cap": cap,
             # The penguins mix grams with millimetres.
@@ -129,6 +133,7 @@ def fit(
         show(listing)
     say()
     say(f"Found {findings.headline}. Open {folder.path / 'report.html'}")
+    raise typer.Exit(folder.diverted)
 
 
 def _read(file: Path | None, columns: list[str] | None, model: ModelName, **reading: Any) -> Any:

@@ -51,7 +51,7 @@ def limit(
         table = table.rename(columns={"exact_mean": "exact"}).round({"mcse": 3, "r_hat": 3})
         if folder:
             with telling_what_is_saved(folder):
-                folder.save("limit.nc", lambda to: result.to_netcdf(to, engine="h5netcdf"))
+                folder.save("limit.nc", lambda to: files.write_netcdf(result, to))
                 for _, png in page.drawn([Picture("", lambda: bnp.plots.limit(result))]):
                     folder.save("limit.png", partial(Path.write_bytes, data=png))
     show(Listing("Non-degenerate restaurants", explanation, table))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bnp_models as bnp
+from bnp_models import interrupts
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.inputs.graph import as_edge_list
@@ -14,12 +15,12 @@ from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.mad_bayes.columns import columns_checked
 from bnp_models.posterior.result import component
 from bnp_models.report.estimates import Estimate, estimate_findings
-from bnp_models.report.files import Folder, write_posterior, write_table
+from bnp_models.report.files import Folder, write_netcdf, write_table
 from bnp_models.report.findings import Findings, feature_findings, mixture_findings
 from bnp_models.report.network import network_findings
 from bnp_models.report.views import view_findings
 
-SAMPLING = {"--draws": "draws", "--tune": "tune", "--chains": "chains", "--thin": "thin"}
+SAMPLING = {f"--{name}": name for name in ("draws", "tune", "chains", "cores", "thin")}
 Fit = Callable[[int, Folder], tuple[Findings, dict[str, Any]]]
 
 
@@ -33,7 +34,7 @@ class Recipe(NamedTuple):
 
 
 _LINEAR = SAMPLING | {"--cap": "max_features", "--standardize": "standardize", "--image-shape": ""}
-_MAD = {"--penalty": "penalty", "--standardize": "standardize"}
+_MAD = {"--penalty": "penalty", "--cores": "n_threads", "--standardize": "standardize"}
 MODELS = {
     "dp-mixture": Recipe(
         "a Dirichlet-process mixture",
@@ -113,7 +114,9 @@ def _plan_sampling(factory: Any, data: Any, arguments: dict[str, Any]) -> Any:
     def fit(seed: int, folder: Folder) -> tuple[Any, Table | None]:
         # The checks come with the findings, once the draws are safe.
         idata = bnp.sample(model, random_seed=seed, compute_convergence_checks=False, **options)
-        folder.save("posterior.nc", lambda to: write_posterior(idata, to))
+        folder.save("posterior.nc", lambda to: write_netcdf(idata, to))
+        if interrupts.terminated.is_set():  # The next signal will be a kill.
+            raise KeyboardInterrupt("Terminated.")
         part = component(idata)
         return idata, part.table if "columns" in part.spec else None
 

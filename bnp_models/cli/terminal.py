@@ -1,6 +1,7 @@
 """Tables, warnings and errors in the terminal. Users' text is never read as markup."""
 
 import contextlib
+import itertools
 import sys
 import warnings
 from collections.abc import Iterator
@@ -76,6 +77,7 @@ def show(listing: "Listing") -> None:
 def plain_messages(on_ctrl_c: type[BaseException] = KeyboardInterrupt) -> Iterator[list[str]]:
     """Print warnings and input errors as single sentences, and collect the warnings."""
     seen: list[str] = []
+    interrupts.terminated.clear()
 
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
@@ -93,7 +95,7 @@ def plain_messages(on_ctrl_c: type[BaseException] = KeyboardInterrupt) -> Iterat
             raise typer.Exit(1) from None
         except (KeyboardInterrupt, Stopped) as interrupt:
             say(str(interrupt) or "Stopped.", stderr=True)
-            raise typer.Exit(130) from None
+            raise typer.Exit(143 if interrupts.terminated.is_set() else 130) from None
 
 
 @contextlib.contextmanager
@@ -102,6 +104,6 @@ def telling_what_is_saved(folder: "Folder") -> Iterator[None]:
     try:
         yield
     except BaseException:
-        if folder.saved:
-            say(f"Saved in {folder.path}: {', '.join(folder.saved)}.", stderr=True)
+        for place, files in itertools.groupby(folder.saved, lambda file: file.parent):
+            say(f"Saved in {place}: {', '.join(file.name for file in files)}.", stderr=True)
         raise

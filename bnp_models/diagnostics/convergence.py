@@ -1,6 +1,7 @@
 """ArviZ's convergence diagnostics, on quantities that labels cannot affect."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import arviz_stats
@@ -11,13 +12,20 @@ import xarray as xr
 from bnp_models.diagnostics.quantities import label_free
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.inputs.table import quoted
+from bnp_models.posterior.statistics import statistics
 
 R_HAT_LIMIT = 1.01
 STUCK_R_HAT = 1.1
 ESS_PER_CHAIN = 100
 
 
-def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd.DataFrame:
+def summary(
+    idata: xr.DataTree,
+    var_names: Sequence[str] | str | None = None,
+    *,
+    name: str | None = None,
+    ci_prob: float = 0.89,
+) -> pd.DataFrame:
     """Summarise a result with R-hat and effective sample sizes that mean something.
 
     Labels are arbitrary, so diagnostics of ``z``, or of parameters stored by label, are not.
@@ -27,6 +35,9 @@ def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd
     ----------
     idata : xarray.DataTree
         The result of `sample` or of ``pm.sample``.
+    var_names : str or sequence of str, optional
+        Only these, in this order: any of the quantities below, or any variable of the posterior,
+        even one that follows the labels.
     name : str, optional
         Limit the table to one component.
     ci_prob : float, default 0.89
@@ -36,16 +47,30 @@ def summary(idata: Any, *, name: str | None = None, ci_prob: float = 0.89) -> pd
     -------
     pandas.DataFrame
         The columns of ``arviz.summary``. The rows are the number of clusters, the largest
-        cluster's share of the rows, the entropy of the shares, the hyperparameters, your own
-        variables, and ``partition_distance``. That is the variation of information from one
+        cluster's share of the rows, the entropy of the shares, the hyperparameters, those of
+        your own variables that do not follow the labels, and ``partition_distance``. That is
+        the variation of information from one
         chain's last draw, for the chain that gives the worst R-hat: a large R-hat there means
         that chains disagree on the partition. Feature models have the number of active features,
         of those that cover 5% of the rows, the features per row, and ``structure_distance``
         instead; views add ``grouping_distance``, over pairs of columns. A quantity that never
         varies has R-hat 1.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> list(bnp.summary(idata, ["entropy", "concentration"]).index)
+    ['entropy', 'concentration']
     """
+    chosen = [var_names] if isinstance(var_names, str) else var_names
+    return summary_of(label_free(idata, name, chosen), ci_prob)
+
+
+def summary_of(quantities: xr.Dataset, ci_prob: float = 0.89) -> pd.DataFrame:
+    """Return the table of `summary` for some quantities."""
     tables = []
-    for key, draws in label_free(idata, name).data_vars.items():
+    for key, draws in quantities.data_vars.items():
         table = summarise(draws.astype(float), ci_prob)
         if str(draws.dims[-1]).endswith("anchor"):
             table = table.iloc[[int(np.argmax(table["r_hat"].fillna(0)))]].set_axis([key])
@@ -76,8 +101,7 @@ def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
 
 def convergence_problems(idata: Any, table: pd.DataFrame) -> list[Warning]:
     """Return a warning for each way in which a result and its `summary` look unreliable."""
-    sizes, messages = idata["posterior"].sizes, []
-    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    sizes, stats, messages = idata["posterior"].sizes, statistics(idata), []
     if "diverging" in stats and (n_divergent := int(stats["diverging"].sum())):
         messages.append(
             f"NUTS diverged {n_divergent} times. Raise target_accept or reparameterise."

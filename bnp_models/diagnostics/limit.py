@@ -17,7 +17,7 @@ from bnp_models.distributions.features import SparseCRPProduct
 from bnp_models.inputs.arguments import check_choice, check_count, check_size
 from bnp_models.processes.sparse_crp import check_product, simulate_sparse_crps
 from bnp_models.steps.dispatch import Gibbs
-from bnp_models.steps.workers import default_cores
+from bnp_models.steps.workers import choose_cores
 
 ROUTES = ("seating", "urns", "gibbs")
 CHAINS = 4
@@ -124,7 +124,7 @@ def gibbs_counts(
             draws // 2,
             tune=50,
             chains=CHAINS,
-            cores=cores or default_cores(model, CHAINS),
+            cores=choose_cores(model, CHAINS, cores),
             step=Gibbs(sweeps=max(2, n // 12)),  # A large table lives for about n sweeps.
             var_names=["count"],
             random_seed=rng.integers(2**32),

@@ -1,39 +1,51 @@
 """Quantities of a result that relabelling cannot change."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 from scipy.special import entr
 
+from bnp_models.errors import warn
+from bnp_models.inputs.arguments import check_choice
+from bnp_models.inputs.format import FOLLOWS_STATISTIC
+from bnp_models.inputs.table import quoted
+from bnp_models.posterior.coordinates import own_dims, samples_first
 from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
-from bnp_models.posterior.result import Component, component, components, samples_first
+from bnp_models.posterior.result import Component, component, components
+from bnp_models.posterior.statistics import row_dimensions, statistics
 from bnp_models.posterior.views import column_views, grouping_distance, least_size
 
 MOST_ANCHORS = 4
-MOST_ELEMENTS = 100  # Of one of the user's own variables.
+MOST_GUESSED = 100  # Elements of an array that a result does not describe.
+CHECKED_ELEMENTS = 200  # Of one variable, in a check that the user did not ask for.
 
 
-def _chosen_components(idata: Any, name: str | None) -> list[Component]:
+def _chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
     """Return the named component, or else all of them."""
-    if (found := components(idata)) and name is None:
-        return found
-    z = idata["posterior"].data_vars.get("z")
-    plausible = z is not None and z.dtype.kind == "i" and z.ndim > 2
-    return [component(idata, name)] if name is not None or plausible else []
+    if name is not None:
+        return [component(idata, name)]
+    found, posterior = components(idata), idata["posterior"].data_vars
+    bare = row_dimensions(idata).keys() - {part.spec["variables"]["z"] for part in found}
+    if not found and "z" in posterior and posterior["z"].dtype.kind == "i":
+        bare |= {"z"} if own_dims(posterior["z"]) else set()
+    return found + [component(idata, z) for z in sorted(bare) if z in posterior]
 
 
-def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
-    """Return the draws of every quantity that it makes sense to diagnose.
+def label_free(
+    idata: xr.DataTree, name: str | None = None, var_names: Sequence[str] | None = None
+) -> xr.Dataset:
+    """Return the draws of every quantity that it makes sense to diagnose, or of those named.
 
     A variable with an "anchor" dimension is a distance from the last draw of each of several
     chains. Chains that settle on different structures disagree about at least one of those.
     """
     parts, found = _chosen_components(idata, name), {}
     posterior = samples_first(idata["posterior"].to_dataset())
-    for part in (part for part in parts if part.has("z")):
+    stored = var_names is not None and all(key in posterior.data_vars for key in var_names)
+    for part in (part for part in parts if part.has("z") and not stored):
         prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
         measure = _partition_quantities if part.z.ndim == 3 else _feature_quantities
         for key, values in measure(part).items():
@@ -41,24 +53,54 @@ def label_free(idata: Any, name: str | None = None) -> xr.Dataset:
             dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
             found[prefix + key] = (dims, values)
     dataset = xr.Dataset(found, {"chain": posterior["chain"], "draw": posterior["draw"]})
-    ours = {v for part in components(idata) or parts for v in part.spec["variables"].values()}
+    if var_names is None:
+        free = _free_variables(idata, parts, users_too=name is None)
+        return dataset.assign({key: posterior[key] for key in free if key not in dataset})
+    known = {**dataset.data_vars, **posterior.data_vars}
+    for key in var_names:
+        check_choice("Each of var_names", key, known)
+    return xr.Dataset({key: known[key] for key in var_names})
+
+
+def spaced_elements(quantities: xr.Dataset) -> xr.Dataset:
+    """Keep evenly spaced elements of each long array. ArviZ takes milliseconds over each one."""
+    for key in quantities.data_vars:
+        while math.prod(quantities[key].shape[2:]) > CHECKED_ELEMENTS:
+            longest = max(quantities[key].dims[2:], key=quantities.sizes.__getitem__)
+            quantities = quantities.isel({longest: slice(None, None, 2)})
+    return quantities
+
+
+def _free_variables(idata: xr.DataTree, parts: list[Component], users_too: bool) -> list[str]:
+    """Return the hyperparameters, and the user's variables that do not follow the labels."""
+    stats, kept, doubtful = statistics(idata), list[str](), list[str]()
+    ours = {v for part in [*components(idata), *parts] for v in part.spec["variables"].values()}
     hypers = [part.spec["variables"][key] for part in parts for key in part.spec["hypers"]]
-    for key, variable in posterior.data_vars.items():
-        users = name is None and key not in ours and _cannot_follow_labels(variable, parts)
-        if key not in dataset and (key in hypers or users):
-            dataset[key] = variable
-    return dataset
+    for variable in idata["posterior"].data_vars.values():
+        if (key := str(variable.name)) in hypers:
+            kept.append(key)
+        elif users_too and key not in ours:
+            if (follows := stats.get(FOLLOWS_STATISTIC.format(key))) is None:
+                (doubtful if _may_follow_labels(variable, parts) else kept).append(key)
+            elif not follows.any():
+                kept.append(key)
+    if doubtful:
+        warn(
+            f"Left out: {quoted(doubtful)}. The result does not record whether they follow the "
+            "labels. If they do not, ask for them with var_names=.",
+            UserWarning,
+        )
+    return kept
 
 
-def _cannot_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
-    """Tell whether a user's variable is safe: a scalar, or a short array not shaped like slots."""
-    shape, slots = variable.shape[2:], [part.spec.get("slots") for part in parts]
+def _may_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
+    """Go by the shape, for an older result or a variable that was added after sampling."""
+    shape = [variable.sizes[dim] for dim in own_dims(variable)]
+    slots = [part.spec.get("slots") for part in parts]
     if not shape or not parts:
-        return True
+        return False
     shaped_like_slots = None in slots or any(n in shape for each in slots for n in each or ())
-    return (
-        variable.dtype.kind == "f" and math.prod(shape) <= MOST_ELEMENTS and not shaped_like_slots
-    )
+    return variable.dtype.kind != "f" or math.prod(shape) > MOST_GUESSED or shaped_like_slots
 
 
 def _partition_quantities(part: Component) -> dict[str, np.ndarray]:

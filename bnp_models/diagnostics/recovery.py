@@ -7,9 +7,11 @@ from typing import Any
 import arviz_stats
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
+from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
 from bnp_models.posterior.features import effect_draws, memberships
@@ -100,7 +102,10 @@ def check_recovery(
     True
     """
     part, truth = component(idata, name), truth if isinstance(truth, Mapping) else {"z": truth}
-    z = np.asarray(truth.get("z", ()))
+    z, row = truth.get("z", ()), part.z.dims[2]
+    if isinstance(z, xr.DataArray) and row in z.indexes:
+        z = in_order(z, row, part.rows).transpose(row, ...)
+    z = np.asarray(z)
     if z.shape[:1] != part.z.shape[2:3] or z.ndim != part.z.ndim - 2:
         shape = "one label" if part.z.ndim == 3 else "a line of labels"
         raise ValueError(f"truth needs {shape} for each of {len(part.rows)} rows, got {z.shape}.")

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import basic as numba_dispatch
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import compiled, fingerprint
 
 
 @compiled
@@ -51,7 +51,7 @@ class CountUsed(Op):
         return _count_labels if self.ndim == 1 else _count_columns
 
     def make_node(self, z: Any) -> Any:
-        return Apply(self, [pt.as_tensor(z)], [pt.lscalar()])
+        return Apply(self, [z], [pt.lscalar()])
 
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
         outputs[0][0] = np.array(self.kernel(inputs[0]))
@@ -65,7 +65,7 @@ def _compile(op: CountUsed, **kwargs: Any) -> Any:
     def count(z: np.ndarray) -> np.ndarray:
         return np.array(kernel(z))
 
-    return count
+    return count, fingerprint(_count_labels)  # PyTensor's cache outlives an upgrade of ours.
 
 
 def count_used(z: Any) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bnp_models.distributions.structure import StructureRV, label_dtype, rows_from
+from bnp_models.distributions.labels import label_dtype
+from bnp_models.distributions.structure import StructureRV, rows_from
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import (
     DISCOUNT,

@@ -13,7 +13,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bnp_models.distributions.crp import in_order_of_appearance
-from bnp_models.distributions.structure import StructureRV, label_dtype, rows_from, width_from
+from bnp_models.distributions.labels import label_dtype
+from bnp_models.distributions.structure import StructureRV, rows_from, width_from
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import (
     DISCOUNT,

@@ -9,15 +9,12 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import _support_point
 from pymc.logprob.abstract import _logprob
+from pytensor.graph import Apply, Variable
 from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
 from pytensor.tensor.random.op import RandomVariable
 
+from bnp_models.distributions.labels import with_labels
 from bnp_models.inputs.arguments import check_count, is_symbolic
-
-
-def label_dtype(n_labels: int) -> str:
-    """Return the smallest signed integer type that holds the labels 0 .. n_labels - 1."""
-    return np.min_scalar_type(-n_labels).name
 
 
 def as_float(value: Any) -> Any:
@@ -69,6 +66,9 @@ class StructureRV(RandomVariable):
         """Create the variable. This is the `rv_op` that PyMC's `Distribution.dist` calls."""
         rng = pt.random.shared_rng(seed=None) if rng is None else rng
         return op(*map(as_float, parameters), size=size, rng=rng, return_next_rng=True)[1]
+
+    def make_node(self, *inputs: Variable) -> Apply:
+        return with_labels(super().make_node(*inputs))
 
     def draw(self, rng: np.random.Generator, first: float, second: float) -> np.ndarray:
         """Draw one value."""

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph import Apply, Variable
 
 from bnp_models.distributions import laws
 from bnp_models.distributions.features import SparseCRPProductRV
+from bnp_models.distributions.labels import label_dtype, with_labels
 from bnp_models.distributions.laws import Law
 from bnp_models.distributions.mixture import join_groups, with_hypers
 from bnp_models.distributions.recipes import RecipeRV
-from bnp_models.distributions.structure import label_dtype
 from bnp_models.families.family import shape_of
 from bnp_models.families.likelihood import Group
 
@@ -85,6 +86,9 @@ class ViewRV(RecipeRV):
     """Each column's view."""
 
     _print_name = ("ColumnViews", "\\operatorname{ColumnViews}")
+
+    def make_node(self, *inputs: Variable) -> Apply:
+        return with_labels(super().make_node(*inputs))
 
 
 class ViewsTableRV(RecipeRV):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
@@ -103,11 +104,22 @@ class Builder:
             else:
                 value = pm.Deterministic(self._prefix + key, value, self.model, dims=own_dims)
         self.variables[key] = value
+        if value.ndim:  # Nothing else would say which of the user's entries is which column's.
+            self.spec.setdefault("own_axes", {})[key] = self._axes_of(value)
         return as_float(value)
+
+    def _axes_of(self, variable: pt.TensorVariable) -> list[tuple[str, list[str] | None]]:
+        """Return the dimensions that a variable will have in a result, with their labels."""
+        dims, axes = self.model.named_vars_to_dims.get(variable.name, [None] * variable.ndim), []
+        for at, (dim, length) in enumerate(zip(dims, variable.type.shape, strict=True)):
+            labels = pd.Index(list(self.model.coords.get(dim) or range(length or 0)))
+            axes.append((dim or f"{variable.name}_dim_{at}", list(map(str, labels)) or None))
+        return axes
 
     def finish(self, table: Table | None = None, **details: Any) -> Any:
         """Store the description that makes results self-contained, and return the model."""
         self.spec["variables"] = {key: variable.name for key, variable in self.variables.items()}
+        self.spec["n_rows"] = self.variables["z"].type.shape[0]
         if table is not None:
             self.spec["columns"] = table.columns
         dim = self.dim("bnp_description", [json.dumps(self.spec | details)])

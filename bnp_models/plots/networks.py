@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from bnp_models.plots.lettering import name_ticks
 from bnp_models.plots.style import COLOURS, GREY, note_subset, panels
 from bnp_models.posterior.features import features
-from bnp_models.posterior.links import link_probabilities, network_component, observed_links
+from bnp_models.posterior.links import link_probabilities, network_component
 from bnp_models.posterior.result import Component
 
 MOST_NAMED_NODES = 80
@@ -40,7 +40,7 @@ def network(idata: Any, *, name: str | None = None) -> np.ndarray:
 def matrices(part: Component, labels: np.ndarray, p: np.ndarray) -> np.ndarray:
     """Draw `network` from attributes by nodes, and link probabilities."""
     order = np.lexsort([-p.sum(0) - p.sum(1), *labels[::-1]])  # Ties go by expected degree.
-    links, n = observed_links(part)[order][:, order], len(order)
+    links, n = part.observed[order][:, order], len(order)
     np.fill_diagonal(links, 0)
     axes, named = panels(1, 2, (5.8, 5.8)), n <= MOST_NAMED_NODES
     greys = plt.get_cmap("Greys").with_extremes(bad=UNOBSERVED)

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bnp_models.inputs.table import Table
+from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.partition import certainty, partition
 from bnp_models.posterior.result import component
@@ -43,6 +45,8 @@ def labels_with_certainty(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
     labels, z = partition(idata, name=name) if labels is None else labels, component(idata, name).z
+    if isinstance(labels, xr.DataArray) and z.dims[2] in labels.indexes:
+        labels = in_order(labels, z.dims[2], z.get_index(z.dims[2]))
     values = np.asarray(labels)
     if values.shape != z.shape[2:3] or values.dtype.kind not in "iu" or values.min() < 0:
         raise ValueError(

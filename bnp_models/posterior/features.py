@@ -57,14 +57,14 @@ def features(
     support = check_number("min_support", min_support, PROBABILITY)
     least = None if min_size is None else check_count("min_size", min_size)
     found = recurring(part, support, least)
-    labels = np.array([each.labels for each in found], part.z.dtype).reshape(-1, len(part.rows))
+    labels = np.array([each.labels for each in found], np.int64).reshape(-1, len(part.rows))
     row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
     coords = {
         row: part.z[row],
         "feature": np.arange(len(found)),
         "support": ("feature", np.array([len(each.draws) / n_draws for each in found])),
         "size": ("feature", (labels > 0).sum(1)),
-        "n_values": ("feature", labels.max(1).astype(int) + 1),
+        "n_values": ("feature", labels.max(1) + 1),
     }
     estimate = xr.DataArray(labels.T, coords, (row, "feature"), name="features")
     if part.has_views:
@@ -95,6 +95,8 @@ def effect_draws(part: Component, feature: Matched) -> np.ndarray:
     A draw can hold the same feature several times, and the data then fix only the sum of their
     effects. That sum is divided equally among the estimated features that they stand for.
     """
+    if part.spec["sparse"]:  # A table with no rows left would shift the others' effects.
+        part.require_all_rows("Effects")
     z, effects = part.flat("z"), part.flat("effects")
     tables = overlaps(z[feature.draws, :, feature.slots], feature.labels, 2)
     found = []

@@ -17,11 +17,6 @@ def network_component(idata: Any, name: str | None) -> Component:
     return part
 
 
-def observed_links(part: Component) -> np.ndarray:
-    """Return the adjacency matrix, with NaN for unobserved pairs and on the diagonal."""
-    return part.idata["observed_data"][part.spec["variables"]["y"]].values
-
-
 def link_probabilities(idata: Any, *, name: str | None = None) -> xr.DataArray:
     """Return the posterior mean probability of a link, for every pair of nodes.
 
@@ -42,6 +37,7 @@ def link_probabilities(idata: Any, *, name: str | None = None) -> xr.DataArray:
         zero, as the model has no self-loops.
     """
     part = network_component(idata, name)
+    part.require_all_rows("Link probabilities")
     nodes, biases = part.rows.to_numpy(), part.flat("bias")
     total = np.zeros((len(nodes), len(nodes)))
     for z, weights, bias in zip(part.flat("z"), part.flat("weights"), biases, strict=True):

@@ -5,6 +5,7 @@ version, and its one coordinate holds a JSON description. So even what a plain `
 returns can be read without the model.
 """
 
+import functools
 import json
 import math
 from dataclasses import dataclass
@@ -16,8 +17,23 @@ import xarray as xr
 
 from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
-from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION, SPARSE_STATISTIC
+from bnp_models.inputs.format import (
+    FORMAT_ATTRIBUTE,
+    FORMAT_VARIABLE,
+    FORMAT_VERSION,
+    SPARSE_STATISTIC,
+)
 from bnp_models.inputs.table import Column, Table
+from bnp_models.posterior.axes import factory_axes
+from bnp_models.posterior.coordinates import (
+    SAMPLE_DIMS,
+    Axis,
+    arranged,
+    own_dims,
+    samples_first,
+    whole_numbers,
+)
+from bnp_models.posterior.statistics import row_dimensions, statistics
 
 
 @dataclass(frozen=True)
@@ -42,17 +58,34 @@ class Component:
         """K or M."""
         return self.spec["size"] or math.inf
 
-    @property
+    @functools.cached_property
     def z(self) -> xr.DataArray:
-        """The structure's draws."""
-        return self.draws("z")
+        """The structure's draws: chain, draw, row, and then slot if it has features."""
+        z = self._stored("z")
+        if self.kind != "custom":
+            z = arranged(z, factory_axes(self.spec, None)["z"])
+        elif len(dims := own_dims(z)) == 2:
+            rows = row_dimensions(self.idata).get(str(z.name), f"{z.name}_dim_0")
+            z = z.transpose(*SAMPLE_DIMS, rows if rows in dims else dims[0], ...)
+            if z.shape[3] < self.spec.get("slots", [0])[0]:
+                raise ValueError(f"This needs every slot of {z.name!r}, and not a subset.")
+        if 0 in z.shape:
+            raise ValueError("The result has no rows.")
+        return whole_numbers(z, 0, math.inf if self.kind == "custom" else self._n_labels)
+
+    @property
+    def _n_labels(self) -> int:
+        binary = "effects" in self.spec["variables"] and not self.spec["sparse"]
+        return 2 if binary else self.spec["slots"][-1]
 
     def has(self, key: str) -> bool:
         """Tell whether the posterior holds draws of a variable."""
-        return self.spec["variables"].get(key) in self.idata["posterior"].data_vars
+        return self._holds("posterior", self.spec["variables"].get(key))
 
-    def draws(self, key: str) -> xr.DataArray:
-        """Return a variable's draws, with chain and draw first."""
+    def _holds(self, group: str, name: str | None) -> bool:
+        return group in self.idata.children and name in self.idata[group].data_vars
+
+    def _stored(self, key: str) -> xr.DataArray:
         if not self.has(key):
             raise ValueError(
                 f"The posterior has no {self.spec['variables'].get(key, key)!r}. "
@@ -60,27 +93,60 @@ class Component:
             )
         return samples_first(self.idata["posterior"][self.spec["variables"][key]])
 
+    def _arranged(self, key: str, array: xr.DataArray) -> xr.DataArray:
+        """Order a factory's variable as its model did, with the rows as `z` has them."""
+        axes, dims = factory_axes(self.spec, self.rows).get(key, []), own_dims(array)
+        if not axes and array.shape == (1,):  # ArviZ pads scalar data.
+            return array.squeeze()
+        if key in self.spec.get("own_axes", ()):
+            array = array.assign_coords({dim: array.get_index(dim).map(str) for dim in dims})
+            own = self.spec["own_axes"][key]
+            axes = [Axis(dim, labels and pd.Index(labels)) for dim, labels in own]
+        elif key in self.spec["user_priors"]:  # An older result, which knows only our dimensions.
+            known = [axis for axis in axes if axis.name in dims]
+            axes = (
+                known if len(known) == len(dims) else [Axis(str(d)) for d in sorted(dims, key=str)]
+            )
+        elif key in self.spec["hypers"]:
+            axes = axes[:1]  # A default prior on a matrix is on its diagonal.
+        array = arranged(array, axes)
+        return whole_numbers(array, -1, self.spec["slots"][0]) if key == "view" else array
+
     def flat(self, key: str) -> np.ndarray:
         """Return a variable with chains and draws on one axis, repeating it if it was fixed."""
         name, n_samples = self.spec["variables"].get(key), self.z.shape[0] * self.z.shape[1]
         if key in self.spec["fixed"]:
             value = np.asarray(self.spec["fixed"][key], float)
         elif found := [g for g in ("constant_data", "observed_data") if self._holds(g, name)]:
-            value = self.idata[found[0]][name].values
-            if found[0] == "observed_data" and value.shape == (1,):  # ArviZ pads scalars.
-                value = value[0]
+            value = self._arranged(key, self.idata[found[0]][name]).values
         else:
-            draws = self.draws(key).values
-            return draws.reshape(n_samples, *draws.shape[2:])
+            draws = (self.z if key == "z" else self._arranged(key, self._stored(key))).values
+            return np.ascontiguousarray(draws).reshape(n_samples, *draws.shape[2:])
         return np.broadcast_to(value, (n_samples, *value.shape))
-
-    def _holds(self, group: str, name: str | None) -> bool:
-        return group in self.idata.children and name in self.idata[group].data_vars
 
     @property
     def rows(self) -> pd.Index:
         """The row labels."""
         return self.z.get_index(self.z.dims[2])
+
+    def require_all_rows(self, purpose: str) -> None:
+        """Refuse a result whose rows were cut down after sampling."""
+        y, row = self.spec["variables"]["y"], self.z.dims[2]
+        fitted = self.idata["observed_data"][y].sizes if self._holds("observed_data", y) else {}
+        n_rows = self.spec.get("n_rows", fitted.get(row, len(self.rows)))
+        if len(self.rows) != n_rows:
+            raise ValueError(
+                f"{purpose} cannot come from a subset of the rows: the model was fitted to "
+                f"{n_rows:,} and this result has {len(self.rows):,}. Use the whole result, and "
+                "select from the answer."
+            )
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The data's cells, or a network's links."""
+        if not self._holds("observed_data", name := self.spec["variables"]["y"]):
+            raise ValueError(f"The result's observed_data has no {name!r}. Use the whole result.")
+        return np.ascontiguousarray(self._arranged("y", self.idata["observed_data"][name]), float)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -93,8 +159,12 @@ class Component:
         if "columns" not in self.spec:
             made = "a hand-written model" if self.kind == "custom" else self.kind
             raise ValueError(f"This needs a factory's model of a table, and not {made}.")
-        observed = self.idata["observed_data"][self.spec["variables"]["y"]]
-        return Table(observed.values, self.columns, observed.get_index(observed.dims[0]))
+        table = Table(self.observed, self.columns, self.rows)
+        for column, cells in zip(table.columns, table.values.T, strict=True):
+            stop = len(column.levels) or math.inf
+            if column.type != "real" and np.any((cells < 0) | (cells >= stop)):
+                raise ValueError(f"The result's column {column.name!r} was changed after sampling.")
+        return table
 
     @property
     def groups(self) -> list[Group]:
@@ -106,18 +176,14 @@ class Component:
         ]
 
 
-def samples_first(draws: Any) -> Any:
-    """Put chain and draw first, restoring either if a selection has dropped it."""
-    dropped = [dim for dim in ("chain", "draw") if dim not in draws.dims]
-    return draws.expand_dims(dropped).transpose("chain", "draw", ...)
-
-
 def components(idata: Any) -> list[Component]:
     """Return every component that a result describes."""
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise TypeError("Expected the result of bnp.sample or pm.sample, with a posterior group.")
     if not all(idata["posterior"].sizes.get(dim, 1) for dim in ("chain", "draw")):
         raise ValueError("The result has no draws.")
+    if FORMAT_ATTRIBUTE not in idata.attrs:
+        _require_written(idata)
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     found = []
     for name, marker in constants.items():
@@ -129,6 +195,20 @@ def components(idata: Any) -> list[Component]:
                 )
             found.append(Component(idata, json.loads(marker[marker.dims[0]].item())))
     return found
+
+
+def _require_written(idata: xr.DataTree) -> None:
+    """Refuse a Zarr trace that was interrupted. It was filled in advance, with NaN and zeros."""
+    posterior = samples_first(idata["posterior"].to_dataset())
+    floats = [each for each in posterior.data_vars.values() if each.dtype.kind == "f" and each.size]
+    firsts = [each.isel(dict.fromkeys(own_dims(each), 0)) for each in floats]
+    if firsts and np.all([each.isel(draw=-1).isnull() for each in firsts], axis=0).any():
+        written = np.any([each.notnull() for each in firsts], axis=0).sum(1)
+        raise ValueError(
+            "The result has draws that were never written, as an interrupted Zarr trace does. Its "
+            f"chains hold {written.tolist()} real ones. Keep those, as in "
+            f"idata.isel(chain=[{written.argmax()}], draw=slice({written.max()}))."
+        )
 
 
 def component(idata: Any, name: str | None = None) -> Component:
@@ -145,12 +225,13 @@ def component(idata: Any, name: str | None = None) -> Component:
     if variable not in idata["posterior"].data_vars:
         known = f" Its components are {names}." if names else ""
         raise ValueError(f"The posterior has no labels called {variable!r}.{known} Pass name=.")
-    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
-    known_sparse = {"sparse": True} if SPARSE_STATISTIC.format(variable) in stats else {}
+    known_sparse = (
+        {"sparse": True} if SPARSE_STATISTIC.format(variable) in statistics(idata) else {}
+    )
     return Component(idata, bare_spec(variable) | known_sparse)
 
 
 def bare_spec(variable: str) -> dict[str, Any]:
     """Describe a hand-written prior over structure."""
     names = {"name": variable, "variables": {"z": variable}}
-    return {"model": "custom", **names, "fixed": {}, "hypers": []}
+    return {"model": "custom", **names, "fixed": {}, "hypers": [], "user_priors": []}

@@ -23,6 +23,7 @@ class Predictive:
     """
 
     def __init__(self, part: Component) -> None:
+        part.require_all_rows("Predictions")
         self.part, self.table, self.z = part, part.table, part.flat("z")
         self.n_draws = len(self.z)
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]

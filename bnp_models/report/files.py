@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from bnp_models import interrupts
 from bnp_models.errors import warn
@@ -21,7 +22,8 @@ class Folder:
 
     def __init__(self, path: Path | None, overwrite: bool, outputs: tuple[str, ...]) -> None:
         self.overwrite, self.outputs = overwrite, outputs
-        self.saved: list[str] = []
+        self.saved: list[Path] = []
+        self.diverted = False  # Whether some had to go to another disk.
         self.path = path or self._first_free(Path("bnp-results"))
         if self._is_taken(self.path):
             raise FileExistsError(
@@ -61,7 +63,21 @@ class Folder:
             self.path = Path(tempfile.mkdtemp(prefix="run-", dir=taken))
         warn(f"Another run has written to {taken}, so this one goes to {self.path}.", UserWarning)
 
-    def save(self, name: str, write: Callable[[Path], Any]) -> None:
+    def save(self, name: str, write: Callable[[Path], object]) -> None:
+        """Write a file whole or not at all. If the folder has no room, try other disks."""
+        with interrupts.after_this_block():
+            try:
+                self._save_here(name, write)
+            except OSError as error:
+                problem = f"Cannot write {name} to {self.path}: {error.strerror or error}."
+                if not self._save_elsewhere(name, write):
+                    raise OSError(
+                        f"{problem} The temporary and home folders could not take it either. "
+                        "Make room or pass another --out, and run again with the same seed."
+                    ) from None
+                warn(f"{problem} It and any later files are in {self.path}.", UserWarning)
+
+    def _save_here(self, name: str, write: Callable[[Path], object]) -> None:
         """Call `write` on a hidden file, and move that into place only once it is complete.
 
         Earlier results go only when the first new file is ready, and then they all go, so that
@@ -69,24 +85,42 @@ class Folder:
         """
         self.path.mkdir(parents=True, exist_ok=True)
         partial = self.path / f".{name}.{os.getpid()}.partial"
-        with interrupts.after_this_block():
+        try:
+            write(partial)
+            if not self.saved and self._is_taken(self.path):
+                self._step_aside()
+            if not self.saved and self.overwrite:
+                for stale in set(self.outputs) - {name}:
+                    (self.path / stale).unlink(missing_ok=True)
+            self.saved.append(partial.replace(self.path / name))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _save_elsewhere(self, name: str, write: Callable[[Path], object]) -> bool:
+        asked = self.path
+        for parent in (None, os.path.expanduser("~")):  # None is the temporary folder.
             try:
-                write(partial)
-                if not self.saved and self._is_taken(self.path):
-                    self._step_aside()
-                if not self.saved and self.overwrite:
-                    for stale in set(self.outputs) - {name}:
-                        (self.path / stale).unlink(missing_ok=True)
-                partial.replace(self.path / name)
-                self.saved.append(name)
-            finally:
-                partial.unlink(missing_ok=True)
+                self.path = Path(tempfile.mkdtemp(prefix="bnp-results-", dir=parent))
+                self._save_here(name, write)
+            except OSError:
+                if self.path != asked:
+                    self.path.rmdir()
+                self.path = asked
+            else:
+                self.diverted = True
+                return True
+        return False
 
 
-def write_posterior(idata: Any, path: Path) -> None:
-    """Write a result as compressed netCDF. Empty slots and repeated labels shrink to little."""
-    draws = {name: {"zlib": True, "complevel": 1} for name in idata["posterior"].data_vars}
-    idata.to_netcdf(path, engine="h5netcdf", encoding={"/posterior": draws})
+def write_netcdf(result: xr.DataTree | xr.Dataset, path: Path) -> None:
+    """Write a result, with its draws compressed. Empty slots and repeated labels shrink to little.
+
+    It is put together in memory, since HDF5 crashes the process after a write has failed.
+    """
+    draws = result["posterior"].data_vars if isinstance(result, xr.DataTree) else {}
+    packing: dict[str, Any] = {str(name): {"zlib": True, "complevel": 1} for name in draws}
+    encoding = {"/posterior": packing} if packing else {}
+    path.write_bytes(result.to_netcdf(None, engine="h5netcdf", encoding=encoding))
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bnp_models.plots.networks import matrices
 from bnp_models.posterior.features import features
-from bnp_models.posterior.links import link_probabilities, network_component, observed_links
+from bnp_models.posterior.links import link_probabilities, network_component
 from bnp_models.posterior.result import Component
 from bnp_models.report.findings import (
     Findings,
@@ -48,7 +48,7 @@ def network_findings(idata: Any) -> Findings:
 
 def _likeliest_absent(part: Component, p: np.ndarray) -> pd.DataFrame:
     counts_once = np.tri(len(p), dtype=bool).T | part.spec["directed"]
-    i, j = np.nonzero((observed_links(part) == 0) & counts_once)
+    i, j = np.nonzero((part.observed == 0) & counts_once)
     top = np.argsort(-p[i, j], kind="stable")[:MOST_PAIRS]
     i, j = i[top], j[top]
     return pd.DataFrame({"source": part.rows[i], "target": part.rows[j], "probability": p[i, j]})

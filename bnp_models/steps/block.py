@@ -5,16 +5,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pymc import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
 from bnp_models.distributions.learned import LearnedRV
 from bnp_models.errors import CapWarning, ConvergenceWarning
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_choice, check_count
-from bnp_models.inputs.format import SPARSE_STATISTIC
+from bnp_models.inputs.format import ROWS_STATISTIC, SPARSE_STATISTIC
 from bnp_models.steps.graph import Reader, children
+from bnp_models.steps.workers import end_with_parent
 
 Point = dict[str, np.ndarray]
 
@@ -74,12 +77,17 @@ class BlockStep(BlockedStep):
         self.sweeps = self.thin = 1
         self.setup_chain(self.rng, 0, 0)
 
-    def flag_if_sparse(self, z: Any) -> None:
-        """Say so in the result: with two values to each feature, the draws look like an IBP's."""
-        if getattr(z.owner.op, "sparse", False):
-            name = SPARSE_STATISTIC.format(z.name)
-            self.flags[name], self.stats_dtypes[0][name] = True, bool
-            self.stats_dtypes_shapes = self.stats_dtypes_shapes | {name: (bool, [])}
+    def flag(self, name: str, value: bool = True) -> None:
+        """Record a fact about the model in the statistics, which even ``pm.sample`` keeps."""
+        self.flags[name], self.stats_dtypes[0][name] = value, bool
+        self.stats_dtypes_shapes = self.stats_dtypes_shapes | {name: (bool, [])}
+
+    def describe_labels(self, model: Model, z: TensorVariable) -> None:
+        """Record what the draws of hand-written labels do not show."""
+        rows = model.named_vars_to_dims.get(z.name, [None])[0] or f"{z.name}_dim_0"
+        self.flag(ROWS_STATISTIC.format(z.name, rows))
+        if getattr(z.owner.op, "sparse", False):  # With two values, it would look like an IBP.
+            self.flag(SPARSE_STATISTIC.format(z.name))
 
     def observed(self, model: Any) -> list[Any]:
         """Return the observed variables whose density this step accounts for."""
@@ -100,6 +108,7 @@ class BlockStep(BlockedStep):
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Begin a chain."""
         super().setup_chain(rng, tune, draws)
+        end_with_parent()
         self.tune = tune > 0
         self.n_tune, self.n_draws, self.iteration = tune, draws, 0
         self._caps_reached: list[int] = []

@@ -13,6 +13,7 @@ from pymc.util import get_value_vars_from_user_vars
 
 from bnp_models.distributions.crp import CRPRV
 from bnp_models.distributions.features import IBPRV, SparseCRPProductRV
+from bnp_models.distributions.labels import check_counts_of_labels
 from bnp_models.distributions.learned import LearnedRV
 from bnp_models.distributions.linear import LinearRV
 from bnp_models.distributions.mixture import MixtureRV
@@ -20,9 +21,12 @@ from bnp_models.distributions.network import LinksRV
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import StructureRV
 from bnp_models.distributions.views import ViewsTableRV
+from bnp_models.inputs.format import FOLLOWS_STATISTIC
 from bnp_models.steps.block import BlockStep
 from bnp_models.steps.features import FeaturePriorStep
+from bnp_models.steps.general.by_slot import follow_labels
 from bnp_models.steps.general.claims import claimed, claimed_in_sample, has_own_likelihood
+from bnp_models.steps.general.point_masses import has_point_mass, refusal
 from bnp_models.steps.general.roles import Roles
 from bnp_models.steps.general.step import OwnLikelihoodStep
 from bnp_models.steps.linear import LinearStep
@@ -69,6 +73,8 @@ class Gibbs(BlockedStep):
         See `sample`.
     model : pymc.Model, optional
         Default: the model in context.
+    compile_kwargs : dict, optional
+        How PyTensor compiles a hand-written likelihood, as in ``pm.sample``.
     """
 
     name = "bnp"
@@ -92,12 +98,19 @@ class Gibbs(BlockedStep):
             offered = {model.values_to_rvs[v] for v in get_value_vars_from_user_vars(vars, model)}
         if not offered:
             raise ValueError("The model has no variable from bnp_models to sample.")
+        for rv in model.free_RVs:
+            if rv in offered and has_point_mass(model, rv):
+                raise refusal(rv.name)
+        check_counts_of_labels(model)
         steps = []
         for step in _steps(model, offered, compile_kwargs or {}):
             offered -= {model.values_to_rvs[value] for value in step.vars}
             if isinstance(step, BlockStep):
                 step.configure(sweeps, thin, start)
             steps.append(step)
+        for step in [step for step in steps if isinstance(step, BlockStep)][:1]:
+            for name, follows in follow_labels(model).items():
+                step.flag(FOLLOWS_STATISTIC.format(name), follows)
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
 
     @staticmethod
@@ -124,6 +137,6 @@ def _steps(model: Any, offered: set[Any], compile_kwargs: Any) -> Iterator[Any]:
     for rv in model.free_RVs:
         if rv in offered and isinstance(rv.owner.op, LearnedRV):
             # Something outside its block depends on it, so it needs the whole model's density.
-            yield pm.Slice([rv], model=model)
+            yield pm.Slice([rv], model=model, compile_kwargs=compile_kwargs)
         elif rv in offered:
             raise ValueError(f"No Gibbs step can update {rv.name!r} as the model defines it.")

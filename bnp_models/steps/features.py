@@ -101,7 +101,7 @@ class FeaturePriorStep(FeatureStep):
     def __init__(self, model: Any, offered: set[Any], z: Any) -> None:
         require_private(model, [z], [])
         super().__init__(model, offered, z, [], {})
-        self.flag_if_sparse(z)
+        self.describe_labels(model, z)
         self.data = no_data(self.op.n)
         self.sweeps = 4
         self._sweep()  # Compile now, or every worker would do it alone.

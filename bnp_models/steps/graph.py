@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pytensor
+from pymc import Model
 from pymc.pytensorf import extract_obs_data
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, explicit_graph_inputs
+from pytensor.tensor import TensorVariable, as_tensor
 
 
 def children(model: Any, parent: Any) -> list[Any]:
@@ -59,6 +61,17 @@ def as_values(model: Any) -> list[Any]:
         rv if transforms[rv] is None else transforms[rv].forward(rv, *rv.owner.inputs)
         for rv in model.free_RVs
     ]
+
+
+def shapes_of(model: Model, variables: Iterable[TensorVariable]) -> dict[str, tuple[int, ...]]:
+    """Return the variables' shapes. Those that ``dims`` or data decide have to be computed."""
+    shapes = {each.name: each.type.shape for each in variables}
+    if unknown := {name: model[name] for name, shape in shapes.items() if None in shape}:
+        tensors = {k: as_tensor(v, allow_xtensor_conversion=True) for k, v in unknown.items()}
+        found = Reader(model, {name: each.shape for name, each in tensors.items()})
+        values = found(model.initial_point(random_seed=0)) | found.constants
+        shapes |= {name: tuple(shape.tolist()) for name, shape in values.items()}
+    return shapes
 
 
 class Reader:

@@ -45,6 +45,8 @@ class PartitionStep(FamiliesStep):
         super().__init__(model, offered, table, n_rows, owned, hypers, domains)
         if not owned:
             slots = self.vars[0].type.shape[0]
+        elif table is None:
+            self.describe_labels(model, z)
         self.has_fast_start, likelihood = table is not None, self.likelihood
         self.clusters = new_clusters(n_rows, slots, likelihood.n_stats, likelihood.n_atom)
         self.concentration_prior = encode(self.priors.get("concentration"))

@@ -17,11 +17,11 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods.compound import CompoundStep
 from rich.progress import track
 
-from bnp_models.diagnostics.quantities import label_free
+from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.diagnostics.ranks import Calibration, judge_ranks
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import check_count
-from bnp_models.sampling import block_steps, describe_bare_priors, our_steps
+from bnp_models.running import block_steps, describe_bare_priors, our_steps
 from bnp_models.steps.graph import as_values, observed_values
 
 LEAST_REPLICATES = 20
@@ -149,11 +149,12 @@ class _Experiment:
         *values, fit = map(np.array, zip(*map(self.record, points), strict=True))
         posterior = {k: v[None] for k, v in zip(self.names, values, strict=True) if k in model}
         groups = {"posterior": self._dataset(posterior), "constant_data": self.constants}
-        idata = xr.DataTree.from_dict(groups)
+        flags = {k: v for block in block_steps([self.step]) for k, v in block.flags.items()}
+        idata = xr.DataTree.from_dict(groups | {"sample_stats": xr.Dataset(flags)})
         describe_bare_priors(model, idata)
         # Without a quantity that involves the data, a sampler that ignored them would pass.
         found = {"log_likelihood": fit}
-        for key, series in label_free(idata).data_vars.items():
+        for key, series in spaced_elements(label_free(idata)).data_vars.items():
             if not str(series.dims[-1]).endswith("anchor"):  # Those depend on the chain itself.
                 for index in np.ndindex(series.shape[2:]):
                     found[f"{key}{list(index) or ''}"] = series.values[0][(..., *index)]

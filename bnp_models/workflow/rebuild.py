@@ -12,7 +12,6 @@ from bnp_models.models.mixture import dp_mixture
 from bnp_models.models.network import sparse_crp_network
 from bnp_models.models.sparse_product import sparse_crp_product
 from bnp_models.models.views import sparse_crp_views
-from bnp_models.posterior.links import observed_links
 from bnp_models.posterior.result import Component
 
 # Each factory, and its arguments for the sizes that a description calls "size" and "slots".
@@ -46,7 +45,7 @@ def rebuild(parts: Sequence[Component]) -> Any:
 def _arguments(part: Component) -> tuple[Any, dict[str, Any]]:
     fixed = dict(part.spec["fixed"])
     if part.kind == "sparse_crp_network":
-        links = pd.DataFrame(observed_links(part), part.rows, part.rows)
+        links = pd.DataFrame(part.observed, part.rows, part.rows)
         return links, fixed | {k: part.spec[k] for k in ("directed", "bias_prior")}
     if "groups" in part.spec:
         bases = [

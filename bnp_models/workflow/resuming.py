@@ -14,9 +14,18 @@ from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.result import components
-from bnp_models.sampling import block_steps, our_steps, run_steps, warn_of_convergence
-from bnp_models.steps.graph import as_values, observed_values
-from bnp_models.steps.watching import require_memory
+from bnp_models.running import (
+    block_steps,
+    check_sampler,
+    compile_options,
+    our_steps,
+    run_steps,
+    stored_variables,
+)
+from bnp_models.sampling import warn_of_convergence
+from bnp_models.steps.graph import as_values
+from bnp_models.steps.memory import require_memory
+from bnp_models.workflow.matching import in_model_order, last_point
 from bnp_models.workflow.rebuild import rebuild
 
 DRAWS_FOR_SCALES = 300
@@ -68,6 +77,8 @@ def resume(
     if not {"chain", "draw"} <= set(posterior.sizes):
         raise ValueError("The result needs both dimensions. Select with a list, as in chain=[0].")
     settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
+    for part in (part for part in parts if part.kind != "custom" and part.has("z")):
+        part.require_all_rows("More draws")
     if model is None:
         model = rebuild(parts)
         made = {*settings.get("variables", ()), *posterior.data_vars, *idata["observed_data"]}
@@ -77,21 +88,24 @@ def resume(
             warn(
                 "pm.sample does not record a Potential. If you added one, pass model=.", UserWarning
             )
-    _check_same(model, idata)
-    thin = settings.get("thin", 1) if thin is None else thin
-    require_memory(model, posterior.sizes["chain"], draws, 0, thin, posterior.sizes["draw"])
-    steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin)
+    idata, compiling = in_model_order(idata, model), compile_options(kwargs)
+    check_sampler(model, kwargs)
+    thin, chains = settings.get("thin", 1) if thin is None else thin, posterior.sizes["chain"]
+    names = [each.name for each in model.unobserved_RVs if each.name in posterior.data_vars]
+    stored = stored_variables(model, names)
+    require_memory(model, stored, chains, draws, 0, thin, posterior.sizes["draw"])
+    steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin, compile_kwargs=compiling)
     for step in block_steps(steps):
         step.resuming = True
-    last = [posterior.isel(chain=c, draw=-1) for c in range(posterior.sizes["chain"])]
     more = run_steps(
         model,
-        [*steps, *_tuned_nuts(model, idata, steps)],
+        [*steps, *_tuned_nuts(model, idata, steps, compiling)],
         steps,
         draws=draws,
         tune=0,
-        chains=len(last),
-        initvals=[{rv.name: point[rv.name].values for rv in model.free_RVs} for point in last],
+        chains=chains,
+        var_names=names,
+        initvals=[last_point(idata, model, chain) for chain in range(chains)],
         random_seed=None if random_seed is None else _fresh(random_seed, posterior.sizes["draw"]),
         **kwargs,
     )
@@ -105,36 +119,7 @@ def _fresh(seed: Any, n_draws: int) -> np.random.Generator:
     return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), n_draws])
 
 
-def _check_same(model: Any, idata: Any) -> None:
-    """Refuse a model that cannot be the one that made the result."""
-    if not isinstance(model, pm.Model):
-        raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
-    posterior, observed = idata["posterior"], idata["observed_data"]
-    for rv in model.free_RVs:
-        if rv.name not in posterior.data_vars:
-            raise ValueError(f"The result has no draws of {rv.name!r}, so it cannot be continued.")
-        shape = posterior[rv.name].shape[2:]
-        if len(shape) != rv.ndim or any(
-            n not in (m, None) for n, m in zip(rv.type.shape, shape, strict=True)
-        ):
-            raise ValueError(f"{rv.name!r} has shape {shape} in the result, but not in the model.")
-    for rv in model.observed_RVs:
-        data = np.atleast_1d(observed_values(model, rv))
-        if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
-            raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
-    constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-    for data in (each for each in model.data_vars if each.name in constants):
-        if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
-            raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
-    saved = {part.spec["name"]: part.spec for part in components(idata)}
-    for dim, labels in model.coords.items():
-        spec = json.loads(labels[0]) if dim.endswith("bnp_description") else {"name": None}
-        for key in ("fixed", "size"):
-            if (ours := spec.get(key)) != (theirs := saved.get(spec["name"], spec).get(key)):
-                raise ValueError(f"The model's settings, {ours}, are not the result's, {theirs}.")
-
-
-def _tuned_nuts(model: Any, idata: Any, steps: list[Any]) -> list[Any]:
+def _tuned_nuts(model: Any, idata: Any, steps: list[Any], compiling: dict[str, Any]) -> list[Any]:
     """Give NUTS the step size that it had, and the scales of the draws that it made."""
     variables = assign_step_methods(model, steps)[1].get(pm.NUTS)
     stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
@@ -158,6 +143,7 @@ def _tuned_nuts(model: Any, idata: Any, steps: list[Any]) -> list[Any]:
         "is_cov": True,
         "step_scale": size * len(variances) ** 0.25,
         "adapt_step_size": False,
+        "compile_kwargs": compiling,
     }
     return [pm.NUTS(variables, scaling=np.where(variances, variances, 1), model=model, **options)]
 
@@ -171,7 +157,9 @@ def _join(idata: Any, more: Any) -> xr.DataTree:
         raise KeyboardInterrupt("Not every chain had begun. The result that you passed is intact.")
     for key in {"posterior", "sample_stats"} & set(idata.children):
         old, new = idata[key].to_dataset(), more[key].to_dataset()
-        shared = [name for name in old.data_vars if name in new.data_vars]
+        shared = [
+            name for name in old.data_vars if name in new and old[name].dims == new[name].dims
+        ]
         whole = xr.concat([old[shared], new[shared]], "draw", join="override")
         groups[key] = whole.assign_coords(draw=np.arange(whole.sizes["draw"]))
     joined = xr.DataTree.from_dict(groups)

@@ -14,6 +14,7 @@ from pymc.sampling.mcmc import assign_step_methods
 
 from bnp_models.distributions.recipes import RecipeRV
 from bnp_models.distributions.structure import StructureRV
+from bnp_models.steps.general.point_masses import has_point_mass
 from bnp_models.steps.general.roles import Roles
 from bnp_models.steps.graph import children
 
@@ -39,6 +40,9 @@ def claimed(model: Any, taken: Collection[Any] = ()) -> list[Any]:
         known[key] = {
             rv.name for z in free if has_own_likelihood(model, z) for rv in _wanted(model, z, free)
         }
+        if any(isinstance(rv.owner.op, StructureRV) for rv in model.basic_RVs):
+            # Only to refuse them: PyMC would give them to NUTS.
+            known[key] |= {rv.name for rv in free if has_point_mass(model, rv)}
     return [rv for rv in free if rv.name in known[key]]
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor.scalar as ps
 from pytensor.compile.ops import TypeCastingOp
+from pytensor.graph import Apply
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, extra_ops, subtensor
 from pytensor.tensor.blockwise import Blockwise
@@ -17,6 +18,8 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, SpecifyShape
+
+from bnp_models.distributions.labels import Widen
 
 NONE = -1  # The mark of an element that depends on nothing that is marked.
 
@@ -57,7 +60,7 @@ def pass_on(node: Any, inputs: list[Traced], shapes: list[tuple[int, ...]]) -> l
         return [np.asarray(cell[0]) for cell in storage]
     if isinstance(op, Elemwise):
         result = _elementwise(op.scalar_op, inputs)
-    elif isinstance(op, CheckAndRaise | basic.ScalarFromTensor | basic.TensorFromScalar):
+    elif isinstance(op, Widen | CheckAndRaise | basic.ScalarFromTensor | basic.TensorFromScalar):
         result = join(*marks)
     elif isinstance(op, CAReduce | Argmax):
         result = collapse(marks[0], op.axis).reshape(shapes[0])
@@ -81,6 +84,17 @@ def pass_on(node: Any, inputs: list[Traced], shapes: list[tuple[int, ...]]) -> l
     else:
         raise MixedError
     return [np.broadcast_to(result, size) for size in shapes]
+
+
+def pass_one_on(
+    node: Apply, inputs: list[Traced], shapes: list[tuple[int, ...]]
+) -> list[np.ndarray]:
+    """Like `pass_on` where there is one mark, which cannot be mixed with another."""
+    try:
+        return pass_on(node, inputs, shapes)
+    except MixedError:
+        mark = max(each.marks.max(initial=NONE) for each in inputs)
+        return [np.full(shape, mark) for shape in shapes]
 
 
 def join(*arrays: np.ndarray) -> np.ndarray:

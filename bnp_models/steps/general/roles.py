@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
@@ -70,6 +71,12 @@ class Roles:
             if rv in above and isinstance(rv.type, TensorType) and rv.dtype == "float64"
             if not isinstance(rv.owner.op, RecipeRV)
         ]
+
+    def continuous_children(self, rv: TensorVariable) -> list[TensorVariable]:
+        """Return the continuous free variables whose prior has `rv` in it."""
+        free = (each for each in self.model.free_RVs if each.dtype.startswith("float"))
+        value = self.model.rvs_to_values[rv]
+        return [each for each in free if each is not rv and uses(self.densities[each], [value])]
 
     def picks_discrete(self) -> bool:
         """Tell whether slots have discrete variables, which are never atoms."""

@@ -1,6 +1,7 @@
 """The step for labels with a hand-written likelihood below them."""
 
 import logging
+import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -13,15 +14,16 @@ from bnp_models.kernels.general.refactor import compile_refactoring
 from bnp_models.kernels.general.relabel import treats_labels_alike
 from bnp_models.kernels.general.rows import compile_kernels
 from bnp_models.kernels.general.search import search
-from bnp_models.kernels.general.shared import find_lines, update_shared
+from bnp_models.kernels.general.shared import Line, find_lines, update_shared
 from bnp_models.kernels.general.sweep import sweep
-from bnp_models.kernels.general.target import Owners, State, Target
+from bnp_models.kernels.general.target import Owners, Target
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.steps.block import BlockStep, Point
 from bnp_models.steps.general.density import ModelDensity
 from bnp_models.steps.general.marks import MixedError
 from bnp_models.steps.general.owners import find_owners
 from bnp_models.steps.general.roles import Roles
+from bnp_models.steps.general.start import Start
 
 DOMAINS = {
     "crp": {"concentration": FINITE, "discount": DISCOUNT},
@@ -44,8 +46,9 @@ class OwnLikelihoodStep(BlockStep):
         domains = DOMAINS[self.prior.kind]
         hypers = dict(zip(domains, z.owner.inputs[2:], strict=True))
         super().__init__(model, set(), [z], hypers, domains)
-        self.flag_if_sparse(z)
+        self.describe_labels(model, z)
         self.vars += [model.rvs_to_values[rv] for rv in [*roles.atoms, *shared]]
+        self.start = Start(roles, [*roles.atoms, *shared])
         self.op, self.hypers = z.owner.op, dict.fromkeys(domains, np.nan)
         self.caps = [("max_clusters", self.op.slots)]
         if self.prior.kind != "crp":
@@ -119,9 +122,11 @@ class OwnLikelihoodStep(BlockStep):
             check_crp(first, second)
         self.prior = self.prior._replace(first=first, second=second)
 
-    def _start(self, point: Point, state: State) -> None:
+    def _start(self, point: Point) -> Point:
+        """Check a chain's first point, and return what must change in it."""
         self._follow_data()
         self._read_prior(point)
+        state = self.layout.pack(point)
         z, prior, name = state.z, self.prior, self.layout.z.name
         possible = 0 <= z.min() <= z.max() < prior.n_labels
         if possible and prior.ordered:
@@ -132,6 +137,8 @@ class OwnLikelihoodStep(BlockStep):
                 f"The starting value of {name!r} has impossible labels. They must be from 0 to "
                 f"{prior.n_labels - 1}{order}, and within the caps."
             )
+        repairs = self.start.repairs(point, self.density)
+        self.density.condition_on(point | repairs)
         if not np.isfinite(self.target.total(state) + self.density.rest(state)):
             raise ValueError(
                 f"The model's density is not finite where the chain starts. Pass initvals for "
@@ -141,20 +148,27 @@ class OwnLikelihoodStep(BlockStep):
         searching = cold and self.tabulate and state.atoms.size > 0
         rounds = min(int(SEARCH_SHARE * self.n_tune * self.thin), MOST_SEARCH_ROUNDS)
         self.rounds_left = searching * rounds
+        self.start.begin(point, self.n_tune, self.resuming)
+        return repairs
+
+    def _moving_lines(self, point: Point) -> list[Line]:
+        if not (waiting := self.start.waiting(point, self.iteration)):
+            return self.lines
+        names = [part.name for part in self.layout.shared for _ in range(math.prod(part.shape))]
+        return [line for line in self.lines if names[line.number] not in waiting]
 
     def update(self, point: Point) -> tuple[Point, int]:
-        self.density.condition_on(point)
-        state, rng = self.layout.pack(point), self.rng
         with np.errstate(all="ignore"):  # Impossible proposals have densities of -inf or NaN.
-            if self.iteration == 0:
-                self._start(point, state)
-            target = self.target
+            repairs = self._start(point) if self.iteration == 0 else {}
+            self.density.condition_on(point := point | repairs)
+            state, rng, target = self.layout.pack(point), self.rng, self.target
+            lines = self._moving_lines(point)
             for done in range(1, self.sweeps + 1):
-                update_shared(rng, target, state, self.lines)
+                update_shared(rng, target, state, lines)
                 self._read_prior(point | self.layout.unpack(state))
                 sweep(rng, target, state, self.prior, self.tabulate)
                 if self.rounds_left and done % (self.sweeps // self.thin) == 0:
                     self.rounds_left -= 1
                     search(rng, target, state, self.prior, self.rounds_left)
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
-        return values, cap_reached(self.prior, state.z)
+        return repairs | values, cap_reached(self.prior, state.z)

@@ -1,15 +1,16 @@
 """Follow marks through a graph, to learn which element of an input each term depends on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pytensor
 from pytensor.compile.mode import Mode
+from pytensor.graph import Apply
 from pytensor.graph.traversal import explicit_graph_inputs, toposort
 from pytensor.tensor.shape import Shape, Shape_i
 
-from bnp_models.steps.general.marks import NONE, Traced, pass_on
+from bnp_models.steps.general.marks import NONE, Traced, pass_on, pass_one_on
 from bnp_models.steps.general.terms import inlined
 
 
@@ -39,6 +40,22 @@ class Tracer:
         The result holds for these values of the `fixed` inputs, the current data, and any values
         of the other inputs.
         """
+        ends = self._follow(marked, fixed, pass_on)
+        return np.concatenate([np.empty(0, np.int64), *(each.ravel() for each in ends)])
+
+    def reach(
+        self, marked: Mapping[str, np.ndarray], fixed: Mapping[str, np.ndarray]
+    ) -> list[np.ndarray]:
+        """Tell which elements of each term may depend on the elements that are true in `marked`."""
+        marks = {name: np.where(each, 0, NONE) for name, each in marked.items()}
+        return [each != NONE for each in self._follow(marks, fixed, pass_one_on)]
+
+    def _follow(
+        self,
+        marked: Mapping[str, np.ndarray],
+        fixed: Mapping[str, np.ndarray],
+        rule: Callable[[Apply, list[Traced], list[tuple[int, ...]]], list[np.ndarray]],
+    ) -> list[np.ndarray]:
         values = self.values(fixed)
         marks = {each: marked[each.name] for each in self.inputs if each.name in marked}
         varying = {each for each in self.inputs if each.name not in fixed}
@@ -55,8 +72,6 @@ class Tracer:
             varying.update(node.outputs)
             if any(each in marks for each in node.inputs):
                 shapes = [np.shape(values[each]) for each in node.outputs]
-                found = pass_on(node, list(map(traced, node.inputs)), shapes)
+                found = rule(node, list(map(traced, node.inputs)), shapes)
                 marks.update(zip(node.outputs, found, strict=True))
-        return np.concatenate(
-            [np.empty(0, np.int64), *(traced(t).marks.ravel() for t in self.terms)]
-        )
+        return [traced(term).marks for term in self.terms]

@@ -1,0 +1,1 @@
+"""Tiny hand-written models, made from a seed, and their posteriors by brute force."""
