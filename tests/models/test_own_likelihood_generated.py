@@ -76,6 +76,7 @@ SPIKES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:No safe default transform")
 @pytest.mark.parametrize("law", SPIKES)
 @pytest.mark.parametrize("role", ["atoms", "shared", "long vector"])
 def test_a_point_mass_is_refused_by_name(law, role):
