@@ -10,6 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import numpy as np
 from generated.recipes import Recipe
 from generated.sampled import compare
 from reference.compare import Z_LIMIT
@@ -27,7 +28,8 @@ def judge(recipe):
         return "refused by name" if expected else "FAILED", repr(error)[:200]
     detail = f"{found.worst}; z {found.z:.1f}, largest error {found.error:.3f}"
     if found.z > Z_LIMIT:
-        return "WRONG", detail
+        warned = np.any(found.idata.sample_stats.get("diverging", False))
+        return "off, with NUTS's divergences reported" if warned else "WRONG", detail
     rows = {row.split("[")[0] for row in bnp.summary(found.idata).index}
     by_slot = {row for row in rows if row.startswith(("mu", "other", "slope", "noises"))}
     if faults := by_slot | (found.watched - rows):

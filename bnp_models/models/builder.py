@@ -120,6 +120,9 @@ class Builder:
         """Store the description that makes results self-contained, and return the model."""
         self.spec["variables"] = {key: variable.name for key, variable in self.variables.items()}
         self.spec["n_rows"] = self.variables["z"].type.shape[0]
+        self.spec["n_row_labels"] = pd.Index(
+            list(self.model.coords[self._dim_prefix + "row"])
+        ).nunique()
         if table is not None:
             self.spec["columns"] = table.columns
         dim = self.dim("bnp_description", [json.dumps(self.spec | details)])

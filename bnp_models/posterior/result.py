@@ -134,11 +134,12 @@ class Component:
         y, row = self.spec["variables"]["y"], self.z.dims[2]
         fitted = self.idata["observed_data"][y].sizes if self._holds("observed_data", y) else {}
         n_rows = self.spec.get("n_rows", fitted.get(row, len(self.rows)))
-        if len(self.rows) != n_rows:
+        repeats = self.rows.nunique(dropna=False) < self.spec.get("n_row_labels", 0)
+        if len(self.rows) != n_rows or repeats:
             raise ValueError(
-                f"{purpose} cannot come from a subset of the rows: the model was fitted to "
-                f"{n_rows:,} and this result has {len(self.rows):,}. Use the whole result, and "
-                "select from the answer."
+                f"{purpose} cannot come from a subset of the rows, or from repeats: the model was "
+                f"fitted to {n_rows:,}, and this result has {len(self.rows):,} with "
+                f"{len(set(self.rows)):,} labels. Use the whole result, and select from the answer."
             )
 
     @property

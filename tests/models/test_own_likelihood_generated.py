@@ -1,13 +1,18 @@
 """Hand-written models that nobody chose. ``benchmarks/generated.py`` tries hundreds more."""
 
+import itertools
+
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from cases import quick
 from generated.recipes import Recipe
 from generated.sampled import compare
-from reference.compare import Z_LIMIT
+from reference.compare import Z_LIMIT, assert_mean
+from reference.partitions import all_partitions, seating_probability
+from scipy import stats
 
 import bnp_models as bnp
 
@@ -16,9 +21,6 @@ pytestmark = pytest.mark.filterwarnings(
 )
 ONCE_WRONG = {
     "a scale above vector atoms": Recipe(atoms="vector", hyperprior="scale"),
-    "a table that two CRPs index": Recipe(
-        "two crps", slots=2, indexing="table", hyperprior="scale"
-    ),
     "a scale above coefficients": Recipe(n_predictors=3),
     "arithmetic on labels": Recipe(indexing="arithmetic", seed=1),
 }
@@ -62,6 +64,23 @@ def test_a_learned_scale_survives_the_start_on_a_centred_table(owner):
     assert idata.posterior["tau"].min() > 1
 
 
+@pytest.mark.thorough
+def test_a_learned_scale_above_a_table_that_two_crps_index():
+    y, scales, weights = np.array([-1, -0.6, 0.9]), np.linspace(0.0125, 5, 200), np.zeros(2)
+    for a, b in itertools.product(all_partitions(3), repeat=2):
+        same = np.equal.outer(a, a) & np.equal.outer(b, b)
+        fits = [stats.multivariate_normal(cov=s**2 * same + np.eye(3) / 4).pdf(y) for s in scales]
+        prior = seating_probability(a, 1, 0) * seating_probability(b, 1, 0)
+        weights[int(same[0, 2])] += prior * stats.norm.pdf(scales) @ fits
+    with pm.Model() as model:
+        z = [bnp.CRP(name, 1.0, n=3, max_clusters=8) for name in ("z1", "z2")]
+        theta = pm.Normal("theta", 0, pm.HalfNormal("tau", 1), shape=(8, 8))
+        pm.Normal("y", theta[*z], 0.5, observed=y)
+    draws = quick(model, 600, 50, chains=1).posterior.isel(chain=0)
+    together = np.all([draws[name][:, 0] == draws[name][:, 2] for name in ("z1", "z2")], axis=0)
+    assert_mean(together, weights[1] / weights.sum(), 0.03)
+
+
 def _clipped(size):
     return pt.clip(pm.Normal.dist(size=size), 0, np.inf)
 
@@ -89,6 +108,21 @@ def test_a_point_mass_is_refused_by_name(law, role):
             (bnp.sample if role == "atoms" else pm.sample)(quiet=True)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pmd.Censored("spiky", pmd.Normal.dist(), lower=0, upper=None),
+        lambda: pmd.CustomDist("spiky", dist=lambda _: pmd.Normal.dist().clip(0, np.inf)),
+    ],
+)
+def test_a_point_mass_with_named_dimensions_is_refused(make):
+    with pm.Model():
+        z = bnp.CRP("z", 1.0, n=3, max_clusters=2)
+        pm.Normal("y", pm.Normal("mu", shape=2)[z] + make().values, observed=[0.0, 1.0, 2.0])
+        with pytest.raises(ValueError, match="prior of 'spiky' has a point mass"):
+            bnp.sample(quiet=True)
+
+
 def test_a_point_mass_on_a_factorys_hyperparameter_is_refused():
     model = bnp.dp_mixture([0.1, 1.5, 0.3], discount=pm.Censored.dist(pm.Normal.dist(), 0, 0.9))
     with pytest.raises(ValueError, match="prior of 'discount' has a point mass"):
@@ -100,6 +134,7 @@ def test_what_only_looks_like_a_point_mass_is_sampled():
         z = bnp.CRP("z", 1.0, n=3, max_clusters=3)
         free = pm.Censored("free", pm.Normal.dist(), -np.inf, None)
         scale = pm.CustomDist("scale", dist=lambda size: pt.exp(pm.Normal.dist(size=size)))
+        free += pmd.CustomDist("named", dist=lambda _: 2 * pmd.Normal.dist()).values
         law = pm.Normal.dist(free + pm.Normal("mu", shape=3)[z], scale)
         pm.Censored("y", law, 0, None, observed=[0.0, 1.0, 2.0])
     idata = quick(model, 3, 0, 1, backend="FAST_COMPILE")

@@ -116,6 +116,7 @@ def test_a_users_prior_follows_its_own_labels():
     [
         ("mixture", {"row": slice(20)}, bnp.score, "subset of the rows"),
         ("mixture", {"row": slice(20)}, bnp.resume, "subset of the rows"),
+        ("mixture", {"row": [0, *range(29)]}, bnp.score, "or from repeats"),
         ("mixture", {"row": 0}, bnp.partition, "has the dimensions"),
         ("mixture", {"column": [0, 2]}, bnp.score, "lacks 'a'"),
         ("mixture", {"column": 0}, bnp.impute, "has the dimensions"),

@@ -6,17 +6,20 @@ never land on the second kind, and so sample another prior without a sign.
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
+from pymc.dims.distributions.censored import DimCensoredRV
+from pymc.dims.distributions.core import DimSymbolicRandomVariable
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import DiracDeltaRV
+from pymc.pytensorf import rvs_in_graph
 from pytensor.graph import Apply
-from pytensor.graph.traversal import applys_between
+from pytensor.graph.traversal import applys_between, explicit_graph_inputs
 from pytensor.tensor import TensorVariable
 
 from bnp_models.steps.general.prior_draws import PriorDraws
 
 TRIAL_DRAWS = 1000
+CUSTOM = CustomDistRV | CustomSymbolicDistRV | DimSymbolicRandomVariable
 
 
 def has_point_mass(model: pm.Model, rv: TensorVariable) -> bool:
@@ -27,16 +30,19 @@ def has_point_mass(model: pm.Model, rv: TensorVariable) -> bool:
     own = list(applys_between([each for each in model.basic_RVs if each is not rv], [rv]))
     if any(isinstance(node.op, DiracDeltaRV) or _censors(node) for node in own):
         return True
-    custom = any(isinstance(node.op, CustomDistRV | CustomSymbolicDistRV) for node in own)
-    return custom and _repeats_itself(model, rv)
+    return any(isinstance(node.op, CUSTOM) for node in own) and _repeats_itself(model, rv)
 
 
 def _censors(node: Apply) -> bool:
-    bounds = node.inputs[1:] if isinstance(node.op, CensoredRV) else []
-    constants = (
-        pt.get_underlying_scalar_constant_value(b, raise_not_constant=False) for b in bounds
+    bounds = node.inputs[1:3] if isinstance(node.op, CensoredRV | DimCensoredRV) else []
+    return any(
+        list(explicit_graph_inputs([bound])) or rvs_in_graph([bound]) or _is_finite(bound)
+        for bound in bounds
     )
-    return any(isinstance(each, TensorVariable) or np.isfinite(each) for each in constants)
+
+
+def _is_finite(constant: TensorVariable) -> bool:
+    return bool(np.isfinite(constant.eval(mode="FAST_COMPILE")).any())
 
 
 def _repeats_itself(model: pm.Model, rv: TensorVariable) -> bool:
