@@ -1,4 +1,4 @@
-"""Simulation-based calibration of the three core models, and of a broken sampler."""
+"""Simulation-based calibration of the core models, and of a broken sampler."""
 
 import common  # isort: skip
 
@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import bnp_models as bnp
-from bnp_models.steps import mixture
+from bnp_models.models.mixture import step as mixture
 
 REPLICATES = 500
 X = np.random.default_rng(0).normal(size=(10, 2))
@@ -18,12 +18,17 @@ X[0, 0] = np.nan
 def broken():
     """Open new clusters with 1.5 times the right weight."""
     sweep = mixture.sweep
-    mixture.sweep = lambda rng, blocks, z, c, *rest: sweep(rng, blocks, z, 1.5 * c, *rest) / 1.5
+
+    def wrong(rng, blocks, clusters, urn, *rest):
+        sweep(rng, blocks, clusters, urn._replace(opening=1.5 * urn.opening), *rest)
+
+    mixture.sweep = wrong
     return bnp.dp_mixture(X, concentration=1)
 
 
 CASES = {
     "Mixture": lambda: bnp.dp_mixture(X),
+    "MFM": lambda: bnp.mfm_mixture(X),
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
     "Mixture with a wrong weight": broken,

@@ -3,6 +3,7 @@
 import common  # isort: skip
 
 import collections
+import gc
 import logging
 import sys
 import warnings
@@ -38,6 +39,7 @@ def judge(recipe):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000, 20, 100)  # Each model leaves a great many objects behind.
     warnings.simplefilter("ignore")
     logging.getLogger("pymc").setLevel(logging.ERROR)
     verdicts = collections.Counter()

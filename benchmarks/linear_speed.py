@@ -9,8 +9,8 @@ import pymc as pm
 
 import bnp_models as bnp
 from bnp_models.datasets import make_shapes
-from bnp_models.kernels.features.rows import Moves, sweep_rows
-from bnp_models.kernels.features.state import Scales
+from bnp_models.models.linear.design import Scales
+from bnp_models.models.linear.rows import Moves, sweep_rows
 
 
 def beside_pymc():

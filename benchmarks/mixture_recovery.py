@@ -59,6 +59,19 @@ def real_tables():
     common.report("  scikit-learn's variational mixture", f"{min(scores):.3f} to {max(scores):.3f}")
 
 
+def three_gaussians():
+    for factory, count in ((bnp.mfm_mixture, "n_components"), (bnp.dp_mixture, "n_clusters")):
+        shares = []
+        for rng in map(np.random.default_rng, SEEDS[:5]):
+            x = rng.normal(np.array([[0, 0], [5, 0], [0, 5]])[rng.integers(3, size=2000)])
+            idata = bnp.sample(
+                factory(x), random_seed=rng, quiet=True, compute_convergence_checks=False
+            )
+            shares.append(float((idata.posterior[count] == 3).mean()))
+        common.report(f"3 Gaussians: P({count} = 3)", f"{min(shares):.2f} to {max(shares):.2f}")
+
+
 if __name__ == "__main__":
     planted()
     real_tables()
+    three_gaussians()

@@ -7,7 +7,7 @@ import pymc as pm
 from own_likelihood import CASES, SEEDS, SLOTS
 
 import bnp_models as bnp
-from bnp_models.kernels.general.rows import reseat_rows
+from bnp_models.models.own.moves.rows import reseat_rows
 
 
 def speed(name, case, n=500):

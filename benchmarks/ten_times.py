@@ -13,7 +13,7 @@ from measured import measure
 
 import bnp_models as bnp
 from bnp_models import datasets
-from bnp_models.cli.models import MODELS
+from bnp_models.cli.choices import CHOICES
 from bnp_models.report import files, page
 
 CASES = {  # The command's name for the model, its rows, and a table of that many.
@@ -30,8 +30,8 @@ CASES = {  # The command's name for the model, its rows, and a table of that man
 
 
 def stages(name, n, draws):
-    recipe, data = MODELS[CASES[name][0]], CASES[name][2](n)[0]
-    factory, options = getattr(bnp, recipe.function), {"random_seed": 1, "quiet": True}
+    choice, data = CHOICES[CASES[name][0]], CASES[name][2](n)[0]
+    factory, options = getattr(bnp, choice.function), {"random_seed": 1, "quiet": True}
     yield
     idata = bnp.sample(
         factory(data),
@@ -42,7 +42,7 @@ def stages(name, n, draws):
         **options,
     )
     yield
-    findings = recipe.findings(idata)
+    findings = choice.record.load("report")(idata)
     yield
     with tempfile.TemporaryDirectory() as folder:
         files.write_netcdf(idata, Path(folder, "posterior.nc"))

@@ -6,7 +6,7 @@ import numpy as np
 
 import bnp_models as bnp
 from bnp_models.datasets import make_views
-from bnp_models.kernels.views.sweep import Moves
+from bnp_models.models.views.sweep import Moves
 
 SEED, RACE_CHAINS, RACE_ITERATIONS = 5000, 24, 1000
 

@@ -13,7 +13,7 @@ from reference.views import partition_of
 
 import bnp_models as bnp
 from bnp_models.families.likelihood import Likelihood
-from bnp_models.models.bases import read_with_bases
+from bnp_models.models.mixture.bases import read_with_bases
 
 NAN = np.nan
 X4 = np.array([[-1, 0.5], [-0.6, 0.9], [0.7, -0.2], [0.9, -1.2]])

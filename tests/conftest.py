@@ -1,8 +1,25 @@
-import matplotlib
-import matplotlib.pyplot as plt
-import pytest
+import gc
+import os
+
+# Two workers share two cores, where BLAS's waiting threads would only take time from each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Numba and PyTensor keep millions of objects, which would otherwise be scanned again and again.
+gc.set_threshold(200_000, 20, 100)
+
+import matplotlib  # noqa: E402
+import matplotlib.pyplot as plt  # noqa: E402
+import pytest  # noqa: E402
 
 matplotlib.use("agg")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Docstrings' examples make whole default fits, as the manual's do."""
+    for item in items:
+        text = item.dtest.docstring if isinstance(item, pytest.DoctestItem) else ""
+        if "bnp.sample(" in text or "bnp.check_" in text:
+            item.add_marker("thorough")
 
 
 @pytest.fixture(autouse=True)

@@ -60,8 +60,9 @@ def test_codes_declared_categorical_stay_apart(tmp_path):
 
 
 def test_a_failing_figure_loses_nothing_else(tmp_path, monkeypatch):
-    for name in ("clusters", "trace", "similarity"):
-        monkeypatch.setattr(bnp.plots, name, lambda *_: 1 / 0)
+    report = "models.mixture.report"
+    for name in (f"{report}.draw_clusters", "figures.chains.trace", f"{report}.similarity"):
+        monkeypatch.setattr(f"bnp_models.{name}", lambda *_: 1 / 0)
     result = run("fit", "--draws", "10", "--tune", "10", "--chains", "1")
     page = (tmp_path / "bnp-results/report.html").read_text()
     assert all("could not be drawn: division by zero" in text for text in (result.output, page))

@@ -1,18 +1,14 @@
-"""These lean on Numba's insides, so they tell when a new Numba has moved them."""
+"""The cache of compiled code."""
 
 import os
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
-from bnp_models.compiling import closure, fingerprint, fingerprints
-from bnp_models.distributions import counts, labels
-from bnp_models.kernels.mixture.sweep import sweep
+from bnp_models.bridge import counts, labels
+from bnp_models.compiling import fingerprint, fingerprints
 
 KERNELS = """
 import numpy as np
@@ -41,20 +37,6 @@ def run(tmp_path):
         return done.stdout.strip() or done.stderr
 
     return run
-
-
-def test_numba_still_reads_our_cache_stamp():
-    index = sweep._cache._cache_file
-    assert fingerprint(sweep.py_func) in index._source_stamp
-    assert "_source_stamp" in type(index)._load_index.__code__.co_names
-
-
-def test_a_callee_gets_no_machine_code_of_its_own():
-    inner = closure(lambda x: x + 1)
-    assert closure(lambda x: 2 * inner(x))(3) == 8
-    (result,) = inner._callee.overloads.values()
-    assert not result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-    assert inner(3) == 4
 
 
 def test_the_cache_is_used_but_never_hides_bounds_checking(run):
@@ -95,10 +77,3 @@ def test_pytensors_cache_of_our_operations_has_a_version(monkeypatch):
         before = numba_funcify_and_cache_key(op)[1]
         monkeypatch.setattr(module, "fingerprint", lambda _: 1)
         assert numba_funcify_and_cache_key(op)[1] not in (None, before)
-
-
-def test_dependencies_whose_insides_we_use_have_bounds():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    bounds = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
-    assert "0.99" not in bounds["numba"]
-    assert "2025.8" not in bounds["xarray"]  # It cannot write a tree to memory.

@@ -69,7 +69,7 @@ def test_a_repeated_ctrl_c_is_one_request_until_the_grace_is_over(monkeypatch):
 
 def test_ctrl_c_during_the_closing_checks_keeps_the_draws(monkeypatch):
     monkeypatch.setattr(
-        "bnp_models.sampling.summary_of", lambda _: signal.raise_signal(signal.SIGINT)
+        "bnp_models.sampling.sample.summary_of", lambda _: signal.raise_signal(signal.SIGINT)
     )
     with pytest.warns(bnp.ConvergenceWarning, match="could not be checked: it was interrupted"):
         idata = bnp.sample(bnp.dp_mixture(bnp.datasets.galaxies()), chains=1, quiet=True)
@@ -82,7 +82,7 @@ def test_ctrl_c_at_a_terminal(tmp_path, chains, tune):
     # The command says when each chain has taken 50 steps, so that nothing depends on timing.
     script = """if True:
         from bnp_models.cli import app
-        from bnp_models.steps.recording import Watcher
+        from bnp_models.sampling.recording import Watcher
         import pathlib, signal
 
         def watch(self, trace, draw, usual=Watcher.__call__):

@@ -26,7 +26,7 @@ def test_the_mathematics_does_not_import_pymc():
 
 def test_importing_any_distribution_registers_the_step():
     code = (
-        "import bnp_models.distributions.crp, pymc;"
+        "import bnp_models.priors.crp, pymc;"
         "assert any(step.name == 'bnp' for step in pymc.STEP_METHODS)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

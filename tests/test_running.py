@@ -23,8 +23,8 @@ from pymc.backends import ZarrTrace
 from typer.testing import CliRunner
 
 import bnp_models as bnp
+from bnp_models.bridge.workers import choose_cores
 from bnp_models.cli import app
-from bnp_models.steps.workers import choose_cores
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="It needs signals and limits.")
 LARGE = np.random.default_rng(0).normal(size=(10_000, 2))
@@ -68,7 +68,7 @@ def _three_cores(monkeypatch):
 def test_the_default_cores(monkeypatch, platform, default, context, small):
     models = galaxies(), bnp.dp_mixture(LARGE)
     monkeypatch.setattr(
-        "bnp_models.steps.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": platform})
+        "bnp_models.bridge.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": platform})
     )
     monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none: None)
     monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: [default])
@@ -92,7 +92,7 @@ def test_a_script_with_no_guard_starts_no_worker_that_would_rerun_it(monkeypatch
 
 def test_a_large_table_is_sampled_with_the_default_cores_on_a_mac(monkeypatch):
     monkeypatch.setattr(
-        "bnp_models.steps.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
+        "bnp_models.bridge.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
     )
     assert quick(bnp.dp_mixture(LARGE), 2, 2, cores=None).posterior.sizes["chain"] == 2
 
@@ -134,7 +134,7 @@ def test_the_backend_reaches_a_hand_written_likelihood(monkeypatch, options):
         return function
 
     made = []
-    monkeypatch.setattr("bnp_models.steps.general.density.compile_function", spy)
+    monkeypatch.setattr("bnp_models.models.own.density.compile_function", spy)
     idata = quick(model := regression(), 2, 0, 1, **options)
     bnp.resume(idata, 2, model=model, quiet=True, compute_convergence_checks=False, **options)
     assert [type(each.maker.linker).__name__ for each in made] == ["VMLinker"] * 4
@@ -147,7 +147,7 @@ def test_sampling_leaves_pytensors_mode_alone():
 
 
 def test_the_memory_check_counts_what_is_stored(monkeypatch):
-    monkeypatch.setattr("bnp_models.steps.memory.available_memory", lambda: 10**6)
+    monkeypatch.setattr("bnp_models.sampling.memory.available_memory", lambda: 10**6)
     with galaxies() as model:
         model.add_coord("grid", range(10_000))
         curve = pm.Data("x", np.zeros(10_000), dims="grid") + model["concentration"]
@@ -261,7 +261,7 @@ def test_a_killed_worker_loses_no_draw():
 # It says when a chain has taken 50 steps, so that nothing depends on timing.
 COMMAND = """
 from bnp_models.cli import app
-from bnp_models.steps.recording import Watcher
+from bnp_models.sampling.recording import Watcher
 import pathlib
 
 def watch(self, trace, draw, usual=Watcher.__call__):

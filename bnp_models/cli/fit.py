@@ -4,25 +4,19 @@ import enum
 import math
 import secrets
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bnp_models.cli.choices import CHOICES
 from bnp_models.cli.terminal import plain_messages, say, show, telling_what_is_saved
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 OUTPUTS = ("posterior.nc", "components.csv", "labels.csv", "report.html")
-
-
-class ModelName(enum.StrEnum):
-    """The models that the command can fit."""
-
-    DP_MIXTURE = "dp-mixture"
-    IBP = "ibp"
-    SPARSE_CRP = "sparse-crp"
-    VIEWS = "views"
-    NETWORK = "network"
-    DP_MEANS = "dp-means"
-    BP_MEANS = "bp-means"
+ModelName = enum.StrEnum("ModelName", {name: name for name in sorted(CHOICES)})  # type: ignore[misc]
+DEFAULT = ModelName("dp-mixture")
 
 
 def fit(
@@ -30,7 +24,7 @@ def fit(
         Path | None,
         typer.Argument(help="A CSV, TSV, Excel or Parquet file. Default: bundled data."),
     ] = None,
-    model: Annotated[ModelName, typer.Option(help="The model to fit.")] = ModelName.DP_MIXTURE,
+    model: Annotated[ModelName, typer.Option(help="The model to fit.")] = DEFAULT,
     columns: Annotated[
         list[str] | None, typer.Option(help="Columns to model, separated by commas. Default: all.")
     ] = None,
@@ -87,19 +81,21 @@ def fit(
 
     matplotlib.use("agg")
     import bnp_models as bnp
-    from bnp_models.cli.models import MODELS, prepare
+    from bnp_models.cli.models import prepare
     from bnp_models.report import files, page
 
     seed = secrets.randbelow(10**6) if seed is None else seed
-    bundled = "Les Miserables" if model == ModelName.NETWORK else "penguins"
-    title = f"{MODELS[model].title} to {bundled if file is None else file.name}"
+    choice = CHOICES[model]
+    edges = bool(choice.record and choice.record.reads_edges)
+    bundled = "Les Miserables" if edges else "penguins"
+    title = f"{choice.title} to {bundled if file is None else file.name}"
     with plain_messages() as warnings:
         reading: dict[str, Any] = {"header": header, "separator": separator, "decimal": decimal}
         reading |= {"encoding": encoding, "sheet": sheet}
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
-        reading |= {"text": model == ModelName.NETWORK or codes}
-        data = _select(_read(file, columns, model, skip_lines=skip_lines, **reading), columns)
+        reading |= {"text": edges or codes}
+        data = _select(_read(file, columns, edges, skip_lines=skip_lines, **reading), columns)
         options = {
             "--type": types or None,
             "--draws": draws,
@@ -109,8 +105,7 @@ def fit(
             "--thin": thin,
             "--cap": cap,
             # The penguins mix grams with millimetres.
-            "--standardize": standardize
-            or (file is None and "--standardize" in MODELS[model].arguments),
+            "--standardize": standardize or (file is None and "--standardize" in choice.options),
             "--intercept": intercept,
             "--directed": directed,
             "--image-shape": _parse_shape(image_shape, data.shape[1]),
@@ -136,18 +131,20 @@ def fit(
     raise typer.Exit(folder.diverted)
 
 
-def _read(file: Path | None, columns: list[str] | None, model: ModelName, **reading: Any) -> Any:
+def _read(
+    file: Path | None, columns: list[str] | None, edges: bool, **reading: Any
+) -> "pd.DataFrame":
     from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, les_miserables, penguins
     from bnp_models.inputs.files import read_table
 
     if file is not None:
         return read_table(file, **reading).rename(columns=str)
-    if model == ModelName.NETWORK:
+    if edges:
         return les_miserables()
     return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]
 
 
-def _select(frame: Any, columns: list[str] | None) -> Any:
+def _select(frame: "pd.DataFrame", columns: list[str] | None) -> "pd.DataFrame":
     from bnp_models.inputs.table import quoted
 
     # A name that has a comma in it can be given whole, in an option of its own.

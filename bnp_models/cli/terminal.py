@@ -34,7 +34,7 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def _shown(text: Any) -> str:
+def _shown(text: object) -> str:
     """Spell out what the terminal would act on, or could not encode."""
     encoding = sys.stdout.encoding or "utf-8"
     return printable(text).encode(encoding, "backslashreplace").decode(encoding)
@@ -79,7 +79,7 @@ def plain_messages(on_ctrl_c: type[BaseException] = KeyboardInterrupt) -> Iterat
     seen: list[str] = []
     interrupts.terminated.clear()
 
-    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+    def show_warning(message: object, *_: object, **__: object) -> None:
         if str(message) not in seen:
             seen.append(str(message))
             say(f"Warning: {message}", stderr=True, style="yellow")

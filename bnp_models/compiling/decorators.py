@@ -2,19 +2,20 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
-from bnp_models.compiling.kernel import Kernel
+from bnp_models.compiling.numba_internals import Kernel
 
 YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
 
-def _jit(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
+def _jit(function: Callable[..., object], cache: bool = True, **options: object) -> Kernel:
     if numba.config.DISABLE_JIT:
-        return function
+        return cast(Kernel, function)
     options |= {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     kernel = Kernel(function, targetoptions=options)
     if cache:
@@ -23,12 +24,12 @@ def _jit(function: Callable[..., Any], cache: bool = True, **options: Any) -> An
     return kernel
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., object]) -> Kernel:
     """Compile a function on first use and cache it on disk."""
     return _jit(function, _nrt=True)
 
 
-def lean(function: Callable[..., Any]) -> Any:
+def lean(function: Callable[..., object]) -> Kernel:
     """Compile a function that neither allocates nor returns arrays.
 
     Numba then counts no references, which otherwise costs more than a short loop does.
@@ -36,7 +37,7 @@ def lean(function: Callable[..., Any]) -> Any:
     return _jit(function, _nrt=False)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Callable[..., object]) -> Kernel:
     """Compile a `lean` function into its callers, with fused multiply-adds.
 
     Numba passes tuples of arrays field by field, so a call can cost more than a short body.
@@ -44,11 +45,16 @@ def inlined(function: Callable[..., Any]) -> Any:
     return _jit(function, _nrt=False, forceinline=True, fastmath={"contract"})
 
 
-def summing(function: Callable[..., Any]) -> Any:
+def summing(function: Callable[..., object]) -> Kernel:
     """Compile an `inlined` function whose sums may be reordered, which lets them vectorise."""
     return _jit(function, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
 
 
-def closure(function: Callable[..., Any]) -> Any:
-    """Compile a nested `lean` function. It is cached as part of its callers, not by itself."""
-    return _jit(function, cache=False, _nrt=False)
+def closure(function: Callable[..., object], allocates: bool = False) -> Kernel:
+    """Compile a nested function. It is cached as part of its callers, not by itself."""
+    return _jit(function, cache=False, _nrt=allocates)
+
+
+def formula[F: Callable[..., object]](function: F) -> F:
+    """Let kernels call a line of arithmetic that Python also applies to arrays and tensors."""
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)

@@ -1,13 +1,12 @@
 """Networks with a known answer."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from bnp_models.datasets.synthetic import Simulated
-from bnp_models.inputs.arguments import check_array, check_count, check_number
+from bnp_models.inputs.arguments import Seed, check_array, check_count, check_number
 
 
 def make_network(
@@ -17,7 +16,7 @@ def make_network(
     strength: float | Sequence[float] = 2.0,
     bias: float = -3.0,
     directed: bool = False,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> Simulated:
     """Draw a network whose nodes have several crossed categorical attributes.
 

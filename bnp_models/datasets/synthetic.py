@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.inputs.arguments import POSITIVE, check_count, check_number
+from bnp_models.inputs.arguments import POSITIVE, Seed, check_count, check_number
 
 Simulated = tuple[np.ndarray, dict[str, Any]]
 
@@ -30,7 +30,7 @@ def make_blobs(
     n_columns: int = 2,
     *,
     separation: float = 7.0,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> Simulated:
     """Draw round Gaussian clusters of unit variance and equal probability.
 
@@ -62,7 +62,7 @@ def _closest(centres: np.ndarray) -> float:
     return float(pdist(centres).min()) if len(centres) > 1 else 1.0
 
 
-def make_shapes(n: int = 100, *, noise_sd: float = 0.5, random_seed: Any = None) -> Simulated:
+def make_shapes(n: int = 100, *, noise_sd: float = 0.5, random_seed: Seed = None) -> Simulated:
     """Draw 6 x 6 images that each hold any of four shapes, after Griffiths and Ghahramani (2011).
 
     Parameters
@@ -93,7 +93,7 @@ def make_factors(
     *,
     noise_sd: float = 0.5,
     effect_sd: float = 1.0,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> Simulated:
     """Draw rows that add up the effects of several crossed categorical factors.
 
@@ -123,7 +123,7 @@ def make_factors(
     return _noisy(rng, means, noise_sd, z=z, effects=effects, intercept=means.mean(0), effect_sd=sd)
 
 
-def make_scenes(n: int = 100, *, noise_sd: float = 0.05, random_seed: Any = None) -> Simulated:
+def make_scenes(n: int = 100, *, noise_sd: float = 0.05, random_seed: Seed = None) -> Simulated:
     """Draw 18 x 24 colour pictures of a table with any of a plate, a phone, a note and a key.
 
     Parameters

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.inputs.arguments import POSITIVE, PROBABILITY, check_count, check_number
+from bnp_models.inputs.arguments import POSITIVE, PROBABILITY, Seed, check_count, check_number
 
 _TYPES = ("real", "categorical", "binary", "count")
 FIDELITY = 0.9  # How often a label is its cluster's own.
@@ -21,7 +21,7 @@ def make_views(
     separation: float = 3.0,
     mixed: bool = False,
     missing: float = 0.0,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Draw a table with several independent clusterings of its rows, and some noise columns.
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import arviz_stats
 import numpy as np
@@ -99,7 +98,7 @@ def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
     return table
 
 
-def convergence_problems(idata: Any, table: pd.DataFrame) -> list[Warning]:
+def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warning]:
     """Return a warning for each way in which a result and its `summary` look unreliable."""
     sizes, stats, messages = idata["posterior"].sizes, statistics(idata), []
     if "diverging" in stats and (n_divergent := int(stats["diverging"].sum())):

@@ -5,19 +5,18 @@ Three routes produce counts, and none of them uses the law under test. `limit_ve
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 
+from bnp_models.bridge.counts import count_used
+from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.bridge.workers import choose_cores
 from bnp_models.diagnostics.limit_verdict import judge
-from bnp_models.distributions.counts import count_used
-from bnp_models.distributions.features import SparseCRPProduct
-from bnp_models.inputs.arguments import check_choice, check_count, check_size
+from bnp_models.inputs.arguments import Seed, check_choice, check_count, check_size
+from bnp_models.priors.sparse_crp import SparseCRPProduct
 from bnp_models.processes.sparse_crp import check_product, simulate_sparse_crps
-from bnp_models.steps.dispatch import Gibbs
-from bnp_models.steps.workers import choose_cores
 
 ROUTES = ("seating", "urns", "gibbs")
 CHAINS = 4
@@ -35,7 +34,7 @@ def check_sparse_crp_limit(
     draws: int = 1000,
     routes: Sequence[str] | None = None,
     cores: int | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> xr.Dataset:
     """Check by simulation that the count of non-degenerate restaurants follows its law and limit.
 

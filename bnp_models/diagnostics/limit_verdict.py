@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models.processes.counts import CountLaw
 from bnp_models.processes.sparse_crp import harmonic, restaurant_count
 
 # A default check makes about a hundred comparisons, so it rejects a true law about once in a
@@ -72,7 +73,7 @@ def judge(
     return result.assign_attrs(n=n, gamma=gamma, discount=discount, **_conclusion(rows, limit))
 
 
-def _compare(drawn: np.ndarray, law: Any) -> dict[str, Any]:
+def _compare(drawn: np.ndarray, law: CountLaw) -> dict[str, Any]:
     """Test the mean, and the distribution function at the law's deciles and in its tails."""
     draws, varies = drawn.astype(float), drawn.min() < drawn.max()
     ess = _ess(draws)

@@ -8,6 +8,7 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
@@ -20,7 +21,7 @@ from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
 
 SUBSTANTIAL = 0.05  # The share of rows from which an extra feature counts against recovery.
-Quantity = tuple[str, np.ndarray, Any]  # A name, its draws and its true value.
+Quantity = tuple[str, np.ndarray, ArrayLike]  # A name, its draws and its true value.
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +63,7 @@ class Recovery:
 
 
 def check_recovery(
-    idata: Any,
+    idata: xr.DataTree,
     truth: Any,
     *,
     min_agreement: float | None = None,
@@ -153,7 +154,7 @@ def _compare_features(
     for f, each in enumerate(found if len(kept) else ()):
         scores[:, f] = agreement(true[kept], each.labels, draws.oriented)
     table = pd.DataFrame({"match": -1, "agreement": 0.0}, pd.Index(kept, name="true feature"))
-    quantities = []
+    quantities: list[Quantity] = []
     for t, f in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
         table.loc[kept[t], ["match", "agreement"]] = f if scores[t, f] > ALIKE else -1, scores[t, f]
         if scores[t, f] > ALIKE and "effects" in truth and part.has("effects"):
@@ -179,14 +180,14 @@ def _compare_features(
     )
 
 
-def _modelled(part: Component, values: Any) -> np.ndarray:
+def _modelled(part: Component, values: ArrayLike) -> np.ndarray:
     """Drop the entries for constant columns, which the model left out."""
     names, values = part.spec["all_columns"], np.asarray(values, float)
     kept = np.isin(names, [column.name for column in part.columns])
     return values[..., kept] if values.shape[-1:] == kept.shape else values
 
 
-def _intervals(quantities: list[Quantity], ci_prob: float) -> Iterator[tuple[Any, ...]]:
+def _intervals(quantities: list[Quantity], ci_prob: float) -> Iterator[tuple[object, ...]]:
     for key, drawn, true in quantities:
         true, mean = np.broadcast_to(true, drawn.shape[1:]), drawn.mean(0)
         bounds = arviz_stats.eti(np.moveaxis(drawn, 0, -1), prob=ci_prob, axis=-1)

@@ -6,21 +6,22 @@ x ~ Bernoulli(probability)
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import lean
-from bnp_models.families.family import TINY, Family, Kernels
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import TINY, Family, Kernels, Law
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
+from bnp_models.inputs.arguments import Hyper
 from bnp_models.inputs.table import Column
 
 
 @lean
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
-    n, ones = stats[0], stats[1]
-    return prior[0] + ones, prior[1] + (n - ones)
+    (a, b, _), (n, ones) = prior, stats
+    return a + ones, b + (n - ones)
 
 
 @lean
@@ -33,8 +34,8 @@ def _add_bernoulli(p: float, q: float, x: np.ndarray, out: np.ndarray) -> None:
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    a, b = _posterior(prior, stats)
-    return log_beta(a, b) - log_beta(prior[0], prior[1])
+    a, b, _ = prior
+    return log_beta(*_posterior(prior, stats)) - log_beta(a, b)
 
 
 @lean
@@ -77,8 +78,8 @@ class BetaBernoulli(Family):
         order) is Beta(a, b). Default: both learned, with median 1.
     """
 
-    a: Any = None
-    b: Any = None
+    a: Hyper = None
+    b: Hyper = None
 
     column_type = "binary"
     atoms = {"cluster_probability": ("column",)}
@@ -92,13 +93,13 @@ class BetaBernoulli(Family):
         return 2
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return {"a": LogNormalPrior(1.0, 1.0), "b": LogNormalPrior(1.0, 1.0)}
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         return laws.standard("Beta", alpha=given.a, beta=given.b)
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.standard("Bernoulli", p=given.cluster_probability)

@@ -9,43 +9,43 @@ grows this becomes the gamma-Poisson family. The densities leave out the first f
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.counts import SMALL, log_beta_term, log_negative_binomial, refuse_totals
-from bnp_models.families.family import TINY, Family, Kernels
+from bnp_models.families.family import TINY, Family, Kernels, Law
 from bnp_models.families.gamma_poisson import LARGEST_RATE, GammaPoisson
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
-from bnp_models.inputs.arguments import is_symbolic
+from bnp_models.inputs.arguments import Hyper, is_symbolic
 from bnp_models.inputs.table import Column
 
 
 @lean
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
-    shape, rate, r = prior[0], prior[1], prior[2]
-    return shape + stats[1], 1 + r * (rate + stats[0])
+    (shape, rate, r, _), (n, total) = prior, stats
+    return shape + total, 1 + r * (rate + n)
 
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    a, b = _posterior(prior, stats)
-    return log_beta(a, b) - log_beta(prior[0], 1 + prior[2] * prior[1])
+    shape, rate, r, _ = prior
+    return log_beta(*_posterior(prior, stats)) - log_beta(shape, 1 + r * rate)
 
 
 @compiled
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    a, b = _posterior(prior, stats)
+    (a, b), (_, _, r, _) = _posterior(prior, stats), prior
     before, known = log_beta(a, b), np.zeros(SMALL)
     for i in range(len(out)):
         count = x[0, i]
         if count >= SMALL:
-            out[i] += log_beta(a + count, b + prior[2]) - before
+            out[i] += log_beta(a + count, b + r) - before
         elif not math.isnan(count):
             if known[int(count)] == 0:
-                known[int(count)] = log_beta(a + count, b + prior[2]) - before
+                known[int(count)] = log_beta(a + count, b + r) - before
             out[i] += known[int(count)]
 
 
@@ -59,14 +59,14 @@ def _log_probability(count: float, r: float, a: float, b: float) -> float:
 
 @compiled
 def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    (a, b), known = _posterior(prior, stats), np.zeros(SMALL)
+    (a, b), (_, _, r, _), known = _posterior(prior, stats), prior, np.zeros(SMALL)
     for i in range(len(out)):
         count = x[0, i]
         if count >= SMALL:
-            out[i] += _log_probability(count, prior[2], a, b)
+            out[i] += _log_probability(count, r, a, b)
         elif not math.isnan(count):
             if known[int(count)] == 0:
-                known[int(count)] = _log_probability(count, prior[2], a, b)
+                known[int(count)] = _log_probability(count, r, a, b)
             out[i] += known[int(count)]
 
 
@@ -74,13 +74,13 @@ def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.nd
 def _draw_atom(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
 ) -> None:
-    a, b = _posterior(prior, stats)
-    atom[0] = max(prior[2] * rng.standard_gamma(a) / rng.standard_gamma(b), TINY)
+    (a, b), (_, _, r, _) = _posterior(prior, stats), prior
+    atom[0] = max(r * rng.standard_gamma(a) / rng.standard_gamma(b), TINY)
 
 
 @lean
 def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    mean, r = atom[0], prior[2]
+    (mean,), (_, _, r, _) = atom, prior
     log_q = -math.log1p(r / mean) if mean > r else math.log(mean / (mean + r))
     constant = -r * math.log1p(mean / r)
     for i in range(len(out)):
@@ -95,15 +95,15 @@ def _log_coefficient(count: float, r: float) -> float:
 
 @compiled
 def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
-    total, repeats = 0.0, np.zeros(SMALL)
+    total, repeats, (_, _, r, _) = 0.0, np.zeros(SMALL), prior
     for row in rows:
         if x[0, row] >= SMALL:
-            total += _log_coefficient(x[0, row], prior[2])
+            total += _log_coefficient(x[0, row], r)
         elif not math.isnan(x[0, row]):
             repeats[int(x[0, row])] += 1
     for count in range(1, SMALL):
         if repeats[count]:
-            total += repeats[count] * _log_coefficient(float(count), prior[2])
+            total += repeats[count] * _log_coefficient(float(count), r)
     return total
 
 
@@ -111,8 +111,8 @@ def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
 def _draw_cells(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
 ) -> None:
-    a, b = _posterior(prior, stats)
-    rate = rng.standard_gamma(prior[2]) * rng.standard_gamma(a) / rng.standard_gamma(b)
+    (a, b), (_, _, r, _) = _posterior(prior, stats), prior
+    rate = rng.standard_gamma(r) * rng.standard_gamma(a) / rng.standard_gamma(b)
     x[0, row] = rng.poisson(min(rate, LARGEST_RATE))
 
 
@@ -132,9 +132,9 @@ class BetaNegativeBinomial(Family):
         Default: learned, with median 5.
     """
 
-    shape: Any = None
-    rate: Any = None
-    dispersion: Any = None
+    shape: Hyper = None
+    rate: Hyper = None
+    dispersion: Hyper = None
 
     column_type = "count"
     atoms = {"cluster_rate": ("column",)}
@@ -164,13 +164,13 @@ class BetaNegativeBinomial(Family):
         return 2
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return GammaPoisson.defaults(values) | {"dispersion": LogNormalPrior(5.0, 1.5)}
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         return laws.beta_prime(given.shape, 1 + given.dispersion * given.rate, given.dispersion)
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.standard("NegativeBinomial", mu=given.cluster_rate, alpha=given.dispersion)

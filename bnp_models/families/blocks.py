@@ -5,7 +5,7 @@ flat arrays, and at which addresses its family's functions are.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def add_rows(blocks: Blocks, rows: np.ndarray, z: np.ndarray, stats: np.ndarray)
 
 
 @lean
-def block_log_marginal(blocks: Blocks, b: Any, stats: np.ndarray) -> float:
+def block_log_marginal(blocks: Blocks, b: np.record, stats: np.ndarray) -> float:
     """Log probability of one cluster's cells in block `b`, with its atom integrated out."""
     prior = blocks.prior[b.prior_from : b.prior_to]
     return _log_marginal(b.log_marginal, (prior, stats[b.stats_from : b.stats_to]))
@@ -61,7 +61,7 @@ def log_marginal(blocks: Blocks, stats: np.ndarray) -> float:
 
 
 @lean
-def block_log_carrier(blocks: Blocks, b: Any, rows: np.ndarray) -> float:
+def block_log_carrier(blocks: Blocks, b: np.record, rows: np.ndarray) -> float:
     """The log factor that the densities of block `b` leave out, summed over `rows`."""
     if b.log_carrier == 0:
         return 0.0

@@ -8,13 +8,14 @@ The statistics are the count of each level.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import lean
-from bnp_models.families.family import TINY, Family, Kernels
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import TINY, Family, Kernels, Law
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
+from bnp_models.inputs.arguments import Hyper
 from bnp_models.inputs.table import Column
 
 _TABULATED = 16  # With up to this many levels per call, each log is taken once.
@@ -48,7 +49,7 @@ def _add_categorical(weights: np.ndarray, extra: float, x: np.ndarray, out: np.n
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    concentration, n, total = prior[0], 0.0, 0.0
+    (concentration, _), n, total = prior, 0.0, 0.0
     unseen = math.lgamma(concentration)
     for count in stats:
         if count > 0:
@@ -60,7 +61,8 @@ def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
 
 @lean
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    _add_categorical(stats, prior[0], x, out)
+    concentration, _ = prior
+    _add_categorical(stats, concentration, x, out)
 
 
 @lean
@@ -68,9 +70,9 @@ def _draw_atom(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
 ) -> None:
     # Gamma(a) = Gamma(a + 1) * U^(1/a), taken in logs because small shapes underflow.
-    largest, total = -math.inf, 0.0
+    (concentration, _), largest, total = prior, -math.inf, 0.0
     for level in range(len(atom)):
-        shape = prior[0] + stats[level]
+        shape = concentration + stats[level]
         atom[level] = math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
         largest = max(largest, atom[level])
     for level in range(len(atom)):
@@ -89,12 +91,13 @@ def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.
 def _draw_cells(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
 ) -> None:
-    left, level = prior[0] * len(stats), 0
+    concentration, _ = prior
+    left, level = concentration * len(stats), 0
     for count in stats:
         left += count
     left *= rng.random()
     for count in stats[:-1]:
-        left -= prior[0] + count
+        left -= concentration + count
         level += left >= 0
     x[0, row] = level
 
@@ -110,7 +113,7 @@ class DirichletCategorical(Family):
         ``.dist()``. Default: learned, with median 1.
     """
 
-    concentration: Any = None
+    concentration: Hyper = None
 
     column_type = "categorical"
     atoms = {"cluster_frequencies": ("level",)}
@@ -124,13 +127,13 @@ class DirichletCategorical(Family):
         return len(columns[0].levels)
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return {"concentration": LogNormalPrior(1.0, 1.0)}
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         return laws.dirichlets(given.concentration, [len(c.levels) for c in given.columns])
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.categoricals(given.cluster_frequencies, [len(c.levels) for c in given.columns])

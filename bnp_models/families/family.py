@@ -19,45 +19,61 @@ All three densities may leave out one and the same factor that no cluster affect
 family also has `log_density`, the whole predictive, for scoring rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, NamedTuple
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
 
+from bnp_models.compiling import Kernel
+from bnp_models.families.hyperpriors import Defaults
 from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
 from bnp_models.inputs.table import Column
 
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
 TINY = 1e-300  # Gamma draws with a small shape underflow, and their logs must stay finite.
+
+
+class Law(NamedTuple):
+    """A symbolic draw, the log density as a function, and a value with positive density."""
+
+    draw: "TensorVariable"
+    logp: Callable[["TensorVariable"], "TensorVariable"]
+    typical: "TensorVariable"
 
 
 class Kernels(NamedTuple):
     """A family's compiled functions."""
 
-    add_rows: Any  # (prior, x, rows, z, stats): add each row to stats[z[row]]
-    log_marginal: Any  # (prior, stats) -> log p(the cluster's rows)
-    log_predictive: Any  # (prior, stats, x, out): add log p(row | the cluster's rows)
-    draw_atom: Any  # (rng, prior, stats, atom): draw from the posterior
-    log_likelihood: Any  # (prior, atom, x, out): add log p(row | atom)
-    draw_cells: Any  # (rng, prior, stats, x, row): draw a row's missing cells from the predictive
-    log_carrier: Any = None  # (prior, x, rows) -> the log factor that the densities leave out
-    fill: Any = None  # (rng, prior, atom, x, row, filled): draw a joint block's missing cells
-    log_density: Any = None  # As log_predictive, with the carrier
+    add_rows: Kernel  # (prior, x, rows, z, stats): add each row to stats[z[row]]
+    log_marginal: Kernel  # (prior, stats) -> log p(the cluster's rows)
+    log_predictive: Kernel  # (prior, stats, x, out): add log p(row | the cluster's rows)
+    draw_atom: Kernel  # (rng, prior, stats, atom): draw from the posterior
+    log_likelihood: Kernel  # (prior, atom, x, out): add log p(row | atom)
+    draw_cells: (
+        Kernel  # (rng, prior, stats, x, row): draw a row's missing cells from the predictive
+    )
+    log_carrier: Kernel | None = None  # (prior, x, rows) -> the factor that densities leave out
+    fill: Kernel | None = None  # (rng, prior, atom, x, row, filled): draw a joint block's gaps
+    log_density: Kernel | None = None  # As log_predictive, with the carrier
 
 
-_RNG = numba.typeof(np.random.default_rng(0))
+RNG = numba.typeof(np.random.default_rng(0))
 _VECTOR, _CELLS, _ROWS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
 SIGNATURES = Kernels(
     add_rows=types.none(_VECTOR, _CELLS, _ROWS, _ROWS, types.float64[:, :]),
     log_marginal=types.float64(_VECTOR, _VECTOR),
     log_predictive=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
-    draw_atom=types.none(_RNG, _VECTOR, _VECTOR, _VECTOR),
+    draw_atom=types.none(RNG, _VECTOR, _VECTOR, _VECTOR),
     log_likelihood=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
-    draw_cells=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64),
+    draw_cells=types.none(RNG, _VECTOR, _VECTOR, _CELLS, types.int64),
     log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
-    fill=types.none(_RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
+    fill=types.none(RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
     log_density=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
 )
 
@@ -76,7 +92,7 @@ class Family:
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
     carrier_hypers: ClassVar[tuple[str, ...]] = ()  # Those that `log_carrier` depends on.
     # Defaults for views, under which clusters seldom look alike. Noise could else join any view.
-    defaults_apart: ClassVar[dict[str, Any]] = {}
+    defaults_apart: ClassVar[Defaults] = {}
     registry: ClassVar[dict[str, type["Family"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -111,20 +127,20 @@ class Family:
         raise NotImplementedError
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         """Return a number or a hyperprior for each hyperparameter, given the family's cells."""
         raise NotImplementedError
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
-        """Return one atom's prior, built from `bnp_models.distributions.laws`.
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
+        """Return one atom's prior, built from `bnp_models.bridge.laws`.
 
         `given` has the hyperparameters, the earlier atoms and `columns` as attributes.
         """
         raise NotImplementedError
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         """Return the law of the cells. `given` has the atoms of each row's cluster."""
         raise NotImplementedError
 

@@ -8,18 +8,25 @@ The densities leave out the factor 1/x!.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.counts import SMALL, log_negative_binomial, refuse_totals
-from bnp_models.families.family import TINY, Family, Kernels
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import TINY, Family, Kernels, Law
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_totals
+from bnp_models.inputs.arguments import Hyper
 from bnp_models.inputs.table import Column
 
 LARGEST_RATE = 1e18  # A Poisson draw must fit in an integer.
+
+
+@lean
+def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
+    (shape, rate, _), (n, total) = prior, stats
+    return shape + total, rate + n
 
 
 @lean
@@ -29,13 +36,13 @@ def _log_normaliser(shape: float, rate: float) -> float:
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    shape, rate = prior[0] + stats[1], prior[1] + stats[0]
-    return _log_normaliser(shape, rate) - _log_normaliser(prior[0], prior[1])
+    shape, rate, _ = prior
+    return _log_normaliser(*_posterior(prior, stats)) - _log_normaliser(shape, rate)
 
 
 @lean
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    shape, rate = prior[0] + stats[1], prior[1] + stats[0]
+    shape, rate = _posterior(prior, stats)
     before = _log_normaliser(shape, rate)
     for i in range(len(out)):
         if not math.isnan(x[0, i]):
@@ -44,7 +51,8 @@ def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np
 
 @compiled
 def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    shape, odds, known = prior[0] + stats[1], 1 / (prior[1] + stats[0]), np.zeros(SMALL)
+    shape, rate = _posterior(prior, stats)
+    odds, known = 1 / rate, np.zeros(SMALL)
     for i in range(len(out)):
         count = x[0, i]
         if count >= SMALL:
@@ -59,7 +67,8 @@ def _log_density(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.nd
 def _draw_atom(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
 ) -> None:
-    atom[0] = max(rng.standard_gamma(prior[0] + stats[1]) / (prior[1] + stats[0]), TINY)
+    shape, rate = _posterior(prior, stats)
+    atom[0] = max(rng.standard_gamma(shape) / rate, TINY)
 
 
 @lean
@@ -83,8 +92,8 @@ def _log_carrier(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
 def _draw_cells(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
 ) -> None:
-    rate = rng.standard_gamma(prior[0] + stats[1]) / (prior[1] + stats[0])
-    x[0, row] = rng.poisson(min(rate, LARGEST_RATE))
+    shape, rate = _posterior(prior, stats)
+    x[0, row] = rng.poisson(min(rng.standard_gamma(shape) / rate, LARGEST_RATE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +110,8 @@ class GammaPoisson(Family):
         Its rate. Default: learned, with a median of one over the column's mean.
     """
 
-    shape: Any = None
-    rate: Any = None
+    shape: Hyper = None
+    rate: Hyper = None
 
     column_type = "count"
     atoms = {"cluster_rate": ("column",)}
@@ -126,14 +135,14 @@ class GammaPoisson(Family):
         return 2
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         mean = np.maximum(np.nanmean(values, axis=0), 1 / len(values))
         return {"shape": 1.0, "rate": LogNormalPrior(1 / mean, 1.0)}
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         return laws.standard("Gamma", alpha=given.shape, beta=given.rate)
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.standard("Poisson", mu=given.cluster_rate)

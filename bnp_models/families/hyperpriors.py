@@ -1,7 +1,7 @@
 """The default priors on hyperparameters, which the Gibbs steps update by themselves."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,39 +10,42 @@ from bnp_models.compiling import lean
 # A log-normal prior ends this many standard deviations from its median. Without a floor,
 # tied values would drive a scale to zero.
 CUT = 6.0
-_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA = 0.0, 1.0, 2.0
+_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA = range(3)
+# A prior as kernels take it: which law, and its two fields in order.
+ENCODED = np.dtype((np.record, [("law", np.int64), ("a", float), ("b", float)]))
 
 
 class GammaPrior(NamedTuple):
     """Gamma(shape, rate)."""
 
-    shape: Any
-    rate: Any
+    shape: float | np.ndarray
+    rate: float | np.ndarray
 
 
 class LogNormalPrior(NamedTuple):
     """log(x) ~ Normal(log(median), sigma), cut at six standard deviations."""
 
-    median: Any
-    sigma: Any
+    median: float | np.ndarray
+    sigma: float | np.ndarray
 
 
 class RootInverseGammaPrior(NamedTuple):
     """x^2 ~ InverseGamma(shape, scale). It keeps x away from zero, and lets it be large."""
 
-    shape: Any
-    scale: Any
+    shape: float | np.ndarray
+    scale: float | np.ndarray
 
 
 Hyperprior = GammaPrior | LogNormalPrior | RootInverseGammaPrior
-_KINDS = {
+type Defaults = dict[str, float | np.ndarray | Hyperprior]
+_LAWS = {
     GammaPrior: _GAMMA,
     LogNormalPrior: _LOG_NORMAL,
     RootInverseGammaPrior: _ROOT_INVERSE_GAMMA,
 }
 
 
-def typical(prior: Hyperprior) -> Any:
+def typical(prior: Hyperprior) -> float | np.ndarray:
     """Return a value in the bulk of a prior."""
     a, b = prior
     if isinstance(prior, LogNormalPrior):
@@ -51,20 +54,21 @@ def typical(prior: Hyperprior) -> Any:
 
 
 def encode(prior: Hyperprior | None) -> np.ndarray:
-    """Return a row (kind, a, b) for each element of `prior`. None stands for "do not update"."""
+    """Return an ENCODED record for each element of `prior`. None stands for "do not update"."""
     if prior is None:
-        return np.empty((0, 3))
-    kind = _KINDS[type(prior)]
-    return np.stack(np.broadcast_arrays(kind, *prior), axis=-1).reshape(-1, 3).astype(float)
+        return np.empty(0, ENCODED)
+    return np.array([(_LAWS[type(prior)], a, b) for a, b in np.broadcast(*prior)], ENCODED)
 
 
 @lean
-def log_hyperprior(prior: np.ndarray, log_value: float) -> float:
+def log_hyperprior(prior: np.record, log_value: float) -> float:
     """Log density of log(x) under an encoded prior, up to a constant."""
-    kind, a, b = prior[0], prior[1], prior[2]
-    if kind == _GAMMA:
-        return a * log_value - b * math.exp(log_value)
-    if kind == _ROOT_INVERSE_GAMMA:
-        return -2 * a * log_value - b * math.exp(-2 * log_value)
-    standardised = (log_value - math.log(a)) / b
+    if prior.law == _GAMMA:
+        shape, rate = prior.a, prior.b
+        return shape * log_value - rate * math.exp(log_value)
+    if prior.law == _ROOT_INVERSE_GAMMA:
+        shape, scale = prior.a, prior.b
+        return -2 * shape * log_value - scale * math.exp(-2 * log_value)
+    median, sigma = prior.a, prior.b
+    standardised = (log_value - math.log(median)) / sigma
     return -0.5 * standardised**2 if abs(standardised) < CUT else -math.inf

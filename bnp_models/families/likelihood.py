@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bnp_models.compiling import address_of
 from bnp_models.families.blocks import LAYOUT, Blocks
@@ -40,7 +41,7 @@ class Likelihood:
     def __init__(
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
-        self._unused = {} if predicting else {"draw_cells": None, "log_density": None}
+        self._unused = set() if predicting else {"draw_cells", "log_density"}
         self.order = [position for group in groups for position in group.positions]
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
@@ -88,7 +89,7 @@ class Likelihood:
         index = self.hyper_index[hyper]
         return np.diag(index) if index.ndim == 2 and ndim < 2 else index
 
-    def set(self, hyper: str, value: Any) -> None:
+    def set(self, hyper: str, value: ArrayLike) -> None:
         """Set a hyperparameter."""
         self._prior[self.positions(hyper, np.ndim(value))] = value
 
@@ -105,10 +106,8 @@ class Likelihood:
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
                 joint_missing[cells] = family.joint & np.isnan(self._x[cells])
-                needed = family.kernels._replace(**self._unused)
-                if not joint_missing[cells].any():
-                    needed = needed._replace(fill=None)
-                layout[b] = (*ranges, *_addresses(needed))
+                unused = self._unused | (set() if joint_missing[cells].any() else {"fill"})
+                layout[b] = (*ranges, *_addresses(family.kernels, unused))
             incomplete = joint_missing.any(axis=0)
             filled = self._x
             if incomplete.any():
@@ -120,11 +119,11 @@ class Likelihood:
         """Forget the cells that were drawn, so that one chain leaves nothing to the next."""
         self._blocks = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # Addresses mean nothing in another process.
         return self.__dict__ | {"_blocks": None}
 
 
-def _addresses(kernels: Kernels) -> list[int]:
-    pairs = zip(kernels, SIGNATURES, strict=True)
-    return [0 if kernel is None else address_of(kernel, signature) for kernel, signature in pairs]
+def _addresses(kernels: Kernels, unused: set[str]) -> list[int]:
+    named = zip(Kernels._fields, kernels, SIGNATURES, strict=True)
+    return [address_of(own, sign) if own and name not in unused else 0 for name, own, sign in named]

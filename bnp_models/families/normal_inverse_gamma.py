@@ -9,23 +9,23 @@ The predictive is Student's t with 2 * shape degrees of freedom.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import lean
-from bnp_models.families.family import TINY, Family, Kernels, spread
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import TINY, Family, Kernels, Law, spread
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_moments, add_normal, summarise
 from bnp_models.families.vector_math import log
-from bnp_models.inputs.arguments import FINITE
+from bnp_models.inputs.arguments import FINITE, Hyper
 from bnp_models.inputs.table import Column
 
 
 @lean
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float, float, float]:
-    mean, kappa, shape, scale = prior[0], prior[1], prior[2], prior[3]
-    n, gap, scatter = summarise(stats, prior[4], mean)
+    mean, kappa, shape, scale, origin = prior
+    n, gap, scatter = summarise(stats, origin, mean)
     pull = n / (kappa + n)
     return (
         mean + pull * gap,
@@ -37,14 +37,15 @@ def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float, floa
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    _, kappa, shape, scale = _posterior(prior, stats)
+    _, prior_kappa, prior_shape, prior_scale, _ = prior
+    (_, kappa, shape, scale), n = _posterior(prior, stats), stats[0]
     return (
         math.lgamma(shape)
-        - math.lgamma(prior[2])
-        + prior[2] * math.log(prior[3])
+        - math.lgamma(prior_shape)
+        + prior_shape * math.log(prior_scale)
         - shape * math.log(scale)
-        + 0.5 * math.log(prior[1] / kappa)
-        - 0.5 * stats[0] * math.log(2 * math.pi)
+        + 0.5 * math.log(prior_kappa / kappa)
+        - 0.5 * n * math.log(2 * math.pi)
     )
 
 
@@ -100,10 +101,10 @@ class NormalInverseGamma(Family):
         Its scale. Default: learned, with a median of 0.1 times the column's variance.
     """
 
-    mean: Any = None
-    kappa: Any = None
-    shape: Any = None
-    scale: Any = None
+    mean: Hyper = None
+    kappa: Hyper = None
+    shape: Hyper = None
+    scale: Hyper = None
 
     column_type = "real"
     atoms = {"cluster_variance": ("column",), "cluster_mean": ("column",)}
@@ -118,7 +119,7 @@ class NormalInverseGamma(Family):
         return 3
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return {
             "mean": np.nanmean(values, axis=0),
             "kappa": LogNormalPrior(0.1, 1.5),
@@ -127,12 +128,12 @@ class NormalInverseGamma(Family):
         }
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         if name == "cluster_variance":
             return laws.standard("InverseGamma", alpha=given.shape, beta=given.scale)
         sigma = (given.cluster_variance / given.kappa) ** 0.5
         return laws.standard("Normal", mu=given.mean, sigma=sigma)
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.standard("Normal", mu=given.cluster_mean, sigma=given.cluster_variance**0.5)

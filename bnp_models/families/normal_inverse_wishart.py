@@ -12,15 +12,15 @@ missing cells are drawn by `_fill`.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
-from bnp_models.families.family import Family, Kernels, spread
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import Family, Kernels, Law, spread
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.student import add_student, cholesky, fill_student
-from bnp_models.inputs.arguments import FINITE
+from bnp_models.inputs.arguments import FINITE, Hyper
 from bnp_models.inputs.table import Column
 
 
@@ -45,16 +45,17 @@ def _add_rows(
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
     """Return the updated mean, kappa, dof, and lower half of the scale."""
     size = int(math.sqrt(len(prior) - 1)) - 1  # prior holds (size + 1)^2 + 1 numbers
-    kappa, dof, origin, n = prior[size], prior[size + 1], prior[-size:], stats[0]
+    prior_mean, (kappa, dof), origin = prior[:size], prior[size : size + 2], prior[-size:]
+    prior_scale, n = prior[size + 2 : -size], stats[0]
     per_row, pull = 1 / max(n, 1.0), n / (kappa + n)
     mean, scale, at = np.empty(size), np.empty((size, size)), 1 + size
     for i in range(size):
-        gap = stats[1 + i] * per_row + (origin[i] - prior[i])
-        mean[i] = prior[i] + pull * gap
+        gap = stats[1 + i] * per_row + (origin[i] - prior_mean[i])
+        mean[i] = prior_mean[i] + pull * gap
         for j in range(i + 1):
-            other_gap = stats[1 + j] * per_row + (origin[j] - prior[j])
+            other_gap = stats[1 + j] * per_row + (origin[j] - prior_mean[j])
             scatter = stats[at] - stats[1 + i] * stats[1 + j] * per_row
-            scale[i, j] = prior[size + 2 + i * size + j] + scatter + kappa * pull * gap * other_gap
+            scale[i, j] = prior_scale[i * size + j] + scatter + kappa * pull * gap * other_gap
             at += 1
     return mean, kappa + n, dof + n, scale
 
@@ -167,10 +168,10 @@ class NormalInverseWishart(Family):
         identity. Default: diagonal and learned, with medians of 0.2 times the columns' variances.
     """
 
-    mean: Any = None
-    kappa: Any = None
-    dof: Any = None
-    scale: Any = None
+    mean: Hyper = None
+    kappa: Hyper = None
+    dof: Hyper = None
+    scale: Hyper = None
 
     column_type = "real"
     joint = True
@@ -205,7 +206,7 @@ class NormalInverseWishart(Family):
         return (len(columns) + 1) * (len(columns) + 2) // 2
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return {
             "mean": np.nanmean(values, axis=0),
             "kappa": LogNormalPrior(0.1, 1.5),
@@ -214,13 +215,13 @@ class NormalInverseWishart(Family):
         }
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         if name == "cluster_covariance":
             return laws.inverse_wishart(given.dof, given.scale)
         return laws.mv_normal(given.mean, given.cluster_covariance / given.kappa[:, None, None])
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.mv_normal(given.cluster_mean, given.cluster_covariance)
 
 

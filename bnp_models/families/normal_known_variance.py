@@ -6,30 +6,30 @@ x ~ Normal(centre, noise_sd^2)
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
 from bnp_models.compiling import lean
-from bnp_models.families.family import Family, Kernels, spread
-from bnp_models.families.hyperpriors import LogNormalPrior
+from bnp_models.families.family import Family, Kernels, Law, spread
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_moments, add_normal, summarise
-from bnp_models.inputs.arguments import FINITE
+from bnp_models.inputs.arguments import FINITE, Hyper
 from bnp_models.inputs.table import Column
 
 
 @lean
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
-    mean, sd, noise_sd = prior[0], prior[1], prior[2]
-    n, gap, _ = summarise(stats, prior[3], mean)
+    mean, sd, noise_sd, origin = prior
+    n, gap, _ = summarise(stats, origin, mean)
     variance = 1 / (1 / sd**2 + n / noise_sd**2)
     return mean + variance * n * gap / noise_sd**2, variance
 
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    variance, noise = prior[1] ** 2, prior[2] ** 2
-    n, gap, scatter = summarise(stats, prior[3], prior[0])
+    mean, sd, noise_sd, origin = prior
+    (n, gap, scatter), variance, noise = summarise(stats, origin, mean), sd**2, noise_sd**2
     return -0.5 * (
         n * math.log(2 * math.pi * noise)
         + math.log1p(n * variance / noise)
@@ -40,8 +40,8 @@ def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
 
 @lean
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    mean, variance = _posterior(prior, stats)
-    add_normal(mean, variance + prior[2] ** 2, x, out)
+    (mean, variance), (_, _, noise_sd, _) = _posterior(prior, stats), prior
+    add_normal(mean, variance + noise_sd**2, x, out)
 
 
 @lean
@@ -54,15 +54,16 @@ def _draw_atom(
 
 @lean
 def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    add_normal(atom[0], prior[2] ** 2, x, out)
+    (centre,), (_, _, noise_sd, _) = atom, prior
+    add_normal(centre, noise_sd**2, x, out)
 
 
 @lean
 def _draw_cells(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
 ) -> None:
-    mean, variance = _posterior(prior, stats)
-    x[0, row] = mean + math.sqrt(variance + prior[2] ** 2) * rng.standard_normal()
+    (mean, variance), (_, _, noise_sd, _) = _posterior(prior, stats), prior
+    x[0, row] = mean + math.sqrt(variance + noise_sd**2) * rng.standard_normal()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +83,9 @@ class NormalKnownVariance(Family):
         column's standard deviation.
     """
 
-    mean: Any = None
-    sd: Any = None
-    noise_sd: Any = None
+    mean: Hyper = None
+    sd: Hyper = None
+    noise_sd: Hyper = None
 
     column_type = "real"
     atoms = {"cluster_mean": ("column",)}
@@ -98,7 +99,7 @@ class NormalKnownVariance(Family):
         return 3
 
     @staticmethod
-    def defaults(values: np.ndarray) -> dict[str, Any]:
+    def defaults(values: np.ndarray) -> Defaults:
         return {
             "mean": np.nanmean(values, axis=0),
             "sd": spread(values),
@@ -106,9 +107,9 @@ class NormalKnownVariance(Family):
         }
 
     @staticmethod
-    def atom_law(laws: Any, name: str, given: Any) -> Any:
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
         return laws.standard("Normal", mu=given.mean, sigma=given.sd)
 
     @staticmethod
-    def cell_law(laws: Any, given: Any) -> Any:
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         return laws.standard("Normal", mu=given.cluster_mean, sigma=given.noise_sd)

@@ -2,9 +2,19 @@
 
 import math
 import numbers
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+type Hyper = ArrayLike | TensorVariable | None  # Fixed, the user's prior, or the default.
+type TableLike = object  # An array, a dict, or a table of pandas, polars, Arrow, Dask or xarray.
+type ColumnTypes = Mapping[Any, str] | str | None
+type Seed = int | np.random.Generator | None
 
 
 class Domain(NamedTuple):
@@ -15,7 +25,7 @@ class Domain(NamedTuple):
     high: float = math.inf
     closed: bool = False
 
-    def contains(self, value: Any) -> Any:
+    def contains(self, value: "np.ndarray | TensorVariable") -> "TensorVariable":
         """Test numbers or symbolic tensors, elementwise."""
         return ((value >= self.low) if self.closed else (value > self.low)) & (value < self.high)
 
@@ -26,7 +36,7 @@ DISCOUNT = Domain("at least 0 and below 1", low=0, high=1, closed=True)
 PROBABILITY = Domain("between 0 and 1", low=0, high=math.nextafter(1, 2), closed=True)
 
 
-def check_array(name: str, value: Any, domain: Domain = FINITE) -> np.ndarray:
+def check_array(name: str, value: object, domain: Domain = FINITE) -> np.ndarray:
     """Return `value` as a float array, all of it inside `domain`."""
     try:
         array = np.asarray(value)
@@ -39,7 +49,7 @@ def check_array(name: str, value: Any, domain: Domain = FINITE) -> np.ndarray:
     return array.astype(float)
 
 
-def check_number(name: str, value: Any, domain: Domain = FINITE) -> float:
+def check_number(name: str, value: object, domain: Domain = FINITE) -> float:
     """Return `value` as one float inside `domain`."""
     array = check_array(name, value, domain)
     if array.ndim:
@@ -47,7 +57,7 @@ def check_number(name: str, value: Any, domain: Domain = FINITE) -> float:
     return float(array)
 
 
-def check_count(name: str, value: Any, minimum: int = 1) -> int:
+def check_count(name: str, value: object, minimum: int = 1) -> int:
     """Return `value` as an int. Whole floats such as 1e6 are accepted."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, got {value!r}.")
@@ -57,44 +67,44 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(number)
 
 
-def check_choice(name: str, value: Any, choices: Any) -> Any:
+def check_choice[T](name: str, value: T, choices: Iterable[object]) -> T:
     """Return `value` if it is one of `choices`."""
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
     return value
 
 
-def check_crp(concentration: Any, discount: Any) -> tuple[float, float]:
+def check_crp(concentration: object, discount: object) -> tuple[float, float]:
     """Return the two parameters of a Chinese restaurant process as floats."""
     d = check_number("discount", discount, DISCOUNT)
     domain = Domain(f"finite and greater than -discount = {-d:g}", low=-d) if d else POSITIVE
     return check_number("concentration", concentration, domain), d
 
 
-def is_symbolic(value: Any) -> bool:
+def is_symbolic(value: object) -> bool:
     """Tell a PyMC variable from a number without importing PyMC."""
     return hasattr(value, "owner") and hasattr(value, "type")
 
 
-def check_size(name: str, value: Any) -> float:
+def check_size(name: str, value: object) -> float:
     """Return K or M, which is a whole number or infinity, as a float."""
     if isinstance(value, numbers.Real) and value == math.inf:
         return math.inf
     return float(check_count(f"{name} (or math.inf)", value))
 
 
-def check_sizes(sizes: Any, most: float = math.inf, minimum_length: int = 1) -> np.ndarray:
+def check_sizes(sizes: ArrayLike, most: float = math.inf, minimum_length: int = 1) -> np.ndarray:
     """Return the sizes of some blocks or features as whole numbers."""
     array = check_array("sizes", sizes)
     if array.ndim != 1 or len(array) < minimum_length:
-        raise ValueError(f"sizes must be a list of at least {minimum_length}, got {sizes}.")
+        raise ValueError(f"sizes must be a list of at least {minimum_length}, got {sizes!s}.")
     if np.any((array < 1) | (array > most) | (array != np.round(array))):
         limit = "" if math.isinf(most) else f" to n = {most}"
-        raise ValueError(f"sizes must be whole numbers from 1{limit}, got {sizes}.")
+        raise ValueError(f"sizes must be whole numbers from 1{limit}, got {sizes!s}.")
     return array.astype(np.int64)
 
 
-def check_labels(name: str, z: Any, binary: bool = False) -> np.ndarray:
+def check_labels(name: str, z: ArrayLike, binary: bool = False) -> np.ndarray:
     """Return a matrix of rows by features as whole numbers."""
     array = np.asarray(z)
     array = check_array(name, array.astype(int) if array.dtype == bool else array)

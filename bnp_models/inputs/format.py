@@ -7,3 +7,4 @@ SETTINGS_ATTRIBUTE = "bnp_models_settings"  # JSON: what `resume` needs to know 
 SPARSE_STATISTIC = "{}::is_sparse_product"  # In sample_stats, for hand-written labels.
 ROWS_STATISTIC = "{}::rows_along::{}"  # Likewise: the labels' name, and their first dimension's.
 FOLLOWS_STATISTIC = "{}::follows_labels"  # Likewise, for each of the user's own variables.
+ACCEPTANCE_STATISTIC = "{}::{}_acceptance_rate"  # Of some labels, and one of their moves.

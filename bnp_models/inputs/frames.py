@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bnp_models.inputs.arguments import is_symbolic
+from bnp_models.inputs.arguments import TableLike, is_symbolic
 
 
-def as_frame(data: Any) -> pd.DataFrame:
+def as_frame(data: TableLike) -> pd.DataFrame:
     """Return `data` as a frame with unique text column names and storable row labels."""
     frame = _convert(data)
     if 0 in frame.shape:
@@ -122,5 +122,5 @@ def _storable(index: pd.Index) -> pd.Index:
     return pd.Index(list(map(_text, index.tolist())), dtype=object, name=index.name)
 
 
-def _text(label: Any) -> str:
+def _text(label: object) -> str:
     return str(label).replace("\0", "")  # netCDF cannot store a NUL.

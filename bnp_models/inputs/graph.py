@@ -1,5 +1,6 @@
 """One validated graph: a square matrix of links, with a label for each node."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ MANY_NODES, MOST_NODES = 500, 2000
 ENDS = ["source", "target"]  # The columns that make a frame an edge list.
 _WEIGHTS = "The graph has weights, which are not modelled: any edge counts as one link."
 
+# A matrix, dense or sparse, a table of edges, or a graph of networkx.
+type GraphLike = object
+
 
 class Graph(NamedTuple):
     """Links from rows to columns as 0 or 1. Unobserved pairs and the diagonal are NaN."""
@@ -23,7 +27,7 @@ class Graph(NamedTuple):
     directed: bool
 
 
-def as_graph(graph: Any, directed: bool | None = None, unobserved: Any = None) -> Graph:
+def as_graph(graph: GraphLike, directed: bool | None = None, unobserved: GraphLike = None) -> Graph:
     """Validate an adjacency matrix, an edge list or a networkx graph."""
     if not isinstance(directed, bool | np.bool_ | None):
         raise TypeError(f"directed must be True, False or None, got {directed!r}.")
@@ -79,7 +83,7 @@ def as_edge_list(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(ENDS, axis=1)
 
 
-def _is_square_table(frame: Any) -> bool:
+def _is_square_table(frame: pd.DataFrame) -> bool:
     """Tell an adjacency frame whose nodes happen to be called "source" and "target"."""
     return set(getattr(frame, "index", ())) == set(frame.columns)
 
@@ -94,7 +98,7 @@ def _check_size(n: int) -> None:
         )
 
 
-def _from_edges(edges: Any, labels: list[Any], directed: bool) -> tuple[np.ndarray, pd.Index]:
+def _from_edges(edges: Any, labels: list[Hashable], directed: bool) -> tuple[np.ndarray, pd.Index]:
     _check_size(len(labels))
     number, counts = {label: i for i, label in enumerate(labels)}, np.zeros((len(labels),) * 2)
     for source, target in edges:

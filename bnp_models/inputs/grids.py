@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, SheetVisibleEnum
 
 from bnp_models.errors import DataWarning, warn
@@ -23,7 +23,7 @@ from bnp_models.inputs.table import quoted
 
 Line = tuple[int, list[str]]  # A line's number in the file, and its cells.
 SEPARATORS = "\t;|,"  # In order of preference, as only the comma is common inside cells.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+SET_ENCODING = "Set encoding= (--encoding), such as cp1251, cp932 or utf-16-le"
 LINES_TO_JUDGE = 200
 NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     b"\x89HDF": "a netCDF or HDF5 file, not a table. Open a result with xarray.open_datatree",
@@ -37,7 +37,7 @@ class TextFile:
     """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
 
     def __init__(self, path: Path, separator: str | None, encoding: str | None) -> None:
-        self.raw = _as_utf8(_require_text(_unpacked(path), separator, encoding), encoding)
+        self.raw = _as_utf8(_unpacked(path), separator, encoding)
         if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
             self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
         self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
@@ -89,45 +89,37 @@ def _unpacked(path: Path) -> bytes:
     return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
 
 
-def _require_text(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
+def _as_utf8(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
     for start, what in NOT_TABLES.items():
         if raw.startswith(start):
             raise ValueError(f"It is {what}.")
-    head = raw[:8192].replace((separator or ",").encode(), b",")
-    # The detector also rejects some odd text, so it is asked only about many control codes.
-    controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]", head)) > 2 + len(head) / 500
-    declared = encoding or raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if controls and not declared and charset_normalizer.is_binary(head):
-        raise ValueError(f"It is a binary file, not a table of text. {FORMATS}")
-    return raw
-
-
-def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
-    if encoding is None and raw.isascii() and b"\0" not in raw:
-        return raw
     try:
-        text = raw.decode(encoding or _encoding(raw))
+        text = raw.decode(encoding) if encoding else _decoded(raw, separator or ",")
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"Its encoding is unknown: {error}. Set encoding= (--encoding).") from None
+        raise ValueError(f"Its encoding is unknown: {error}. {SET_ENCODING}.") from None
     # Fixed-width exports pad text with NULs, and DOS ends a file with Ctrl-Z.
     text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "")
     return unicodedata.normalize("NFC", text).encode()
 
 
-def _encoding(raw: bytes) -> str:
-    if raw.startswith((b"\xff\xfe", b"\xfe\xff")) or raw[:200].count(0) > len(raw[:200]) / 5:
-        known = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
-        return known.encoding if known else "utf_16"
-    # The detector is not asked about these two, as it mistakes each for other encodings.
-    if raw.decode(errors="ignore").encode() == raw:
-        return "utf_8"
-    if word := re.search(rb"[\x80-\xff]{4,20}", raw):
+def _decoded(raw: bytes, separator: str) -> str:
+    """Decode a file, and say so if what comes out is not a table's text."""
+    found = UnicodeDammit(raw or b" ", user_encodings=["utf-8", "cp1252"])
+    text, used = found.unicode_markup or "", found.original_encoding or ""
+    head = text[:8192].replace(separator, ",")
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", head)) > 2 + len(head) / 500:
+        raise ValueError(
+            f"It is a binary file, not a table of text. {FORMATS} If it is text: {SET_ENCODING}."
+        )
+    guessed = found.contains_replacement_characters or not used.startswith(("utf", "cp1252"))
+    if guessed or re.match(r".?\0.\0", head):
+        raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+    if used == "cp1252" and (word := re.search(r"[^\0-\x7f]{4,20}", text)):
         warn(
-            f"Read as Windows-1252, the file has {word[0].decode('cp1252')!r}. If that is garbled, "
-            "set encoding= (--encoding), such as cp1251 or cp932.",
+            f"Read as Windows-1252, the file has {word[0]!r}. If that is garbled: {SET_ENCODING}.",
             DataWarning,
         )
-    return "cp1252"
+    return text
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -191,7 +183,7 @@ def sheet_lines(path: Path, sheet: str | None, decimal: str | None) -> list[Line
         names = [quoted(visible)] * bool(visible) + [f"the hidden {quoted(hidden)}"] * bool(hidden)
         raise ValueError(f"Choose one of its sheets, {' or '.join(names)}, with sheet= (--sheet).")
 
-    def as_text(cell: Any) -> str:
+    def as_text(cell: object) -> str:
         if not isinstance(cell, float):
             return unicodedata.normalize("NFC", str(cell)).strip()
         # A stored number is never in doubt, so 1.234 must not look like grouped thousands.

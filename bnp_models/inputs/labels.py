@@ -32,6 +32,8 @@ def text_kind(cells: pd.Series) -> str | None:
     some = [str(label).strip() for label in labels[:: 1 + len(labels) // LABELS_TO_JUDGE]]
     with warnings.catch_warnings(action="ignore"):  # Of the day's place and of time zones.
         shaped = [label for label in some if _DATE_SHAPE.search(label[:60])]
+        # pandas 2 would put "Jan-24" in the year 1, which it cannot hold.
+        shaped = [re.sub(r"^([A-Za-z]+)\W(\d\d)$", r"\1 20\2", label) for label in shaped]
         dates = pd.to_datetime(shaped, errors="coerce", format="mixed", utc=True)
     if dates.notna().sum() > 2 / 3 * len(some):
         return DATES

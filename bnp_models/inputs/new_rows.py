@@ -1,17 +1,24 @@
 """Read new rows in the terms of a table that was fitted."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.frames import as_frame, in_memory
-from bnp_models.inputs.table import Column, Table, as_numbers, blank_as_missing, plain_level, quoted
+from bnp_models.inputs.table import (
+    Column,
+    Table,
+    as_numbers,
+    blank_as_missing,
+    plain_level,
+    quoted,
+)
 
 
-def frame_like(data: Any, names: Sequence[str]) -> pd.DataFrame:
+def frame_like(data: TableLike, names: Sequence[str]) -> pd.DataFrame:
     """Return `data` as a frame. Plain arrays take `names`, and a dict of cells is one row."""
     data = in_memory(data)
     if isinstance(data, Mapping) and all(np.ndim(cell) == 0 for cell in data.values()):

@@ -147,13 +147,13 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> np.ndarray | Non
 
 
 def typed(
-    columns: dict[Any, pa.ChunkedArray],
+    columns: dict[str, pa.ChunkedArray],
     decimal: str | None,
     separator: str | None,
     text: Collection[str],
-) -> dict[Any, np.ndarray]:
+) -> dict[str, np.ndarray]:
     """Return columns of text as numbers and labels. `columns` is emptied, to free its memory."""
-    found: dict[Any, Any] = {}
+    found: dict[str, Any] = {}
     marks: set[str] = set()
     for name in list(columns):
         cells = columns.pop(name)

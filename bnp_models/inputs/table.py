@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import check_choice
+from bnp_models.inputs.arguments import ColumnTypes, TableLike, check_choice
 from bnp_models.inputs.frames import as_frame
 from bnp_models.inputs.labels import REMEDIES, text_kind
 from bnp_models.inputs.repeats import warn_of_repeats
@@ -28,7 +28,7 @@ class Column(NamedTuple):
 
     name: str
     type: str
-    levels: tuple[Any, ...] = ()
+    levels: tuple[Hashable, ...] = ()
 
 
 class Table(NamedTuple):
@@ -56,7 +56,7 @@ class Table(NamedTuple):
         return pd.DataFrame(cells, index=self.rows)
 
 
-def column_types(data: Any, types: Mapping[Any, str] | str | None = None) -> pd.DataFrame:
+def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
     """Show how each column of a table would be modelled, and why.
 
     Parameters
@@ -90,9 +90,7 @@ def column_types(data: Any, types: Mapping[Any, str] | str | None = None) -> pd.
     return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
 
 
-def as_table(
-    data: Any, types: Mapping[Any, str] | str | None = None, numbers: str | None = None
-) -> Table:
+def as_table(data: TableLike, types: ColumnTypes = None, numbers: str | None = None) -> Table:
     """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set."""
     frame = as_frame(data)
     chosen = _chosen_types(frame, types)
@@ -125,7 +123,7 @@ def as_table(
     return table
 
 
-def as_real_table(data: Any) -> Table:
+def as_real_table(data: TableLike) -> Table:
     """Validate `data` for a model in which every column is a number."""
     frame = as_frame(data)
     flags = [name for name, cells in frame.items() if pd.api.types.infer_dtype(cells) == "boolean"]
@@ -143,12 +141,12 @@ def _listing(items: Sequence[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + more
 
 
-def quoted(names: Sequence[str]) -> str:
+def quoted(names: Sequence[Hashable]) -> str:
     """List column names for a message."""
     return _listing([repr(name) for name in names])
 
 
-def _chosen_types(frame: pd.DataFrame, types: Mapping[Any, str] | str | None) -> dict[str, str]:
+def _chosen_types(frame: pd.DataFrame, types: ColumnTypes) -> dict[str, str]:
     if isinstance(types, str):
         types = dict.fromkeys(frame, types)
     if not isinstance(types, Mapping | None):
@@ -323,7 +321,7 @@ def _warn_of_numbers(column: Column) -> None:
         )
 
 
-def warn_of_spellings(owner: str, levels: Iterable[Any]) -> None:
+def warn_of_spellings(owner: str, levels: Iterable[object]) -> None:
     """Tell the user of labels that differ only as typing makes them differ."""
     seen: dict[str, str] = {}
     for level in (level for level in levels if isinstance(level, str)):
@@ -334,7 +332,7 @@ def warn_of_spellings(owner: str, levels: Iterable[Any]) -> None:
             return
 
 
-def plain_level(level: Any) -> Any:
+def plain_level(level: Hashable) -> Hashable:
     """Return a category as a value that JSON can hold."""
     level = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, float) and level.is_integer():

@@ -1,13 +1,12 @@
 """Users' text, made safe to show."""
 
 import re
-from typing import Any
 
 # Control characters, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(text: Any) -> str:
+def printable(text: object) -> str:
     """Spell out the characters that would act, such as line breaks and terminal codes."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 

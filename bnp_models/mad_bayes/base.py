@@ -1,12 +1,13 @@
 """What `DPMeans` and `BPMeans` do alike."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from bnp_models.inputs.arguments import Seed, TableLike
 from bnp_models.mad_bayes.rows import as_rows
 
 
@@ -23,7 +24,7 @@ class PenalisedMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         tol: float,
         n_threads: int | None,
         verbose: bool | None,
-        random_state: Any,
+        random_state: Seed,
     ) -> None:
         self.penalty = penalty
         self.n_init = n_init
@@ -33,18 +34,20 @@ class PenalisedMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _record(self, components: np.ndarray, penalty: float, history: Any) -> None:
+    def _record(
+        self, components: np.ndarray, penalty: float, history: Sequence[float] | np.ndarray
+    ) -> None:
         self.components_, self._n_features_out = components, len(components)
         self.penalty_, self.objective_ = penalty, float(history[-1])
         self.objective_history_, self.n_iter_ = np.array(history), len(history)
 
-    def _per_component(self, X: Any, function: Callable[..., Any]) -> Any:
+    def _per_component(self, X: TableLike, function: Callable[..., np.ndarray]) -> np.ndarray:
         """Return ``function(rows, components)`` in the precision of `X`, lazily if it is lazy."""
         check_is_fitted(self)
         rows = as_rows(self, X, reset=False)
         return rows.apply(function, self.components_, rows.x.dtype, flat=False)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -1,14 +1,14 @@
 """BP-means (Broderick, Kulis and Jordan, 2013)."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.arguments import Seed, TableLike, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.encoding import encode, solve_independent
@@ -81,13 +81,13 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         max_features: int | None = None,
         n_threads: int | None = None,
         verbose: bool | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
         self.n_components = n_components
         self.max_features = max_features
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the features of `X`, a matrix of rows by columns. `y` is ignored."""
         rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
         penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
@@ -103,7 +103,7 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         def begin(features: np.ndarray, may_open: bool) -> FeaturePass:
             return FeaturePass(features, active, most, may_open and not wanted, x.dtype)
 
-        def run(features: np.ndarray) -> tuple[Any, list[float]]:
+        def run(features: np.ndarray) -> tuple[FeaturePass, list[float]]:
             rounded = features.astype(x.dtype).astype(float)
             return descend(rows, begin, rounded, *descent, self.verbose)
 
@@ -119,11 +119,11 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         usual = np.clip(10**7 // n_cells, 20, 1000) // (5 if self.n_components is None else 1)
         return check_count("n_init", max(usual, 20) if self.n_init is None else self.n_init)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> np.ndarray:
         """Return the features that each row holds, as 0 and 1, lazily if `X` is lazy."""
         return self._per_component(X, _held)
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: TableLike) -> np.ndarray:
         """Return the rows that these features add up to."""
         check_is_fitted(self)
         return (X if hasattr(X, "__dask_graph__") else np.asarray(X)) @ self.components_
@@ -146,7 +146,7 @@ def _prices(
 
 
 def _descend_to_plainest(
-    run: Callable[[np.ndarray], tuple[Any, list[float]]],
+    run: Callable[[np.ndarray], tuple[FeaturePass, list[float]]],
     start: np.ndarray,
     sample: np.ndarray,
     n_rows: int,

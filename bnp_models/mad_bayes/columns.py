@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.repeats import warn_of_repeats
@@ -26,7 +26,7 @@ def columns_checked() -> Iterator[None]:
         _checking.reset(token)
 
 
-def check_columns(estimator: Any, sample: np.ndarray, n_rows: int) -> None:
+def check_columns(estimator: BaseEstimator, sample: np.ndarray, n_rows: int) -> None:
     """Warn of row numbers, copied rows and columns that dwarf the rest, judging by a sample."""
     if not _checking.get() or len(sample) < ROWS_TO_JUDGE:
         return

@@ -1,13 +1,14 @@
 """DP-means (Kulis and Jordan, 2012)."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.inputs.arguments import check_array, check_count
+from bnp_models.inputs.arguments import Seed, TableLike, check_array, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
@@ -79,20 +80,20 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         *,
         n_clusters: int | None = None,
         n_init: int | None = None,
-        init: Any = None,
+        init: ArrayLike | None = None,
         max_iter: int = 100,
         tol: float = 1e-7,
         max_clusters: int | None = None,
         n_threads: int | None = None,
         verbose: bool | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
         self.n_clusters = n_clusters
         self.init = init
         self.max_clusters = max_clusters
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""
         rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
         penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
@@ -131,12 +132,12 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         self.labels_ = rows.apply(label_rows, self.components_, np.int32, flat=True)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return each row's nearest cluster, lazily if `X` is lazy."""
         check_is_fitted(self)
         return as_rows(self, X, reset=False).apply(label_rows, self.components_, np.int32, True)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> np.ndarray:
         """Return each row's distance to each centre, lazily if `X` is lazy."""
         return self._per_component(X, _distances)
 

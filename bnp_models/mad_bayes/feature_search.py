@@ -5,8 +5,6 @@ proportion to its squared residual. Each such run is followed by a few that star
 random features, which reach optima that no greedy order does. The best runs are then polished.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -125,7 +123,12 @@ class Sample:
         return solve_independent(z.T @ z, z.T @ self.x)[1]
 
     def search(
-        self, rng: np.random.Generator, penalty: float, most: int, n_init: int, n_threads: Any
+        self,
+        rng: np.random.Generator,
+        penalty: float,
+        most: int,
+        n_init: int,
+        n_threads: int | None,
     ) -> np.ndarray:
         """Return the best features found. With no penalty there are `most`, if the data allow."""
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bnp_models.mad_bayes.encoding import encode, solve_independent, take_or_open, totals
 from bnp_models.mad_bayes.occ import too_small
@@ -20,7 +21,7 @@ class FeaturePass:
         penalty: float,
         most: int,
         may_open: bool = True,
-        dtype: Any = float,
+        dtype: DTypeLike = float,
     ) -> None:
         self.components, self.penalty, self.most, self.dtype = features, penalty, most, dtype
         self.reach, self.opened = penalty if may_open else np.inf, 0

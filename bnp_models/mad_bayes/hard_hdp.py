@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.compiling import compiled
-from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.arguments import Seed, TableLike, check_count
 from bnp_models.inputs.frames import in_memory
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
@@ -20,7 +21,7 @@ from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, START_ROWS
 from bnp_models.mad_bayes.gaps import beyond_gap
 from bnp_models.mad_bayes.nearest import label_rows, squared_distance, totals
 from bnp_models.mad_bayes.occ import too_small
-from bnp_models.mad_bayes.rows import as_rows, thread_map
+from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
 from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
 from bnp_models.processes.labels import largest_first
 
@@ -82,7 +83,9 @@ def _uses(groups: np.ndarray, labels: np.ndarray, width: int) -> np.ndarray:
 
 
 class _Problem:
-    def __init__(self, x: np.ndarray, groups: np.ndarray, penalties: Any, most: int) -> None:
+    def __init__(
+        self, x: np.ndarray, groups: np.ndarray, penalties: tuple[float, float], most: int
+    ) -> None:
         self.x, self.groups, self.penalties, self.most = x, groups, penalties, most
 
     def objective(self, labels: np.ndarray) -> float:
@@ -90,7 +93,14 @@ class _Problem:
         n_local = np.count_nonzero(_uses(self.groups, labels, n_global))
         return _means(self.x, labels)[2] + float(np.dot(self.penalties, (n_local, n_global)))
 
-    def _moved(self, points: Any, weights: Any, groups: Any, labels: Any, centres: Any) -> Any:
+    def _moved(
+        self,
+        points: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        labels: np.ndarray,
+        centres: np.ndarray,
+    ) -> Any:
         width = max(min(self.most, len(centres) + len(points)), len(centres))
         room, labels = np.resize(centres, (width, centres.shape[1])), labels.astype(np.int32)
         uses = _uses(groups, labels, width)
@@ -180,7 +190,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         tol: float = 1e-7,
         max_clusters: int | None = None,
         n_threads: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.local_penalty = local_penalty
         self.global_penalty = global_penalty
@@ -191,7 +201,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         self.n_threads = n_threads
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: None = None, groups: ArrayLike | None = None) -> Self:
         """Find the clusters of `X`. `groups` labels each row's group; `y` is ignored."""
         rows, rng = as_rows(self, X, reset=True, allow_lazy=False), generator(self.random_state)
         (max_iter, tol), (codes, names) = check_descent(self), pd.factorize(_groups(groups, rows))
@@ -220,7 +230,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         self.objective_history_, self.n_iter_ = np.array(history), len(history)
         return self
 
-    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict(self, X: TableLike, groups: ArrayLike | None = None) -> np.ndarray:
         """Return each row's nearest cluster. With `groups`, one that its group lacks costs more."""
         check_is_fitted(self)
         rows = as_rows(self, X, reset=False, allow_lazy=False)
@@ -231,7 +241,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         return np.argmin(distances + self.local_penalty_ * lacks, axis=1).astype(np.int32)
 
 
-def _groups(groups: Any, rows: Any) -> np.ndarray:
+def _groups(groups: ArrayLike | None, rows: Rows) -> np.ndarray:
     groups = np.zeros(len(rows), int) if groups is None else np.asarray(in_memory(groups))
     if groups.shape != (len(rows),) or pd.isna(groups).any():
         raise ValueError(f"groups must have a label, not missing, for each of {len(rows)} rows.")

@@ -41,7 +41,7 @@ class Pass(Protocol):
         """Return components that fit those assignments better."""
 
 
-def run_pass(rows: Rows, state: Pass, advance: Callable[[int], Any] = int) -> Pass:
+def run_pass[P: Pass](rows: Rows, state: P, advance: Callable[[int], object] = int) -> P:
     """Assign every row once."""
     for blocks in rows.epochs():
         state.accept(rows.map(state.assign, [(block, *state.work(block)) for block in blocks]))
@@ -49,14 +49,14 @@ def run_pass(rows: Rows, state: Pass, advance: Callable[[int], Any] = int) -> Pa
     return state
 
 
-def descend(
+def descend[P: Pass](
     rows: Rows,
-    begin: Callable[[np.ndarray, bool], Pass],
+    begin: Callable[[np.ndarray, bool], P],
     components: np.ndarray,
     max_iter: int,
     tol: float,
     verbose: bool | None = False,
-) -> tuple[Pass, list[float]]:
+) -> tuple[P, list[float]]:
     """Alternate passes and updates. ``begin(components, may_open)`` starts a pass.
 
     The pass that is returned opened nothing, so its assignments follow from its components alone.
@@ -64,9 +64,9 @@ def descend(
     show = rows.lazy or len(rows) >= ROWS_WORTH_PROGRESS if verbose is None else verbose
     bar = Progress(console=Console(stderr=True), transient=verbose is None) if show else None
     history: list[float] = []
-    kept: tuple[Pass, int] | None = None
+    kept: tuple[P, int] | None = None
 
-    def one_pass(may_open: bool) -> Pass:
+    def one_pass(may_open: bool) -> P:
         if bar is None:
             return run_pass(rows, begin(components, may_open))
         label = f"Pass {len(history) + 1}, {len(components)} components"

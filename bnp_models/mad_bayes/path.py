@@ -1,20 +1,22 @@
 """How the answer depends on the penalty."""
 
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from bnp_models.inputs.arguments import POSITIVE, check_array
+from bnp_models.inputs.arguments import POSITIVE, TableLike, check_array
 from bnp_models.mad_bayes.bp_means import BPMeans
 from bnp_models.mad_bayes.columns import columns_checked
 from bnp_models.mad_bayes.dp_means import DPMeans
 from bnp_models.mad_bayes.occ import PenaltyTooSmallError
 
 
-def penalty_path(estimator: DPMeans | BPMeans, X: Any, penalties: Any = None) -> pd.DataFrame:
+def penalty_path(
+    estimator: DPMeans | BPMeans, X: TableLike, penalties: ArrayLike | None = None
+) -> pd.DataFrame:
     """Fit an estimator at falling penalties. A number of components that lasts is a safe choice.
 
     Parameters
@@ -36,7 +38,7 @@ def penalty_path(estimator: DPMeans | BPMeans, X: Any, penalties: Any = None) ->
     free = {"n_clusters" if isinstance(estimator, DPMeans) else "n_components": None}
     checked = hasattr(estimator, "penalty_")
 
-    def fitted(**settings: Any) -> Any:
+    def fitted(**settings: object) -> DPMeans | BPMeans:
         nonlocal checked
         with columns_checked() if checked else nullcontext():
             checked = True

@@ -11,16 +11,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.arguments import TableLike, check_count
 from bnp_models.inputs.frames import in_memory
 
 BLOCK_ROWS = 16_384
 FIRST_EPOCH = 4  # Blocks. Each later epoch is twice as long, as proposals get rarer.
 
 
-def thread_map(function: Callable[..., Any], items: Sequence[Any], n_threads: Any) -> list[Any]:
+def thread_map(
+    function: Callable[..., Any], items: Sequence[Any], n_threads: int | None
+) -> list[Any]:
     """Map on plain threads. The kernels release the GIL, and no thread outlives the call."""
     if n_threads is None:
         limit = os.environ.get("OMP_NUM_THREADS", "")
@@ -61,7 +65,7 @@ class Rows:
         return thread_map(run, list(calls), self.n_threads)
 
     def apply(
-        self, function: Callable[..., Any], matrix: np.ndarray, dtype: Any, flat: bool
+        self, function: Callable[..., Any], matrix: np.ndarray, dtype: DTypeLike, flat: bool
     ) -> Any:
         """Return ``function(rows, matrix)`` for all rows: one value each if `flat`."""
         return np.concatenate(self.map(function, ((b, matrix) for b in range(len(self.sizes)))))
@@ -106,7 +110,7 @@ class DaskRows(Rows):
         return list(dask.compute(*(run(self._blocks[b], function, *rest) for b, *rest in calls)))
 
     def apply(
-        self, function: Callable[..., Any], matrix: np.ndarray, dtype: Any, flat: bool
+        self, function: Callable[..., Any], matrix: np.ndarray, dtype: DTypeLike, flat: bool
     ) -> Any:
         shape = {"drop_axis": 1} if flat else {"chunks": (self.x.chunks[0], (len(matrix),))}
         meta = np.empty((0,) * (2 - flat), dtype)
@@ -123,7 +127,7 @@ def _on_block(block: np.ndarray, function: Callable[..., Any], *arguments: Any) 
     return function(block, *arguments)
 
 
-def _check_finite(x: np.ndarray, names: Any = None) -> None:
+def _check_finite(x: np.ndarray, names: Sequence[str] | None = None) -> None:
     with np.errstate(all="ignore"):
         suspect = not np.isfinite(x.sum(dtype=float))
     if suspect and len(bad := np.flatnonzero(~np.isfinite(x).all(0))):
@@ -133,7 +137,7 @@ def _check_finite(x: np.ndarray, names: Any = None) -> None:
         )
 
 
-def _in_memory(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+def _in_memory(estimator: BaseEstimator, X: TableLike, reset: bool) -> np.ndarray:
     """Validate as scikit-learn does, but name the column at fault."""
     X = in_memory(X)
     for name, cells in X.items() if isinstance(X, pd.DataFrame) else ():
@@ -145,7 +149,7 @@ def _in_memory(estimator: Any, X: Any, reset: bool) -> np.ndarray:
     return x
 
 
-def as_rows(estimator: Any, X: Any, reset: bool, allow_lazy: bool = True) -> Rows:
+def as_rows(estimator: BaseEstimator, X: Any, reset: bool, allow_lazy: bool = True) -> Rows:
     """Validate an estimator's input as scikit-learn does, leaving Dask's data where it is."""
     array = getattr(X, "data", X) if hasattr(X, "dims") else X  # Unwrap xarray.
     if not hasattr(array, "__dask_graph__"):

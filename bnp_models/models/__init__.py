@@ -1,1 +1,1 @@
-"""Model factories, one to a file, and the builder that they share."""
+"""A folder for each model. `bnp_models.registry` finds their records."""

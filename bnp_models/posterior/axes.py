@@ -1,10 +1,11 @@
 """The dimensions that a factory gave each of its variables, from its description."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from bnp_models import registry
 from bnp_models.families.family import Family
 from bnp_models.posterior.coordinates import Axis
 
@@ -13,20 +14,15 @@ def factory_axes(spec: Mapping[str, Any], rows: pd.Index | None) -> dict[str, li
     """Return each variable's axes. A base measure's hyperparameter may lack the first ones."""
     prefix = spec["name"].replace("::", "_") + "_" * bool(spec["name"])
 
-    def axis(name: str, labels: Any) -> Axis:
+    def axis(name: str, labels: Iterable[Hashable] | None) -> Axis:
         return Axis(prefix + name, None if labels is None else pd.Index(labels))
 
     slots, columns = spec["slots"], spec.get("columns", [])
-    row, column = axis("row", rows), axis("column", [name for name, _, _ in columns])
-    feature, value = axis("feature", range(slots[0])), axis("value", range(slots[-1]))
-    found = {
-        "z": [row, feature] if "n_active" in spec["variables"] else [row],
-        "y": [row, column if columns else axis("other_row", rows)],
-        "view": [column],
-        "intercept": [column],
-        "effects": [value if spec.get("sparse") else feature, column],
-        "weights": [value, axis("other_value", value.labels)],
-    }
+    values = range(slots[-1])
+    known = {"row": rows, "other_row": rows, "column": [name for name, _, _ in columns]}
+    known |= {"feature": range(slots[0]), "value": values, "other_value": values}
+    arrays = registry.find(spec["model"]).dims
+    found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
     for name, positions in spec.get("groups", ()):
         family, own = Family.registry[name], [columns[j] for j in positions]
         names = [name for name, _, _ in own]

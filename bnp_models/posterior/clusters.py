@@ -1,10 +1,9 @@
 """A readable table of clusters."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.coordinates import in_order
@@ -14,7 +13,9 @@ from bnp_models.posterior.result import component
 from bnp_models.processes.labels import by_first_appearance
 
 
-def describe_clusters(idata: Any, labels: Any = None, *, name: str | None = None) -> pd.DataFrame:
+def describe_clusters(
+    idata: xr.DataTree, labels: ArrayLike | None = None, *, name: str | None = None
+) -> pd.DataFrame:
     """Describe the rows of each estimated cluster, in the data's units.
 
     Parameters
@@ -41,7 +42,7 @@ def describe_clusters(idata: Any, labels: Any = None, *, name: str | None = None
 
 
 def labels_with_certainty(
-    idata: Any, labels: Any, name: str | None
+    idata: xr.DataTree, labels: ArrayLike | None, name: str | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
     labels, z = partition(idata, name=name) if labels is None else labels, component(idata, name).z
@@ -53,12 +54,12 @@ def labels_with_certainty(
             f"labels must be {z.shape[2]} whole numbers from 0, one for each row. "
             "pandas.factorize turns names into such numbers."
         )
-    if "certainty" in getattr(labels, "coords", ()):
+    if isinstance(labels, xr.DataArray) and "certainty" in labels.coords:
         return values, labels["certainty"].values
     return values, certainty(as_partitions(z), by_first_appearance(values)) if z.ndim == 3 else None
 
 
-def insert_summary(table: pd.DataFrame, position: int, name: str, values: Any) -> None:
+def insert_summary(table: pd.DataFrame, position: int, name: str, values: ArrayLike) -> None:
     """Insert a column of ours. One of the data's that has the same name makes way."""
     table.columns = pd.Index([f"{each} (data)" if each == name else each for each in table])
     table.insert(position, name, values, allow_duplicates=True)

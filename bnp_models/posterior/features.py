@@ -1,7 +1,5 @@
 """One set of features to stand for the posterior, with their effects."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -12,7 +10,11 @@ from bnp_models.posterior.result import Component, component
 
 
 def features(
-    idata: Any, *, min_support: float = 0.5, min_size: int | None = None, name: str | None = None
+    idata: xr.DataTree,
+    *,
+    min_support: float = 0.5,
+    min_size: int | None = None,
+    name: str | None = None,
 ) -> xr.DataArray:
     """Estimate the features that matter, matched across draws and chains.
 

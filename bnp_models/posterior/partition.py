@@ -4,8 +4,6 @@ The search is greedy, in the manner of Dahl, Johnson and Müller (2022). It keep
 between the estimate and every draw, so it needs no N x N matrix.
 """
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
@@ -21,7 +19,7 @@ CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved 
 IMPROVEMENT = 1e-12
 
 
-def partition(idata: Any, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
+def partition(idata: xr.DataTree, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
     """Estimate one cluster label per row from all the draws.
 
     Parameters

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models import registry
 from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
 from bnp_models.inputs.format import (
@@ -35,18 +36,25 @@ from bnp_models.posterior.coordinates import (
 )
 from bnp_models.posterior.statistics import row_dimensions, statistics
 
+type Arguments = tuple[pd.DataFrame, dict[str, object]]  # Of a factory: the data, and the rest.
+
 
 @dataclass(frozen=True)
 class Component:
     """The part of a result that one factory, or one hand-written prior, accounts for."""
 
-    idata: Any
+    idata: xr.DataTree
     spec: dict[str, Any]
 
     @property
     def kind(self) -> str:
         """The factory's name."""
         return self.spec["model"]
+
+    @property
+    def record(self) -> registry.Model:
+        """What the registry says of the factory."""
+        return registry.find(self.kind)
 
     @property
     def has_views(self) -> bool:
@@ -91,7 +99,7 @@ class Component:
                 f"The posterior has no {self.spec['variables'].get(key, key)!r}. "
                 "Sample again without leaving it out of var_names."
             )
-        return samples_first(self.idata["posterior"][self.spec["variables"][key]])
+        return samples_first(self.idata["posterior"].data_vars[self.spec["variables"][key]])
 
     def _arranged(self, key: str, array: xr.DataArray) -> xr.DataArray:
         """Order a factory's variable as its model did, with the rows as `z` has them."""
@@ -118,7 +126,7 @@ class Component:
         if key in self.spec["fixed"]:
             value = np.asarray(self.spec["fixed"][key], float)
         elif found := [g for g in ("constant_data", "observed_data") if self._holds(g, name)]:
-            value = self._arranged(key, self.idata[found[0]][name]).values
+            value = self._arranged(key, self.idata[found[0]].data_vars[name]).values
         else:
             draws = (self.z if key == "z" else self._arranged(key, self._stored(key))).values
             return np.ascontiguousarray(draws).reshape(n_samples, *draws.shape[2:])
@@ -147,7 +155,9 @@ class Component:
         """The data's cells, or a network's links."""
         if not self._holds("observed_data", name := self.spec["variables"]["y"]):
             raise ValueError(f"The result's observed_data has no {name!r}. Use the whole result.")
-        return np.ascontiguousarray(self._arranged("y", self.idata["observed_data"][name]), float)
+        return np.ascontiguousarray(
+            self._arranged("y", self.idata["observed_data"].data_vars[name]), float
+        )
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -177,7 +187,7 @@ class Component:
         ]
 
 
-def components(idata: Any) -> list[Component]:
+def components(idata: xr.DataTree) -> list[Component]:
     """Return every component that a result describes."""
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise TypeError("Expected the result of bnp.sample or pm.sample, with a posterior group.")
@@ -212,7 +222,7 @@ def _require_written(idata: xr.DataTree) -> None:
         )
 
 
-def component(idata: Any, name: str | None = None) -> Component:
+def component(idata: xr.DataTree, name: str | None = None) -> Component:
     """Return the only component, or the one whose factory or label variable has this `name`."""
     found = components(idata)
     names = [part.spec["name"] for part in found]

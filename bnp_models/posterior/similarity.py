@@ -1,6 +1,6 @@
 """The posterior similarity of rows."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import xarray as xr
@@ -14,7 +14,11 @@ MOST_ROWS = 20_000  # The matrix then takes 3.2 GB.
 
 
 def similarity(
-    idata: Any, *, rows: Any = None, feature: int | None = None, name: str | None = None
+    idata: xr.DataTree,
+    *,
+    rows: Iterable[Hashable] | None = None,
+    feature: int | None = None,
+    name: str | None = None,
 ) -> xr.DataArray:
     """Return the posterior probability that two rows share a cluster, for every pair.
 

@@ -4,42 +4,37 @@ A new row's observed cells are data too, so each draw counts in proportion to it
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import softmax
 
+from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.new_rows import frame_like, table_like
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.result import component
-from bnp_models.prediction.linear import LinearPredictive
-from bnp_models.prediction.partitions import PartitionPredictive
 from bnp_models.prediction.predictive import Predictive
 
-PREDICTIVES = {
-    "dp_mixture": PartitionPredictive,
-    "sparse_crp_views": PartitionPredictive,
-    "ibp_linear_gaussian": LinearPredictive,
-    "sparse_crp_product": LinearPredictive,
-}
 MOST_NUMBERS = 25_000_000  # In a working array. Rows are taken in batches to keep within it.
 
 
-def predictive_of(idata: Any, name: str | None) -> Predictive:
+def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
     """Return the predictive of a result's component."""
     part = component(idata, name)
-    if part.kind == "sparse_crp_network":
-        raise ValueError("A network has no table of rows. Use bnp.link_probabilities(idata).")
-    if part.kind not in PREDICTIVES:
+    if part.kind == "custom":
         raise ValueError(
             "A result does not record a hand-written likelihood. Use "
             "pm.sample_posterior_predictive with the model."
         )
-    return PREDICTIVES[part.kind](part)
+    if part.record.predictive is None:
+        raise ValueError(part.record.instead_of_queries)
+    return part.record.load("predictive")(part)
 
 
-def read_rows(model: Predictive, data: Any, expect_all: bool = False) -> tuple[pd.DataFrame, Table]:
+def read_rows(
+    model: Predictive, data: TableLike, expect_all: bool = False
+) -> tuple[pd.DataFrame, Table]:
     """Return new rows as they were given, and as the model's table."""
     frame = frame_like(data, model.part.spec.get("all_columns", model.table.names))
     return frame, table_like(frame, model.table.columns, expect_all)

@@ -1,11 +1,12 @@
 """Missing cells: filled in, or drawn."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
+from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_count, check_number
 from bnp_models.inputs.table import Table
 from bnp_models.prediction.averaging import batches, predictive_of, read_rows, sample_cells
 from bnp_models.prediction.predictive import Predictive
@@ -21,7 +22,7 @@ class Cells(NamedTuple):
     probabilities: dict[int, np.ndarray]  # For each column of labels, rows by levels.
 
 
-def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, seed: Any) -> Cells:
+def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, seed: Seed) -> Cells:
     """Summarise samples of each missing cell of `table`, which is `new` or the data."""
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     rng, x, missing = np.random.default_rng(seed), table.values, np.isnan(table.values)
@@ -52,14 +53,14 @@ def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, s
 
 
 def impute(
-    idata: Any,
-    data: Any = None,
+    idata: xr.DataTree,
+    data: TableLike = None,
     *,
     return_uncertainty: bool = False,
     ci_prob: float = 0.9,
-    random_seed: Any = 0,
+    random_seed: Seed = 0,
     name: str | None = None,
-) -> Any:
+) -> TableLike:
     """Fill in a table's missing cells.
 
     A real cell gets its posterior mean, a count its median, and a label its likeliest level.
@@ -116,7 +117,12 @@ def _uncertainty(table: Table, cells: Cells, filled: pd.DataFrame) -> pd.DataFra
 
 
 def simulate(
-    idata: Any, n: int = 1, *, given: Any = None, random_seed: Any = None, name: str | None = None
+    idata: xr.DataTree,
+    n: int = 1,
+    *,
+    given: TableLike = None,
+    random_seed: Seed = None,
+    name: str | None = None,
 ) -> pd.DataFrame:
     """Draw new rows from the posterior predictive distribution.
 

@@ -1,12 +1,11 @@
 """`predict`: where new rows belong, and what their missing cells are."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bnp_models.inputs.arguments import check_choice
+from bnp_models.inputs.arguments import Seed, TableLike, check_choice
 from bnp_models.posterior.matching import Matched, recurring
 from bnp_models.posterior.partition import partition
 from bnp_models.prediction.averaging import batches, draw_weights, predictive_of, read_rows
@@ -17,12 +16,12 @@ NEW = -1
 
 
 def predict(
-    idata: Any,
-    data: Any,
+    idata: xr.DataTree,
+    data: TableLike,
     *,
     columns: Sequence[str] | str = (),
     ci_prob: float = 0.9,
-    random_seed: Any = 0,
+    random_seed: Seed = 0,
     name: str | None = None,
 ) -> xr.Dataset:
     """Predict new rows' memberships, and any of their columns given the others.

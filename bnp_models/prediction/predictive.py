@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnp_models.moves.features.process import Process
 from bnp_models.posterior.result import Component
 
 
@@ -25,8 +26,17 @@ class Predictive:
     def __init__(self, part: Component) -> None:
         part.require_all_rows("Predictions")
         self.part, self.table, self.z = part, part.table, part.flat("z")
-        self.n_draws = len(self.z)
+        self.n_draws, self.prior = len(self.z), part.record.load("prior")
+        self._parameters = {key: part.flat(key) for key in self.prior.domains}
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]
+
+    def parameters(self, draw: int) -> dict[str, float]:
+        """Return the parameters of the prior over labels."""
+        return {key: draws[draw] for key, draws in self._parameters.items()}
+
+    def process(self, draw: int) -> Process:
+        """Return a prior over features, as moves see it."""
+        return self.prior.process(len(self.table.rows), self.part.size, 0, **self.parameters(draw))
 
     def own_rng(self, draw: int) -> np.random.Generator:
         """Return random numbers that depend on nothing but a draw's place in its result."""

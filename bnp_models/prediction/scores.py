@@ -1,18 +1,18 @@
 """Predictive densities of rows: new ones, and the data's own, each left out in turn."""
 
 import math
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
+from bnp_models.inputs.arguments import TableLike
 from bnp_models.prediction.averaging import batches, predictive_of, read_rows
 
 TIE_BREAKER = 1e-10
 
 
-def score(idata: Any, data: Any = None, *, name: str | None = None) -> xr.DataArray:
+def score(idata: xr.DataTree, data: TableLike = None, *, name: str | None = None) -> xr.DataArray:
     """Return the log posterior predictive density of each row. Low scores mark unusual rows.
 
     Missing cells are integrated out, so compare rows that have the same cells.
@@ -41,7 +41,7 @@ def score(idata: Any, data: Any = None, *, name: str | None = None) -> xr.DataAr
     return xr.DataArray(scores, [("row", table.rows.to_numpy())], name="score")
 
 
-def compute_log_likelihood(idata: Any, *, name: str | None = None) -> Any:
+def compute_log_likelihood(idata: xr.DataTree, *, name: str | None = None) -> xr.DataTree:
     """Add the pointwise log-likelihood that ``arviz.loo`` and ``arviz.compare`` need.
 
     Each entry is a row's log density given one draw of the other rows' labels, with its own

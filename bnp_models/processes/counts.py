@@ -12,11 +12,16 @@ So a column stays unused with probability exp(-(mass / size) * exposure), where 
 """
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
+
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
+type CountLaw = rv_frozen
 
 
 def mean_count(mass: float, size: float, exposure: float) -> float:
@@ -24,7 +29,7 @@ def mean_count(mass: float, size: float, exposure: float) -> float:
     return mass * exposure if math.isinf(size) else -size * math.expm1(-mass / size * exposure)
 
 
-def count_law(mass: float, size: float, exposure: float) -> Any:
+def count_law(mass: float, size: float, exposure: float) -> CountLaw:
     """Return the law of the number of columns in use."""
     from scipy import stats
 

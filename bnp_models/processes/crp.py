@@ -5,26 +5,27 @@ and opens a table with probability (c + K d) / (n + c).
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import (
     DISCOUNT,
     Domain,
+    Seed,
     check_choice,
     check_count,
     check_crp,
     check_number,
     check_sizes,
 )
-from bnp_models.processes.seating import seat
+from bnp_models.processes.seating import new_table_weight, seat
 from bnp_models.processes.series import log_rising, soft_harmonic
 
 
-def log_eppf(sizes: Any, concentration: float, discount: float = 0.0) -> float:
+def log_eppf(sizes: ArrayLike, concentration: float, discount: float = 0.0) -> float:
     r"""Return the log probability of one partition with these block sizes.
 
     This is the exchangeable partition probability function,
@@ -52,7 +53,7 @@ def log_eppf(sizes: Any, concentration: float, discount: float = 0.0) -> float:
     """
     c, d = check_crp(concentration, discount)
     sizes = check_sizes(sizes)
-    openings = np.log(c + d * np.arange(1, len(sizes))).sum()
+    openings = np.log(new_table_weight(c + d, d, np.arange(1, len(sizes)))).sum()
     return float(openings + log_joinings(sizes, d) - log_rising(c + 1, sizes.sum() - 1))
 
 
@@ -87,7 +88,7 @@ def _table_count_pmf(n: int, c: float, d: float) -> np.ndarray:
     for seated in range(1, n):
         window, share = p[low : high + 2], 1 / (seated + c)
         for i in range(len(window) - 1):
-            opened[i + 1] = window[i] * (c + (low + i) * d) * share
+            opened[i + 1] = window[i] * new_table_weight(c + d, d, low + i) * share
         for i in range(len(window)):
             window[i] = window[i] * (seated - (low + i) * d) * share + opened[i]
         high += 1
@@ -158,7 +159,7 @@ def concentration_for(n: int, expected_clusters: float, discount: float = 0.0) -
 
 
 def stick_breaking(
-    n_sticks: int, concentration: float, discount: float = 0.0, *, random_seed: Any = None
+    n_sticks: int, concentration: float, discount: float = 0.0, *, random_seed: Seed = None
 ) -> np.ndarray:
     """Draw the first weights of the stick-breaking construction.
 
@@ -189,7 +190,7 @@ def simulate_crp(
     discount: float = 0.0,
     *,
     method: str = "seating",
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> np.ndarray:
     """Draw a partition, as labels in order of first appearance.
 

@@ -6,15 +6,16 @@ frequencies q ~ Beta(theta gamma / K, theta).
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlog1py, xlogy
 
 from bnp_models.compiling import lean
 from bnp_models.inputs.arguments import (
     POSITIVE,
     PROBABILITY,
+    Seed,
     check_array,
     check_choice,
     check_count,
@@ -23,18 +24,20 @@ from bnp_models.inputs.arguments import (
     check_size,
     check_sizes,
 )
-from bnp_models.processes.counts import count_law, log_placements, opening_steps
+from bnp_models.processes.counts import CountLaw, count_law, log_placements, opening_steps
 from bnp_models.processes.series import log_assignments, log_rising, soft_harmonic
 
 ROUNDS = 10**15
 
 
-def _check(gamma: Any, theta: Any, K: Any = math.inf) -> tuple[float, float, float]:
+def _check(gamma: float, theta: float, K: float = math.inf) -> tuple[float, float, float]:
     gamma, theta = check_number("gamma", gamma, POSITIVE), check_number("theta", theta, POSITIVE)
     return gamma, theta, check_size("K", K)
 
 
-def log_efpf(sizes: Any, n: int, gamma: float, theta: float = 1.0, K: float = math.inf) -> float:
+def log_efpf(
+    sizes: ArrayLike, n: int, gamma: float, theta: float = 1.0, K: float = math.inf
+) -> float:
     r"""Return the log probability of one allocation whose features are in uniformly random order.
 
     This is the exchangeable feature probability function. For the IBP, with K+ features,
@@ -74,7 +77,7 @@ def log_efpf(sizes: Any, n: int, gamma: float, theta: float = 1.0, K: float = ma
     )
 
 
-def log_left_ordered(z: Any, gamma: float, theta: float = 1.0, K: float = math.inf) -> float:
+def log_left_ordered(z: ArrayLike, gamma: float, theta: float = 1.0, K: float = math.inf) -> float:
     """Return the log probability of all the matrices that have the same columns as `z`.
 
     It is `log_efpf` with K+! replaced by the factorials of the numbers of identical columns.
@@ -96,7 +99,7 @@ def log_left_ordered(z: Any, gamma: float, theta: float = 1.0, K: float = math.i
     return log_efpf(z.sum(0), len(z), gamma, theta, K) + float(orderings)
 
 
-def left_order(z: Any) -> np.ndarray:
+def left_order(z: ArrayLike) -> np.ndarray:
     """Drop a binary matrix's empty columns, and sort the rest as binary numbers, largest first.
 
     Parameters
@@ -113,7 +116,7 @@ def left_order(z: Any) -> np.ndarray:
     return z[:, [k for _, k in reversed(columns) if z[:, k].any()]]
 
 
-def feature_count(n: int, gamma: float, theta: float = 1.0, K: float = math.inf) -> Any:
+def feature_count(n: int, gamma: float, theta: float = 1.0, K: float = math.inf) -> CountLaw:
     """Return the exact law of the number of features that `n` rows use.
 
     Parameters
@@ -131,7 +134,7 @@ def feature_count(n: int, gamma: float, theta: float = 1.0, K: float = math.inf)
 
 
 def beta_frequencies(
-    gamma: float, theta: float = 1.0, *, rounds: int = ROUNDS, random_seed: Any = None
+    gamma: float, theta: float = 1.0, *, rounds: int = ROUNDS, random_seed: Seed = None
 ) -> np.ndarray:
     """Draw the feature frequencies of a beta process, round by round.
 
@@ -155,7 +158,9 @@ def beta_frequencies(
     return rng.beta(1.0, theta + earlier)
 
 
-def simulate_frequency_model(n: int, frequencies: Any, *, random_seed: Any = None) -> np.ndarray:
+def simulate_frequency_model(
+    n: int, frequencies: ArrayLike, *, random_seed: Seed = None
+) -> np.ndarray:
     """Let each row take each feature independently, with that feature's frequency.
 
     Parameters
@@ -178,7 +183,7 @@ def simulate_frequency_model(n: int, frequencies: Any, *, random_seed: Any = Non
     return rng.permuted(held, axis=0).astype(np.int8)
 
 
-def log_frequency_efpf(sizes: Any, n: int, frequencies: Any) -> float:
+def log_frequency_efpf(sizes: ArrayLike, n: int, frequencies: ArrayLike) -> float:
     """Return the log EFPF of independent features with fixed frequencies.
 
     As in `log_efpf`, the features are in uniformly random order. For random frequencies, average
@@ -212,7 +217,7 @@ def simulate_ibp(
     K: float = math.inf,
     *,
     method: str = "buffet",
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> np.ndarray:
     """Draw a feature allocation.
 

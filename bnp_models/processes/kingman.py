@@ -1,11 +1,10 @@
 """Kingman's paintbox: every exchangeable partition is a mixture of these."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import comb, logsumexp, xlogy
 
-from bnp_models.inputs.arguments import PROBABILITY, check_array, check_count, check_sizes
+from bnp_models.inputs.arguments import PROBABILITY, Seed, check_array, check_count, check_sizes
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.processes.series import log_assignments
 
@@ -31,27 +30,27 @@ class KingmanPaintbox:
     [0, 1, 2, 1, 3]
     """
 
-    def __init__(self, lengths: Any) -> None:
+    def __init__(self, lengths: ArrayLike) -> None:
         self.lengths = check_array("lengths", lengths, PROBABILITY)
         if self.lengths.ndim != 1 or self.lengths.sum() > 1 + 1e-9:
-            raise ValueError(f"lengths must be a list that sums to at most 1, got {lengths}.")
+            raise ValueError(f"lengths must be a list that sums to at most 1, got {lengths!s}.")
         self.dust = max(1 - float(self.lengths.sum()), 0.0)
 
     def __repr__(self) -> str:
         return f"KingmanPaintbox({len(self.lengths)} intervals, dust={self.dust:.3g})"
 
-    def paint(self, points: Any) -> np.ndarray:
+    def paint(self, points: ArrayLike) -> np.ndarray:
         """Return the partition that these points of [0, 1) give, in order of first appearance."""
         points = check_array("points", points, PROBABILITY).ravel()
         interval = np.searchsorted(np.cumsum(self.lengths), points, side="right")
         in_dust = interval == len(self.lengths)
         return by_first_appearance(interval + in_dust * np.arange(len(points)))
 
-    def simulate(self, n: int, *, random_seed: Any = None) -> np.ndarray:
+    def simulate(self, n: int, *, random_seed: Seed = None) -> np.ndarray:
         """Drop `n` uniform points and return their partition."""
         return self.paint(np.random.default_rng(random_seed).random(check_count("n", n)))
 
-    def log_eppf(self, sizes: Any) -> float:
+    def log_eppf(self, sizes: ArrayLike) -> float:
         """Return the log probability of one partition with these block sizes."""
         sizes = check_sizes(sizes)
         # Size 1 always comes first, as those blocks may also be dust.

@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from bnp_models.inputs.arguments import PROBABILITY, check_array, check_count, check_labels
+from bnp_models.inputs.arguments import PROBABILITY, Seed, check_array, check_count, check_labels
 
 MOST_FREQUENCIES = 16  # Their paintbox has 2^16 intervals.
 MOST_ASSIGNMENTS = 500_000
@@ -34,12 +35,12 @@ class FeaturePaintbox:
         Each feature's total length.
     """
 
-    def __init__(self, patterns: Any, lengths: Any) -> None:
+    def __init__(self, patterns: ArrayLike, lengths: ArrayLike) -> None:
         self.patterns = check_labels("patterns", patterns, binary=True)
         self.lengths = check_array("lengths", lengths, PROBABILITY)
         if self.lengths.shape != self.patterns.shape[:1] or abs(self.lengths.sum() - 1) > 1e-9:
             raise ValueError(
-                f"lengths must have one entry per pattern and sum to 1, got {lengths}."
+                f"lengths must have one entry per pattern and sum to 1, got {lengths!s}."
             )
         self.frequencies = np.minimum(self.lengths @ self.patterns, 1.0)
 
@@ -58,7 +59,7 @@ class FeaturePaintbox:
         return cls(np.reshape(inside, (len(spans), len(middles))).T, np.diff(cuts))
 
     @classmethod
-    def from_frequencies(cls, frequencies: Any) -> Self:
+    def from_frequencies(cls, frequencies: ArrayLike) -> Self:
         """Build the paintbox of independent features: each takes its share of every piece."""
         q = check_array("frequencies", frequencies, PROBABILITY).ravel()
         if len(q) > MOST_FREQUENCIES:
@@ -71,16 +72,16 @@ class FeaturePaintbox:
         """Build the two-feature example. It has an EFPF only if p10 * p01 equals p11 * p00."""
         return cls([[1, 0], [1, 1], [0, 1], [0, 0]], [p10, p11, p01, p00])
 
-    def paint(self, points: Any) -> np.ndarray:
+    def paint(self, points: ArrayLike) -> np.ndarray:
         """Return the features of these points of [0, 1), with one column per feature."""
         points = check_array("points", points, PROBABILITY).ravel()
         return self.patterns[np.searchsorted(np.cumsum(self.lengths)[:-1], points, side="right")]
 
-    def simulate(self, n: int, *, random_seed: Any = None) -> np.ndarray:
+    def simulate(self, n: int, *, random_seed: Seed = None) -> np.ndarray:
         """Drop `n` uniform points and return their features, with one column per feature."""
         return self.paint(np.random.default_rng(random_seed).random(check_count("n", n)))
 
-    def log_probability(self, z: Any) -> float:
+    def log_probability(self, z: ArrayLike) -> float:
         """Return the log probability of an allocation whose features are in random order.
 
         Empty columns are ignored, and features have no names: the sum is over all the ways in

@@ -1,15 +1,32 @@
 """Compiled seating in one Chinese restaurant."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import compiled, formula
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+type Real = float | np.ndarray | TensorVariable
+
+
+@formula
+def new_table_weight(second: Real, discount: Real, n_tables: Real) -> "TensorVariable":
+    """Return c + K d, the weight of a new table beside K others.
+
+    It takes `second`, the weight c + d of the second table, which keeps its digits when c is near
+    -d. In a sparse restaurant that is gamma / M.
+    """
+    return second + (n_tables - 1) * discount
 
 
 @compiled
 def seat(
     rng: np.random.Generator, n: int, opening: float, discount: float, second_table_at: int
 ) -> np.ndarray:
-    """Seat `n` customers one by one. `opening` is c + d, which keeps its digits when c is near -d.
+    """Seat `n` customers one by one. `opening` is c + d, the weight of the second table.
 
     Unless `second_table_at` is 0, the customer with that index is the first to open another table.
     """
@@ -17,7 +34,7 @@ def seat(
     if second_table_at:
         z[second_table_at], n_tables = 1, 2
     for i in range(second_table_at + 1, n):
-        if rng.random() * (i - discount + opening) < opening + (n_tables - 1) * discount:
+        if rng.random() * (i - discount + opening) < new_table_weight(opening, discount, n_tables):
             z[i] = n_tables
             n_tables += 1
         else:
@@ -50,11 +67,12 @@ def seat_within(
     fits[:, most + 1] = -np.inf
     for i in range(n - 1, 0, -1):
         for k in range(1, min(i, most) + 1):
-            new = np.log(opening + (k - 1) * discount) + fits[i + 1, k + 1]
+            new = np.log(new_table_weight(opening, discount, k)) + fits[i + 1, k + 1]
             fits[i, k] = np.logaddexp(new, np.log(i - k * discount) + fits[i + 1, k])
     z, followers, k = np.zeros(n, np.int64), np.empty(n, np.int64), 1
     for i in range(1, n):
-        if rng.random() < (opening + (k - 1) * discount) * np.exp(fits[i + 1, k + 1] - fits[i, k]):
+        weight = new_table_weight(opening, discount, k)
+        if rng.random() < weight * np.exp(fits[i + 1, k + 1] - fits[i, k]):
             z[i] = k
             k += 1
         else:

@@ -6,13 +6,14 @@ gamma / M would be rounded away.
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bnp_models.inputs.arguments import (
     DISCOUNT,
     POSITIVE,
+    Seed,
     check_choice,
     check_count,
     check_labels,
@@ -20,15 +21,21 @@ from bnp_models.inputs.arguments import (
     check_size,
     check_sizes,
 )
-from bnp_models.processes.counts import count_law, log_placements, mean_count, opening_steps
+from bnp_models.processes.counts import (
+    CountLaw,
+    count_law,
+    log_placements,
+    mean_count,
+    opening_steps,
+)
 from bnp_models.processes.crp import log_joinings
-from bnp_models.processes.seating import seat, seat_restaurants
+from bnp_models.processes.seating import new_table_weight, seat, seat_restaurants
 from bnp_models.processes.series import log_rising, soft_harmonic
 
 MOST_SEATINGS = 10**10
 
 
-def check_product(gamma: Any, discount: Any, M: Any = math.inf) -> tuple[float, float, float]:
+def check_product(gamma: float, discount: float, M: float = math.inf) -> tuple[float, float, float]:
     """Return the product's three parameters as floats."""
     d = check_number("discount", discount, DISCOUNT)
     return check_number("gamma", gamma, POSITIVE), d, check_size("M", M)
@@ -80,7 +87,7 @@ def expected_restaurants(n: int, gamma: float, discount: float, M: float = math.
     return mean_count(gamma, M, soft_harmonic(1 - d, check_count("n", n) - 1, gamma / M))
 
 
-def restaurant_count(n: int, gamma: float, discount: float, M: float = math.inf) -> Any:
+def restaurant_count(n: int, gamma: float, discount: float, M: float = math.inf) -> CountLaw:
     """Return the exact law of the number of non-degenerate restaurants.
 
     Parameters
@@ -97,7 +104,7 @@ def restaurant_count(n: int, gamma: float, discount: float, M: float = math.inf)
     return count_law(gamma, M, soft_harmonic(1 - d, check_count("n", n) - 1, gamma / M))
 
 
-def log_intensity(sizes: Any, discount: float) -> float:
+def log_intensity(sizes: ArrayLike, discount: float) -> float:
     r"""Return log f for a partition with at least two blocks, where M * EPPF tends to gamma * f.
 
     .. math:: f = \frac{\prod_k (1-d)_{n_k-1} \prod_{i=1}^{K-2} i d}{(1-d)_{N-1}}
@@ -122,11 +129,11 @@ def log_intensity(sizes: Any, discount: float) -> float:
 def _log_intensity(sizes: np.ndarray, d: float, step: float) -> float:
     """Return log(EPPF / step) at c = -d + step."""
     with np.errstate(divide="ignore"):
-        openings = np.log(step + d * np.arange(1, len(sizes) - 1)).sum()
+        openings = np.log(new_table_weight(step, d, np.arange(2, len(sizes)))).sum()
     return float(openings + log_joinings(sizes, d) - log_rising(1 - d + step, sizes.sum() - 1))
 
 
-def log_product(z: Any, gamma: float, discount: float, M: float = math.inf) -> float:
+def log_product(z: ArrayLike, gamma: float, discount: float, M: float = math.inf) -> float:
     """Return the log probability of a list of non-degenerate restaurants in random order.
 
     For infinite M and K+ restaurants it is gamma^K+ / K+! * exp(-gamma H_d(N - 1)) times the
@@ -170,7 +177,9 @@ def expected_colours(n: int, opened_at: int, discount: float) -> float:
     return 1 + math.exp(d * soft_harmonic(opened_at - d, n - opened_at, d))
 
 
-def simulate_urn(n: int, opened_at: int, discount: float, *, random_seed: Any = None) -> np.ndarray:
+def simulate_urn(
+    n: int, opened_at: int, discount: float, *, random_seed: Seed = None
+) -> np.ndarray:
     """Follow one urn of the infinite product.
 
     Parameters
@@ -188,7 +197,7 @@ def simulate_urn(n: int, opened_at: int, discount: float, *, random_seed: Any = 
     return seat(np.random.default_rng(random_seed), n, 0.0, d, opened_at - 1)
 
 
-def _check_urn(n: Any, opened_at: Any, discount: Any) -> tuple[int, int, float]:
+def _check_urn(n: int, opened_at: int, discount: float) -> tuple[int, int, float]:
     opened_at = check_count("opened_at", opened_at, 2)
     return check_count("n", n, opened_at), opened_at, check_number("discount", discount, DISCOUNT)
 
@@ -200,7 +209,7 @@ def simulate_sparse_crps(
     M: float = math.inf,
     *,
     method: str = "urns",
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> np.ndarray:
     """Draw the non-degenerate restaurants of the product.
 

@@ -1,15 +1,15 @@
 """What a MAD-Bayes fit found."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models import plots
+from bnp_models.figures import path
+from bnp_models.figures.partitions import pairs
 from bnp_models.inputs.table import Table
-from bnp_models.mad_bayes import penalty_path
-from bnp_models.plots.mixture import pairs
+from bnp_models.mad_bayes import BPMeans, DPMeans, penalty_path
 from bnp_models.posterior.clusters import describe_groups, insert_summary
 from bnp_models.report.findings import Findings, Listing, Picture, counted, feature_pictures
 
@@ -19,7 +19,7 @@ MOST_PATH_CELLS = 200_000
 class Estimate(NamedTuple):
     """A fitted estimator, the complete rows that it saw among all, and how they were scaled."""
 
-    estimator: Any
+    estimator: DPMeans | BPMeans
     table: Table
     all_rows: pd.Index
     complete: np.ndarray
@@ -58,7 +58,7 @@ def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = 
         x = (table.values - estimate.origin) / estimate.scale
         caption = "A number of components that lasts over a wide range of penalties is a safe one."
         pictures.append(
-            Picture(caption, lambda: plots.penalty_path(penalty_path(fit.set_params(n_init=5), x)))
+            Picture(caption, lambda: path.penalty_path(penalty_path(fit.set_params(n_init=5), x)))
         )
     numbers = {"penalty": fit.penalty_, "objective": fit.objective_, "passes": fit.n_iter_}
     summary = Listing("Fit", "A point estimate, with no uncertainty.", pd.DataFrame(numbers, [""]))

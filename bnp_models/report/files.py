@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
@@ -134,6 +134,6 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     safe.to_csv(path, float_format="%.8g", encoding=encoding)
 
 
-def _inert(name: Any) -> Any:
+def _inert(name: Hashable) -> Hashable:
     runs = isinstance(name, str) and name.lstrip().startswith(tuple("=+-@"))
-    return f"'{name}" if runs and not _NUMBER.fullmatch(name) else name
+    return f"'{name}" if runs and not _NUMBER.fullmatch(str(name)) else name

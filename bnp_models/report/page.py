@@ -10,8 +10,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from bnp_models.errors import warn
+from bnp_models.figures.style import SUBSET
 from bnp_models.inputs.text import printable
-from bnp_models.plots.style import SUBSET
 from bnp_models.report.findings import Findings, Picture, readable
 
 
@@ -21,7 +21,7 @@ def drawn(pictures: Sequence[Picture]) -> list[tuple[str, bytes]]:
     for picture in pictures:
         before = set(plt.get_fignums())
         try:
-            figure, buffer = np.ravel(picture.draw())[0].figure, io.BytesIO()
+            figure, buffer = np.array(picture.draw()).flat[0].figure, io.BytesIO()
             figure.savefig(buffer, format="png", dpi=100)
             notes = figure.findobj(lambda artist: artist.get_gid() == SUBSET)
             caption = " ".join([picture.caption, *(note.get_text() for note in notes)])

@@ -9,7 +9,7 @@ from generated.recipes import Recipe
 from generated.sampled import PyMCWorld
 
 import bnp_models as bnp
-from bnp_models.steps.general.by_slot import follow_labels
+from bnp_models.models.own.graph.by_slot import follow_labels
 
 X = np.random.default_rng(0).normal(size=(120, 4))
 

@@ -10,8 +10,9 @@ from cases import likelihood_of
 import bnp_models as bnp
 from bnp_models.families import blocks as table
 from bnp_models.families.likelihood import Likelihood
-from bnp_models.kernels.prediction.tables import NEW_ROW, restaurant_of, seat_rows
-from bnp_models.models.bases import read_with_bases
+from bnp_models.models.mixture.bases import read_with_bases
+from bnp_models.models.mixture.seating import NEW_ROW, restaurant_of, seat_rows
+from bnp_models.moves.partitions.urn import Urn
 
 POISSON, BINOMIAL = bnp.GammaPoisson(1.5, 1e-13), bnp.BetaNegativeBinomial(1.5, 0.25, 2.5)
 NEW = np.array([0, 3, 63, 64, 1e6, 1e11, 1e11 + 3e5, 1e13, 1e15, 2.0**53, 1e20, 1e99])
@@ -59,7 +60,7 @@ def test_new_rows_and_rows_left_out_are_scored_exactly(base, x):
     for name, value in only.hypers.items():
         likelihood.set(only.group.hyper_name(name), value)
     blocks = likelihood.blocks
-    restaurant = restaurant_of(blocks, np.zeros(len(x), np.int64), 1.0, 0.0, 1)
+    restaurant = restaurant_of(blocks, np.zeros(len(x), np.int64), Urn(0.0, np.ones(3)))
     ours = seat_rows(blocks, restaurant, NEW[None], np.full(len(NEW), NEW_ROW))[0]
     np.testing.assert_allclose(ours, [exact_score(base, x, count) for count in NEW], 1e-9)
     ours = seat_rows(blocks, restaurant, blocks.x, np.arange(len(x)))[0]

@@ -5,6 +5,7 @@ from the left, and passes its constants through ``w.fixed``.
 """
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def _nested(w, name, shape, m, s):
 
 
 def _own_means(w, name, shape, m, s):
-    means = np.linspace(-0.8, 0.8, np.prod(shape)).reshape(shape)
+    means = np.linspace(-0.8, 0.8, math.prod(shape)).reshape(shape)
     return w.random(name, "Normal", shape, m + w.fixed(means), s)
 
 

@@ -189,3 +189,9 @@ def test_a_numeric_column_with_text_never_becomes_categories(read):
 def test_two_spellings_of_a_label_are_pointed_out(read):
     with pytest.warns(bnp.DataWarning, match="'FEMALE' and 'female'"):
         bnp.dp_mixture(read("sex,x\nfemale,1.5\nmale,2\nFEMALE,3\n"))
+
+
+@pytest.mark.parametrize("content", ["k,x\né,1\nÅ,2\n".encode("utf-16-le"), b"k,x\n\x81\x8d,1\n"])
+def test_an_encoding_that_nothing_announces_is_asked_for(read, content):
+    with pytest.raises(ValueError, match="--encoding"):
+        read(content)

@@ -9,11 +9,13 @@ from reference.mad_bayes import residual_squares, within_squares
 from reference.partitions import all_partitions, canonical
 from scipy.special import gammaln
 from sklearn.cluster import KMeans
+from weights import process_of
 
 import bnp_models as bnp
 from bnp_models.families import blocks
-from bnp_models.kernels.features.proposals import Posterior, log_joint
-from bnp_models.kernels.features.state import Data, Process, Scales, new_structure, set_feature
+from bnp_models.models.linear.design import Data, Scales
+from bnp_models.models.linear.joint import Posterior, log_joint
+from bnp_models.moves.features.state import new_structure, set_feature
 
 X = np.array([[0.0, 0.1], [0.5, -0.2], [1.9, 0.3], [2.4, 1.0], [2.2, 2.9], [4.0, 3.1]])
 VARIANCES = [10, 1, 0.1, 0.01, 0.002]
@@ -73,11 +75,11 @@ def test_the_ibp_gives_bp_means():
 
     def log_posterior(state, variance):
         structure, process = (
-            new_structure(4, 3),
-            Process(False, np.exp(-1.2 / (2 * variance)), 1.0, np.inf, 3),
+            new_structure(4, 3, 1),
+            process_of(False, np.exp(-1.2 / (2 * variance)), 1.0, np.inf, 3),
         )
         for slot, column in enumerate(state):
-            set_feature(structure, slot, np.array(column, np.int32), False)
+            set_feature(structure, slot, np.array(column, np.int32))
         return log_joint(Posterior(data, structure, process, Scales(variance**0.5, 2.0)))
 
     least = check_limit(

@@ -49,6 +49,7 @@ def test_reference_values(sparse, x, size, gamma, mean):
     assert_mean(draws["n_active"], mean, 0.02)
 
 
+@pytest.mark.thorough
 @BOTH
 @pytest.mark.parametrize("size", [3, INF])
 def test_missing_cells(sparse, size):
@@ -56,6 +57,7 @@ def test_missing_cells(sparse, size):
     assert_frequencies(states(draws, sparse), normalise(joint(sparse, GAPS, size)))
 
 
+@pytest.mark.thorough
 @BOTH
 def test_all_three_default_priors(sparse):
     x = GAPS[:3]
@@ -112,6 +114,7 @@ def test_the_models_logp_is_the_joint_density(sparse):
     assert model.compile_logp(mode="FAST_COMPILE")(point) == pytest.approx(exact)
 
 
+@pytest.mark.long
 @BOTH
 @pytest.mark.thorough
 def test_geweke(sparse):

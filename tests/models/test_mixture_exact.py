@@ -63,6 +63,7 @@ def test_a_mixed_frame():
     assert_frequencies(partitions(idata), exact)
 
 
+@pytest.mark.thorough
 def test_reference_mean_number_of_clusters():
     exact = normalise(exact_joint("full", 1, 0.25))
     assert sum(p * (max(z) + 1) for z, p in exact.items()) == pytest.approx(2.70930, abs=1e-5)
@@ -150,6 +151,7 @@ def test_the_step_survives_changes_to_the_model(change):
     assert_frequencies(partitions(plain_sample(model)), normalise(exact_joint("full", 1, 0.25)))
 
 
+@pytest.mark.thorough
 def test_fixed_labels_give_the_conjugate_posterior():
     model = bnp.dp_mixture(X4, concentration=1, base=FULL.base)
     idata = plain_sample(pm.do(model, {"z": np.array([1, 1, 3, 3], "int8")}), 3000)

@@ -18,7 +18,7 @@ def build(links, directed, **options):
     return bnp.sparse_crp_network(links, directed=directed, **options)
 
 
-def plain_sample(model, draws=9000):
+def plain_sample(model, draws=12_000):
     options = {"quiet": True, "compute_convergence_checks": False, "random_seed": 5}
     idata = pm.sample(draws, tune=50, chains=1, cores=1, model=model, **options)
     return idata, [features.state_of(z, True) for z in idata.posterior["z"].values[0]]
@@ -39,7 +39,7 @@ def test_fixed_hyperparameters(directed, size):
     linked = links.copy()
     linked[0, 3] = 1  # The unobserved pair.
     exact = sum(ref.joint(linked, directed, law, 2.0).values()) / sum(joint.values())
-    batches = [idata.isel(draw=slice(start, start + 150)) for start in range(0, 9000, 150)]
+    batches = [idata.isel(draw=slice(start, start + 200)) for start in range(0, 12_000, 200)]
     assert_mean([bnp.link_probabilities(batch).values[0, 3] for batch in batches], exact, 0.01)
 
 

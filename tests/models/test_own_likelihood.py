@@ -11,8 +11,8 @@ from cases import quick
 from sklearn.metrics import adjusted_rand_score
 
 import bnp_models as bnp
-from bnp_models.steps.general.claims import claimed
-from bnp_models.steps.general.roles import Roles
+from bnp_models.models.own.graph.claims import claimed
+from bnp_models.models.own.graph.roles import Roles
 
 N, K = 6, 3
 Y, ROWS = np.linspace(0.1, 0.9, N), np.arange(N)

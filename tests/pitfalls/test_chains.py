@@ -68,6 +68,7 @@ def test_a_binding_cap_warns_once_and_leaves_a_result_to_query(name, options, ca
     assert_finite(idata)
 
 
+@pytest.mark.long
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", [*FEATURES, "own crp"])
 def test_the_start_does_not_matter(name):

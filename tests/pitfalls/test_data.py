@@ -202,6 +202,7 @@ def test_eight_groups_in_fifty_dimensions():
     assert [key for key, groups in found.items() if ari(truth, groups) < 0.99] == []
 
 
+@pytest.mark.long
 @pytest.mark.thorough
 def test_features_are_born_in_four_hundred_dimensions():
     rng = np.random.default_rng(4)

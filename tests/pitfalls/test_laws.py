@@ -39,6 +39,7 @@ def test_an_extreme_mixture(concentration, discount):
     assert_frequencies(list(map(canonical, draws_of(model)["z"])), exact, 0.02)
 
 
+@pytest.mark.long
 @pytest.mark.thorough
 @pytest.mark.parametrize(("gamma", "discount", "size"), EXTREMES)
 @pytest.mark.parametrize("name", ["ibp", "product", "network"])
@@ -114,4 +115,4 @@ def test_clusters_numbered_by_appearance_can_pick_from_a_discrete_variable(caplo
         for labels in all_partitions(3)
     }
     assert_frequencies(list(map(tuple, draws_of(model)["z"].tolist())), normalise(joint), 0.025)
-    assert "Give the CRP max_clusters" in caplog.text
+    assert "Give it max_clusters" in caplog.text

@@ -12,8 +12,8 @@ from pitfalls.subjects import LINKS, SHORT_SEARCH, TRUTH, X, build, fit, groupin
 
 import bnp_models as bnp
 from bnp_models.posterior.result import components
-from bnp_models.workflow.matching import in_model_order, last_point
-from bnp_models.workflow.rebuild import rebuild
+from bnp_models.sampling.matching import in_model_order, last_point
+from bnp_models.sampling.rebuild import rebuild
 
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
 ROWS = [f"r{i}" for i in range(30)]

@@ -6,16 +6,18 @@ from cases import GAPS, MIXED, MIXED_TYPES, X4
 
 import bnp_models as bnp
 from bnp_models.diagnostics.ranks import judge_ranks
-from bnp_models.steps import mixture
+from bnp_models.models.mixture import step as mixture
 
 EIGHT = np.vstack([GAPS, X4 + 0.3])
 
 
+@pytest.mark.thorough
 def calibrate(model, replicates=150, **options):
     options = {"draws": 60, "tune": 20, "random_seed": 1, "progressbar": False} | options
     return bnp.check_calibration(model, replicates, **options)
 
 
+@pytest.mark.thorough
 def test_the_mixture_passes_and_compiles_only_at_the_start(monkeypatch):
     compiled, function = [], pytensor.function
     monkeypatch.setattr(
@@ -31,8 +33,8 @@ def test_the_mixture_passes_and_compiles_only_at_the_start(monkeypatch):
 
 
 def test_a_wrong_weight_fails(monkeypatch):
-    def doubled(rng, blocks, clusters, concentration, *rest):
-        return sweep(rng, blocks, clusters, 2 * concentration, *rest) / 2
+    def doubled(rng, blocks, clusters, urn, *rest):
+        sweep(rng, blocks, clusters, urn._replace(opening=2 * urn.opening), *rest)
 
     sweep, model = (
         mixture.sweep,
@@ -43,6 +45,7 @@ def test_a_wrong_weight_fails(monkeypatch):
     assert result.verdict == result.table.loc["n_clusters", "verdict"] == "failed"
 
 
+@pytest.mark.long
 @pytest.mark.thorough
 @pytest.mark.parametrize(
     "build",

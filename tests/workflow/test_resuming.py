@@ -36,6 +36,7 @@ def test_a_saved_result_continues_as_its_own_model_would(name, tmp_path):
     assert len(bnp.summary(xr.load_datatree(tmp_path / "longer.nc"))) > 3
 
 
+@pytest.mark.thorough
 def one_draw_at_a_time(model, read):
     """Restart the step before every draw, as `resume` does once."""
     step, point, rng = (

@@ -1,0 +1,157 @@
+"""What every factory does: name things, take hyperparameters three ways, describe itself."""
+
+import json
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
+
+from bnp_models.bridge.learned import learned
+from bnp_models.bridge.structure import as_float
+from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models.inputs.arguments import Domain, check_array, is_symbolic
+from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.table import Table
+
+
+def check_hyper(
+    name: str, value: TensorVariable, domain: Domain, shape: tuple[int, ...] = ()
+) -> TensorVariable:
+    """Check a hyperparameter as given. It may leave out leading axes of `shape`."""
+    if value is None:
+        return None
+    if not is_symbolic(value):
+        value = check_array(name, value, domain)
+    found = value.type.shape if is_symbolic(value) else value.shape
+    wanted = shape[len(shape) - len(found) :]
+    if len(found) > len(shape) or any(
+        a not in (b, None) for a, b in zip(found, wanted, strict=True)
+    ):
+        expected = f"a number or have shape {shape}" if shape else "a single number"
+        raise ValueError(f"{name} must be {expected}, got shape {found}.")
+    return value
+
+
+class Builder:
+    """Add one component to the model in context, or to a new model."""
+
+    def __init__(self, kind: str, name: str, keys: Sequence[str] = ()) -> None:
+        if not isinstance(name, str) or "/" in name:
+            raise ValueError(f"name must be text without a slash, got {name!r}.")
+        self.model = pm.Model.get_context(error_if_none=False) or pm.Model()
+        self._prefix = f"{name}::" if name else ""
+        for key in ("z", "y", *keys):  # Before anything is added, so that nothing is left over.
+            if self.model.name_for(self._prefix + key) in self.model.named_vars:
+                raise ValueError(
+                    f"The model already has a variable {self._prefix + key!r}. Give this "
+                    "component its own name=."
+                )
+        name = self.model.name_for(self._prefix + "_").removesuffix("_").removesuffix("::")
+        self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
+        self.variables: dict[str, TensorVariable] = {}
+        self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
+        self.spec["user_priors"] = []
+
+    def dim(self, name: str, labels: Iterable[Hashable]) -> str:
+        """Add a dimension and return its full name."""
+        self.model.add_coord(self._dim_prefix + name, labels)
+        return self._dim_prefix + name
+
+    def observe(self, rv: TensorVariable, dims: Sequence[str], data: np.ndarray) -> None:
+        """Register the likelihood as "y", marked so that the dispatcher can find its step."""
+        rv.owner.op.factory = self.spec["model"]
+        # As a constant, so that PyMC does not split the variable at its missing cells.
+        self.add("y", rv, dims, pt.constant(np.array(data, float)))
+
+    def add(
+        self,
+        key: str,
+        rv: TensorVariable,
+        dims: Sequence[str] = (),
+        observed: TensorVariable | None = None,
+    ) -> TensorVariable:
+        """Register an unregistered variable, with no transform."""
+        self.variables[key] = self.model.register_rv(
+            rv, self._prefix + key, observed=observed, dims=tuple(dims), default_transform=None
+        )
+        return self.variables[key]
+
+    def deterministic(
+        self, key: str, expression: TensorVariable, dims: Sequence[str] = ()
+    ) -> TensorVariable:
+        """Record an expression in the trace."""
+        name = self._prefix + key
+        self.variables[key] = pm.Deterministic(name, expression, self.model, dims=tuple(dims))
+        return self.variables[key]
+
+    def hyper(
+        self, key: str, value: TensorVariable, dims: Mapping[str, int] | None = None
+    ) -> TensorVariable:
+        """Return a hyperparameter's tensor, from a number, a default prior or a user's prior."""
+        dims = dims or {}
+        if not (is_symbolic(value) or isinstance(value, Hyperprior)):
+            self.spec["fixed"][key] = np.asarray(value, float).tolist()
+            return as_float(value)
+        self.spec["hypers"].append(key)
+        if isinstance(value, Hyperprior):
+            return self.add(key, learned(value, tuple(dims.values())), list(dims))
+        self.spec["user_priors"].append(key)
+        own_dims = tuple(dims)[len(dims) - value.ndim :] if value.ndim <= len(dims) else None
+        known = set(self.model.named_vars.values())
+        if value not in known:
+            is_dist = value.owner and isinstance(
+                value.owner.op, RandomVariable | SymbolicRandomVariable
+            )
+            _require_registered(key, value, is_dist, known)
+            if is_dist:  # A copy, so that one .dist() can serve several hyperparameters.
+                value = change_dist_size(value, (), expand=True)
+                value = self.model.register_rv(value, self._prefix + key, dims=own_dims)
+            else:
+                value = pm.Deterministic(self._prefix + key, value, self.model, dims=own_dims)
+        self.variables[key] = value
+        if value.ndim:  # Nothing else would say which of the user's entries is which column's.
+            self.spec.setdefault("own_axes", {})[key] = self._axes_of(value)
+        return as_float(value)
+
+    def _axes_of(self, variable: pt.TensorVariable) -> list[tuple[str, list[str] | None]]:
+        """Return the dimensions that a variable will have in a result, with their labels."""
+        dims, axes = self.model.named_vars_to_dims.get(variable.name, [None] * variable.ndim), []
+        for at, (dim, length) in enumerate(zip(dims, variable.type.shape, strict=True)):
+            labels = pd.Index(list(self.model.coords.get(dim) or range(length or 0)))
+            axes.append((dim or f"{variable.name}_dim_{at}", list(map(str, labels)) or None))
+        return axes
+
+    def finish(self, table: Table | None = None, **details: object) -> pm.Model:
+        """Store the description that makes results self-contained, and return the model."""
+        self.spec["variables"] = {key: variable.name for key, variable in self.variables.items()}
+        self.spec["n_rows"] = self.variables["z"].type.shape[0]
+        self.spec["n_row_labels"] = pd.Index(
+            list(self.model.coords[self._dim_prefix + "row"])
+        ).nunique()
+        if table is not None:
+            self.spec["columns"] = table.columns
+        dim = self.dim("bnp_description", [json.dumps(self.spec | details)])
+        pm.Data(self._prefix + FORMAT_VARIABLE, [FORMAT_VERSION], dims=dim, model=self.model)
+        return self.model
+
+
+def _require_registered(
+    key: str, value: TensorVariable, is_dist: bool, known: set[TensorVariable]
+) -> None:
+    upstream = set(ancestors([value], blockers=known))
+    stray = (rvs_in_graph([value]) & upstream) - known
+    # A .dist() such as a truncated one has nameless variables inside it.
+    if any(rv.name or not is_dist for rv in stray):
+        raise ValueError(
+            f"{key} is built from a random variable that is not in this model. Pass a single "
+            ".dist(), or call the factory inside the `with pm.Model():` block that defines it."
+        )

@@ -1,0 +1,88 @@
+"""All that we use of PyMC's insides. ``tests/test_internals.py`` names whatever has moved."""
+
+import inspect
+import multiprocessing
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+import pymc as pm
+from pymc.backends import NDArray
+from pymc.distributions.distribution import _support_point
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import _logprob
+from pymc.sampling.mcmc import assign_step_methods
+from pymc.step_methods.compound import BlockedStep, StepMethodState
+
+register_logp, register_support_point = _logprob.register, _support_point.register
+default_transform = _default_transform
+NO_DRAWS = "Not enough samples"  # In the error of a run that was stopped while tuning.
+
+
+class PlainStep(BlockedStep):
+    """A step with all its state in the point, and with statistics of its own choice."""
+
+    _state_class = StepMethodState
+
+    def __new__(cls, *args: object, **kwargs: object) -> "PlainStep":
+        """Skip PyMC's constructor, which needs a model context even to unpickle a step."""
+        step = object.__new__(cls)
+        step.stats_dtypes, step.stats_dtypes_shapes = [{}], {}
+        return step
+
+    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, object]]:
+        return (), {}
+
+    def declare(self, name: str, dtype: type, shape: Sequence[int] | None = ()) -> None:
+        """Add a statistic."""
+        self.stats_dtypes[0][name], self.stats_dtypes_shapes[name] = dtype, (dtype, shape)
+
+
+class SharedTrace(NDArray):
+    """A trace that is compiled once for all chains, and spends no memory on discarded draws.
+
+    PyMC copies it for each chain, and the original keeps the copies in `chains`.
+    """
+
+    function: Callable[..., Sequence[np.ndarray]]
+    keeps_warmup: bool
+    chains: list["SharedTrace"]
+
+    def setup(self, draws: int, chain: int, sampler_vars: list[dict[str, type]]) -> None:
+        self.samples: dict[str, np.ndarray] = {}  # A copy would share the original's.
+        super().setup(draws, chain, sampler_vars)
+        self.chains.append(self)
+
+    def record(
+        self,
+        point: Mapping[str, np.ndarray],
+        sampler_stats: Sequence[Mapping[str, object]],
+        *,
+        in_warmup: bool,
+    ) -> None:
+        # Pages that are never written to take no memory.
+        self.fn = self.function if self.keeps_warmup or not in_warmup else lambda *_: ()
+        super().record(point, sampler_stats, in_warmup=in_warmup)
+
+
+def call_that_assigns_steps() -> tuple[pm.Model, Collection[BlockedStep]] | None:
+    """Return the model and the given steps for which PyMC is now choosing more, if it is.
+
+    ``competence`` sees a variable alone, and ``pm.sample(model=model)`` puts no model in context.
+    """
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not assign_step_methods.__code__:
+        frame = frame.f_back
+    if frame is None or (model := frame.f_locals.get("model")) is None:
+        return None
+    given = frame.f_locals.get("step") or []
+    return model, given if isinstance(given, Collection) else [given]
+
+
+def in_worker() -> bool:
+    """Tell whether PyMC started this process to run a chain."""
+    return multiprocessing.current_process().name.startswith("worker_chain_")
+
+
+def draws_written(trace: "pm.backends.ZarrTrace") -> list[int]:
+    """Return how many draws of each chain, after tuning, have reached a Zarr store."""
+    return (trace.root["_sampling_state"]["draw_idx"][:] - trace.tuning_steps).tolist()

@@ -1,0 +1,121 @@
+"""Figures of the chains, on quantities that labels cannot affect."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bnp_models.diagnostics.quantities import label_free
+from bnp_models.diagnostics.ranks import FALSE_ALARMS, Calibration
+from bnp_models.figures.lettering import write
+from bnp_models.figures.style import axes_or_new, colour, panels, whole_ticks
+from bnp_models.posterior.result import component
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+
+
+def trace(idata: xr.DataTree, *, most: int = 6, name: str | None = None) -> np.ndarray:
+    """Draw each chain's path through the first quantities of `bnp_models.summary`.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling.
+    most : int, default 6
+        How many quantities to show. Of a vector, the first element is shown.
+    name : str, optional
+        Limit the figure to one component.
+
+    Returns
+    -------
+    numpy.ndarray of matplotlib.axes.Axes
+    """
+    quantities = list(label_free(idata, name).data_vars.items())[:most]
+    axes = panels((len(quantities) + 1) // 2, 2, (4.6, 1.9))
+    for ax, (key, draws) in zip(axes.flat, quantities, strict=False):
+        first = draws.isel(dict.fromkeys(draws.dims[2:], 0))
+        element = [str(first[dim].item()) for dim in draws.dims[2:] if dim in draws.coords]
+        for chain, values in enumerate(first.values):
+            ax.plot(values, color=colour(chain), linewidth=0.5, alpha=0.7, label=f"chain {chain}")
+        title = f"{key}[{', '.join(element)}]" if element else key
+        write(ax.set_title, title, 48, fontsize="medium", loc="left")
+        ax.set_xlabel("draw")
+        if draws.dtype.kind == "i":
+            whole_ticks(ax.yaxis)
+    for ax in axes.flat[len(quantities) :]:
+        ax.set_visible(False)
+    lines = axes[0, 0].lines[:8]
+    legend = axes[0, 0].figure.legend(handles=lines, loc="outside upper center", ncols=len(lines))
+    for line in legend.get_lines():
+        line.set_linewidth(2)
+    return axes
+
+
+def count(idata: xr.DataTree, *, name: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw the posterior of the number of clusters or features, chain beside chain.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling.
+    name : str, optional
+        Which component, if the model has several.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    part, ax = component(idata, name), axes_or_new(ax)
+    count_in = np.bincount if part.z.ndim == 3 else lambda z: z.any(0)
+    draws = np.array([[np.count_nonzero(count_in(z)) for z in chain] for chain in part.z.values])
+    values, width = np.arange(draws.min(), draws.max() + 1), 0.8 / len(draws)
+    for chain, own in enumerate(draws):
+        shares, at = (own[:, None] == values).mean(0), values - 0.4 + (chain + 0.5) * width
+        ax.bar(at, shares, width, color=colour(chain), label=f"chain {chain}")
+    noun = "clusters" if part.z.ndim == 3 else "views" if part.has_views else "active features"
+    ax.set_xlabel(f"number of {noun}")
+    ax.set_ylabel("posterior probability")
+    whole_ticks(ax.xaxis)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def calibration(result: Calibration, *, most: int = 12) -> "PlotCollection":
+    """Draw ArviZ's plot of how far the ranks' distribution function is from uniform.
+
+    Points that make a quantity fail are marked. A hump or a dip means bias. A rise and then a
+    fall means that the draws are too narrow, and the reverse too wide.
+
+    Parameters
+    ----------
+    result : Calibration
+        What `bnp_models.check_calibration` returned.
+    most : int, default 12
+        How many quantities to show, those with the lowest p-values.
+
+    Returns
+    -------
+    arviz_plots.PlotCollection
+    """
+    from arviz_plots import plot_ecdf_pit
+
+    shown = result.table.index[result.table["p_value"].rank(method="first") <= most]
+    n_rows = (len(shown) + 2) // 3
+    return plot_ecdf_pit(
+        result.ranks["prior_sbc"].to_dataset()[list(shown)],
+        envelope_prob=1 - FALSE_ALARMS / len(result.table),
+        backend="matplotlib",
+        col_wrap=3,
+        # Shared axes would leave most panels with a label and no numbers.
+        figure_kwargs={"figsize": (9.5, 2.3 * n_rows), "layout": "constrained", "sharex": False},
+        visuals={
+            "xlabel": {"text": "scaled rank"},
+            "ylabel": {"text": "ECDF minus uniform"},
+            "ecdf_lines": {"color": colour(0)},
+            "p_value_text": False,
+        },
+    )

@@ -1,0 +1,117 @@
+"""Figures of features and their effects."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from bnp_models.figures.lettering import name_ticks
+from bnp_models.figures.style import colour, note_subset, panels
+from bnp_models.posterior.features import features
+
+MOST_PANELS = 24
+MOST_NAMED_COLUMNS = 30
+
+
+def _with_effects(source: xr.DataTree | xr.DataArray, name: str | None) -> xr.DataArray:
+    found = source if isinstance(source, xr.DataArray) else features(source, name=name)
+    if "effects" not in found.attrs:
+        raise ValueError("Effects belong to ibp_linear_gaussian and sparse_crp_product only.")
+    return found
+
+
+def _nothing_found() -> np.ndarray:
+    axes = panels(1, 1, (4, 1))
+    axes[0, 0].text(0.5, 0.5, "No feature recurs across the draws.", ha="center", va="center")
+    axes[0, 0].set_axis_off()
+    return axes
+
+
+def feature_images(
+    source: xr.DataTree | xr.DataArray, shape: tuple[int, ...], *, name: str | None = None
+) -> np.ndarray:
+    """Draw each feature's effect as a picture, or each value's for the sparse product.
+
+    Parameters
+    ----------
+    source : xarray.DataTree or xarray.DataArray
+        A result, or what `bnp_models.features` returned.
+    shape : tuple of int
+        (height, width) of one row of the data, or (height, width, 3) for colour. In colour, grey
+        is no effect, unless a feature is positive throughout: then black is.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    numpy.ndarray of matplotlib.axes.Axes
+    """
+    found = _with_effects(source, name)
+    values, sizes = found.attrs["effects"].values, found["size"].values
+    if math.prod(shape) != values.shape[-1] or tuple(shape[2:]) not in ((), (3,)) or len(shape) < 2:
+        raise ValueError(f"shape {shape} is not that of a picture with {values.shape[-1]} values.")
+    if values.ndim == 2:
+        shown = [(f"feature {f}: {sizes[f]} rows", effect) for f, effect in enumerate(values)]
+    else:
+        pairs = zip(*np.nonzero(~np.isnan(values[..., 0])), strict=True)
+        shown = [(f"feature {f}, value {v}", values[f, v]) for f, v in pairs]
+    n_effects, shown = len(shown), shown[:MOST_PANELS]
+    if not shown:
+        return _nothing_found()
+    across, top = min(len(shown), 6), np.nanmax(np.abs(values))
+    axes = panels(-(-len(shown) // across), across, (1.9, 0.35 + 1.6 * shape[0] / shape[1]))
+    for ax in axes.flat[len(shown) :]:
+        ax.set_visible(False)
+    for ax, (title, effect) in zip(axes.flat, shown, strict=False):
+        picture = effect.reshape(shape)
+        if len(shape) == 3:
+            picture = picture / top if picture.min() >= 0 else (1 + picture / top) / 2
+        image = ax.imshow(picture, cmap="RdBu_r", vmin=-top, vmax=top)
+        ax.set(xticks=[], yticks=[])
+        ax.spines[:].set_visible(True)
+        ax.set_title(title, fontsize="small")
+    if len(shape) == 2:
+        ax.figure.colorbar(image, ax=axes, label="effect", shrink=0.8)
+    note_subset(ax.figure, effects=(len(shown), n_effects))
+    return axes
+
+
+def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> np.ndarray:
+    """Draw each feature's effects on the columns, with two posterior standard deviations.
+
+    Parameters
+    ----------
+    source : xarray.DataTree or xarray.DataArray
+        A result, or what `bnp_models.features` returned.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    numpy.ndarray of matplotlib.axes.Axes
+        One for each of the eight largest features.
+    """
+    found = _with_effects(source, name)
+    if not (n_shown := min(found.sizes["feature"], 8)):
+        return _nothing_found()
+    names = found.attrs["effects"]["column"].values
+    axes, named = panels(n_shown, 1, (8, 1.9), sharex=True), len(names) <= MOST_NAMED_COLUMNS
+    for f, ax in enumerate(axes[:, 0]):
+        mean, sd = (np.atleast_2d(found.attrs[key][f]) for key in ("effects", "effects_sd"))
+        n_values = np.count_nonzero(~np.isnan(mean[:, 0]))
+        ax.axhline(0, color="#BBBBBB", linewidth=0.8)
+        for v in range(n_values):
+            x = np.arange(len(names)) + 0.6 * (v - (n_values - 1) / 2) / n_values
+            style = {"color": colour(v), "markersize": 3.5 if named else 1.5, "linewidth": 0.8}
+            ax.errorbar(x, mean[v], 2 * sd[v], fmt="o", label=f"value {v}", **style)
+        ax.set_title(f"feature {f}, support {found['support'].values[f]:.2f}", loc="left")
+        ax.set_ylabel("effect")
+        if 1 < n_values <= 12:
+            where = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
+            ax.legend(frameon=False, ncols=1 + n_values // 7, **where)
+    if named:
+        name_ticks(ax.xaxis, names, 16, rotation=90)
+        ax.figure.set_figheight(ax.figure.get_figheight() + 1)  # Room for the names.
+    ax.set_xlabel("column")
+    note_subset(ax.figure, features=(n_shown, found.sizes["feature"]))
+    return axes

@@ -1,1 +1,0 @@
-"""Compiled moves on plain arrays. Each takes a generator, and changes its state in place."""

@@ -1,1 +1,0 @@
-"""Moves for a partition of the rows with one atom per cluster."""

@@ -1,1 +1,0 @@
-"""The predictive law of one row, given one draw of the other rows' structure."""

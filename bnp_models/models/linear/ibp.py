@@ -1,0 +1,106 @@
+"""The Indian buffet linear-Gaussian model."""
+
+import math
+
+import pymc as pm
+from numpy.typing import ArrayLike
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.inputs.arguments import POSITIVE, Hyper, TableLike, check_count, check_size
+from bnp_models.models.linear import factory
+from bnp_models.posterior.result import Arguments, Component
+from bnp_models.priors.ibp import IBP
+from bnp_models.processes import feature_count
+
+USUAL_SLOTS = 30
+
+
+def ibp_linear_gaussian(
+    data: TableLike,
+    *,
+    K: float = math.inf,
+    gamma: Hyper = None,
+    theta: Hyper = 1.0,
+    noise_sd: Hyper = None,
+    effect_sd: Hyper = None,
+    intercept: bool = False,
+    standardize: bool = False,
+    intercept_prior: tuple[ArrayLike, float] | None = None,
+    max_features: int | None = None,
+    name: str = "",
+) -> pm.Model:
+    """Build a model in which each row is the sum of the binary features that it holds, plus noise.
+
+    ``X = Z A + E``, with ``Z`` from the Indian buffet process and normal ``A`` and ``E``.
+    Hyperparameters take a number, which fixes them, or a PyMC variable or ``.dist()``, which is
+    then their prior.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        Numeric, with observations as rows. Cells may be missing.
+    K : int or math.inf, default math.inf
+        If finite, the approximation with K columns.
+    gamma : optional
+        The mean number of features per row. Default: learned under a Gamma(1, 1) prior.
+    theta : default 1
+        Larger values make rows share fewer features.
+    noise_sd, effect_sd : optional
+        Standard deviations of the noise and of the effects' entries. Default: learned, under
+        priors that scale with the data.
+    intercept : bool, default False
+        Give each column a mean, and centre the features' contributions over the rows. Without
+        it, a row with no feature is zero.
+    standardize : bool, default False
+        Measure both scales in each column's standard deviations, and add an intercept. Effects
+        stay in the data's units.
+    intercept_prior : (mean, sd), optional
+        The intercept's normal prior. Default: the data's means, and ten times its spread.
+    max_features : int, optional
+        Storage for this many features. It changes the posterior only if it is reached, and then
+        you are warned. Default: 30, or more if a fixed `gamma` expects more.
+    name : str, optional
+        A prefix for the variables, as in ``name::z``, to put several components in one model.
+
+    Returns
+    -------
+    pymc.Model
+        The model in context, or else a new one. It has ``z`` (row, feature), ``n_active``,
+        ``effects`` (feature, column), the learned hyperparameters, and the data ``y``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> images, truth = bnp.datasets.make_shapes(100, random_seed=1)
+    >>> bnp.ibp_linear_gaussian(images)["effects"].type.shape
+    (30, 36)
+    """
+    K, theta = check_size("K", K), check_hyper("theta", 1.0 if theta is None else theta, POSITIVE)
+    gamma, intercept = check_hyper("gamma", gamma, POSITIVE), bool(intercept or standardize)
+    table = factory.read(data, intercept, standardize)
+    n = len(table.rows)
+    if max_features is None:
+        max_features = factory.default_slots(USUAL_SLOTS, feature_count, n, gamma, theta)
+    slots = check_count("max_features", max_features)
+
+    def structure(builder: Builder, gamma: TensorVariable) -> TensorVariable:
+        return IBP.dist(gamma, builder.hyper("theta", theta), n=n, K=K, max_features=slots)
+
+    hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
+    return factory.build(
+        "ibp_linear_gaussian",
+        name,
+        table,
+        structure,
+        hypers,
+        intercept_prior,
+        intercept,
+        standardize,
+    )
+
+
+def arguments(part: Component) -> Arguments:
+    """Return what a result's model was built from."""
+    data, given = factory.arguments(part)
+    return data, given | {"intercept": given["intercept_prior"] is not None}

@@ -1,0 +1,165 @@
+"""The predictive of the IBP and of the sparse product, in the terms of `lines.py`.
+
+Level 0 has one line, the mean row. Each feature is a level, with a line for each value: absent
+and present, or each table and a new one. At the last level, line j stands for j new features.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.models.linear.lines import Lines, Seated, seat_rows
+from bnp_models.moves.features.process import discount, opening, own_rate
+from bnp_models.posterior.result import Component
+from bnp_models.prediction.predictive import Predictive, Seating
+
+WIDTH = 64  # The picks that go on from each level.
+
+
+class Layout(NamedTuple):
+    """One draw's features as lines."""
+
+    slots: np.ndarray
+    starts: np.ndarray  # Each level's first line, and then the number of lines.
+    own: np.ndarray  # The lines of the data: rows by levels.
+    sizes: np.ndarray  # The rows on each line.
+
+    def per_line(self, per_level: np.ndarray) -> np.ndarray:
+        """Repeat each level's entry for all its lines."""
+        return np.repeat(per_level, np.diff(self.starts), axis=-1)
+
+    def per_level(self, per_line: np.ndarray) -> np.ndarray:
+        """Add up the entries of each level's lines."""
+        return np.add.reduceat(per_line, self.starts[:-1], axis=-1)
+
+
+class LinearPredictive(Predictive):
+    """A new row follows each feature's urn, and may open features of its own."""
+
+    def __init__(self, part: Component) -> None:
+        super().__init__(part)
+        self.n_blank, self.scale = self.prior.n_blank, np.array(part.spec["scale"])
+        self.centred = part.spec["intercept_prior"] is not None
+        origin, sd = part.spec["intercept_prior"] or (0.0, 0.0)
+        self.intercept_sd = float(sd)
+        self.origin, self.width = np.array(origin), WIDTH
+        self.x = np.ascontiguousarray((self.table.values - self.origin) / self.scale)
+        self.missing = np.isnan(self.x)
+        self.noise_sd, self.effect_sd = part.flat("noise_sd"), part.flat("effect_sd")
+        if self.missing.any():
+            self.effects = part.flat("effects")
+            self.intercept = part.flat("intercept") if self.centred else np.zeros(self.n_draws)
+
+    def _layout(self, draw: int) -> Layout:
+        slots = np.flatnonzero(self.z[draw].any(0))
+        z, n = self.z[draw][:, slots].astype(np.int64), len(self.x)
+        rate = own_rate(self.process(draw)._replace(n_rows=max(n, 2), size=math.inf), 0)
+        most_new = math.ceil(rate + 8 * rate**0.5 + 8)  # More have a prior probability under 1e-14.
+        starts = np.cumsum([0, 1, *(z.max(0) + 2 - self.n_blank), most_new + 1])
+        own = starts[:-1] + np.pad(z, [(0, 0), (1, 1)])
+        return Layout(slots, starts, own, np.bincount(own.ravel(), minlength=starts[-1]))
+
+    def _log_prior(self, draw: int, layout: Layout, sizes: np.ndarray) -> np.ndarray:
+        """Return each line's log probability, for each line of `sizes`, which counts other rows."""
+        process = self.process(draw)._replace(n_rows=int(sizes[0, 0]) + 1)
+        blank_lines, last_lines = (
+            layout.starts[1:-2][: self.n_blank * len(layout.slots)],
+            layout.starts[2:-1] - 1,
+        )
+        taken, weights = sizes > 0, np.where(sizes > 0, sizes - discount(process), 0.0)
+        taken[:, blank_lines], weights[:, blank_lines] = True, sizes[:, blank_lines] + process.start
+        n_values = layout.per_level(taken.astype(int))[:, 1:-1]
+        active = n_values > 1
+        weights[:, last_lines] += active * opening(process, n_values)  # For an IBP that is zero.
+        # The number of new features is binomial, over those that no other row has.
+        j = np.arange(layout.starts[-1] - layout.starts[-2] - 1)
+        weights[:, 0], rates = 1.0, own_rate(process, active.sum(1, keepdims=True) + j)
+        with np.errstate(divide="ignore"):
+            rises = np.log(np.maximum(rates, 0) / (j + 1))
+            counts = np.cumsum(np.pad(rises, [(0, 0), (1, 0)]), axis=1)
+            weights[:, layout.starts[-2] :] = np.exp(counts - counts.max(1, keepdims=True))
+            return np.log(weights / layout.per_line(layout.per_level(weights)))
+
+    def _cells(self, rng: np.random.Generator, draw: int, layout: Layout) -> np.ndarray:
+        """Return the data, with missing cells drawn given this draw's effects."""
+        if not self.missing.any():
+            return self.x
+        effects = np.zeros((layout.starts[-1], self.x.shape[1]))
+        if not self.n_blank:
+            tables = np.flatnonzero(layout.sizes)[1:-1]
+            effects[tables] = self.effects[draw, : len(tables)]
+        else:
+            effects[layout.starts[2:-1] - 1] = self.effects[draw, layout.slots]
+        means = sum((effects[lines] for lines in layout.own.T), np.zeros_like(self.x))
+        means = means + self.intercept[draw] - self.centred * means.mean(0)
+        x = self.x.copy()
+        means = ((means - self.origin) / self.scale)[self.missing]
+        x[self.missing] = rng.normal(means, self.noise_sd[draw])
+        return x
+
+    def _lines(self, draw: int, layout: Layout, x: np.ndarray) -> Lines:
+        """Return the posterior of the lines, each measured from its level's mean over the rows."""
+        (starts, sizes), n_lines = (layout.starts, layout.sizes), layout.starts[-1]
+        level, share = layout.per_line(np.arange(len(starts) - 1)), sizes / len(x)
+        variances = np.ones(n_lines)
+        variances[starts[-2] :] = (2 - self.n_blank) * np.arange(n_lines - starts[-2])
+        variances[starts[:-1]] *= 1 - self.n_blank  # A blank value adds nothing.
+        sd = self.effect_sd[draw] * np.sqrt(variances)
+        sd[0] = self.intercept_sd
+        # Row l says what line l is in terms of independent standard normals.
+        loadings = np.eye(n_lines) - (level[:, None] == level) * share
+        loadings[0] = (level == 0) if self.centred else share
+        loadings *= sd
+        seats = np.zeros((len(x), n_lines))
+        np.put_along_axis(seats, layout.own, 1.0, axis=1)
+        noise = float(self.noise_sd[draw]) ** 2
+        precision = np.eye(n_lines) + loadings.T @ (seats.T @ seats) @ loadings / noise
+        # SciPy's triangular solver has its own threads, which fight NumPy's at this size.
+        root = np.linalg.solve(np.linalg.cholesky(precision), loadings.T)
+        covariance = root.T @ root
+        mean = root.T @ (root @ (seats.T @ x)) / noise
+
+        usual = np.exp(self._log_prior(draw, layout, sizes[None])[0])
+        spread = layout.per_level(usual * ((mean**2).mean(1) + covariance.diagonal()))
+        order = np.array([0, *(1 + np.argsort(-spread[1:]))])  # Large effects are settled first.
+        remainder = np.append(np.cumsum(spread[order][:0:-1])[::-1], 0.0)
+        is_new = (sizes == 0) & ((self.n_blank == 0) | (level == level[-1]))
+        bounds = np.column_stack([starts[order], starts[order + 1]])
+        return Lines(mean, np.ascontiguousarray(covariance), bounds, remainder, is_new, noise)
+
+    def _seat(
+        self, draw: int, x: np.ndarray, own: np.ndarray | None, choices: np.ndarray
+    ) -> tuple[Layout, Seated]:
+        rng, layout = self.own_rng(draw), self._layout(draw)
+        cells, rows = self._cells(rng, draw, layout), np.arange(0) if own is None else own
+        sizes = np.tile(layout.sizes, (max(len(rows), 1), 1))
+        sizes[np.arange(len(rows))[:, None], layout.own[rows]] -= 1
+        return layout, seat_rows(
+            self._lines(draw, layout, cells),
+            np.ascontiguousarray((x - self.origin) / self.scale),
+            np.ascontiguousarray(self._log_prior(draw, layout, sizes)),
+            np.ascontiguousarray(layout.own[rows]),
+            cells[rows],
+            self.width,
+            rng.random(len(layout.starts) - 1),
+            choices,
+        )
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
+        layout, seated = self._seat(draw, x, own, np.zeros(len(x)))
+        shares = dict(
+            zip(layout.slots, np.split(seated.shares, layout.starts[1:-1], 1)[1:-1], strict=True)
+        )
+        if self.n_blank:  # A binary feature has no new value.
+            shares = {slot: np.column_stack([p, np.zeros(len(x))]) for slot, p in shares.items()}
+        return Seating(
+            seated.log_density - ~np.isnan(x) @ np.log(self.scale), shares, seated.novelty
+        )
+
+    def complete(
+        self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> np.ndarray:
+        seated = self._seat(draw, x, own, rng.random(len(x)))[1]
+        drawn = rng.normal(seated.centre, np.sqrt(seated.variance)[:, None])
+        return np.where(np.isnan(x), self.origin + self.scale * drawn, x)

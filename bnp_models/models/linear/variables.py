@@ -1,0 +1,73 @@
+"""The linear-Gaussian likelihood of the IBP and of the sparse product, as random variables.
+
+An IBP's effects have one line per slot. A sparse product's have one line per table, laid end to
+end in slot order. Lines that are not in use are zero, and add nothing to the density.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge import laws
+from bnp_models.bridge.recipes import RecipeRV
+from bnp_models.families.family import Law
+from bnp_models.priors.features import count_tables
+
+
+class EffectsRV(RecipeRV):
+    """What each feature, or each table, adds to a row."""
+
+    _print_name = ("Normal", "\\operatorname{Normal}")
+
+
+class InterceptRV(RecipeRV):
+    """Each column's mean."""
+
+    _print_name = ("Normal", "\\operatorname{Normal}")
+
+
+class LinearRV(RecipeRV):
+    """The table, given the features and their effects. Its log density has one entry per row."""
+
+    _print_name = ("LinearGaussian", "\\operatorname{LinearGaussian}")
+
+
+class Linear(NamedTuple):
+    """The fixed parts of the likelihood. Standard deviations are multiples of `scale`."""
+
+    by_value: bool  # Whether the effects have a line for each table, or else for each slot.
+    n_effects: int
+    scale: np.ndarray
+    intercept_mean: np.ndarray | None  # None if there is no intercept.
+    intercept_sd: float
+
+    def effects_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of the effects, given "z" and "effect_sd"."""
+        z, shape = inputs["z"], (self.n_effects, len(self.scale))
+        used = np.arange(self.n_effects) < count_tables(z).sum() if self.by_value else z.max(0) > 0
+        law = laws.standard("Normal", mu=pt.zeros(shape), sigma=inputs["effect_sd"] * self.scale)
+        return Law(
+            pt.specify_shape(pt.where(used[:, None], law.draw, 0.0), shape),
+            lambda value: pt.where(used[:, None], law.logp(value), 0.0).sum(),
+            pt.zeros(shape),
+        )
+
+    def intercept_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of the intercept, given its "mean"."""
+        sigma = self.intercept_sd * self.scale
+        return laws.summed(laws.standard("Normal", mu=inputs["mean"], sigma=sigma))
+
+    def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the law of the table."""
+        z, effects = inputs["z"], inputs["effects"]
+        if self.by_value:
+            n_tables = count_tables(z)
+            line = pt.clip(pt.cumsum(n_tables) - n_tables + z, 0, self.n_effects - 1)
+            means = (effects[line] * (n_tables > 0)[:, None]).sum(1)
+        else:
+            means = z.astype("float64") @ effects
+        if self.intercept_mean is not None:
+            means = inputs["intercept"] + means - means.mean(0)
+        return laws.summed(laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale))

@@ -1,0 +1,93 @@
+"""The Dirichlet-process and Pitman-Yor mixture."""
+
+import math
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.families.hyperpriors import GammaPrior
+from bnp_models.inputs.arguments import DISCOUNT, FINITE, ColumnTypes, Hyper, TableLike, is_symbolic
+from bnp_models.models.mixture.bases import Measures, read_with_bases
+from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, USUAL_SLOTS, build
+from bnp_models.priors.crp import CRP, check_crp_arguments
+
+
+def dp_mixture(
+    data: TableLike,
+    *,
+    concentration: Hyper = None,
+    discount: Hyper = 0.0,
+    base: Measures = None,
+    max_clusters: int | None = None,
+    types: ColumnTypes = None,
+    name: str = "",
+) -> pm.Model:
+    """Build a mixture with an unknown number of clusters.
+
+    The rows are partitioned by a Chinese restaurant process, and each cluster draws its
+    parameters from the base measure. Hyperparameters take a number, which fixes them, or a PyMC
+    variable or ``.dist()``, which is then their prior.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        Rows are observations. Columns may be real, counts, binary or categorical, and cells may
+        be missing. `column_types` shows how they are read.
+    concentration : optional
+        Larger values favour more clusters. Default: learned under a Gamma(1, 1) prior.
+    discount : default 0
+        In [0, 1). Above zero the prior is Pitman-Yor, with many small clusters.
+    base : base measure or list of them, optional
+        One for each type of column that should not have its default. A single measure, not in a
+        list, also makes every numeric column its type. The defaults are `NormalInverseWishart`
+        for 2 to 10 real columns and `NormalInverseGamma` otherwise, `BetaNegativeBinomial`,
+        `BetaBernoulli` and `DirichletCategorical`.
+    max_clusters : int, optional
+        Storage for this many clusters. It changes the posterior only if it is reached, and then
+        you are warned. Default: 50, or more if the prior expects many.
+    types : dict or str, optional
+        Overrides the inferred column types; see `column_types`.
+    name : str, optional
+        A prefix for the variables, as in ``name::z``, to put several components in one model.
+
+    Returns
+    -------
+    pymc.Model
+        The model in context, or else a new one. It has the labels ``z``, ``n_clusters``, the
+        clusters' parameters (zero in empty slots), the learned hyperparameters, and the data ``y``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> model = bnp.dp_mixture(bnp.datasets.galaxies())
+    >>> [variable.name for variable in model.free_RVs]
+    ['concentration', 'z', 'real_kappa', 'real_scale', 'cluster_variance', 'cluster_mean']
+    """
+    discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
+    concentration = check_hyper("concentration", concentration, FINITE)
+    check_crp_arguments(concentration, discount)
+    table, bases = read_with_bases(data, types, base)
+    if max_clusters is None:
+        max_clusters = _default_slots(len(table.rows), concentration, discount)
+
+    def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
+        c = GammaPrior(1, 1) if concentration is None else concentration
+        c, d = builder.hyper("concentration", c), builder.hyper("discount", discount)
+        return CRP.dist(c, d, n=n, max_clusters=slots)
+
+    return build("dp_mixture", name, table, bases, labels, max_clusters)
+
+
+def _default_slots(
+    n_rows: int,
+    concentration: np.ndarray | TensorVariable | None,
+    discount: np.ndarray | TensorVariable,
+) -> int:
+    """Leave room for about twice the clusters that the prior expects."""
+    c = 1.0 if concentration is None or is_symbolic(concentration) else max(float(concentration), 1)
+    d = 0.25 if is_symbolic(discount) else float(discount)
+    growth = math.log1p(n_rows / c)
+    expected = c * math.expm1(d * growth) / d if d else c * growth
+    return int(min(max(USUAL_SLOTS, 2 * expected), MOST_DEFAULT_SLOTS))

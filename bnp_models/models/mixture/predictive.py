@@ -1,0 +1,97 @@
+"""The predictive of a mixture: the urn's weights, times each cluster's conjugate predictive."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bnp_models.families.blocks import Blocks, log_likelihood, log_predictive
+from bnp_models.families.likelihood import Likelihood
+from bnp_models.models.mixture.seating import (
+    NEW_ROW,
+    Restaurant,
+    complete_rows,
+    log_carriers,
+    restaurant_of,
+    seat_rows,
+)
+from bnp_models.moves.partitions.state import fill_missing, new_clusters
+from bnp_models.posterior.result import Component
+from bnp_models.prediction.predictive import Predictive, Seating
+
+
+class PartitionPredictive(Predictive):
+    """The row is seated in one or several restaurants, each with its own columns."""
+
+    def __init__(self, part: Component) -> None:
+        super().__init__(part)
+        self.likelihood = Likelihood(part.groups, self.table.values, predicting=True)
+        self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
+
+    def _blocks(self, draw: int) -> Blocks:
+        for key, values in self.hypers.items():
+            self.likelihood.set(key, values[draw])
+        return self.likelihood.blocks
+
+    def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
+        """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
+        raise NotImplementedError
+
+    def _batch(self, x: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(x.T[self.likelihood.order])
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
+        batch, rows = self._batch(x), np.full(len(x), NEW_ROW) if own is None else own
+        total, shares, familiar = np.zeros(len(x)), {}, np.ones(len(x))
+        for slot, blocks, restaurant in self._restaurants(draw, own is None):
+            log_density, shares[slot] = seat_rows(blocks, restaurant, batch, rows)
+            total += log_density
+            familiar *= 1 - shares[slot][:, -1]
+        return Seating(total, shares, 1 - familiar)
+
+    def complete(
+        self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> np.ndarray:
+        batch, rows = self._batch(x), np.full(len(x), NEW_ROW) if own is None else own
+        for _, blocks, restaurant in self._restaurants(draw, own is None):
+            complete_rows(rng, blocks, restaurant, batch, rows)
+        return batch[np.argsort(self.likelihood.order)].T
+
+
+class MixturePredictive(PartitionPredictive):
+    """One restaurant has every column."""
+
+    @functools.cached_property
+    def _atom_draws(self) -> dict[str, np.ndarray]:
+        return {key: self.part.flat(key) for key in self.likelihood.atom_index}
+
+    def _atoms(self, draw: int) -> np.ndarray:
+        atoms = np.zeros((self.part.spec["slots"][-1], self.likelihood.n_atom))
+        for key, draws in self._atom_draws.items():
+            atoms[:, self.likelihood.atom_index[key]] = draws[draw]
+        return atoms
+
+    def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
+        blocks, z = self._blocks(draw), self.z[draw].astype(np.int64)
+        if blocks.incomplete.any():  # A full covariance's statistics need whole rows.
+            clusters = new_clusters(len(z), 0, 0, 0)._replace(z=z, atoms=self._atoms(draw))
+            fill_missing(self.own_rng(draw), blocks, clusters)
+        urn = self.prior.urn(len(z) + new, self.part.spec["slots"][-1], **self.parameters(draw))
+        yield 0, blocks, restaurant_of(blocks, z, urn)
+
+    def random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
+        """Draw a mixture's density at `x`, with its weights and atoms and not their averages.
+
+        The weights are Dirichlet: n_k - d for each cluster, and the prior's `rest_weight` for those
+        that no row has yet, which are averaged over.
+        """
+        ((_, blocks, restaurant),) = self._restaurants(draw, True)
+        batch, atoms, used = self._batch(x), self._atoms(draw), np.flatnonzero(restaurant.sizes)
+        log_p = np.empty((len(used) + 1, len(x)))
+        for out, table in zip(log_p, used, strict=False):
+            log_likelihood(blocks, atoms[table], batch, out)
+        log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
+        rest = self.prior.rest_weight(rng, len(restaurant.z), len(used), **self.parameters(draw))
+        weights = rng.dirichlet([*(restaurant.sizes[used] - restaurant.urn.discount), rest])
+        return np.exp(logsumexp(log_p, 0, weights[:, None]) + log_carriers(blocks, batch))

@@ -1,0 +1,146 @@
+"""The Gibbs step for a prior over partitions, with a conjugate mixture below it or nothing."""
+
+import numpy as np
+import pymc as pm
+from pymc.pytensorf import extract_obs_data
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.block import Point
+from bnp_models.compiling import address_of
+from bnp_models.families.hyperpriors import encode
+from bnp_models.models.mixture.families_step import FamiliesStep
+from bnp_models.models.mixture.sweep import disperse, settle, sweep
+from bnp_models.moves.partitions.base_measure import update_base
+from bnp_models.moves.partitions.state import (
+    count_sizes,
+    draw_atoms,
+    fill_missing,
+    new_clusters,
+    sum_rows,
+)
+from bnp_models.moves.partitions.urn import UPDATE, Learner, Urn
+from bnp_models.moves.starts import partition_start
+from bnp_models.priors.partitions import PartitionRV
+from bnp_models.processes.labels import by_first_appearance
+
+# A draw costs PyMC about as much as a sweep over a thousand rows, and takes memory. So small
+# tables get several sweeps per draw.
+ROWS_PER_DRAW = 2100
+MOST_SWEEPS = 10
+
+
+class PartitionStep(FamiliesStep):
+    """Rows, split-merge and hyperparameters, with the atoms integrated out and then redrawn."""
+
+    def __init__(
+        self,
+        model: pm.Model,
+        offered: set[TensorVariable],
+        z: TensorVariable,
+        table: TensorVariable | None = None,
+    ) -> None:
+        self.fixed_labels, hypers, domains, owned, n_rows = None, {}, {}, [], z.type.shape[0]
+        if z in offered and isinstance(z.owner.op, PartitionRV) and z.ndim == 1:
+            self.op, self.z_name, slots = z.owner.op, z.name, z.owner.op.slots
+            hypers, domains, owned = self.op.named(z.owner.inputs), self.op.domains, [z]
+            self.caps = self.op.caps if slots < self.op.n else []
+        elif z in model.free_RVs:
+            raise ValueError(f"The Gibbs step cannot update {z.name!r} as the model defines it.")
+        else:  # pm.do or pm.observe has fixed them.
+            self.fixed_labels = extract_obs_data(model.rvs_to_values.get(z, z))
+        super().__init__(model, offered, table, n_rows, owned, hypers, domains)
+        if not owned:
+            slots = self.vars[0].type.shape[0]
+        elif table is None:
+            self.describe_labels(model, z)
+        self.has_fast_start, likelihood = table is not None, self.likelihood
+        self.clusters = new_clusters(n_rows, slots, likelihood.n_stats, likelihood.n_atom)
+        self.count_moves(z, ["split_merge"], unused=[] if owned else ["split_merge"])
+        # Until a point is loaded, these serve only to compile.
+        hyperpriors = np.concatenate([encode(None), *(encode(self.priors.get(k)) for k in domains)])
+        self.urn, self.learner = Urn(0.0, np.ones(slots + 1)), Learner(0, np.empty(0), hyperpriors)
+        if len(hyperpriors):
+            address_of(self.op.own_update, UPDATE)
+        work = max(n_rows, n_rows * len(likelihood.order) // 8)
+        self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
+        self._sweep(0)  # Compile now, or every worker would do it alone.
+
+    def _sweep(self, n_sweeps: int) -> None:
+        state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
+        sweep(self.rng, *state, n_sweeps, self.tally[0])
+        self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
+
+    def _load(self, point: Point) -> None:
+        if self.load_hypers(point) and self.fixed_labels is None:
+            self.urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
+            if len(hyperpriors := self.learner.hyperpriors):
+                values = np.array([*self.prior_hypers.values()])
+                self.learner = Learner(address_of(self.op.own_update, UPDATE), values, hyperpriors)
+        if self.iteration == 0 and not self.resuming:
+            self._start(point[self.z_name] if self.fixed_labels is None else self.fixed_labels)
+            return
+        if self.fixed_labels is None:
+            self.clusters.z[:] = point[self.z_name]
+        for key, name in self.atom_names.items():
+            self.clusters.atoms[:, self.likelihood.atom_index[key]] = point[name]
+        if self.iteration == 0:
+            if self.fixed_labels is not None:
+                self.clusters.z[:] = self.fixed_labels
+            count_sizes(self.clusters)
+            fill_missing(self.rng, self.likelihood.blocks, self.clusters)
+
+    def _start(self, labels: np.ndarray) -> None:
+        self.likelihood.reset()
+        slots = len(self.clusters.sizes)
+        if labels.min() < 0 or labels.max() >= slots:
+            if self.fixed_labels is not None or len(np.unique(labels)) > slots:
+                raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
+            labels = by_first_appearance(labels)
+        elif self.fixed_labels is None and np.array_equal(labels, self.op.start()):
+            most = 1 + int(np.count_nonzero(self.urn.opening[1:slots]))
+            if self.fast_start:
+                labels = partition_start(self.rng, self._as_numbers(), most)
+            else:
+                disperse(self.rng, self.likelihood.blocks, self.clusters, most)
+                labels = self.clusters.z
+        self.clusters.z[:] = labels
+        settle(self.rng, self.likelihood.blocks, self.clusters)
+
+    def _as_numbers(self) -> np.ndarray:
+        """Return the cells, with each categorical column as an indicator per level."""
+        columns = [column for group in self.groups for column in group.columns]
+        return np.column_stack(
+            [
+                x[:, None] == np.arange(len(column.levels)) if column.type == "categorical" else x
+                for column, x in zip(columns, self.likelihood.blocks.x, strict=True)
+            ]
+        ).astype(float)
+
+    def update(self, point: Point) -> tuple[Point, int]:
+        self._load(point)
+        likelihood, clusters, values = self.likelihood, self.clusters, {}
+        if self.fixed_labels is None:
+            self._sweep(self.sweeps)
+            values[self.z_name] = self._labels().astype(self.op.dtype)
+        else:
+            fill_missing(self.rng, likelihood.blocks, clusters)
+            sum_rows(likelihood.blocks, clusters)
+            update_base(self.rng, likelihood.blocks, clusters, self.entries)
+            draw_atoms(self.rng, likelihood.blocks, clusters)
+        clusters.atoms[clusters.sizes == 0] = 0
+        values |= self.parameters(point, clusters.atoms)
+        return values, int(bool(self.caps) and clusters.sizes.all() and self.urn.opening[-1] > 0)
+
+    def _labels(self) -> np.ndarray:
+        if self.op.ordered:
+            return by_first_appearance(self.clusters.z)
+        if not self.atom_names:
+            return self.rng.permutation(self.op.slots)[self.clusters.z]
+        return self.clusters.z  # Nothing can see a mixture's labels, so they need no shuffling.
+
+
+def mixture_step(
+    model: pm.Model, offered: set[TensorVariable], table: TensorVariable
+) -> PartitionStep:
+    """Return the step for the mixture whose table this is."""
+    return PartitionStep(model, offered, table.owner.op.named(table.owner.inputs)["z"], table)

@@ -1,0 +1,81 @@
+"""The mixture's list of moves, and where a chain starts."""
+
+import math
+
+import numpy as np
+
+from bnp_models.compiling import lean
+from bnp_models.families.blocks import Blocks, add_rows, log_predictive
+from bnp_models.moves.partitions.base_measure import Learned, update_base
+from bnp_models.moves.partitions.rows import reassign_rows
+from bnp_models.moves.partitions.split_merge import split_merge
+from bnp_models.moves.partitions.state import (
+    Clusters,
+    count_occupied,
+    count_sizes,
+    draw_atoms,
+    fill_missing,
+    sum_rows,
+)
+from bnp_models.moves.partitions.urn import Learner, Urn, learn
+
+MOST_STARTING_CLUSTERS = 30
+SPLIT_MERGE_PROPOSALS = 2
+SWEEPS_PER_BASE_UPDATE = 4  # On small tables the base measure costs more than the rows do.
+
+
+@lean
+def sweep(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    clusters: Clusters,
+    urn: Urn,
+    learner: Learner,
+    learned: Learned,
+    n_sweeps: int,
+    counts: np.ndarray,
+) -> None:
+    """Run every move `n_sweeps` times, from labels and atoms.
+
+    The moves between `sum_rows` and `draw_atoms` have the atoms integrated out. That is exact
+    because the atoms are redrawn before anything reads them again.
+    """
+    count_sizes(clusters)
+    for done in range(n_sweeps):
+        reassign_rows(rng, blocks, clusters, urn)
+        fill_missing(rng, blocks, clusters)
+        sum_rows(blocks, clusters)
+        split_merge(rng, blocks, clusters, urn, SPLIT_MERGE_PROPOSALS, counts)
+        learn(rng, learner, urn, len(clusters.z), count_occupied(clusters.sizes))
+        if done % SWEEPS_PER_BASE_UPDATE == 0:
+            update_base(rng, blocks, clusters, learned)
+        draw_atoms(rng, blocks, clusters)
+
+
+def disperse(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, most: int) -> None:
+    """Seat every row with the most alike of up to `most` random rows.
+
+    Chains then start with too few clusters and with too many, so that R-hat means something.
+    """
+    z = clusters.z
+    most = min(most, len(z), MOST_STARTING_CLUSTERS)
+    seeds = rng.choice(len(z), int(math.exp(rng.uniform(0, math.log(most + 1)))), replace=False)
+    z[seeds] = np.arange(len(seeds))
+    clusters.stats[:] = 0
+    add_rows(blocks, seeds, z, clusters.stats)
+    best, log_p = np.full(len(z), -np.inf), np.empty(len(z))
+    for k in range(len(seeds)):
+        for start in range(0, len(z), 4096):
+            rows = slice(start, start + 4096)
+            log_predictive(blocks, clusters.stats[k], blocks.x[:, rows].copy(), log_p[rows])
+        z[log_p > best] = k
+        np.maximum(best, log_p, out=best)
+
+
+def settle(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> None:
+    """Draw atoms, and missing cells, that suit the starting labels."""
+    count_sizes(clusters)
+    for _ in range(10 if blocks.incomplete.any() else 1):
+        sum_rows(blocks, clusters)
+        draw_atoms(rng, blocks, clusters)
+        fill_missing(rng, blocks, clusters)

@@ -1,0 +1,51 @@
+"""Which of the user's own variables the step takes over from NUTS.
+
+NUTS has one step size and one mass matrix, and an atom's scale changes a hundredfold as its slot
+empties and fills. So the step claims the atoms, and small variables above the likelihood too.
+"""
+
+import math
+import weakref
+from collections.abc import Collection
+
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.graph import children
+from bnp_models.bridge.recipes import RecipeRV
+from bnp_models.bridge.structure import StructureRV
+from bnp_models.models.own.graph.point_masses import has_point_mass
+from bnp_models.models.own.graph.roles import Roles
+
+MOST_SHARED = 8  # Elements of one variable. NUTS is better at more.
+
+_claims: weakref.WeakKeyDictionary[pm.Model, dict[tuple, set[str]]] = weakref.WeakKeyDictionary()
+
+
+def has_own_likelihood(model: pm.Model, rv: TensorVariable) -> bool:
+    """Tell whether a variable is one of our priors with only the user's variables below it."""
+    if not isinstance(rv.owner.op, StructureRV):
+        return False
+    below = children(model, rv)
+    return bool(below) and not any(c.owner and isinstance(c.owner.op, RecipeRV) for c in below)
+
+
+def claimed(model: pm.Model, taken: Collection[TensorVariable] = ()) -> list[TensorVariable]:
+    """Return the user's variables that we update, given the value variables other steps have."""
+    free = [rv for rv in model.free_RVs if model.rvs_to_values[rv] not in taken]
+    # PyMC asks once for each variable, and reading the graph takes a moment.
+    known, key = _claims.setdefault(model, {}), (len(model.named_vars), *(rv.name for rv in free))
+    if key not in known:
+        known[key] = {
+            rv.name for z in free if has_own_likelihood(model, z) for rv in _wanted(model, z, free)
+        }
+        if any(isinstance(rv.owner.op, StructureRV) for rv in model.basic_RVs):
+            # Only to refuse them: PyMC would give them to NUTS.
+            known[key] |= {rv.name for rv in free if has_point_mass(model, rv)}
+    return [rv for rv in free if rv.name in known[key]]
+
+
+def _wanted(model: pm.Model, z: TensorVariable, free: list[TensorVariable]) -> list[TensorVariable]:
+    roles = Roles(model, z, free)
+    small = [rv for rv in roles.parameters() if math.prod(roles.part(rv).shape) <= MOST_SHARED]
+    return roles.atoms + small

@@ -1,0 +1,34 @@
+"""Gibbs update of every column's view, with its atoms integrated out.
+
+A column joins a view, or the background, that has m other columns with weight (m + 1) times its
+marginal likelihood under that partition. A column that is alone in its view stays, since closing
+views is the work of `split_merge`.
+"""
+
+import numpy as np
+
+from bnp_models.compiling import NO, compiled
+from bnp_models.families.blocks import Blocks, block_log_marginal
+from bnp_models.models.views.state import BACKGROUND, Views, move_column
+from bnp_models.moves.draws import draw_posterior
+
+
+@compiled
+def reassign_columns(rng: np.random.Generator, blocks: Blocks, views: Views) -> None:
+    """Redraw every column's view. Needs current statistics, and leaves atoms stale."""
+    n_slots = len(views.n_columns)
+    weights, log_p = np.empty(n_slots), np.empty(n_slots)
+    for column, old in enumerate(views.slot_of):
+        if old != BACKGROUND and views.n_columns[old] == 1:
+            continue
+        for choice in range(n_slots):
+            slot = choice + BACKGROUND
+            weights[choice] = log_p[choice] = 0.0
+            if slot == BACKGROUND or views.n_columns[slot]:
+                weights[choice] = views.n_columns[slot] + (slot != old)
+                for k, size in enumerate(views.sizes[slot]):
+                    if size:
+                        stats = views.stats[slot, k]
+                        log_p[choice] += block_log_marginal(blocks, blocks.layout[column], stats)
+        choice = draw_posterior(rng, weights, log_p, n_slots, NO)
+        move_column(views, column, choice + BACKGROUND)

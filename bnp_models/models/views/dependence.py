@@ -1,0 +1,45 @@
+"""Which columns of a table belong together."""
+
+import xarray as xr
+
+from bnp_models.inputs.arguments import check_count
+from bnp_models.posterior.result import Component, component
+from bnp_models.posterior.views import column_views, least_size, shared_views
+
+
+def dependence(
+    idata: xr.DataTree, *, min_size: int | None = None, name: str | None = None
+) -> xr.DataArray:
+    """Return the posterior probability that two columns share a view, for every pair.
+
+    The background is not a view, so two columns with no structure score 0. The diagonal is the
+    probability that a column is in any view.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling `sparse_crp_views`.
+    min_size : int, optional
+        A view with fewer rows than this outside its largest cluster counts as background. Such
+        views come and go, since a few stray rows cost almost nothing. Default: 5% of the rows.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.DataArray
+        A symmetric matrix with dimensions ``column`` and ``other_column``.
+    """
+    part = views_component(idata, name)
+    least = least_size(part) if min_size is None else check_count("min_size", min_size)
+    view, names = column_views(part, least), [column.name for column in part.columns]
+    coords = [("column", names), ("other_column", names)]
+    return xr.DataArray(shared_views(view), coords, name="dependence")
+
+
+def views_component(idata: xr.DataTree, name: str | None) -> Component:
+    """Return the component, which must come from `sparse_crp_views`."""
+    part = component(idata, name)
+    if not part.has_views:
+        raise ValueError(f"This needs the result of sparse_crp_views, not of {part.kind}.")
+    return part

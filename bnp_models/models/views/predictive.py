@@ -1,0 +1,32 @@
+"""The predictive of views."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bnp_models.families.blocks import Blocks
+from bnp_models.models.mixture.predictive import PartitionPredictive
+from bnp_models.models.mixture.seating import Restaurant, restaurant_of
+from bnp_models.models.views.prior import urn_of
+from bnp_models.models.views.state import BACKGROUND
+from bnp_models.moves.partitions.urn import Urn
+from bnp_models.posterior.result import Component
+
+
+class ViewsPredictive(PartitionPredictive):
+    """Each view seats the row by itself, and the background never opens a table."""
+
+    def __init__(self, part: Component) -> None:
+        super().__init__(part)
+        self.view = part.flat("view")[:, self.likelihood.order]
+
+    def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
+        blocks, urn = self._blocks(draw), urn_of(self.process(draw), self.part.spec["slots"][-1])
+        for slot in np.unique(self.view[draw]):
+            own = blocks._replace(layout=blocks.layout[self.view[draw] == slot])
+            z = self.z[draw, :, slot].astype(np.int64) * (slot != BACKGROUND)
+            yield (
+                slot,
+                own,
+                restaurant_of(own, z, Urn(0.0, np.zeros(2)) if slot == BACKGROUND else urn),
+            )

@@ -1,0 +1,80 @@
+"""The arrays that the moves on views work on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.blocks import Blocks
+from bnp_models.moves.partitions.state import Clusters, count_sizes, sum_rows
+
+BACKGROUND = -1  # Its slot is the last one.
+FEWEST_TABLES = 2  # In a view.
+
+
+class Views(NamedTuple):
+    """One `Clusters` per slot, stacked. Each has the statistics of every column, in it or not."""
+
+    slot_of: np.ndarray  # Each column.
+    n_columns: np.ndarray  # In each slot. A slot with none is empty.
+    z: np.ndarray
+    sizes: np.ndarray
+    stats: np.ndarray
+    atoms: np.ndarray
+    rows: np.ndarray
+
+
+def new_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
+    """Return a state with every column in the background."""
+    (width, n_rows), last = blocks.x.shape, blocks.layout[-1]
+    views = Views(
+        np.full(width, BACKGROUND),
+        np.append(np.zeros(n_slots, np.int64), width),
+        np.zeros((n_slots + 1, n_rows), np.int64),
+        np.zeros((n_slots + 1, n_tables), np.int64),
+        np.zeros((n_slots + 1, n_tables, last["stats_to"])),
+        np.zeros((n_slots + 1, n_tables, last["atom_to"])),
+        np.arange(n_rows),
+    )
+    seat(blocks, views, BACKGROUND, views.z[BACKGROUND])
+    return views
+
+
+@compiled
+def clusters_of(views: Views, slot: int) -> Clusters:
+    """Return one slot as a mixture. It shares memory with `views`."""
+    z, sizes, stats, atoms = views.z[slot], views.sizes[slot], views.stats[slot], views.atoms[slot]
+    return Clusters(z, sizes, stats, atoms, views.rows)
+
+
+@compiled
+def only(blocks: Blocks, labels: np.ndarray, label: int) -> Blocks:
+    """Return the table with only the columns that have this label."""
+    layout, n = blocks.layout.copy(), 0
+    for column in range(len(labels)):
+        if labels[column] == label:
+            layout[n] = blocks.layout[column]
+            n += 1
+    return Blocks(layout[:n], blocks.prior, blocks.x, blocks.filled, blocks.incomplete)
+
+
+@compiled
+def seat(blocks: Blocks, views: Views, slot: int, labels: np.ndarray) -> None:
+    """Store a slot's partition in order of first appearance, and tally every column under it."""
+    clusters = clusters_of(views, slot)
+    number, n_tables = np.zeros(len(clusters.sizes), np.int64), 0
+    for row in range(len(labels)):
+        if number[labels[row]] == 0:
+            n_tables += 1
+            number[labels[row]] = n_tables
+        clusters.z[row] = number[labels[row]] - 1
+    count_sizes(clusters)
+    sum_rows(blocks, clusters)
+
+
+@lean
+def move_column(views: Views, column: int, slot: int) -> None:
+    """Put a column in a slot."""
+    views.n_columns[views.slot_of[column]] -= 1
+    views.n_columns[slot] += 1
+    views.slot_of[column] = slot

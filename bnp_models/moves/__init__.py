@@ -1,0 +1,1 @@
+"""Compiled moves that several models use, on plain arrays. None asks which prior it has."""

@@ -1,0 +1,36 @@
+"""Triangular solves and sums of squares, for small matrices inside kernels."""
+
+import numpy as np
+
+from bnp_models.compiling import lean, summing
+from bnp_models.families.vector_math import add_multiple
+
+
+@lean
+def solve_lower(factor: np.ndarray, right: np.ndarray) -> None:
+    """Overwrite `right` with L^-1 right."""
+    for i in range(len(factor)):
+        for k in range(i):
+            add_multiple(right[i], -factor[i, k], right[k])
+        for j in range(right.shape[1]):
+            right[i, j] /= factor[i, i]
+
+
+@lean
+def solve_upper(factor: np.ndarray, right: np.ndarray) -> None:
+    """Overwrite `right` with L'^-1 right."""
+    for i in range(len(factor) - 1, -1, -1):
+        for k in range(i + 1, len(factor)):
+            add_multiple(right[i], -factor[k, i], right[k])
+        for j in range(right.shape[1]):
+            right[i, j] /= factor[i, i]
+
+
+@summing
+def sum_of_squares(matrix: np.ndarray) -> float:
+    """Return the sum of the squared entries."""
+    total = 0.0
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
+            total += matrix[i, j] * matrix[i, j]
+    return total

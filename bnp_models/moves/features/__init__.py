@@ -1,0 +1,1 @@
+"""Moves for several features of each row, under any `process.Process`."""

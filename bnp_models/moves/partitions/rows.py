@@ -1,0 +1,139 @@
+"""Gibbs update of every row's cluster: Algorithm 2 of Neal (2000).
+
+With the atoms held fixed and row i taken out, K clusters remain, and row i goes to
+
+    cluster k       with weight (n_k - d) p(x_i | atom_k)
+    a new cluster   with weight opening[K] p(x_i)
+
+A new cluster's atom is drawn given x_i alone. Atoms do not change when rows move, so the
+likelihoods of many rows can be computed at once, in loops that vectorise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, inlined, lean
+from bnp_models.families.blocks import (
+    Blocks,
+    add_rows,
+    draw_atom,
+    fill,
+    gather,
+    log_likelihood,
+    log_predictive,
+)
+from bnp_models.families.vector_math import exp
+from bnp_models.moves.draws import draw_cumulative
+from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
+from bnp_models.moves.partitions.urn import Urn
+
+CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
+
+
+class Chunk(NamedTuple):
+    """Likelihoods of some rows: one line for each slot, and a last line for a new cluster."""
+
+    cells: np.ndarray
+    log_p: np.ndarray
+    shift: np.ndarray  # For each row, a log likelihood near its largest.
+    p: np.ndarray  # exp(log_p - shift)
+    cumulative: np.ndarray  # Weights of one row's choices.
+
+
+@lean
+def _exponentiate(chunk: Chunk, k: int, start: int, stop: int) -> None:
+    p, log_p, shift = chunk.p[k, start:stop], chunk.log_p[k, start:stop], chunk.shift[start:stop]
+    for i in range(len(p)):
+        p[i] = exp(log_p[i] - shift[i])
+
+
+@lean
+def _rescale(chunk: Chunk, sizes: np.ndarray, can_open: bool, start: int, stop: int) -> None:
+    """Shift some rows by the largest likelihood that they can choose, and exponentiate them."""
+    new, shift = len(sizes), chunk.shift[start:stop]
+    for i in range(len(shift)):
+        shift[i] = -np.inf
+    for k in range(new + can_open):
+        if k == new or sizes[k]:
+            log_p = chunk.log_p[k, start:stop]
+            for i in range(len(shift)):
+                shift[i] = max(shift[i], log_p[i])
+    for k in range(new + 1):
+        if k == new or sizes[k]:
+            _exponentiate(chunk, k, start, stop)
+
+
+@inlined
+def _weigh(
+    chunk: Chunk, i: int, sizes: np.ndarray, top: int, discount: float, new_weight: float
+) -> float:
+    """Weigh row i's choices, the slots below `top` and then a new cluster. Return the total."""
+    total = 0.0
+    for k in range(top):
+        weight = (sizes[k] - discount) * chunk.p[k, i]
+        total += weight if sizes[k] else 0.0
+        chunk.cumulative[k] = total
+    return total + new_weight * chunk.p[-1, i]
+
+
+@lean
+def _open_cluster(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, row: int) -> None:
+    """Draw the atom of a cluster that holds only `row`."""
+    k = clusters.z[row]
+    if blocks.incomplete[row]:
+        fill(rng, blocks, clusters.atoms[k, :0], row)
+    clear(clusters.stats[k])
+    add_rows(blocks, clusters.rows[row : row + 1], clusters.z, clusters.stats)
+    draw_atom(rng, blocks, clusters.stats[k], clusters.atoms[k])
+
+
+@lean
+def _reassign_chunk(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    clusters: Clusters,
+    urn: Urn,
+    rows: np.ndarray,
+    chunk: Chunk,
+) -> None:
+    z, sizes, n, discount = clusters.z, clusters.sizes, len(rows), urn.discount
+    n_clusters, top = count_occupied(sizes), 0
+    for k in range(len(sizes)):
+        if sizes[k]:
+            log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
+            top = k + 1
+    _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
+    for i, row in enumerate(rows):
+        sizes[z[row]] -= 1
+        n_clusters -= sizes[z[row]] == 0
+        new_weight = urn.opening[n_clusters] if n_clusters < len(sizes) else 0.0
+        k = top
+        if n_clusters >= urn.fewest:
+            total = _weigh(chunk, i, sizes, top, discount, new_weight)
+            # The row's best cluster may have opened or closed since its shift was chosen.
+            if not 1e-100 < total < 1e100:
+                _rescale(chunk, sizes, new_weight > 0, i, i + 1)
+                total = _weigh(chunk, i, sizes, top, discount, new_weight)
+            k = draw_cumulative(rng, chunk.cumulative, top, total)
+        if k == top:
+            k = z[row] = first_empty(sizes)
+            n_clusters, top = n_clusters + 1, max(top, k + 1)
+            _open_cluster(rng, blocks, clusters, row)
+            log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
+            _exponentiate(chunk, k, i, n)
+        z[row] = k
+        sizes[k] += 1
+
+
+@compiled
+def reassign_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn) -> None:
+    """Redraw every row's cluster. Needs current atoms, and leaves the statistics stale."""
+    n_lines, no_rows = len(clusters.sizes) + 1, np.zeros(clusters.stats.shape[1])
+    cells, table = np.empty((len(blocks.x), CHUNK)), (n_lines, CHUNK)
+    chunk = Chunk(cells, np.empty(table), np.empty(CHUNK), np.empty(table), np.empty(n_lines))
+    for start in range(0, len(clusters.z), CHUNK):
+        rows = clusters.rows[start : start + CHUNK]
+        gather(blocks, blocks.x, rows, cells)
+        log_predictive(blocks, no_rows, cells, chunk.log_p[-1, : len(rows)])
+        _reassign_chunk(rng, blocks, clusters, urn, rows, chunk)

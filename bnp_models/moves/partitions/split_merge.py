@@ -1,0 +1,121 @@
+"""Split one cluster or merge two, by sequential allocation (Dahl, 2003).
+
+Pick two rows. If they share a cluster, each starts a part, and the cluster's other rows join one
+part or the other in random order, each in proportion to size times predictive. Call the
+probability of that allocation q. With the atoms integrated out,
+
+    accept a split with probability   min(1, p(split) / (p(merged) q))
+    accept a merge with probability   min(1, p(merged) q / p(split))
+
+where a merge computes q by replaying the allocation that would have given the current clusters.
+The predictives are refreshed only after the parts have grown by a fraction. That changes q, which
+any proposal may do, and lets the families work on many rows at once.
+"""
+
+import numpy as np
+
+from bnp_models.compiling import NO, YES, compiled, lean
+from bnp_models.families.blocks import Blocks, add_rows, gather, log_marginal, log_predictive
+from bnp_models.moves.allocation import choose_side, list_members
+from bnp_models.moves.draws import draw_pair, log_uniform
+from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
+from bnp_models.moves.partitions.urn import Urn, log_split_prior
+from bnp_models.moves.tally import record
+
+LARGEST_BATCH = 256
+
+
+@lean
+def _log_split_likelihood(
+    blocks: Blocks, first: np.ndarray, second: np.ndarray, merged: np.ndarray
+) -> float:
+    """Log ratio of the likelihood of two clusters to that of their union, kept in `merged`."""
+    for s in range(len(merged)):
+        merged[s] = first[s] + second[s]
+    return log_marginal(blocks, first) + log_marginal(blocks, second) - log_marginal(blocks, merged)
+
+
+@lean
+def allocate(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    members: np.ndarray,
+    side: np.ndarray,
+    replay: bool,
+    discount: float,
+    parts: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> tuple[float, int]:
+    """Draw each member's `side`, or `replay` it. Return log q and the second part's size."""
+    batch, log_p = scratch
+    clear(parts[0])
+    clear(parts[1])
+    add_rows(blocks, members[:2], side, parts)
+    log_q, n_second, done = 0.0, 1, 2
+    while done < len(members):
+        rows = members[done : done + min(max(1, done // 3), LARGEST_BATCH)]
+        gather(blocks, blocks.filled, rows, batch)
+        log_predictive(blocks, parts[0], batch, log_p[0, : len(rows)])
+        log_predictive(blocks, parts[1], batch, log_p[1, : len(rows)])
+        for b, row in enumerate(rows):
+            odds = (n_second - discount) / (done - n_second - discount)
+            evidence = log_p[1, b] - log_p[0, b]
+            side[row], log_chance = choose_side(rng, odds, evidence, replay, side[row] == 1)
+            log_q += log_chance
+            n_second += side[row]
+            done += 1
+        add_rows(blocks, rows, side, parts)
+    return log_q, n_second
+
+
+@lean
+def _store(clusters: Clusters, k: int, size: int, stats: np.ndarray) -> None:
+    clusters.sizes[k] = size
+    for s in range(len(stats)):
+        clusters.stats[k, s] = stats[s]
+
+
+@compiled
+def split_merge(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    clusters: Clusters,
+    urn: Urn,
+    n_proposals: int,
+    counts: np.ndarray,
+) -> None:
+    """Make several proposals. Needs current statistics, keeps them so, and leaves atoms stale."""
+    z, sizes, stats, discount = clusters.z, clusters.sizes, clusters.stats, urn.discount
+    members, side = np.empty(len(z), np.int64), np.empty(len(z), np.int64)
+    parts = np.empty((3, stats.shape[1]))
+    scratch = np.empty((len(blocks.x), LARGEST_BATCH)), np.empty((2, LARGEST_BATCH))
+    for _ in range(n_proposals if len(z) > 1 else 0):
+        i, j = draw_pair(rng, len(z))
+        first, second, n_clusters = z[i], z[j], count_occupied(sizes)
+        threshold = log_uniform(rng)
+        if first == second and n_clusters < len(sizes) and urn.opening[n_clusters] > 0:
+            n, side[i], side[j] = list_members(rng, z, i, j, members), 0, 1
+            log_q, moved = allocate(rng, blocks, members[:n], side, NO, discount, parts, scratch)
+            gain = log_split_prior(urn, n_clusters, n - moved, moved)
+            gain += _log_split_likelihood(blocks, parts[0], parts[1], parts[2])
+            if record(counts, threshold < gain - log_q):
+                second = first_empty(sizes)
+                for row in members[:n]:
+                    z[row] = second if side[row] else first
+                _store(clusters, first, n - moved, parts[0])
+                _store(clusters, second, moved, parts[1])
+        elif first != second and n_clusters > urn.fewest:
+            gain = log_split_prior(urn, n_clusters - 1, sizes[first], sizes[second])
+            gain += _log_split_likelihood(blocks, stats[first], stats[second], parts[2])
+            if threshold >= -gain:  # q <= 1 cannot rescue it, so skip the work.
+                record(counts, NO)
+                continue
+            n = list_members(rng, z, i, j, members)
+            for row in members[:n]:
+                side[row] = z[row] == second
+            log_q, _ = allocate(rng, blocks, members[:n], side, YES, discount, parts, scratch)
+            if record(counts, threshold < log_q - gain):
+                for row in members[:n]:
+                    z[row] = first
+                _store(clusters, first, n, parts[2])
+                sizes[second] = 0

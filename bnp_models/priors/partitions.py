@@ -1,0 +1,77 @@
+"""What a prior over partitions must provide. `bnp_models.moves.partitions.urn` has the notation."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.labels import label_dtype
+from bnp_models.bridge.structure import StructureRV, rows_from
+from bnp_models.errors import CapWarning, warn
+from bnp_models.inputs.arguments import check_count
+from bnp_models.moves.partitions.urn import Urn
+
+
+def in_order_of_appearance(labels: TensorVariable, sizes: TensorVariable) -> TensorVariable:
+    """Tell, symbolically, whether each line numbers its clusters as they first occur."""
+    n_lines, n = labels.shape
+    by_label = pt.argsort(labels * n + pt.arange(n), axis=1)
+    starts = pt.minimum(pt.cumsum(sizes, axis=1) - sizes, n - 1).astype("int64")
+    first_seen = pt.where(sizes > 0, by_label[pt.arange(n_lines)[:, None], starts], n)
+    return pt.all(first_seen[:, 1:] >= first_seen[:, :-1])
+
+
+class PartitionRV(StructureRV):
+    """A label for each row. Each of the five functions also takes the prior's parameters."""
+
+    __props__ = (*StructureRV.__props__, "ordered")
+    ordered: bool  # Whether labels are in order of first appearance, or else in random slots.
+
+    urn: Callable[..., Urn]  # Static: (n_rows, most) -> the weights, for up to `most` tables
+    rest_weight: Callable[..., float]  # Static: (rng, n_rows, n_tables); see MixturePredictive
+    log_v: Callable[..., tuple[TensorVariable, TensorVariable]]  # (n_tables) -> log V(K), and d
+    seat: Callable[..., np.ndarray]  # (rng) -> labels in order of first appearance
+    seat_within: Callable[..., np.ndarray]  # (rng) -> the same, given that they fit in the slots
+    # A kernel with the signature `urn.UPDATE`, if a factory gives a parameter a default prior.
+    own_update: ClassVar[Callable[..., None] | None] = None
+
+    @classmethod
+    def of(cls, n: int | None, max_clusters: int | None, options: Mapping[str, object]) -> Self:
+        """Return the Op for a distribution's arguments."""
+        n = rows_from(n, options.get("shape"), axis=-1)
+        slots = n if max_clusters is None else check_count("max_clusters", max_clusters)
+        return cls(n=n, slots=slots, ordered=max_clusters is None, dtype=label_dtype(slots))
+
+    @property
+    def caps(self) -> list[tuple[str, int]]:  # type: ignore[override]
+        return [("max_clusters", self.slots)]
+
+    def draw(self, rng: np.random.Generator, **parameters: np.ndarray) -> np.ndarray:
+        z = self.seat(rng, **parameters)
+        if z.max() >= self.slots:
+            warn(
+                f"The prior wants more than max_clusters={self.slots} clusters. Its draws are "
+                "conditioned on fitting; raise max_clusters to see the whole prior.",
+                CapWarning,
+            )
+            z = self.seat_within(rng, **parameters)
+        return z if self.ordered else rng.permutation(self.slots)[z]
+
+    def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        valid = pt.all((z >= 0) & (z < self.slots))
+        sizes = pt.zeros(self.slots)[pt.clip(z, 0, self.slots - 1)].inc(1.0)
+        n_tables = pt.sum(sizes > 0)
+        log_v, d = self.log_v(n_tables, *parameters)
+        log_eppf = log_v + pt.sum(pt.gammaln(pt.maximum(sizes, 1) - d) - pt.gammaln(1 - d))
+        if self.ordered:
+            return pt.where(valid & in_order_of_appearance(z[None], sizes[None]), log_eppf, -np.inf)
+        log_labellings = math.lgamma(self.slots + 1) - pt.gammaln(self.slots - n_tables + 1.0)
+        return pt.where(valid, log_eppf - log_labellings, -np.inf)
+
+    def start(self) -> np.ndarray:
+        # One cluster, in the last slot. Nobody writes that by hand, so a step can tell the
+        # default start, which it disperses, from a user's initvals, which it keeps.
+        return np.full(self.n, 0 if self.ordered else self.slots - 1, self.dtype)

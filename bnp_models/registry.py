@@ -1,0 +1,54 @@
+"""The one table of models. The dispatcher, `resume`, the queries and the command all read it.
+
+Each folder in `bnp_models.models` lists its records as ``MODELS``. A record only names its parts,
+so reading the table imports neither PyMC nor Numba.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """What the rest of the package knows of a model. Parts are written "module:name"."""
+
+    name: str  # Of its public factory, and in its results.
+    command: str  # The value of --model.
+    title: str  # In a sentence.
+    folder: str  # The package that the parts are in.
+    prior: str  # The class of its labels' variable, in `bnp_models.priors`.
+    step: str  # (model, the variables on offer, the observed variable) -> its Gibbs step
+    arguments: str  # (a result's component) -> the data and the arguments that built it
+    report: str  # (result) -> Findings
+    predictive: str | None = None  # (component) -> Predictive
+    instead_of_queries: str = "This model has no predictive for new rows."
+    size: str | None = None  # The factory's argument for K or M.
+    caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
+    dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See posterior.axes.
+    options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
+    reads_edges: bool = False  # Whether a file is a list of edges, and not a table.
+
+    def load(self, part: Literal["prior", "step", "arguments", "report", "predictive"]) -> Any:
+        """Import one part."""
+        package = "bnp_models.priors" if part == "prior" else self.folder
+        return pkgutil.resolve_name(f"{package}.{getattr(self, part)}")
+
+
+@functools.cache
+def models() -> dict[str, Model]:
+    """Return every model by name."""
+    package = importlib.import_module("bnp_models.models")
+    found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    folders = [importlib.import_module(each.name) for each in found if each.ispkg]
+    return {model.name: model for folder in folders for model in folder.MODELS}
+
+
+def find(name: str) -> Model:
+    """Return the model that a result or a variable names."""
+    if name not in models():
+        raise ValueError(f"This bnp-models has no model {name!r}. Upgrade bnp-models.")
+    return models()[name]

@@ -1,0 +1,1 @@
+"""Choosing steps, running them, and all that needs a model as well as a result."""

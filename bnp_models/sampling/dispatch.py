@@ -1,0 +1,110 @@
+"""Look at a model and return the steps that fit.
+
+PyMC asks for a step's competence one variable at a time, without the model, so the choice of
+kernel has to wait until the step is created.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pymc as pm
+from pymc.step_methods.compound import BlockedStep
+from pymc.util import get_value_vars_from_user_vars
+from pytensor.tensor import TensorVariable
+
+from bnp_models import registry
+from bnp_models.bridge.block import BlockStep
+from bnp_models.bridge.graph import summed_out
+from bnp_models.bridge.labels import check_counts_of_labels
+from bnp_models.bridge.learned import LearnedRV
+from bnp_models.bridge.pymc_internals import call_that_assigns_steps
+from bnp_models.bridge.recipes import RecipeRV
+from bnp_models.bridge.structure import StructureRV
+from bnp_models.bridge.summed_out import SummedOutStep
+from bnp_models.inputs.format import FOLLOWS_STATISTIC
+from bnp_models.models.linear.step import FeaturePriorStep
+from bnp_models.models.mixture.step import PartitionStep
+from bnp_models.models.own.graph.by_slot import follow_labels
+from bnp_models.models.own.graph.claims import claimed, has_own_likelihood
+from bnp_models.models.own.graph.point_masses import has_point_mass, refusal
+from bnp_models.models.own.graph.roles import Roles
+from bnp_models.models.own.step import OwnLikelihoodStep
+from bnp_models.priors.features import FeaturesRV
+from bnp_models.priors.partitions import PartitionRV
+
+
+def is_ours(variable: TensorVariable) -> bool:
+    """Tell whether a random variable is one that our steps claim."""
+    return variable.owner is not None and isinstance(variable.owner.op, StructureRV | RecipeRV)
+
+
+def is_wanted(variable: TensorVariable) -> bool:
+    """Tell whether we claim a variable of the model for which PyMC is now choosing steps.
+
+    If that model cannot be found, the variable goes to NUTS, which is slower and no less exact.
+    """
+    if is_ours(variable) or (call := call_that_assigns_steps()) is None:
+        return is_ours(variable)
+    model, steps = call
+    return variable in claimed(model, {value for step in steps for value in step.vars})
+
+
+def make_steps(
+    model: pm.Model,
+    variables: Sequence[TensorVariable] | None,
+    sweeps: int | None,
+    thin: int,
+    start: str,
+    compile_kwargs: Mapping[str, object],
+) -> list[BlockedStep]:
+    """Do the work of `bnp_models.Gibbs`."""
+    if variables is None:
+        offered = {rv for rv in model.free_RVs if is_ours(rv)} | set(claimed(model))
+    else:
+        offered = {model.values_to_rvs[v] for v in get_value_vars_from_user_vars(variables, model)}
+    if not offered:
+        raise ValueError("The model has no variable from bnp_models to sample.")
+    for rv in model.free_RVs:
+        if rv in offered and has_point_mass(model, rv):
+            raise refusal(rv.name)
+    check_counts_of_labels(model)
+    # These are redrawn last, so that no other step sees one that is out of date.
+    last = [rv for rv in summed_out(model) if not offered.isdisjoint([rv, *rv.owner.inputs])]
+    steps = []
+    offered -= set(last)
+    for step in _steps(model, offered, compile_kwargs):
+        offered -= {model.values_to_rvs[value] for value in step.vars}
+        if isinstance(step, BlockStep):
+            step.configure(sweeps, thin, start)
+        steps.append(step)
+    for step in [step for step in steps if isinstance(step, BlockStep)][:1]:
+        for name, follows in follow_labels(model).items():
+            step.flag(FOLLOWS_STATISTIC.format(name), follows)
+    return steps + [SummedOutStep(model, rv) for rv in last]
+
+
+def _steps(
+    model: pm.Model, offered: set[TensorVariable], compile_kwargs: Mapping[str, object]
+) -> Iterator[BlockedStep]:
+    """Yield steps until `offered` is empty. The caller removes what each one claims."""
+    for rv in model.observed_RVs:
+        if (factory := getattr(rv.owner.op, "factory", None)) and offered & set(rv.owner.inputs):
+            yield registry.find(factory).load("step")(model, offered, rv)
+    labels = [rv for rv in model.free_RVs if rv in offered and has_own_likelihood(model, rv)]
+    every = [Roles(model, z, offered) for z in labels]
+    atoms = {rv for roles in every for rv in roles.atoms}
+    for roles in every:
+        shared = [rv for rv in roles.parameters() if rv in offered - atoms]
+        yield OwnLikelihoodStep(roles, shared, compile_kwargs)
+    for (
+        rv
+    ) in model.free_RVs:  # A prior with nothing below it is a model of a table with no columns.
+        if rv in offered and isinstance(rv.owner.op, PartitionRV):
+            yield PartitionStep(model, offered, rv)
+        elif rv in offered and isinstance(rv.owner.op, FeaturesRV) and rv.owner.op.stands_alone:
+            yield FeaturePriorStep(model, offered, rv)
+    for rv in model.free_RVs:
+        if rv in offered and isinstance(rv.owner.op, LearnedRV):
+            # Something outside its block depends on it, so it needs the whole model's density.
+            yield pm.Slice([rv], model=model, compile_kwargs=compile_kwargs)
+        elif rv in offered:
+            raise ValueError(f"No Gibbs step can update {rv.name!r} as the model defines it.")

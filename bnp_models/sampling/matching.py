@@ -1,0 +1,103 @@
+"""Line a result up with the model that is to continue it, or refuse the pair."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+from bnp_models.bridge.graph import observed_values
+from bnp_models.inputs.text import shortened
+from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
+from bnp_models.posterior.result import Component, components
+from bnp_models.posterior.statistics import statistics
+
+
+def in_model_order(idata: xr.DataTree, model: pm.Model) -> xr.DataTree:
+    """Return the groups that a run makes, with each array laid out as the model has it."""
+    if not isinstance(model, pm.Model):
+        raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
+    names = [name for name in ("posterior", "observed_data", "constant_data") if name in idata]
+    groups = {name: idata[name].to_dataset() for name in names}
+    groups["posterior"], stats = samples_first(groups["posterior"]), statistics(idata)
+    for name, group in groups.items():
+        arrays = {key: _as_in_model(model, each) for key, each in group.data_vars.items()}
+        groups[name] = xr.Dataset(arrays, attrs=group.attrs)
+    kept = groups["posterior"].indexes
+    if stats and all(kept[dim].isin(stats[dim].values).all() for dim in ("chain", "draw")):
+        differing = [dim for dim in ("chain", "draw") if not kept[dim].equals(stats.indexes[dim])]
+        groups["sample_stats"] = samples_first(stats.sel({dim: kept[dim] for dim in differing}))
+    ordered = xr.DataTree.from_dict(groups)
+    ordered.attrs = dict(idata.attrs)
+    _check_same(model, ordered)
+    return ordered
+
+
+def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
+    name = str(array.name)
+    if name not in model.named_vars or model[name].ndim == 0 or name.endswith("bnp_format"):
+        return array
+    variable, axes = model[name], []
+    if len(own_dims(array)) != variable.ndim:
+        raise ValueError(f"{name!r} has shape {array.shape} in the result, but not in the model.")
+    for at, dim in enumerate(model.named_vars_to_dims.get(name, [None] * variable.ndim)):
+        dim = dim or f"{name}_dim_{at}"
+        labels = model.coords.get(dim) or range(array.sizes.get(dim, 0))
+        axes.append(Axis(dim, pd.Index(list(labels)) if len(labels) else None))
+    return arranged(array, axes)
+
+
+def last_point(idata: xr.DataTree, model: pm.Model, chain: int) -> dict[str, np.ndarray]:
+    """Return where a chain stopped."""
+    draw = idata["posterior"].to_dataset().isel(chain=chain, draw=-1)
+    point = {rv.name: draw[rv.name].values.astype(rv.dtype) for rv in model.free_RVs}
+    for part in components(idata):
+        if part.kind != "custom" and any("value" in dims for dims in part.record.dims.values()):
+            _renumber_tables(part, point)
+    return point
+
+
+def _renumber_tables(part: Component, point: dict[str, np.ndarray]) -> None:
+    """Number tables by first appearance, which sorting the rows undoes. Their values follow."""
+    names, order = part.spec["variables"], list[int]()
+    for labels in (each for each in point[names["z"]].T if each.any()):
+        appearing = pd.unique(labels).astype(int)
+        order += (len(order) + appearing).tolist()
+        labels[:] = np.argsort(appearing)[labels]
+    order += range(len(order), part.spec["slots"][-1])
+    for key, dims in part.record.dims.items():
+        for axis in (at for at, dim in enumerate(dims) if dim.endswith("value")):
+            point[names[key]] = point[names[key]].take(order, axis)
+
+
+def _check_same(model: pm.Model, idata: xr.DataTree) -> None:
+    """Refuse a model that cannot be the one that made the result."""
+    posterior = idata["posterior"]
+    observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
+    for rv in model.free_RVs:
+        if rv.name not in posterior.data_vars:
+            raise ValueError(f"The result has no draws of {rv.name!r}, so it cannot be continued.")
+        shape = posterior[rv.name].shape[2:]
+        if len(shape) != rv.ndim or any(
+            n not in (m, None) for n, m in zip(rv.type.shape, shape, strict=True)
+        ):
+            raise ValueError(f"{rv.name!r} has shape {shape} in the result, but not in the model.")
+    for rv in model.observed_RVs:
+        data = np.atleast_1d(observed_values(model, rv))
+        if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
+            raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
+    constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
+    for data in (each for each in model.data_vars if each.name in constants):
+        if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
+            raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
+    saved = {part.spec["name"]: part.spec for part in components(idata)}
+    for dim, labels in model.coords.items():
+        spec = json.loads(labels[0]) if dim.endswith("bnp_description") else {"name": None}
+        both: tuple[dict, dict] = spec, saved.get(spec["name"], spec)
+        ours, theirs = (each.get("fixed", {}) | {"size": each.get("size")} for each in both)
+        for key in (key for key in ours | theirs if ours.get(key) != theirs.get(key)):
+            here, there = (shortened(str(each.get(key, "learned")), 60) for each in (ours, theirs))
+            raise ValueError(
+                f"The model's settings are not the result's: {key} is {here}, not {there}."
+            )

@@ -1,0 +1,88 @@
+"""Record a run's draws, and keep what there is of them if it ends early."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from pymc.backends.base import BaseTrace, MultiTrace
+from pymc.sampling.parallel import Draw
+from pymc.util import drop_warning_stat
+from pytensor.compile.mode import Mode
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.graph import shapes_of
+from bnp_models.bridge.pymc_internals import SharedTrace, draws_written
+
+
+class Recorder(SharedTrace):
+    """The trace of `bnp_models.sample`."""
+
+    @classmethod
+    def of(
+        cls, model: pm.Model, stored: list[TensorVariable], mode: Mode | str | None, warmup: bool
+    ) -> Self:
+        """Return an empty trace of the `stored` variables."""
+        values = model.replace_rvs_by_values(stored)
+        function = model.compile_fn(
+            [pytensor.Out(value, borrow=True) for value in values],
+            inputs=[pytensor.In(value, borrow=True) for value in model.value_vars],
+            mode=mode,
+            point_fn=False,
+            on_unused_input="ignore",
+            trust_input=True,
+        )
+        dtypes = {each.name: np.dtype(each.dtype) for each in stored}
+        shapes = shapes_of(model, stored)
+        trace = cls(None, model, stored, fn=function, var_shapes=shapes, var_dtypes=dtypes)
+        trace.function, trace.keeps_warmup, trace.chains = function, warmup, []
+        return trace
+
+    def salvage(self, tune: int) -> xr.DataTree | None:
+        """Return the draws of a run that ``pm.sample`` did not finish, if it made any."""
+        chains, draws = most_draws([len(chain) - tune for chain in self.chains])
+        if not draws:
+            return None
+        trace = MultiTrace([self.chains[chain] for chain in chains])[tune : tune + draws]
+        idata = drop_warning_stat(pm.to_inference_data(trace, model=self.model))
+        idata["posterior"].attrs["tuning_steps"] = tune
+        return idata
+
+
+def most_draws(lengths: Sequence[int]) -> tuple[list[int], int]:
+    """Choose the chains and the common length that keep most draws."""
+    best = max(lengths, key=lambda n: n * sum(each >= n for each in lengths) * (n > 0), default=0)
+    return [chain for chain, n in enumerate(lengths) if n >= best], max(best, 0)
+
+
+def written_part(trace: "pm.backends.ZarrTrace", warmup: bool) -> xr.DataTree | None:
+    """Return the draws that have reached a Zarr store, which was filled in advance."""
+    chains, draws = most_draws(draws_written(trace))
+    if not draws:
+        return None
+    idata = drop_warning_stat(trace.to_inferencedata(save_warmup=warmup))
+    for name, group in list(idata.children.items()):
+        kept = {"chain": chains} | ({} if name.startswith("warmup") else {"draw": slice(draws)})
+        idata[name] = group.to_dataset().isel(kept, missing_dims="ignore")
+    return idata
+
+
+class Watcher:
+    """A callback for ``pm.sample`` that ends the run on request."""
+
+    def __init__(self, callback: Callable[..., None] | None) -> None:
+        self.callback, self.interrupted = callback, False
+        self.tune = 0  # The tuning draws that some chain has made.
+
+    def __call__(self, trace: BaseTrace, draw: Draw) -> None:
+        self.tune = max(self.tune, (draw.draw_idx + 1) * draw.tuning)
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if self.callback is not None:
+            self.callback(trace=trace, draw=draw)
+
+    def interrupt(self) -> None:
+        """End every chain at its next draw."""
+        self.interrupted = True

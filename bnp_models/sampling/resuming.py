@@ -1,0 +1,170 @@
+"""`resume`: more draws from where a result's chains stopped."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from pymc.sampling.mcmc import assign_step_methods
+
+from bnp_models.bridge.graph import as_values
+from bnp_models.errors import warn
+from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.inputs.table import quoted
+from bnp_models.posterior.result import components
+from bnp_models.sampling.matching import in_model_order, last_point
+from bnp_models.sampling.memory import require_memory
+from bnp_models.sampling.rebuild import rebuild
+from bnp_models.sampling.running import (
+    Step,
+    block_steps,
+    check_sampler,
+    compile_options,
+    our_steps,
+    run_steps,
+    stored_variables,
+)
+from bnp_models.sampling.sample import warn_of_convergence
+
+DRAWS_FOR_SCALES = 300
+
+
+def resume(
+    idata: xr.DataTree,
+    draws: int = 1000,
+    *,
+    model: pm.Model | None = None,
+    thin: int | None = None,
+    random_seed: int | None = None,
+    **kwargs: object,
+) -> xr.DataTree:
+    """Continue every chain of a result from its last draw, with no new tuning.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling, perhaps reopened from a file. It is not changed.
+    draws : int, default 1000
+        How many to add to each chain.
+    model : pymc.Model, optional
+        Needed only if you wrote some of it, such as a prior; a result does not store your code.
+    thin : int, optional
+        As in `sample`. Default: that of the first run.
+    random_seed : int, optional
+        The first run's seed may be used again. The new draws do not repeat its random numbers.
+    **kwargs
+        Passed to ``pm.sample``, such as ``cores`` or ``quiet``.
+
+    Returns
+    -------
+    xarray.DataTree
+        The old draws and the new. Groups computed from the old ones, such as ``log_likelihood``,
+        are left out.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> bnp.resume(idata, 500, random_seed=1, quiet=True).posterior.sizes["draw"]
+    1500
+    """
+    draws, parts = check_count("draws", draws), components(idata)
+    posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
+    for fixed in sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
+        raise TypeError(f"resume takes {fixed} from the result, so it cannot be set.")
+    if not {"chain", "draw"} <= set(posterior.sizes):
+        raise ValueError("The result needs both dimensions. Select with a list, as in chain=[0].")
+    settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
+    for part in (part for part in parts if part.kind != "custom" and part.has("z")):
+        part.require_all_rows("More draws")
+    if model is None:
+        model = rebuild(parts)
+        made = {*settings.get("variables", ()), *posterior.data_vars, *idata["observed_data"]}
+        if others := sorted(made - set(model.named_vars)):
+            raise ValueError(f"The model had your own {quoted(others)}. Pass it as model=.")
+        if not settings:
+            warn(
+                "pm.sample does not record a Potential. If you added one, pass model=.", UserWarning
+            )
+    idata, compiling = in_model_order(idata, model), compile_options(kwargs)
+    check_sampler(model, kwargs)
+    thin, chains = settings.get("thin", 1) if thin is None else thin, posterior.sizes["chain"]
+    names = [each.name for each in model.unobserved_RVs if each.name in posterior.data_vars]
+    stored = stored_variables(model, names)
+    require_memory(model, stored, chains, draws, 0, thin, posterior.sizes["draw"])
+    steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin, compile_kwargs=compiling)
+    for step in block_steps(steps):
+        step.resuming = True
+    more = run_steps(
+        model,
+        [*steps, *_tuned_nuts(model, idata, steps, compiling)],
+        steps,
+        draws=draws,
+        tune=0,
+        chains=chains,
+        var_names=names,
+        initvals=[last_point(idata, model, chain) for chain in range(chains)],
+        random_seed=None if random_seed is None else _fresh(random_seed, posterior.sizes["draw"]),
+        **kwargs,
+    )
+    joined = _join(idata, more)
+    if check:
+        warn_of_convergence(joined)
+    return joined
+
+
+def _fresh(seed: int, n_draws: int) -> np.random.Generator:
+    return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), n_draws])
+
+
+def _tuned_nuts(
+    model: pm.Model, idata: xr.DataTree, steps: list[Step], compiling: dict[str, Any]
+) -> list[Step]:
+    """Give NUTS the step size that it had, and the scales of the draws that it made."""
+    variables = assign_step_methods(model, steps)[1].get(pm.NUTS)
+    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    if not variables or "step_size" not in stats:
+        return []
+    chosen = dict(zip(model.value_vars, as_values(model), strict=True))
+    transform = pytensor.function(
+        model.free_RVs,
+        [chosen[v] for v in variables],
+        mode="FAST_COMPILE",
+        on_unused_input="ignore",
+    )
+    saved = [idata["posterior"].data_vars[rv.name].values for rv in model.free_RVs]
+    places = list(np.ndindex(saved[0].shape[:2]))
+    values = [
+        np.concatenate([np.ravel(v) for v in transform(*(each[at] for each in saved))])
+        for at in places[:: 1 + len(places) // DRAWS_FOR_SCALES]
+    ]
+    variances, size = np.var(values, axis=0), float(stats["step_size"].isel(draw=-1).min())
+    options = {
+        "is_cov": True,
+        "step_scale": size * len(variances) ** 0.25,
+        "adapt_step_size": False,
+        "compile_kwargs": compiling,
+    }
+    return [pm.NUTS(variables, scaling=np.where(variances, variances, 1), model=model, **options)]
+
+
+def _join(idata: xr.DataTree, more: xr.DataTree) -> xr.DataTree:
+    """Put the new draws after the old. An interrupted run may have lost some chains."""
+    groups = {
+        key: idata[key].to_dataset() for key in ("observed_data", "constant_data") if key in idata
+    }
+    if more["posterior"].sizes["chain"] != idata["posterior"].sizes["chain"]:
+        raise KeyboardInterrupt("Not every chain had begun. The result that you passed is intact.")
+    for key in {"posterior", "sample_stats"} & set(idata.children):
+        old, new = idata[key].to_dataset(), more[key].to_dataset()
+        shared = [
+            name for name in old.data_vars if name in new and old[name].dims == new[name].dims
+        ]
+        whole = xr.concat([old[shared], new[shared]], "draw", join="override")
+        groups[key] = whole.assign_coords(draw=np.arange(whole.sizes["draw"]))
+    joined = xr.DataTree.from_dict(groups)
+    joined.attrs = dict(idata.attrs)
+    return joined

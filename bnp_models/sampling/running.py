@@ -1,0 +1,199 @@
+"""Run ``pm.sample`` with given steps, so that no way of stopping it loses the draws."""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pymc as pm
+import xarray as xr
+from pymc.pytensorf import resolve_backend_compile_kwargs
+from pymc.sampling.mcmc import assign_step_methods
+from pymc.step_methods.compound import BlockedStep, CompoundStep, flatten_steps
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.traversal import applys_between
+from pytensor.tensor import TensorVariable
+
+from bnp_models import interrupts
+from bnp_models.bridge.block import BlockStep
+from bnp_models.bridge.counts import CountUsed
+from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.bridge.pymc_internals import NO_DRAWS
+from bnp_models.bridge.structure import StructureRV
+from bnp_models.bridge.workers import GUARD, choose_cores
+from bnp_models.errors import ConvergenceWarning, warn
+from bnp_models.inputs.arguments import check_choice, check_count
+from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.models.own.graph.claims import claimed
+from bnp_models.posterior.result import bare_spec, components
+from bnp_models.posterior.statistics import statistics
+from bnp_models.sampling.dispatch import is_ours
+from bnp_models.sampling.initvals import checked_initvals
+from bnp_models.sampling.recording import Recorder, Watcher, written_part
+
+type Step = BlockedStep | CompoundStep
+
+
+def compile_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Fold ``backend`` into ``compile_kwargs`` among the options of ``pm.sample``. Return them."""
+    found = resolve_backend_compile_kwargs(
+        options.pop("backend", None), options.get("compile_kwargs")
+    )
+    options["compile_kwargs"] = found
+    return found
+
+
+def stored_variables(model: pm.Model, var_names: Sequence[str] | None) -> list[TensorVariable]:
+    """Return what a run records. Prediction would silently redraw ours if they were left out."""
+    if var_names is None:
+        return model.unobserved_RVs
+    names = [var_names] if isinstance(var_names, str) else list(var_names)
+    for name in names:
+        check_choice("Each of var_names", name, [each.name for each in model.unobserved_RVs])
+    return [each for each in model.unobserved_RVs if each.name in names or is_ours(each)]
+
+
+def our_steps(model: pm.Model, given: Sequence[Step] = (), **options: Any) -> list[Step]:
+    """Return the Gibbs step for what the `given` steps leave to it, if they leave anything."""
+    taken = {value for step in given for value in step.vars}
+    ours = [rv for rv in model.free_RVs if is_ours(rv) and model.rvs_to_values[rv] not in taken]
+    ours += claimed(model, taken)
+    return [Gibbs(ours, model=model, **options)] if ours else []
+
+
+def block_steps(steps: Sequence[Step]) -> list[BlockStep]:
+    """Return our steps among these, looking inside compound ones."""
+    return [each for step in steps for each in flatten_steps(step) if isinstance(each, BlockStep)]
+
+
+def has_posterior(idata: object) -> bool:
+    """Tell a usual result from a bare trace."""
+    return isinstance(idata, xr.DataTree) and "posterior" in idata.children
+
+
+def check_sampler(model: pm.Model, options: Mapping[str, Any]) -> None:
+    """Refuse another package's NUTS, before anything is compiled."""
+    ours = [rv.name for rv in model.free_RVs if is_ours(rv)]
+    if ours and (sampler := options.get("nuts_sampler")) not in (None, "pymc"):
+        raise ValueError(
+            f"nuts_sampler={sampler!r} would take over the whole model, and it cannot sample "
+            f"{ours[0]!r}, which needs the Gibbs step. Leave it out: the Gibbs step is compiled "
+            "already, and PyMC's own NUTS runs beside it where that is needed."
+        )
+
+
+def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: Any) -> xr.DataTree:
+    """Run ``pm.sample``, mark the result, and give the warnings of the steps that we `made`."""
+    options |= {"model": model, "step": steps, "compute_convergence_checks": False}
+    if options.get("nuts_sampler") not in (None, "pymc"):  # The model has nothing of ours.
+        return pm.sample(**options)
+    for step in block_steps(made):
+        step.log_warnings = False  # They come once, below, and not once per chain.
+    _drop_unused_nuts_options(model, steps, options)
+    if options.get("initvals") is not None:
+        options["initvals"] = checked_initvals(model, options["initvals"])
+    cores = None if options.get("cores") is None else check_count("cores", options["cores"])
+    options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
+    stored = stored_variables(model, options.get("var_names"))
+    if options.get("var_names") is not None:
+        options["var_names"] = [each.name for each in stored]
+    transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
+    if options.get("trace") is None and not transformed:
+        options["trace"] = _recorder(model, stored, options)
+    idata = _to_the_end(options)
+    if has_posterior(idata):
+        idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
+        idata["sample_stats"] = statistics(idata)
+        describe_bare_priors(model, idata)
+        for problem in _step_problems(idata, block_steps(steps), block_steps(made)):
+            warn(str(problem), type(problem))
+    return idata
+
+
+def _drop_unused_nuts_options(model: pm.Model, steps: list[Step], options: dict[str, Any]) -> None:
+    """Users pass ``target_accept`` by habit, and PyMC refuses it unless it makes a NUTS step."""
+    given = sorted(options.keys() & {"target_accept", "nuts"})
+    if not given or pm.NUTS in assign_step_methods(model, steps)[1]:
+        return
+    if any(isinstance(each, pm.NUTS) for step in steps for each in flatten_steps(step)):
+        warn(f"{given[0]} has no effect on a NUTS step that is made or tuned already.", UserWarning)
+    for key in given:
+        del options[key]
+
+
+def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, Any]) -> Recorder:
+    # To compile a function that only copies and counts takes seconds, and gains nothing.
+    computed = {node.op for node in applys_between(model.free_RVs, stored)}
+    plain = all(isinstance(op, CountUsed | ViewOp) for op in computed)
+    plain &= not any(model.rvs_to_transforms[rv] for rv in model.free_RVs)
+    mode = "FAST_COMPILE" if plain else options["compile_kwargs"].get("mode")
+    watched = options.get("callback") is not None
+    return Recorder.of(
+        model, stored, mode, watched or not options.get("discard_tuned_samples", True)
+    )
+
+
+def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
+    """Return all the draws, or with a warning those that were made before the run was stopped."""
+    watcher, trace = Watcher(options.pop("callback", None)), options.get("trace")
+    idata, cause = None, "Interrupted"
+    failure: BaseException = KeyboardInterrupt(
+        "Stopped while tuning, so there are no draws to keep."
+    )
+    with interrupts.at_a_safe_point(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        if (
+            alone := min(options["cores"], options["chains"]) == 1
+        ):  # PyMC would go on to the next chain.
+            stack.enter_context(interrupts.first_one_calls(watcher.interrupt))
+        try:
+            idata = pm.sample(callback=watcher, **options)
+        except KeyboardInterrupt:
+            pass
+        except (EOFError, ConnectionError):  # The pipe to a worker has closed.
+            if alone:
+                raise
+            cause = "A worker process was killed"
+            advice = "It may have run out of memory." if watcher.tune else GUARD
+            failure = ChildProcessError(f"{cause} before any draw was kept. {advice}")
+        except ValueError as error:
+            if NO_DRAWS not in str(error):
+                raise
+        if isinstance(trace, pm.backends.ZarrTrace) and (idata is None or has_posterior(idata)):
+            idata = written_part(trace, not options.get("discard_tuned_samples", True))
+        elif idata is None and isinstance(trace, Recorder):
+            idata = trace.salvage(watcher.tune)
+    if idata is None:
+        raise failure
+    if has_posterior(idata):
+        chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
+        if chains * draws < options["chains"] * options.get("draws", 1000):
+            warn(f"{cause}. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
+    return idata
+
+
+def _step_problems(
+    idata: xr.DataTree, steps: list[BlockStep], silenced: list[BlockStep]
+) -> list[Warning]:
+    if not silenced:
+        return []
+    reached = statistics(idata)["cap_reached"].values.reshape(-1, len(steps))
+    tune = idata["posterior"].attrs["tuning_steps"]
+    return [
+        problem
+        for step, caps in zip(steps, reached.T, strict=True)
+        if step in silenced
+        for problem in step.problems(tune, caps)
+    ]
+
+
+def describe_bare_priors(model: pm.Model, idata: xr.DataTree) -> None:
+    """Record each hand-written CRP, IBP or sparse product as a component, as factories do."""
+    described = {part.spec["variables"]["z"] for part in components(idata)}
+    constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
+    for rv in model.free_RVs:
+        if isinstance(rv.owner.op, StructureRV) and rv.name not in described:
+            spec = bare_spec(rv.name) | {"sparse": rv.owner.op.many_valued}
+            spec["slots"] = [rv.owner.op.slots]  # Arrays of this length may follow the labels.
+            coords = [(f"{rv.name}_bnp_description", [json.dumps(spec)])]
+            constants[f"{rv.name}::{FORMAT_VARIABLE}"] = xr.DataArray([FORMAT_VERSION], coords)
+            idata["constant_data"] = constants

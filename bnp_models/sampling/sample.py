@@ -1,0 +1,122 @@
+"""`sample`: PyMC's sampler, with closing checks that ignore labels."""
+
+import json
+from typing import Any
+
+import pymc as pm
+import xarray as xr
+
+from bnp_models import interrupts
+from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.diagnostics.convergence import convergence_problems, summary_of
+from bnp_models.diagnostics.quantities import label_free, spaced_elements
+from bnp_models.errors import ConvergenceWarning, warn
+from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.sampling.memory import require_memory
+from bnp_models.sampling.running import (
+    check_sampler,
+    compile_options,
+    has_posterior,
+    our_steps,
+    run_steps,
+    stored_variables,
+)
+
+
+def sample(
+    model: pm.Model | None = None,
+    *,
+    chains: int = 4,
+    thin: int = 1,
+    sweeps: int | None = None,
+    start: str = "default",
+    **kwargs: Any,
+) -> xr.DataTree:
+    """Draw from a model's posterior.
+
+    This is ``pm.sample`` with different closing checks. PyMC computes R-hat on raw labels, which
+    is slow and raises false alarms; here the checks are those of `summary`.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        Default: the model in context.
+    chains : int, default 4
+        The number of chains.
+    thin : int, default 1
+        Do this many times the work for each draw, in tuning too. It raises the effective sample
+        size and costs no memory.
+    sweeps : int, optional
+        Sweeps of the Gibbs step per draw, before `thin`. Default: more for smaller data.
+    start : {"default", "mad-bayes"}
+        With "mad-bayes", a mixture's chains start from `DPMeans` and an IBP's from `BPMeans`, so
+        less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
+    **kwargs
+        Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
+        The variables of the Gibbs step are stored whatever ``var_names`` says. NUTS's options,
+        such as ``target_accept``, apply if some variable needs NUTS.
+
+    Returns
+    -------
+    xarray.DataTree
+        What ``pm.sample`` returns. It is self-contained: save it with ``to_netcdf``.
+
+    Raises
+    ------
+    MemoryError
+        Before sampling, if the draws would not fit. It says what to change.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If R-hat is above 1.01, the effective sample size is low, or chains disagree. Also if
+        Ctrl-C, SIGTERM or the death of a worker ended the run, and only some draws are returned.
+    CapWarning
+        If the storage for clusters or features ran out.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> idata.posterior["z"].shape
+    (4, 1000, 272)
+    """
+    if not isinstance(model, pm.Model | None):
+        raise TypeError(
+            f"sample takes a model, such as bnp.dp_mixture(data), not {type(model).__name__}."
+        )
+    model = pm.modelcontext(model)
+    check_sampler(model, kwargs)
+    if kwargs.get("trace") is None:
+        draws = check_count("draws", kwargs.get("draws", 1000))
+        tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)
+        stored = stored_variables(model, kwargs.get("var_names"))
+        require_memory(
+            model, stored, check_count("chains", chains), draws, tune, check_count("thin", thin)
+        )
+    check = kwargs.pop("compute_convergence_checks", True)
+    given = kwargs.pop("step", None) or []
+    steps = list(given) if isinstance(given, list | tuple) else [given]
+    options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
+    made = our_steps(model, steps, **{"compile_kwargs": compile_options(kwargs)} | options)
+    idata = run_steps(model, [*steps, *made], made, chains=chains, **kwargs)
+    if has_posterior(idata):
+        settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}
+        settings["variables"] = list(model.named_vars)
+        idata["posterior"].attrs[SETTINGS_ATTRIBUTE] = json.dumps(settings)
+        if check:
+            warn_of_convergence(idata)
+    return idata
+
+
+def warn_of_convergence(idata: xr.DataTree) -> None:
+    """Give the warnings that the label-free summary calls for."""
+    try:
+        with interrupts.at_a_safe_point(KeyboardInterrupt):
+            problems = convergence_problems(idata, summary_of(spaced_elements(label_free(idata))))
+    except (ValueError, MemoryError, KeyboardInterrupt) as error:  # The draws matter more.
+        reason = str(error) or "it was interrupted."
+        problems = [ConvergenceWarning(f"Convergence could not be checked: {reason}")]
+    for problem in problems:
+        warn(str(problem), type(problem))

@@ -1,1 +1,0 @@
-"""What runs the sampler again: calibration, and continuing a result."""

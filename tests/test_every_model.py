@@ -1,0 +1,68 @@
+"""One life cycle for every record in the registry, so a new model is tested with no new line."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from pitfalls.subjects import LINKS, SHORT_SEARCH, TRUTH, X, fit, grouping
+from typer.testing import CliRunner
+
+import bnp_models as bnp
+from bnp_models import registry
+from bnp_models.cli import app
+from bnp_models.report import page
+
+pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH, "ignore::bnp_models.ConvergenceWarning")
+EVERY = pytest.mark.parametrize("record", registry.models().values(), ids=registry.models())
+
+
+@EVERY
+def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
+    model = getattr(bnp, record.name)(LINKS if record.reads_edges else X, name="part")
+    assert isinstance(model["part::z"].owner.op, record.load("prior"))
+    fit(model, chains=2).to_netcdf(tmp_path / "saved.nc")
+    idata = xr.load_datatree(tmp_path / "saved.nc")
+
+    assert np.isfinite(bnp.summary(idata)["mean"]).all()
+    find = bnp.partition if idata.posterior["part::z"].ndim == 3 else bnp.features
+    assert grouping(find(idata)) == grouping(TRUTH)
+    rates = [each for name, each in idata.sample_stats.data_vars.items() if "acceptance" in name]
+    assert all(0 <= each.fillna(0).min() <= each.fillna(0).max() <= 1 for each in rates)
+    assert any(each.notnull().any() for each in rates)
+
+    if record.predictive is None:
+        with pytest.raises(ValueError, match=record.instead_of_queries[:20]):
+            bnp.score(idata)
+    else:
+        near, far = bnp.score(idata, [X[0], X[0] + 30]).values
+        assert near > far
+        assert bnp.impute(idata, [[X[0, 0], np.nan]]).iloc[0, 1] == pytest.approx(0, abs=2)
+        assert bnp.predict(idata, bnp.simulate(idata, 3, random_seed=1)).sizes["row"] == 3
+
+    longer = bnp.resume(idata, 10, random_seed=1, cores=1, quiet=True)
+    xr.testing.assert_equal(longer.posterior.isel(draw=slice(20)).dataset, idata.posterior.dataset)
+    assert longer.posterior.sizes["draw"] == 30
+
+    findings = record.load("report")(longer)
+    html = page.render(findings, record.title, {}, [])
+    assert findings.headline in html
+    assert html.count("<img") == len(findings.pictures)
+
+
+@pytest.mark.thorough
+@EVERY
+def test_the_command_offers_it(record, tmp_path):
+    edges = pd.DataFrame(np.argwhere(np.triu(LINKS)) + 100, columns=["source", "target"])
+    table = edges if record.reads_edges else pd.DataFrame(X, columns=["a", "b"])
+    table.to_csv(tmp_path / "in.csv", index=False)
+    options = f"--model {record.command} --draws 10 --tune 50 --chains 1 --seed 1 --cap 8".split()
+    done = CliRunner().invoke(
+        app, ["fit", str(tmp_path / "in.csv"), "--out", str(tmp_path), *options]
+    )
+    assert done.exit_code == 0, done.output
+    assert len(pd.read_csv(tmp_path / "labels.csv")) == len(TRUTH)
+
+
+def test_a_result_of_an_unknown_model_says_so():
+    with pytest.raises(ValueError, match=r"no model 'later_model'.*Upgrade"):
+        registry.find("later_model")
