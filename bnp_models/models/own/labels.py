@@ -30,15 +30,13 @@ REFACTOR_EVERY = 15  # Rounds of the search.
 class Labels:
     """The labels of one variable. Each method is described in `Prior`."""
 
+    op: StructureRV
     n_labels: int
     ordered: bool
     discount: float
     grid: tuple[int, int]  # The numbers of features, and of atoms in each.
     atom_axes: list[int]  # The lengths that a variable needs, to hold those atoms.
     cap: str | None  # The argument that sets `n_labels`.
-
-    def __init__(self, op: StructureRV) -> None:
-        self.op = op
 
     def weights(self, z: np.ndarray, f: int, visit: float = 1.0) -> np.ndarray:
         raise NotImplementedError
