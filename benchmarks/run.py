@@ -14,8 +14,8 @@ SECTIONS = {
     "peers": "mixture_speed linear_speed views_speed own_likelihood_speed mad_bayes_speed",
     "first-fit": "first_fit",
     "scale": "ten_times large linear_scale mad_bayes_scale",
-    "accuracy": "mixture_recovery limit linear_recovery linear_real views_recovery network "
-    "imputation loo calibration own_likelihood generated long_tests",
+    "accuracy": "real_tables mixture_recovery limit linear_recovery linear_real views_recovery "
+    "network imputation loo calibration own_likelihood generated long_tests",
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ from .families import GammaPoisson as GammaPoisson
 from .families import NormalInverseGamma as NormalInverseGamma
 from .families import NormalInverseWishart as NormalInverseWishart
 from .families import NormalKnownVariance as NormalKnownVariance
+from .families import OrderedDirichlet as OrderedDirichlet
+from .families import PooledStudentT as PooledStudentT
 from .inputs.files import read_table as read_table
 from .inputs.table import column_types as column_types
 from .mad_bayes import BPMeans as BPMeans

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 from reference import mixtures as ref
+from reference import pooled
 from reference.compare import assert_frequencies
 from reference.views import partition_of
 
 import bnp_models as bnp
+from bnp_models.families.hyperpriors import typical
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.bases import read_with_bases
 
@@ -72,6 +74,12 @@ CASES = {
         _columns(lambda concentration: ref.polya([concentration] * 3)),
         ("concentration", 1.0, 1.0),
     ),
+    "ordinal": Case(
+        np.array([[0, 2], [0, 1], [1, NAN], [2, 0]]),
+        bnp.OrderedDirichlet(4, 1.3, [1, 3, 2] * 2),
+        _columns(pooled.ordinal),
+        ("concentration", 10.0, 1.0),
+    ),
     "poisson": Case(
         COUNTS, bnp.GammaPoisson(1.5, 0.4), _columns(ref.poisson), ("rate", 1 / 3, 1.0)
     ),
@@ -94,7 +102,8 @@ def learned_case(name):
     """Return data, and a base that leaves exactly one number to its default prior."""
     case = CASES[name]
     x = case.x if case.base.joint else case.x[:, :1]
-    return x, dataclasses.replace(case.base, **{case.learned[0]: None})
+    one_column = {"shares": case.base.shares[:3]} if name == "ordinal" else {}
+    return x, dataclasses.replace(case.base, **{case.learned[0]: None}, **one_column)
 
 
 def likelihood_of(x, base, types=None):
@@ -104,8 +113,9 @@ def likelihood_of(x, base, types=None):
     for group, hypers in bases:
         for name, value in hypers.items():
             if isinstance(value, tuple):
-                priors[group.hyper_name(name)], value = value, value.median
+                priors[group.hyper_name(name)], value = value, typical(value)
             likelihood.set(group.hyper_name(name), value)
+    likelihood.renew_cells()
     return likelihood, priors
 
 

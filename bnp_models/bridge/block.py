@@ -102,7 +102,9 @@ class BlockStep(PlainStep):
         """Set how many times each move runs between two stored draws, and where chains start."""
         self.fast_start = check_choice("start", start, ("default", "mad-bayes")) == "mad-bayes"
         if self.fast_start and not self.has_fast_start:
-            raise ValueError("start='mad-bayes' is for dp_mixture and ibp_linear_gaussian.")
+            raise ValueError(
+                "start='mad-bayes' is for dp_mixture, mfm_mixture and ibp_linear_gaussian."
+            )
         chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
         self.thin = check_count("thin", thin)
         self.sweeps = chosen * self.thin

@@ -16,6 +16,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
 from bnp_models.bridge.learned import learned
+from bnp_models.bridge.recipes import SummedOutRV
 from bnp_models.bridge.structure import as_float
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_array, is_symbolic
@@ -58,13 +59,21 @@ class Builder:
         name = self.model.name_for(self._prefix + "_").removesuffix("_").removesuffix("::")
         self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
         self.variables: dict[str, TensorVariable] = {}
+        self.aliases: dict[str, str] = {}  # The names of variables that are not their keys.
         self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
         self.spec["user_priors"] = []
 
+    def dim_name(self, name: str) -> str:
+        """Return a dimension's full name."""
+        return self._dim_prefix + name
+
+    def _name(self, key: str) -> str:
+        return self._prefix + self.aliases.get(key, key)
+
     def dim(self, name: str, labels: Iterable[Hashable]) -> str:
         """Add a dimension and return its full name."""
-        self.model.add_coord(self._dim_prefix + name, labels)
-        return self._dim_prefix + name
+        self.model.add_coord(self.dim_name(name), labels)
+        return self.dim_name(name)
 
     def observe(self, rv: TensorVariable, dims: Sequence[str], data: np.ndarray) -> None:
         """Register the likelihood as "y", marked so that the dispatcher can find its step."""
@@ -81,7 +90,7 @@ class Builder:
     ) -> TensorVariable:
         """Register an unregistered variable, with no transform."""
         self.variables[key] = self.model.register_rv(
-            rv, self._prefix + key, observed=observed, dims=tuple(dims), default_transform=None
+            rv, self._name(key), observed=observed, dims=tuple(dims), default_transform=None
         )
         return self.variables[key]
 
@@ -89,19 +98,30 @@ class Builder:
         self, key: str, expression: TensorVariable, dims: Sequence[str] = ()
     ) -> TensorVariable:
         """Record an expression in the trace."""
-        name = self._prefix + key
+        name = self._name(key)
         self.variables[key] = pm.Deterministic(name, expression, self.model, dims=tuple(dims))
         return self.variables[key]
 
+    def summarise(self, key: str, value: TensorVariable, dims: Sequence[str] = ()) -> None:
+        """Record a quantity that follows from the others, and give it a row in summaries."""
+        (self.add if isinstance(value.owner.op, SummedOutRV) else self.deterministic)(
+            key, value, dims
+        )
+        self.spec["hypers"].append(key)
+
     def hyper(
-        self, key: str, value: TensorVariable, dims: Mapping[str, int] | None = None
+        self,
+        key: str,
+        value: TensorVariable,
+        dims: Mapping[str, int] | None = None,
+        summarised: bool = True,
     ) -> TensorVariable:
         """Return a hyperparameter's tensor, from a number, a default prior or a user's prior."""
         dims = dims or {}
         if not (is_symbolic(value) or isinstance(value, Hyperprior)):
             self.spec["fixed"][key] = np.asarray(value, float).tolist()
             return as_float(value)
-        self.spec["hypers"].append(key)
+        self.spec["hypers"] += [key] * summarised
         if isinstance(value, Hyperprior):
             return self.add(key, learned(value, tuple(dims.values())), list(dims))
         self.spec["user_priors"].append(key)

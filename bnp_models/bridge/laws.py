@@ -14,6 +14,7 @@ from pymc.distributions.distribution import support_point
 from pytensor.tensor import TensorVariable
 
 from bnp_models.families.family import TINY, Law
+from bnp_models.families.warps import Warp
 
 
 def summed(law: Law) -> Law:
@@ -56,21 +57,103 @@ def _half_log_det(factor: TensorVariable) -> TensorVariable:
     return pt.log(pt.diagonal(factor, axis1=-2, axis2=-1)).sum(-1)
 
 
+def _measure(
+    value: TensorVariable, mean: TensorVariable, scale: TensorVariable
+) -> tuple[TensorVariable, TensorVariable, TensorVariable]:
+    """Return the observed cells' squared distance, their number, and half their scale's log det."""
+    seen = ~pt.isnan(value)
+    # Give each missing cell unit variance, no correlation and no residual.
+    both = seen[:, :, None] & seen[:, None, :]
+    factor = pt.linalg.cholesky(pt.where(both, scale, pt.eye(value.shape[-1])))
+    residual = pt.where(seen, pt.where(seen, value, 0.0) - mean, 0.0)
+    white = pt.linalg.solve_triangular(factor, residual, lower=True, b_ndim=1)
+    return (white**2).sum(-1), seen.sum(-1).astype("float64"), _half_log_det(factor)
+
+
+def _noise(mean: TensorVariable, scale: TensorVariable) -> TensorVariable:
+    return (pt.linalg.cholesky(scale) * pm.Normal.dist(pt.zeros_like(mean), 1.0)[:, None]).sum(-1)
+
+
 def mv_normal(mean: TensorVariable, covariance: TensorVariable) -> Law:
     """Return the multivariate normal. Missing cells are integrated out."""
 
     def logp(value: TensorVariable) -> TensorVariable:
-        seen = ~pt.isnan(value)
-        # Give each missing cell unit variance, no correlation and no residual.
-        both = seen[:, :, None] & seen[:, None, :]
-        factor = pt.linalg.cholesky(pt.where(both, covariance, pt.eye(value.shape[-1])))
-        residual = pt.where(seen, pt.where(seen, value, 0.0) - mean, 0.0)
-        white = pt.linalg.solve_triangular(factor, residual, lower=True, b_ndim=1)
-        constant = 0.5 * np.log(2 * np.pi) * seen.sum(-1)
-        return (-0.5 * (white**2).sum(-1) - _half_log_det(factor) - constant)[:, None]
+        distance, n_seen, half_log_det = _measure(value, mean, covariance)
+        return (-0.5 * (distance + np.log(2 * np.pi) * n_seen) - half_log_det)[:, None]
 
-    noise = pm.Normal.dist(pt.zeros_like(mean), 1.0)
-    return Law(mean + (pt.linalg.cholesky(covariance) * noise[:, None, :]).sum(-1), logp, mean)
+    return Law(mean + _noise(mean, covariance), logp, mean)
+
+
+def mv_student(mean: TensorVariable, scale: TensorVariable, df: TensorVariable) -> Law:
+    """Return the multivariate t, or the normal if `df` is infinite. Missing cells are skipped."""
+    normal = pt.isinf(df)
+    half = pt.where(normal, 1.0, df) / 2
+
+    def logp(value: TensorVariable) -> TensorVariable:
+        distance, n_seen, half_log_det = _measure(value, mean, scale)
+        constant = pt.gammaln(half + n_seen / 2) - pt.gammaln(half) - n_seen / 2 * pt.log(half)
+        kernel = constant - (half + n_seen / 2) * pt.log1p(distance / 2 / half)
+        rest = np.log(2 * np.pi) * n_seen / 2 + half_log_det
+        return (pt.where(normal, -distance / 2, kernel) - rest)[:, None]
+
+    weight = pt.where(normal, 1.0, pt.maximum(pm.Gamma.dist(half, half), TINY))
+    return Law(mean + _noise(mean, scale) / pt.sqrt(weight)[:, None], logp, mean)
+
+
+def unpacked(packed: TensorVariable, spread: TensorVariable) -> TensorVariable:
+    """Return L L', from the lower half of L with each line in units of its `spread`."""
+    lines = np.arange(spread.type.shape[-1])
+    at = lines[:, None] * (lines[:, None] + 1) // 2 + np.minimum(lines, lines[:, None])
+    factor = packed.astype("float64")[:, at] * np.tri(len(lines)) * spread[:, :, None]
+    return factor @ factor.mT
+
+
+def packed_factor(law: Law, size: int) -> Law:
+    """Return the law of the lower half of a covariance's Cholesky factor."""
+    i, j = np.tril_indices(size)
+
+    def logp(value: TensorVariable) -> TensorVariable:
+        pivots = value.astype("float64")[:, np.flatnonzero(i == j)]
+        log_jacobian = size * np.log(2) + pt.log(pivots) @ np.arange(size, 0.0, -1)
+        return law.logp(unpacked(value, pt.ones((1, size)))) + log_jacobian[:, None]
+
+    draw, typical = (pt.linalg.cholesky(each)[:, i, j] for each in (law.draw, law.typical))
+    return Law(draw, logp, typical)
+
+
+def unwarped(law: Law, warp: Warp) -> Law:
+    """Return the law of cells whose transform has this law. ``families/warps.py`` defines it."""
+    bend, centre, spread = warp.bend, warp.centre, warp.spread
+    bounded, capped = ~pt.isinf(warp.low), ~pt.isinf(warp.high)
+    # Branches that are not taken get finite stand-ins, or they would spoil the gradient.
+    low, high = pt.where(bounded, warp.low, centre - spread), pt.where(capped, warp.high, centre)
+    r, s = (bend - 1) / (bend + 1), bend * spread
+
+    def with_slope(x: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+        a, b = (x - low) / s, pt.where(capped, (high - x) / s, 700.0)
+        below, above = (-pt.expm1(-pt.maximum(each, 1e-150)) for each in (a, b))
+        return a + pt.log(below / above), 1 / below + 1 / above - 1
+
+    at_centre, slope = with_slope(centre)
+
+    def logp(value: TensorVariable) -> TensorVariable:
+        missing = pt.isnan(value)
+        x = pt.where(missing, centre, value)  # The slope is one there.
+        t, (g, own) = (x - centre) / spread, with_slope(pt.where(bounded, x, centre))
+        root = pt.sqrt(1 + t**2)
+        y = pt.where(bounded, centre + (g - at_centre) * s / slope, x - r * spread * (root - 1))
+        log_slope = pt.log(pt.where(bounded, own / slope, 1 - r * t / root))
+        log_slope = pt.where((x < warp.low) | (x > warp.high), -np.inf, log_slope)
+        terms = law.logp(pt.where(missing, np.nan, y))
+        return terms + (log_slope.sum(-1, keepdims=True) if terms.broadcastable[-1] else log_slope)
+
+    def inverse(y: TensorVariable) -> TensorVariable:
+        v, g = (y - centre) / spread - r, at_centre + (y - centre) * slope / s
+        skewed = centre + spread * (v + r * pt.sqrt(v**2 + 1 - r**2)) / (1 - r**2)
+        inside = low + s * (pt.softplus(g) - pt.softplus(g - (warp.high - low) / s))
+        return pt.where(bounded, pt.minimum(inside, warp.high), skewed)
+
+    return Law(inverse(law.draw), logp, inverse(law.typical))
 
 
 def inverse_wishart(dof: TensorVariable, scale: TensorVariable) -> Law:
@@ -100,32 +183,65 @@ def _column_of_level(n_levels: Sequence[int]) -> np.ndarray:
     return np.repeat(np.arange(len(n_levels)), n_levels)
 
 
+def _dirichlet_terms(
+    weights: TensorVariable, value: TensorVariable, member: np.ndarray
+) -> TensorVariable:
+    terms = ((weights - 1) * pt.log(value) - pt.gammaln(weights)) @ member
+    return terms + pt.gammaln(weights @ member)
+
+
+def _dirichlet_draws(weights: TensorVariable, member: np.ndarray) -> TensorVariable:
+    gammas = pt.maximum(pm.Gamma.dist(weights, 1.0), TINY)
+    return gammas / (gammas @ member)[:, member.argmax(1)]
+
+
 def dirichlets(concentration: TensorVariable, n_levels: Sequence[int]) -> Law:
     """Return one symmetric Dirichlet per column, with the columns' levels laid end to end."""
-    column, sizes = _column_of_level(n_levels), np.array(n_levels, float)
-    weights = concentration[:, column]
+    column = _column_of_level(n_levels)
+    weights, member = concentration[:, column], np.eye(len(n_levels))[column]
+    return Law(
+        _dirichlet_draws(weights, member),
+        lambda value: _dirichlet_terms(weights, value, member),
+        pt.ones_like(weights) / member.sum(0)[column],
+    )
+
+
+def tilted_dirichlets(
+    concentration: TensorVariable,
+    shares: TensorVariable,
+    tilts: TensorVariable,
+    chances: np.ndarray,
+    n_levels: Sequence[int],
+) -> Law:
+    """Return the mixtures of ``families/ordered_dirichlet.py``. `tilts` has one more axis first."""
+    column = _column_of_level(n_levels)
+    member = np.eye(len(n_levels))[column]
+    shares = shares / (shares @ member)[:, column]
+    ranks = np.sqrt(12) * (pt.cumsum(shares, axis=-1) - column - shares / 2 - 0.5)
+    expected = shares * pt.exp(tilts[..., column] * ranks)
+    weights = expected * (concentration / (expected @ member))[..., column]
 
     def logp(value: TensorVariable) -> TensorVariable:
-        constant = pt.gammaln(concentration * sizes) - sizes * pt.gammaln(concentration)
-        return constant + ((weights - 1) * pt.log(value)) @ np.eye(len(sizes))[column]
+        terms = _dirichlet_terms(weights, value, member) + np.log(chances)[:, None, None]
+        return pt.logsumexp(terms, axis=0)
 
-    gammas = pt.maximum(pm.Gamma.dist(weights, 1.0), TINY)
-    totals = gammas @ np.eye(len(sizes))[column]
-    return Law(gammas / totals[:, column], logp, pt.ones_like(weights) / sizes[column])
+    uniform = pm.Uniform.dist(pt.zeros_like(concentration), 1.0)[:, column]
+    ends = np.cumsum(chances)[:, None, None]
+    chosen = (weights * ((uniform < ends) & (uniform >= ends - chances[:, None, None]))).sum(0)
+    return Law(_dirichlet_draws(chosen, member), logp, shares)
 
 
-def categoricals(frequencies: TensorVariable, n_levels: Sequence[int]) -> Law:
-    """Return one categorical per column, from frequencies laid out as in `dirichlets`."""
-    column, sizes = _column_of_level(n_levels), np.array(n_levels)
-    starts = np.cumsum(sizes) - sizes
+def categoricals(frequencies: TensorVariable, levels: Sequence[np.ndarray]) -> Law:
+    """Return one categorical per column on its `levels`, from frequencies as in `dirichlets`."""
+    sizes, cells = np.array([len(each) for each in levels]), pt.constant(np.concatenate(levels))
+    column, starts = _column_of_level(sizes.tolist()), np.cumsum(sizes) - sizes
 
     def logp(value: TensorVariable) -> TensorVariable:
-        level = pt.clip(value, 0, sizes - 1).astype("int64")
-        density = pt.log(frequencies[pt.arange(value.shape[0])[:, None], starts + level])
-        return pt.where(pt.eq(level, value), density, -np.inf)
+        own = pt.eq(value[:, column], cells) * frequencies
+        return pt.log(own @ np.eye(len(sizes))[column] + pt.isnan(value))
 
     # Column j's levels cut the interval from j to j + 1.
     uniform = pm.Uniform.dist(pt.zeros_like(frequencies[:, starts]), 1.0)
     passed = pt.cumsum(frequencies, axis=-1) - column < uniform[:, column]
-    draw = pt.minimum(passed.astype("float64") @ np.eye(len(sizes))[column], sizes - 1.0)
-    return Law(draw, _over_observed(logp), pt.zeros_like(uniform))
+    level = pt.minimum(passed.astype("float64") @ np.eye(len(sizes))[column], sizes - 1.0)
+    return Law(cells[starts + level.astype("int64")], logp, cells[starts] + pt.zeros_like(uniform))

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from scipy.special import ndtr
+from scipy.special import gammaincc, multigammaln, ndtr
 
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.families.family import Law
@@ -15,8 +15,12 @@ from bnp_models.families.hyperpriors import (
     GammaPrior,
     Hyperprior,
     LogNormalPrior,
+    PowerPrior,
     RootInverseGammaPrior,
+    WishartPrior,
 )
+
+TRIES = 100
 
 
 class LearnedRV(RecipeRV):
@@ -41,10 +45,24 @@ class LearnedRootInverseGammaRV(LearnedRV):
     _print_name = ("RootInverseGamma", "\\operatorname{RootInverseGamma}")
 
 
+class LearnedPowerRV(LearnedRV):
+    """One with a scaled beta prior."""
+
+    _print_name = ("ScaledBeta", "\\operatorname{ScaledBeta}")
+
+
+class LearnedWishartRV(LearnedRV):
+    """A matrix with a Wishart prior."""
+
+    _print_name = ("Wishart", "\\operatorname{Wishart}")
+
+
 _OPS: dict[type, type[LearnedRV]] = {
     GammaPrior: LearnedGammaRV,
     LogNormalPrior: LearnedLogNormalRV,
     RootInverseGammaPrior: LearnedRootInverseGammaRV,
+    PowerPrior: LearnedPowerRV,
+    WishartPrior: LearnedWishartRV,
 }
 
 
@@ -55,10 +73,15 @@ class Recipe(NamedTuple):
 
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law."""
+        if isinstance(self.prior, WishartPrior):
+            return _wishart(inputs["a"], self.prior)
         a, b = inputs["a"], inputs["b"]
         if isinstance(self.prior, GammaPrior):
             rv = pm.Gamma.dist(a, b)
             return Law(rv, lambda value: pm.logp(rv, value).sum(), a / b)
+        if isinstance(self.prior, PowerPrior):
+            rv = pm.Beta.dist(a, 1.0)
+            return Law(b * rv, lambda value: (pm.logp(rv, value / b) - pt.log(b)).sum(), b / 2)
         if isinstance(self.prior, RootInverseGammaPrior):
             rv = pm.InverseGamma.dist(a, b)
             return Law(
@@ -77,7 +100,29 @@ class Recipe(NamedTuple):
         return Law(a * pt.exp(b * np.sqrt(2) * pt.erfinv(2 * uniform - 1)), logp, a)
 
 
+def _wishart(mean: TensorVariable, prior: WishartPrior) -> Law:
+    """Bartlett's pivots are independent gammas, so each is cut off by itself."""
+    size = len(prior.mean)
+    halves, unit = (size + 1 - np.arange(size)) / 2, pt.sqrt(mean / (size + 1))
+    floors = prior.floor * (size + 1) / prior.mean
+    kept = gammaincc(halves, floors / 2)
+    constant = multigammaln((size + 1) / 2, size) + size * (size + 1) / 2 * np.log(2)
+
+    def logp(value: TensorVariable) -> TensorVariable:
+        scaled = value / unit / unit[:, None]
+        inside = pt.all(pt.diag(pt.linalg.cholesky(scaled)) ** 2 >= floors * (1 - 1e-3))
+        density = -pt.trace(scaled) / 2 - constant - (size + 1) * pt.log(unit).sum()
+        return pt.where(inside, density - np.log(kept).sum(), -np.inf)
+
+    # Floors are low, so the first of some draws to pass one is exact in all but 1e-30 of cases.
+    tries = pm.Gamma.dist(np.tile(halves, (TRIES, 1)), 0.5)
+    pivots = pt.maximum(tries[pt.argmax(tries > floors, axis=0), np.arange(size)], floors)
+    normals = pm.Normal.dist(np.zeros((size, size)), 1.0) * np.tri(size, k=-1)
+    factor = unit[:, None] * (normals + pt.sqrt(pivots) * np.eye(size))
+    return Law(pt.specify_shape(factor @ factor.T, (size, size)), logp, mean * np.eye(size))
+
+
 def learned(prior: Hyperprior, shape: tuple[int, ...]) -> TensorVariable:
     """Return an unregistered variable with this prior."""
-    a, b = (pt.constant(np.full(shape, parameter, float)) for parameter in prior)
+    a, b = (pt.constant(np.full(shape[:1], parameter, float)) for parameter in prior)
     return _OPS[type(prior)].create(Recipe(prior), {"a": a, "b": b})

@@ -16,6 +16,8 @@ from bnp_models.bridge.labels import with_labels
 from bnp_models.bridge.pymc_internals import register_logp, register_support_point
 from bnp_models.inputs.arguments import Domain, Hyper, check_count, is_symbolic
 
+MOST_REDRAWS = 10_000  # Of a forward draw that exceeds a cap.
+
 
 def as_float(value: Hyper) -> TensorVariable:
     """Return a double-precision tensor. PyTensor would store some numbers in single precision."""

@@ -7,6 +7,8 @@ from bnp_models.families.gamma_poisson import GammaPoisson
 from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import NormalInverseWishart
 from bnp_models.families.normal_known_variance import NormalKnownVariance
+from bnp_models.families.ordered_dirichlet import OrderedDirichlet
+from bnp_models.families.pooled_student import PooledStudentT
 
 __all__ = [
     "BetaBernoulli",
@@ -16,4 +18,6 @@ __all__ = [
     "NormalInverseGamma",
     "NormalInverseWishart",
     "NormalKnownVariance",
+    "OrderedDirichlet",
+    "PooledStudentT",
 ]

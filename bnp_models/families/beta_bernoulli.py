@@ -15,7 +15,7 @@ from bnp_models.families.family import TINY, Family, Kernels, Law
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
 from bnp_models.inputs.arguments import Hyper
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 
 @lean

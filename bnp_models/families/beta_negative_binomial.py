@@ -20,7 +20,7 @@ from bnp_models.families.gamma_poisson import LARGEST_RATE, GammaPoisson
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_totals, log_beta
 from bnp_models.inputs.arguments import Hyper, is_symbolic
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 
 @lean

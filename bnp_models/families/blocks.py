@@ -24,6 +24,9 @@ _log_likelihood = indirect(SIGNATURES.log_likelihood)
 _draw_cells = indirect(SIGNATURES.draw_cells)
 _log_carrier = indirect(SIGNATURES.log_carrier)
 _fill = indirect(SIGNATURES.fill)
+_reweigh = indirect(SIGNATURES.reweigh)
+_retally = indirect(SIGNATURES.retally)
+_log_marginals = indirect(SIGNATURES.log_marginals)
 
 
 class Blocks(NamedTuple):
@@ -31,7 +34,7 @@ class Blocks(NamedTuple):
 
     layout: np.ndarray  # One LAYOUT record per block.
     prior: np.ndarray  # All hyperparameters.
-    x: np.ndarray  # Columns by rows, NaN where missing.
+    x: np.ndarray  # Lines by rows, NaN where missing. A line is a column, or the rows' weights.
     filled: np.ndarray  # The same, with the missing cells of joint blocks drawn.
     incomplete: np.ndarray  # Whether each row has such a cell.
 
@@ -49,6 +52,21 @@ def block_log_marginal(blocks: Blocks, b: np.record, stats: np.ndarray) -> float
     """Log probability of one cluster's cells in block `b`, with its atom integrated out."""
     prior = blocks.prior[b.prior_from : b.prior_to]
     return _log_marginal(b.log_marginal, (prior, stats[b.stats_from : b.stats_to]))
+
+
+@lean
+def block_log_marginals(
+    blocks: Blocks, b: np.record, sizes: np.ndarray, stats: np.ndarray
+) -> float:
+    """Sum `block_log_marginal` over the clusters."""
+    if b.log_marginals:
+        prior = blocks.prior[b.prior_from : b.prior_to]
+        return _log_marginals(b.log_marginals, (prior, sizes, stats[:, b.stats_from : b.stats_to]))
+    total = 0.0
+    for k in range(len(sizes)):
+        if sizes[k]:
+            total += block_log_marginal(blocks, b, stats[k])
+    return total
 
 
 @lean
@@ -142,3 +160,25 @@ def fill(rng: np.random.Generator, blocks: Blocks, atom: np.ndarray, row: int) -
             prior, own = blocks.prior[b.prior_from : b.prior_to], atom[b.atom_from : b.atom_to]
             x, filled = blocks.x[b.x_from : b.x_to], blocks.filled[b.x_from : b.x_to]
             _fill(b["fill"], (rng, prior, own, x, row, filled))
+
+
+@lean
+def reweigh(
+    rng: np.random.Generator, blocks: Blocks, atoms: np.ndarray, z: np.ndarray, rows: np.ndarray
+) -> bool:
+    """Redraw some rows' weights, from the prior if `atoms` is empty. Tell if rows have any."""
+    weighted = False
+    for b in blocks.layout:
+        if b.reweigh != 0:
+            prior, own = blocks.prior[b.prior_from : b.prior_to], atoms[:, b.atom_from : b.atom_to]
+            x, filled = blocks.x[b.x_from : b.x_to], blocks.filled[b.x_from : b.x_to]
+            _reweigh(b.reweigh, (rng, prior, own, z, rows, x, filled))
+            weighted = True
+    return weighted
+
+
+@lean
+def retally(blocks: Blocks, b: np.record, line: int, z: np.ndarray, stats: np.ndarray) -> None:
+    """Bring the statistics up to date after one line of block `b` has changed."""
+    prior, x = blocks.prior[b.prior_from : b.prior_to], blocks.filled[b.x_from : b.x_to]
+    _retally(b.retally, (prior, x, line - b.x_from, z, stats[:, b.stats_from : b.stats_to]))

@@ -16,7 +16,7 @@ from bnp_models.compiling import lean
 from bnp_models.families.family import TINY, Family, Kernels, Law
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.inputs.arguments import Hyper
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 _TABULATED = 16  # With up to this many levels per call, each log is taken once.
 
@@ -31,7 +31,7 @@ def _add_rows(
 
 
 @lean
-def _add_categorical(weights: np.ndarray, extra: float, x: np.ndarray, out: np.ndarray) -> None:
+def add_categorical(weights: np.ndarray, extra: float, x: np.ndarray, out: np.ndarray) -> None:
     """Add the log probability of each cell, where level l has weight ``weights[l] + extra``."""
     total = extra * len(weights)
     for weight in weights:
@@ -62,44 +62,57 @@ def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
 @lean
 def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     concentration, _ = prior
-    _add_categorical(stats, concentration, x, out)
+    add_categorical(stats, concentration, x, out)
+
+
+@lean
+def draw_dirichlet(
+    rng: np.random.Generator, weights: np.ndarray, extra: float, out: np.ndarray
+) -> None:
+    """Draw from the Dirichlet law with parameters ``weights + extra``."""
+    # Gamma(a) = Gamma(a + 1) * U^(1/a), taken in logs because small shapes underflow.
+    largest, total = -math.inf, 0.0
+    for level in range(len(out)):
+        shape = extra + weights[level]
+        out[level] = math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
+        largest = max(largest, out[level])
+    for level in range(len(out)):
+        out[level] = max(math.exp(out[level] - largest), TINY)
+        total += out[level]
+    for level in range(len(out)):
+        out[level] /= total
 
 
 @lean
 def _draw_atom(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
 ) -> None:
-    # Gamma(a) = Gamma(a + 1) * U^(1/a), taken in logs because small shapes underflow.
-    (concentration, _), largest, total = prior, -math.inf, 0.0
-    for level in range(len(atom)):
-        shape = concentration + stats[level]
-        atom[level] = math.log(rng.standard_gamma(shape + 1)) + math.log(1 - rng.random()) / shape
-        largest = max(largest, atom[level])
-    for level in range(len(atom)):
-        atom[level] = max(math.exp(atom[level] - largest), TINY)
-        total += atom[level]
-    for level in range(len(atom)):
-        atom[level] /= total
+    draw_dirichlet(rng, stats, prior[0], atom)
 
 
 @lean
 def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    _add_categorical(atom, 0.0, x, out)
+    add_categorical(atom, 0.0, x, out)
+
+
+@lean
+def draw_level(rng: np.random.Generator, weights: np.ndarray, extra: float) -> int:
+    """Draw an index in proportion to ``weights + extra``."""
+    left, level = extra * len(weights), 0
+    for weight in weights:
+        left += weight
+    left *= rng.random()
+    for weight in weights[:-1]:
+        left -= extra + weight
+        level += left >= 0
+    return level
 
 
 @lean
 def _draw_cells(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
 ) -> None:
-    concentration, _ = prior
-    left, level = concentration * len(stats), 0
-    for count in stats:
-        left += count
-    left *= rng.random()
-    for count in stats[:-1]:
-        left -= concentration + count
-        level += left >= 0
-    x[0, row] = level
+    x[0, row] = draw_level(rng, stats, prior[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,4 +149,4 @@ class DirichletCategorical(Family):
 
     @staticmethod
     def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
-        return laws.categoricals(given.cluster_frequencies, [len(c.levels) for c in given.columns])
+        return laws.categoricals(given.cluster_frequencies, [c.cells for c in given.columns])

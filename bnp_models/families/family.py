@@ -14,6 +14,10 @@ function works on one *block*: a single column, or all the family's columns if i
     The block's cells, columns by rows, NaN where missing. A function with `out` reads the first
     ``len(out)`` rows; they lie side by side so that its loop can vectorise.
 
+A *weighted* family has one more line in `x`: a weight for each row, which the sampler draws and
+which makes the family conjugate. `log_likelihood` sums it out. `log_predictive` takes it as given,
+or sums it out where it is NaN. A *warped* family sees cells after the transform in ``warps.py``.
+
 All three densities may leave out one and the same factor that no cluster affects, such as
 1/x! for counts. `log_carrier` then gives it. Adding it back can cancel every digit, so such a
 family also has `log_density`, the whole predictive, for scoring rows.
@@ -31,7 +35,7 @@ from numba import types
 from bnp_models.compiling import Kernel
 from bnp_models.families.hyperpriors import Defaults
 from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -61,12 +65,17 @@ class Kernels(NamedTuple):
     log_carrier: Kernel | None = None  # (prior, x, rows) -> the factor that densities leave out
     fill: Kernel | None = None  # (rng, prior, atom, x, row, filled): draw a joint block's gaps
     log_density: Kernel | None = None  # As log_predictive, with the carrier
+    # (rng, prior, atoms, z, rows, x, filled): draw the rows' weights; with no atoms, from the prior
+    reweigh: Kernel | None = None
+    retally: Kernel | None = None  # (prior, x, line, z, stats): renew what one line of x affects
+    log_marginals: Kernel | None = None  # (prior, sizes, stats) -> their sum, if that is quicker
 
 
 RNG = numba.typeof(np.random.default_rng(0))
 _VECTOR, _CELLS, _ROWS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
+_BY_SLOT = types.float64[:, :]
 SIGNATURES = Kernels(
-    add_rows=types.none(_VECTOR, _CELLS, _ROWS, _ROWS, types.float64[:, :]),
+    add_rows=types.none(_VECTOR, _CELLS, _ROWS, _ROWS, _BY_SLOT),
     log_marginal=types.float64(_VECTOR, _VECTOR),
     log_predictive=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
     draw_atom=types.none(RNG, _VECTOR, _VECTOR, _VECTOR),
@@ -75,6 +84,9 @@ SIGNATURES = Kernels(
     log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
     fill=types.none(RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
     log_density=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
+    reweigh=types.none(RNG, _VECTOR, _BY_SLOT, _ROWS, _ROWS, _CELLS, _CELLS),
+    retally=types.none(_VECTOR, _CELLS, types.int64, _ROWS, _BY_SLOT),
+    log_marginals=types.float64(_VECTOR, _ROWS, _BY_SLOT),
 )
 
 
@@ -82,11 +94,14 @@ SIGNATURES = Kernels(
 class Family:
     """A base measure. Its fields are its hyperparameters, in the data's units."""
 
+    title: ClassVar[str] = ""  # The public class that messages name, if it is another.
     column_type: ClassVar[str]
     kernels: ClassVar[Kernels]
-    # Each parameter of a cluster with its dimensions, out of "column", "column2" and "level".
+    # Each parameter of a cluster with its dimensions, from those that `shape_of` knows.
     atoms: ClassVar[dict[str, tuple[str, ...]]]
+    single_precision: ClassVar[tuple[str, ...]] = ()  # Atoms that are too large to store in double.
     joint: ClassVar[bool] = False
+    warped: ClassVar[bool] = False
     # Exceptions to the rule that a hyperparameter is positive, with one value per column.
     domains: ClassVar[dict[str, Domain]] = {}
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
@@ -107,7 +122,8 @@ class Family:
     @classmethod
     def hypers(cls) -> dict[str, tuple[str, ...]]:
         """Map each hyperparameter to its dimensions."""
-        return {field.name: cls.hyper_dims.get(field.name, ("column",)) for field in fields(cls)}
+        names = [field.name for field in fields(cls) if "switch" not in field.metadata]
+        return {name: cls.hyper_dims.get(name, ("column",)) for name in names}
 
     @classmethod
     def domain(cls, name: str) -> Domain:
@@ -117,6 +133,15 @@ class Family:
     @classmethod
     def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
         """Refuse values that are impossible in a way that `domains` cannot express."""
+
+    @property
+    def infers_ranges(self) -> bool:
+        """Whether columns of its type may be inferred to have a range."""
+        return False
+
+    def for_columns(self, n_columns: int, views: bool) -> "Family":
+        """Return the family that does this base measure's work on so many columns."""
+        return self
 
     def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
         """Refuse cells on which the sampler's arithmetic would be inaccurate."""
@@ -130,6 +155,11 @@ class Family:
     def defaults(values: np.ndarray) -> Defaults:
         """Return a number or a hyperprior for each hyperparameter, given the family's cells."""
         raise NotImplementedError
+
+    @classmethod
+    def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
+        """Return the defaults in a mixture, or in `views`."""
+        return cls.defaults(values) | (cls.defaults_apart if views else {})
 
     @staticmethod
     def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
@@ -147,8 +177,9 @@ class Family:
 
 def shape_of(dims: tuple[str, ...], columns: tuple[Column, ...]) -> tuple[int, ...]:
     """Return the shape of a hyperparameter or an atom that covers `columns`."""
-    n_levels = sum(len(column.levels) for column in columns)
-    return tuple(n_levels if dim == "level" else len(columns) for dim in dims)
+    n, n_levels = len(columns), sum(len(column.levels) for column in columns)
+    lengths = {"column": n, "column2": n, "pair": n * (n + 1) // 2, "level": n_levels}
+    return tuple(lengths[dim] for dim in dims)
 
 
 def spread(values: np.ndarray) -> np.ndarray:

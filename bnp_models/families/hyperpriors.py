@@ -10,7 +10,7 @@ from bnp_models.compiling import lean
 # A log-normal prior ends this many standard deviations from its median. Without a floor,
 # tied values would drive a scale to zero.
 CUT = 6.0
-_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA = range(3)
+_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA, _WISHART, _POWER = range(5)
 # A prior as kernels take it: which law, and its two fields in order.
 ENCODED = np.dtype((np.record, [("law", np.int64), ("a", float), ("b", float)]))
 
@@ -36,20 +36,41 @@ class RootInverseGammaPrior(NamedTuple):
     scale: float | np.ndarray
 
 
-Hyperprior = GammaPrior | LogNormalPrior | RootInverseGammaPrior
+class PowerPrior(NamedTuple):
+    """x / most ~ Beta(shape, 1)."""
+
+    shape: float | np.ndarray
+    most: float | np.ndarray
+
+
+class WishartPrior(NamedTuple):
+    """A matrix ~ Wishart(D + 1, diag(mean) / (D + 1)), given a floor under each pivot.
+
+    Pivot j is the variance of column j given the columns before it.
+    """
+
+    mean: np.ndarray
+    floor: np.ndarray
+
+
+Hyperprior = GammaPrior | LogNormalPrior | RootInverseGammaPrior | PowerPrior | WishartPrior
 type Defaults = dict[str, float | np.ndarray | Hyperprior]
 _LAWS = {
     GammaPrior: _GAMMA,
     LogNormalPrior: _LOG_NORMAL,
     RootInverseGammaPrior: _ROOT_INVERSE_GAMMA,
+    PowerPrior: _POWER,
+    WishartPrior: _WISHART,
 }
 
 
 def typical(prior: Hyperprior) -> float | np.ndarray:
     """Return a value in the bulk of a prior."""
     a, b = prior
-    if isinstance(prior, LogNormalPrior):
+    if isinstance(prior, LogNormalPrior | WishartPrior):
         return a
+    if isinstance(prior, PowerPrior):
+        return b / 2
     return a / b if isinstance(prior, GammaPrior) else (b / a) ** 0.5
 
 
@@ -66,6 +87,8 @@ def log_hyperprior(prior: np.record, log_value: float) -> float:
     if prior.law == _GAMMA:
         shape, rate = prior.a, prior.b
         return shape * log_value - rate * math.exp(log_value)
+    if prior.law == _POWER:
+        return prior.a * log_value if log_value < math.log(prior.b) else -math.inf
     if prior.law == _ROOT_INVERSE_GAMMA:
         shape, scale = prior.a, prior.b
         return -2 * shape * log_value - scale * math.exp(-2 * log_value)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from bnp_models.compiling import address_of
 from bnp_models.families.blocks import LAYOUT, Blocks
 from bnp_models.families.family import SIGNATURES, Family, Kernels, shape_of
-from bnp_models.inputs.table import Column
+from bnp_models.families.warps import Warp, unwarp_lines, warp_lines
+from bnp_models.inputs.columns import Column
 
 
 class Group(NamedTuple):
@@ -19,6 +20,19 @@ class Group(NamedTuple):
     family: type[Family]
     columns: tuple[Column, ...]
     positions: tuple[int, ...]
+    prefix: str = ""  # Of its dimensions' names, before the column type.
+
+    def labels(self, dim: str) -> Sequence[str | int]:
+        """Return the coordinates of one of the family's dimensions."""
+        if dim == "level":
+            return [f"{column.name}={level}" for column in self.columns for level in column.levels]
+        if dim == "pair":
+            return range(*shape_of((dim,), self.columns))
+        return [column.name for column in self.columns]
+
+    def dim_name(self, dim: str) -> str:
+        """Return the name that one of the family's dimensions has in a model."""
+        return f"{self.prefix}{self.family.column_type}_{dim}"
 
     def hyper_name(self, hyper: str) -> str:
         """Return the name that one of the family's hyperparameters has in a model."""
@@ -41,11 +55,12 @@ class Likelihood:
     def __init__(
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
-        self._unused = set() if predicting else {"draw_cells", "log_density"}
+        self._unused = {"retally", "log_marginals"} if predicting else {"draw_cells", "log_density"}
         self.order = [position for group in groups for position in group.positions]
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
         self.carrier_hypers = {g.hyper_name(h) for g in groups for h in g.family.carrier_hypers}
+        self.lines = np.empty(values.shape[1], int)  # Each column's line of the kernels' cells.
         self._families: list[type[Family]] = []
         self._ranges: list[tuple[int, ...]] = []
         self._ends = dict.fromkeys(("x", "prior", "stats", "atom"), 0)
@@ -53,10 +68,26 @@ class Likelihood:
             self._place(group)
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
-        self._x = np.ascontiguousarray(values.T[self.order], dtype=float)
-        self._origin = np.nansum(self._x, axis=1) / np.maximum((self._x == self._x).sum(axis=1), 1)
-        for x_from, x_to, _, prior_to, *_ in self._ranges:
-            self._prior[prior_to - (x_to - x_from) : prior_to] = self._origin[x_from:x_to]
+        self.weighted = self._ends["x"] > len(self.order)
+        self._scales = {
+            self.lines[j]: column.cells
+            for group in groups
+            for j, column in zip(group.positions, group.columns, strict=True)
+            if column.numeric
+        }
+        self.warped_lines, self._warp_index = np.empty(0, int), np.empty((0, 5), int)
+        for group in (group for group in groups if group.family.warped):
+            self.warped_lines = self.lines[list(group.positions)]
+            places = [self.hyper_index[group.hyper_name(name)] for name in Warp._fields]
+            self._warp_index = np.column_stack(places)
+        self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
+        self.raw = self._laid_out(values, 1.0)  # Before any transform.
+        self._origin = np.ma.median(np.ma.masked_invalid(self.raw), axis=1).filled(0)
+        for family, (x_from, x_to, _, prior_to, *_) in zip(
+            self._families, self._ranges, strict=True
+        ):
+            origin = self._origin[x_from : x_to - bool(family.kernels.reweigh)]
+            self._prior[prior_to - len(origin) : prior_to] = origin
         self._blocks: Blocks | None = None
 
     def _take(self, part: str, length: int) -> np.ndarray:
@@ -68,15 +99,18 @@ class Likelihood:
         named = [("prior", name, dims) for name, dims in family.hypers().items()]
         named += [("atom", name, dims) for name, dims in family.atoms.items()]
         pieces: list[list[np.ndarray]] = [[] for _ in named]
+        cells: list[int] = []
         for columns in [group.columns] if family.joint else [(c,) for c in group.columns]:
             starts = dict(self._ends)
             for piece, (part, _, dims) in zip(pieces, named, strict=True):
                 piece.append(self._take(part, math.prod(shape_of(dims, columns))))
             self._take("prior", len(columns))  # The origins.
-            self._take("x", len(columns))
+            cells += list(self._take("x", len(columns)))
+            self._take("x", bool(family.kernels.reweigh))
             self._take("stats", family.n_stats(columns))
             self._families.append(family)
             self._ranges.append(tuple(end for p in starts for end in (starts[p], self._ends[p])))
+        self.lines[list(group.positions)] = cells
         for piece, (part, name, dims) in zip(pieces, named, strict=True):
             index = np.concatenate(piece).reshape(shape_of(dims, group.columns))
             if part == "prior":
@@ -97,22 +131,59 @@ class Likelihood:
         """Return a hyperparameter's current value."""
         return self._prior[self.positions(hyper, ndim)]
 
+    def _laid_out(self, values: np.ndarray, weight: float) -> np.ndarray:
+        x = np.full((self._ends["x"], len(values)), weight)
+        x[self.lines] = values.T
+        for line, levels in self._scales.items():
+            x[line] = np.interp(x[line], levels, np.arange(len(levels))).round()
+        return x
+
+    def batch(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """Return other rows as kernels take them, and the log Jacobian of each."""
+        x = self._laid_out(values, np.nan)
+        if not len(self.warped_lines):
+            return x, 0.0
+        return x, warp_lines(self._prior[self._warp_index], self.warped_lines, x, x)
+
+    def values(self, batch: np.ndarray) -> np.ndarray:
+        """Undo `batch`, for rows with no missing cell. It overwrites them."""
+        if len(self.warped_lines):
+            unwarp_lines(self._prior[self._warp_index], self.warped_lines, batch)
+        for line, levels in self._scales.items():
+            batch[line] = levels[batch[line].astype(int)]
+        return batch[self.lines].T
+
+    def renew_cells(self) -> bool:
+        """Transform the blocks' cells, if a bend has been set. Tell whether one had."""
+        if not len(self.warped_lines):
+            return False
+        warps, blocks = self._prior[self._warp_index], self.blocks
+        if changed := not np.array_equal(warps, self._warps):
+            warp_lines(warps, self.warped_lines, self.raw, blocks.x)
+            if blocks.filled is not blocks.x:
+                np.copyto(blocks.filled, blocks.x, where=~np.isnan(blocks.x))
+            self._warps = warps
+        return changed
+
+    def note_cells(self) -> None:
+        """Record that the cells have the present bends, as they do after any move."""
+        self._warps = self._prior[self._warp_index]
+
     @property
     def blocks(self) -> Blocks:
         """The arrays for the kernels. The first use compiles the families or loads them."""
         if self._blocks is None:
-            layout = np.zeros(len(self._ranges), LAYOUT)
-            joint_missing = np.zeros(self._x.shape, bool)
+            x = self.raw.copy() if len(self.warped_lines) else self.raw
+            layout, joint_missing = np.zeros(len(self._ranges), LAYOUT), np.zeros(x.shape, bool)
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
-                joint_missing[cells] = family.joint & np.isnan(self._x[cells])
+                joint_missing[cells] = family.joint & np.isnan(x[cells])
                 unused = self._unused | (set() if joint_missing[cells].any() else {"fill"})
                 layout[b] = (*ranges, *_addresses(family.kernels, unused))
             incomplete = joint_missing.any(axis=0)
-            filled = self._x
-            if incomplete.any():
-                filled = np.where(joint_missing, self._origin[:, None], self._x)
-            self._blocks = Blocks(layout, self._prior, self._x, filled, incomplete)
+            filled = np.where(joint_missing, self._origin[:, None], x) if incomplete.any() else x
+            self._blocks = Blocks(layout, self._prior, x, filled, incomplete)
+            self._warps = np.zeros(self._warp_index.shape)
         return self._blocks
 
     def reset(self) -> None:

@@ -33,6 +33,20 @@ def add_moments(
 
 
 @lean
+def retally_moments(
+    prior: np.ndarray, x: np.ndarray, line: int, z: np.ndarray, stats: np.ndarray
+) -> None:
+    """Renew the two sums of `add_moments`."""
+    for k in range(len(stats)):
+        stats[k, 1] = stats[k, 2] = 0.0
+    for row, k in enumerate(z):
+        offset = x[0, row] - prior[-1]
+        if not math.isnan(offset):
+            stats[k, 1] += offset
+            stats[k, 2] += offset * offset
+
+
+@lean
 def summarise(stats: np.ndarray, origin: float, mean: float) -> tuple[float, float, float]:
     """Return the number of cells, their average minus `mean`, and their scatter."""
     n = stats[0]

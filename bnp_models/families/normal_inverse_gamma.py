@@ -19,13 +19,13 @@ from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_moments, add_normal, summarise
 from bnp_models.families.vector_math import log
 from bnp_models.inputs.arguments import FINITE, Hyper
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 
 @lean
 def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float, float, float]:
-    mean, kappa, shape, scale, origin = prior
-    n, gap, scatter = summarise(stats, origin, mean)
+    mean, kappa, shape, scale = prior[:4]
+    n, gap, scatter = summarise(stats, prior[-1], mean)
     pull = n / (kappa + n)
     return (
         mean + pull * gap,
@@ -37,7 +37,7 @@ def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[float, float, floa
 
 @lean
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    _, prior_kappa, prior_shape, prior_scale, _ = prior
+    _, prior_kappa, prior_shape, prior_scale = prior[:4]
     (_, kappa, shape, scale), n = _posterior(prior, stats), stats[0]
     return (
         math.lgamma(shape)

@@ -19,9 +19,10 @@ import numpy as np
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.family import Family, Kernels, Law, spread
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
-from bnp_models.families.student import add_student, cholesky, fill_student
+from bnp_models.families.student import add_student, fill_student, outer
+from bnp_models.families.wishart import Belief, draw_in_place, log_normaliser, updated
 from bnp_models.inputs.arguments import FINITE, Hyper
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 
 @lean
@@ -42,41 +43,22 @@ def _add_rows(
 
 
 @compiled
-def _posterior(prior: np.ndarray, stats: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
-    """Return the updated mean, kappa, dof, and lower half of the scale."""
+def _posterior(prior: np.ndarray, stats: np.ndarray, n_rows: float) -> Belief:
     size = int(math.sqrt(len(prior) - 1)) - 1  # prior holds (size + 1)^2 + 1 numbers
-    prior_mean, (kappa, dof), origin = prior[:size], prior[size : size + 2], prior[-size:]
-    prior_scale, n = prior[size + 2 : -size], stats[0]
-    per_row, pull = 1 / max(n, 1.0), n / (kappa + n)
-    mean, scale, at = np.empty(size), np.empty((size, size)), 1 + size
-    for i in range(size):
-        gap = stats[1 + i] * per_row + (origin[i] - prior_mean[i])
-        mean[i] = prior_mean[i] + pull * gap
-        for j in range(i + 1):
-            other_gap = stats[1 + j] * per_row + (origin[j] - prior_mean[j])
-            scatter = stats[at] - stats[1 + i] * stats[1 + j] * per_row
-            scale[i, j] = prior_scale[i * size + j] + scatter + kappa * pull * gap * other_gap
-            at += 1
-    return mean, kappa + n, dof + n, scale
-
-
-@compiled
-def _log_normaliser(prior: np.ndarray, stats: np.ndarray) -> float:
-    mean, kappa, dof, scale = _posterior(prior, stats)
-    total = -dof * cholesky(scale) - len(mean) / 2 * (math.log(kappa) + dof * math.log(math.pi))
-    for j in range(len(mean)):
-        total += math.lgamma((dof - j) / 2)
-    return total
+    scale = prior[size + 2 : -size].reshape(size, size)
+    before = Belief(prior[:size], prior[size], prior[size + 1], scale)
+    return updated(before, 1.0, prior[-size:], stats, n_rows)
 
 
 @compiled
 def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
-    return _log_normaliser(prior, stats) - _log_normaliser(prior, np.zeros(len(stats)))
+    before, after = _posterior(prior, stats, 0.0), _posterior(prior, stats, stats[0])
+    return log_normaliser(after) - log_normaliser(before)
 
 
 @compiled
 def _predictive(prior: np.ndarray, stats: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    mean, kappa, dof, scale = _posterior(prior, stats)
+    mean, kappa, dof, scale = _posterior(prior, stats, stats[0])
     dof += 1 - len(mean)
     for i in range(len(mean)):
         for j in range(i + 1):
@@ -94,28 +76,13 @@ def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np
 def _draw_atom(
     rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
 ) -> None:
-    mean, kappa, dof, root = _posterior(prior, stats)
-    size = len(mean)
-    cholesky(root)
-    # Bartlett: with B lower triangular and B'B ~ Wishart(dof, I), root / B is the Cholesky
-    # factor of the covariance. Columns are solved from the right.
-    for j in range(size - 1, -1, -1):
-        for k in range(j + 1, size):
-            entry = rng.standard_normal()
-            for i in range(k, size):
-                root[i, j] -= root[i, k] * entry
-        pivot = math.sqrt(max(2 * rng.standard_gamma((dof - size + 1 + j) / 2), 1e-12))
-        for i in range(j, size):
-            root[i, j] /= pivot
-    for j in range(size):
-        noise = rng.standard_normal() / math.sqrt(kappa)
-        for i in range(j, size):
-            mean[i] += root[i, j] * noise
-            entry = 0.0
-            for k in range(j + 1):
-                entry += root[i, k] * root[j, k]
-            atom[i * size + j] = atom[j * size + i] = entry
-        atom[size * size + j] = mean[j]
+    drawn = _posterior(prior, stats, stats[0])
+    draw_in_place(rng, drawn)
+    size, covariance = len(drawn.mean), outer(drawn.scale)
+    for i in range(size):
+        atom[size * size + i] = drawn.mean[i]
+        for j in range(i + 1):
+            atom[i * size + j] = atom[j * size + i] = covariance[i, j]
 
 
 @compiled
@@ -195,7 +162,7 @@ class NormalInverseWishart(Family):
                 f"NormalInverseWishart's dof must be greater than {n_columns - 1} for "
                 f"{n_columns} columns, got {hypers['dof']}."
             )
-        if "scale" in hypers and not _positive_definite(hypers["scale"]):
+        if "scale" in hypers and not positive_definite(hypers["scale"]):
             raise ValueError(
                 "NormalInverseWishart's scale must be positive, or a symmetric positive definite "
                 f"matrix, got {hypers['scale'].tolist()}."
@@ -225,7 +192,8 @@ class NormalInverseWishart(Family):
         return laws.mv_normal(given.cluster_mean, given.cluster_covariance)
 
 
-def _positive_definite(scale: np.ndarray) -> bool:
+def positive_definite(scale: np.ndarray) -> bool:
+    """Tell whether a number, a diagonal or a matrix can be a covariance."""
     diagonal = np.diag(scale) if scale.ndim == 2 else scale
     if np.any(diagonal <= 0) or scale.ndim < 2:
         return bool(np.all(diagonal > 0))

@@ -15,7 +15,7 @@ from bnp_models.families.family import Family, Kernels, Law, spread
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.moments import add_moments, add_normal, summarise
 from bnp_models.inputs.arguments import FINITE, Hyper
-from bnp_models.inputs.table import Column
+from bnp_models.inputs.columns import Column
 
 
 @lean

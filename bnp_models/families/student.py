@@ -33,7 +33,7 @@ def _log_constant(dof: float, size: int) -> float:
 
 
 @inlined
-def _log_kernel(dof: float, size: int, distance: float) -> float:
+def _log_kernel(dof: float, size: float, distance: float) -> float:
     return -distance / 2 if math.isinf(dof) else -(dof + size) / 2 * log(1 + distance / dof)
 
 
@@ -65,20 +65,27 @@ def _whiten(
 
 
 @compiled
-def add_student(
-    centre: np.ndarray,
-    scale: np.ndarray,
-    dof: float,
-    x: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add the log density of each row's observed cells. Only `scale`'s lower half is read."""
-    size, n = len(centre), len(out)
-    factor = scale.copy()
-    constant = _log_constant(dof, size) - cholesky(factor)
-    # Forward substitution with rows innermost, so that the loops vectorise.
-    white, distance = np.empty((size, n)), np.zeros(n)
-    for j in range(size):
+def outer(factor: np.ndarray) -> np.ndarray:
+    """Return the lower half of L L', from that of L."""
+    product = np.empty_like(factor)
+    for i in range(len(factor)):
+        for j in range(i + 1):
+            product[i, j] = dot(factor[j, : j + 1], factor[i])
+    return product
+
+
+@compiled
+def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np.ndarray:
+    """Measure the observed cells of `n` rows against a centre and a Cholesky factor.
+
+    The result's lines are their squared distance, their number, and half their scale's log det.
+    """
+    size, half_log_det = len(centre), 0.0
+    work = np.empty((size + 3, n))
+    white, distance = work[3:], work[0]
+    for i in range(n):
+        distance[i] = 0.0
+    for j in range(size):  # Forward substitution with rows innermost, so that the loops vectorise.
         for i in range(n):
             white[j, i] = x[j, i] - centre[j]
         for k in range(j):
@@ -86,21 +93,43 @@ def add_student(
             for i in range(n):
                 white[j, i] -= entry * white[k, i]
         inverse = 1 / factor[j, j]
+        half_log_det -= log(inverse)
         for i in range(n):
             white[j, i] *= inverse
             distance[i] += white[j, i] ** 2
+    scale = factor[:0]
     for i in range(n):
-        value = constant + _log_kernel(dof, size, distance[i])
-        out[i] += 0.0 if math.isnan(distance[i]) else value
-    for i in range(n):
-        if not math.isnan(distance[i]):
-            continue
-        _, n_seen, part, seen = _whiten(centre, scale, x, i)
-        total = 0.0
-        for j in range(n_seen):
-            total += seen[j] ** 2
-            out[i] -= math.log(part[j, j])
-        out[i] += _log_constant(dof, n_seen) + _log_kernel(dof, n_seen, total)
+        work[1, i], work[2, i] = size, half_log_det
+        if math.isnan(distance[i]):
+            scale = scale if len(scale) else outer(factor)
+            _, n_seen, part, seen = _whiten(centre, scale, x, i)
+            distance[i], work[1, i], work[2, i] = dot(seen[:n_seen], seen), n_seen, 0.0
+            for j in range(n_seen):
+                work[2, i] += math.log(part[j, j])
+    return work[:3]
+
+
+@lean
+def add_measured(measured: np.ndarray, size: int, dof: float, out: np.ndarray) -> None:
+    """Add the log density of rows of `size` columns, from what `measure` found."""
+    distance, n_seen, half_log_det = measured[0], measured[1], measured[2]
+    constant, gaps = _log_constant(dof, size), 0
+    for i in range(len(out)):
+        out[i] += constant - half_log_det[i] + _log_kernel(dof, n_seen[i], distance[i])
+        gaps += n_seen[i] < size
+    for i in range(len(out) if gaps else 0):
+        if n_seen[i] < size:
+            out[i] += _log_constant(dof, int(n_seen[i])) - constant
+
+
+@compiled
+def add_student(
+    centre: np.ndarray, scale: np.ndarray, dof: float, x: np.ndarray, out: np.ndarray
+) -> None:
+    """Add the log density of each row's observed cells. Only `scale`'s lower half is read."""
+    factor = scale.copy()
+    cholesky(factor)
+    add_measured(measure(centre, factor, x, len(out)), len(centre), dof, out)
 
 
 @compiled

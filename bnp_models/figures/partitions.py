@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from bnp_models.figures.lettering import name_ticks, write
 from bnp_models.figures.style import COLOURS, GREY, axes_or_new, evenly, note_subset, panels
 from bnp_models.inputs.arguments import check_choice
-from bnp_models.inputs.table import Column, Table
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.table import Table
 from bnp_models.posterior.clusters import labels_with_certainty
 from bnp_models.posterior.features import features
 from bnp_models.posterior.result import component

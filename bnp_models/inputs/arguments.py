@@ -24,10 +24,12 @@ class Domain(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     closed: bool = False
+    endless: bool = False  # Whether infinity is allowed.
 
     def contains(self, value: "np.ndarray | TensorVariable") -> "TensorVariable":
         """Test numbers or symbolic tensors, elementwise."""
-        return ((value >= self.low) if self.closed else (value > self.low)) & (value < self.high)
+        above = (value >= self.low) if self.closed else (value > self.low)
+        return above if self.endless else above & (value < self.high)
 
 
 FINITE = Domain("finite")

@@ -1,6 +1,6 @@
 """Where a result records its format version. ``docs/results.md`` describes the format."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FORMAT_VARIABLE = "bnp_format"  # In constant_data, once for each component.
 FORMAT_ATTRIBUTE = "bnp_models_format"  # On the result, when it comes from bnp.sample.
 SETTINGS_ATTRIBUTE = "bnp_models_settings"  # JSON: what `resume` needs to know of a run.

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.table import (
-    Column,
     Table,
     as_numbers,
     blank_as_missing,
@@ -54,7 +54,7 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
 
 
 def _encode(series: pd.Series, column: Column) -> np.ndarray:
-    if not column.levels:
+    if not column.labelled:
         return as_numbers(series, counts=column.type == "count")
     codes, found = pd.factorize(blank_as_missing(series))
     # A file may hold as text what was a number in the fitted table.

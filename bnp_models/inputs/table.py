@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +10,19 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import ColumnTypes, TableLike, check_choice
+from bnp_models.inputs.columns import CONTINUOUS, TYPES, Column
 from bnp_models.inputs.frames import as_frame
 from bnp_models.inputs.labels import REMEDIES, text_kind
+from bnp_models.inputs.ranges import narrower_type, outside, scale_of
 from bnp_models.inputs.repeats import warn_of_repeats
 
-TYPES = ("real", "count", "binary", "categorical", "ignore")
+BROAD_TYPES = ("real", "count", "categorical")  # Those that `narrower_type` can narrow.
 LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
 ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
 SMALLEST_COUNT = 5  # Whole numbers that never come down this far are rounded measurements.
 LARGEST_COUNT = 2**53  # Beyond this, floats skip whole numbers.
 MOST_LEVELS = 1000
 FEW_LEVELS = 8  # Up to this many labels with digits, such as "18-25", are usually meant as labels.
-
-
-class Column(NamedTuple):
-    """A column's name and type. Cells of a binary or categorical column index its `levels`."""
-
-    name: str
-    type: str
-    levels: tuple[Hashable, ...] = ()
 
 
 class Table(NamedTuple):
@@ -47,9 +41,11 @@ class Table(NamedTuple):
         """Return the cells with categories spelled out."""
         cells = {
             column.name: pd.Categorical.from_codes(
-                np.nan_to_num(values, nan=-1).astype(int), pd.Index(column.levels)
+                np.nan_to_num(values, nan=-1).astype(int),
+                pd.Index(column.levels),
+                ordered=column.type == "ordinal",
             )
-            if column.levels
+            if column.labelled
             else values
             for column, values in zip(self.columns, self.values.T, strict=True)
         }
@@ -65,7 +61,8 @@ def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
         Rows are observations.
     types : dict or str, optional
         Overrides, as the model factories take them: a column's name mapped to ``"real"``,
-        ``"count"``, ``"binary"``, ``"categorical"`` or ``"ignore"``, or one type for all.
+        ``"positive"``, ``"proportion"``, ``"count"``, ``"ordinal"``, ``"binary"``,
+        ``"categorical"`` or ``"ignore"``, or one type for all.
 
     Returns
     -------
@@ -82,7 +79,11 @@ def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
     chosen = _chosen_types(frame, types)
     rows = [
         (
-            *((chosen[name], "chosen by you") if name in chosen else _infer(frame[name])),
+            *(
+                (chosen[name], "chosen by you")
+                if name in chosen
+                else _infer(frame[name], None, BROAD_TYPES)
+            ),
             int(blank_as_missing(frame[name]).isna().sum()),
         )
         for name in frame
@@ -90,15 +91,23 @@ def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
     return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
 
 
-def as_table(data: TableLike, types: ColumnTypes = None, numbers: str | None = None) -> Table:
-    """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set."""
+def as_table(
+    data: TableLike,
+    types: ColumnTypes = None,
+    numbers: str | None = None,
+    narrow: Container[str] = (),
+) -> Table:
+    """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set.
+
+    An inferred type among `narrow` gives way to one with a range, if the cells suggest it.
+    """
     frame = as_frame(data)
     chosen = _chosen_types(frame, types)
     columns, values, left_out = [], [], []
     for name in frame:
         kind = chosen.get(name)
         if kind is None:
-            kind, reason = _infer(frame[name], numbers)
+            kind, reason = _infer(frame[name], numbers, narrow)
             if kind == "ignore":
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
@@ -112,14 +121,14 @@ def as_table(data: TableLike, types: ColumnTypes = None, numbers: str | None = N
             values.append(cells)
     if not columns:
         raise ValueError(
-            f"No column is left to model. {_listing(left_out) or 'All are ignored'}. "
+            f"No column is left to model. {listing(left_out) or 'All are ignored'}. "
             "Inferring types needs at least two different rows; set types= (--type) to model one."
         )
     if left_out:
         advice = "Set types= (--type) to choose for yourself."
-        warn(f"Not modelled: {_listing(left_out)}. {advice}", DataWarning)
+        warn(f"Not modelled: {listing(left_out)}. {advice}", DataWarning)
     table = Table(np.array(values).T, tuple(columns), frame.index)
-    warn_of_repeats(table.values, [bool(column.levels) for column in columns])
+    warn_of_repeats(table.values, [column.labelled for column in columns])
     return table
 
 
@@ -136,14 +145,15 @@ def as_real_table(data: TableLike) -> Table:
     return as_table(frame, dict.fromkeys(flags, "real"), numbers="real")
 
 
-def _listing(items: Sequence[str], most: int = 8) -> str:
+def listing(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
+    """Join the first few items for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+    return separator.join(items[:most]) + more
 
 
 def quoted(names: Sequence[Hashable]) -> str:
     """List column names for a message."""
-    return _listing([repr(name) for name in names])
+    return listing([repr(name) for name in names])
 
 
 def _chosen_types(frame: pd.DataFrame, types: ColumnTypes) -> dict[str, str]:
@@ -186,9 +196,14 @@ def _present(series: pd.Series) -> pd.Series:
     return present
 
 
-def _infer(series: pd.Series, numbers: str | None = None) -> tuple[str, str]:
+def _infer(series: pd.Series, numbers: str | None, narrow: Container[str] = ()) -> tuple[str, str]:
     """Return a column's type and the reason for it. Only the values count, not their dtype."""
     present = _present(series)
+    broad = _broad_type(present, numbers)
+    return narrower_type(broad[0], present, narrow) or broad
+
+
+def _broad_type(present: pd.Series, numbers: str | None) -> tuple[str, str]:
     content = pd.api.types.infer_dtype(present)
     if content in ("categorical", "boolean") or not _mostly_numbers(present):
         distinct = present.nunique()
@@ -266,13 +281,14 @@ def _refuse(series: pd.Series, bad: np.ndarray, problem: str, advice: str) -> No
 
 def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
     name = str(series.name)
-    _present(series)
-    if kind in ("real", "count"):
-        x = as_numbers(series, counts=kind == "count")
-        if kind == "count":
-            advice = f"Counts are exact only up to 2**53. Set types={{{name!r}: 'real'}} (--type)."
-            _refuse(series, x > LARGEST_COUNT, "is a count, but has", advice)
-        return Column(name, kind), x
+    present, ordered = _present(series), getattr(series.dtype, "ordered", False)
+    if kind == "ordinal" and not (ordered or _mostly_numbers(present)):
+        raise ValueError(
+            f"Column {name!r} is ordinal, but the order of its labels is unknown. Write them as "
+            "numbers, or use pandas.Categorical(cells, categories=[...], ordered=True)."
+        )
+    if kind in (*CONTINUOUS, "count") or (kind == "ordinal" and not ordered):
+        return _encode_numbers(series, kind)
     cells = blank_as_missing(series)
     if cells.dtype.kind in "iuf":
         as_numbers(cells)
@@ -286,13 +302,30 @@ def _encode(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
         levels = (False, True) if isinstance(levels[0], bool) else (0, 1)
     if kind == "binary" and len(levels) != 2:
         raise ValueError(f"Column {name!r} is binary, but has {len(levels)} distinct values.")
+    _require_few(name, levels)
+    warn_of_spellings(f"Column {name!r}", levels)
+    return Column(name, kind, levels), codes
+
+
+def _encode_numbers(series: pd.Series, kind: str) -> tuple[Column, np.ndarray]:
+    column, x = Column(str(series.name), kind), as_numbers(series, counts=kind == "count")
+    advice = f"Set types={{{column.name!r}: 'real'}} (--type)."
+    if kind == "count":
+        why = f"Counts are exact only up to 2**53. {advice}"
+        _refuse(series, x > LARGEST_COUNT, "is a count, but has", why)
+    if kind == "ordinal":
+        column = column._replace(levels=tuple(map(plain_level, scale_of(x))), numeric=True)
+        _require_few(column.name, column.levels)
+    _refuse(series, outside(column, x), f"has the type {kind!r}, but holds", advice)
+    return column, x
+
+
+def _require_few(name: str, levels: Sequence[Hashable]) -> None:
     if len(levels) > MOST_LEVELS:
         raise ValueError(
             f"Column {name!r} has {len(levels)} categories, and the limit is {MOST_LEVELS}. "
             "Group the rare ones or drop the column."
         )
-    warn_of_spellings(f"Column {name!r}", levels)
-    return Column(name, kind, levels), codes
 
 
 def _warn_of_text(series: pd.Series) -> bool:
@@ -310,7 +343,8 @@ def _warn_of_text(series: pd.Series) -> bool:
 
 def _warn_of_numbers(column: Column) -> None:
     """Tell the user of labels that may be measurements, such as "<0.5" or "3 kg" beside "40 g"."""
-    found = [x for x in map(str, column.levels) if re.match(r"[<>=~≤≥ ]*[-+$€£(]?[.,]?\d", x)]
+    labels = map(str, column.levels if column.labelled else ())
+    found = [x for x in labels if re.match(r"[<>=~≤≥ ]*[-+$€£(]?[.,]?\d", x)]
     fractions = any(re.search(r"\d[.,]\d", level) for level in found)
     if 2 * len(found) > len(column.levels) and len(found) > (1 if fractions else FEW_LEVELS):
         warn(

@@ -7,7 +7,23 @@ import pandas as pd
 
 from bnp_models import registry
 from bnp_models.families.family import Family
+from bnp_models.families.likelihood import Group
+from bnp_models.inputs.columns import Column
 from bnp_models.posterior.coordinates import Axis
+
+
+def columns_of(spec: Mapping[str, Any]) -> tuple[Column, ...]:
+    """Return the modelled columns. Format 1 has only the first three fields of each."""
+    return tuple(Column(n, kind, tuple(own), *rest) for n, kind, own, *rest in spec["columns"])
+
+
+def groups_of(spec: Mapping[str, Any]) -> list[Group]:
+    """Return the families and their columns. Format 1 has no prefixes."""
+    columns = columns_of(spec)
+    return [
+        Group(Family.registry[family], tuple(columns[j] for j in at), tuple(at), *prefix)
+        for family, at, *prefix in spec["groups"]
+    ]
 
 
 def factory_axes(spec: Mapping[str, Any], rows: pd.Index | None) -> dict[str, list[Axis]]:
@@ -17,20 +33,15 @@ def factory_axes(spec: Mapping[str, Any], rows: pd.Index | None) -> dict[str, li
     def axis(name: str, labels: Iterable[Hashable] | None) -> Axis:
         return Axis(prefix + name, None if labels is None else pd.Index(labels))
 
-    slots, columns = spec["slots"], spec.get("columns", [])
+    slots, columns = spec["slots"], columns_of(spec) if "columns" in spec else ()
     values = range(slots[-1])
-    known = {"row": rows, "other_row": rows, "column": [name for name, _, _ in columns]}
+    known = {"row": rows, "other_row": rows, "column": [column.name for column in columns]}
     known |= {"feature": range(slots[0]), "value": values, "other_value": values}
     arrays = registry.find(spec["model"]).dims
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
-    for name, positions in spec.get("groups", ()):
-        family, own = Family.registry[name], [columns[j] for j in positions]
-        names = [name for name, _, _ in own]
-        levels = [f"{name}={level}" for name, _, levels in own for level in levels]
-        labels, kind = {"column": names, "column2": names, "level": levels}, family.column_type
-        axes = {dim: axis(f"{kind}_{dim}", each) for dim, each in labels.items()}
-        for atom, dims in family.atoms.items():
-            found[atom] = [axis("cluster", range(slots[-1])), *map(axes.__getitem__, dims)]
-        for hyper, dims in family.hypers().items():
-            found[f"{kind}_{hyper}"] = [axes[dim] for dim in dims]
+    for group in groups_of(spec) if "groups" in spec else ():
+        named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
+        for key, dims in (named | group.family.atoms).items():
+            first = [axis("cluster", values)] * (key not in named)
+            found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]
     return found

@@ -16,16 +16,17 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models import registry
-from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
+from bnp_models.inputs.columns import Column
 from bnp_models.inputs.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
     FORMAT_VERSION,
     SPARSE_STATISTIC,
 )
-from bnp_models.inputs.table import Column, Table
-from bnp_models.posterior.axes import factory_axes
+from bnp_models.inputs.ranges import outside
+from bnp_models.inputs.table import Table
+from bnp_models.posterior.axes import columns_of, factory_axes, groups_of
 from bnp_models.posterior.coordinates import (
     SAMPLE_DIMS,
     Axis,
@@ -162,7 +163,7 @@ class Component:
     @property
     def columns(self) -> tuple[Column, ...]:
         """The modelled columns."""
-        return tuple(Column(n, kind, tuple(levels)) for n, kind, levels in self.spec["columns"])
+        return columns_of(self.spec)
 
     @property
     def table(self) -> Table:
@@ -173,18 +174,15 @@ class Component:
         table = Table(self.observed, self.columns, self.rows)
         for column, cells in zip(table.columns, table.values.T, strict=True):
             stop = len(column.levels) or math.inf
-            if column.type != "real" and np.any((cells < 0) | (cells >= stop)):
+            coded = column.labelled or column.type == "count"
+            if np.any((cells < 0) | (cells >= stop) if coded else outside(column, cells)):
                 raise ValueError(f"The result's column {column.name!r} was changed after sampling.")
         return table
 
     @property
     def groups(self) -> list[Group]:
         """The families and their columns."""
-        columns = self.columns
-        return [
-            Group(Family.registry[family], tuple(columns[j] for j in positions), tuple(positions))
-            for family, positions in self.spec["groups"]
-        ]
+        return groups_of(self.spec)
 
 
 def components(idata: xr.DataTree) -> list[Component]:

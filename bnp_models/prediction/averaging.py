@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
+from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.new_rows import frame_like, table_like
 from bnp_models.inputs.table import Table
@@ -37,7 +38,18 @@ def read_rows(
 ) -> tuple[pd.DataFrame, Table]:
     """Return new rows as they were given, and as the model's table."""
     frame = frame_like(data, model.part.spec.get("all_columns", model.table.names))
-    return frame, table_like(frame, model.table.columns, expect_all)
+    table = table_like(frame, model.table.columns, expect_all)
+    beyond = model.ranges.beyond(table.values)
+    for j in np.flatnonzero(beyond.any(0)):
+        column, i = table.columns[j], beyond[:, j].argmax()
+        warn(
+            f"Column {column.name!r} was fitted as {column.type}, which rules out "
+            f"{table.values[i, j]:g} in row {table.rows[i]} ({beyond[:, j].sum():,} such in all). "
+            "Each counts as the nearest value in the fitted range. To allow it, fit again with "
+            f"types={{{column.name!r}: {'count' if column.numeric else 'real'!r}}}.",
+            DataWarning,
+        )
+    return frame, table
 
 
 def batches(costs: np.ndarray) -> Iterator[np.ndarray]:

@@ -17,38 +17,42 @@ SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard d
 class Cells(NamedTuple):
     """The law of every cell of a table. An observed cell is certain."""
 
-    best: np.ndarray  # The mean of a real, the median of a count, or the likeliest level.
+    best: np.ndarray  # The mean of a real, the median of other numbers, or the likeliest label.
     moments: dict[str, np.ndarray]  # "mean", "sd", "lower" and "upper", where cells are numbers.
-    probabilities: dict[int, np.ndarray]  # For each column of labels, rows by levels.
+    probabilities: dict[int, np.ndarray]  # For each column with levels, rows by levels.
 
 
 def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, seed: Seed) -> Cells:
     """Summarise samples of each missing cell of `table`, which is `new` or the data."""
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     rng, x, missing = np.random.default_rng(seed), table.values, np.isnan(table.values)
-    labelled = {j: len(column.levels) for j, column in enumerate(table.columns) if column.levels}
+    levels = {j: column.cells for j, column in enumerate(table.columns) if column.levels}
     cells = Cells(
         x.copy(),
         {"mean": x.copy(), "sd": np.zeros_like(x), "lower": x.copy(), "upper": x.copy()},
-        {j: (x[:, [j]] == np.arange(n)).astype(float) for j, n in labelled.items()},
+        {j: (x[:, [j]] == own).astype(float) for j, own in levels.items()},
     )
     for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * new * model.n_draws):
         samples = sample_cells(rng, model, x[rows], None if new else rows, SAMPLES)
         row_of, column_of = np.nonzero(missing[rows])
         for j in np.unique(column_of):
             at, drawn = rows[row_of[column_of == j]], samples[column_of == j]
-            if j in labelled:
-                counts = [np.bincount(each.astype(int), minlength=labelled[j]) for each in drawn]
+            if j in levels:
+                counts = [
+                    np.bincount(each, None, len(levels[j]))
+                    for each in levels[j].searchsorted(drawn)
+                ]
                 cells.probabilities[j][at] = np.array(counts) / SAMPLES
-                cells.best[at, j] = np.argmax(counts, axis=1)
+            if table.columns[j].labelled:
+                cells.best[at, j] = cells.probabilities[j][at].argmax(1)
                 continue
             lower, median, upper = np.quantile(drawn, [tail, 0.5, 1 - tail], 1, method="nearest")
             found = {"mean": drawn.mean(1), "sd": drawn.std(1), "lower": lower, "upper": upper}
             for key, values in found.items():
                 cells.moments[key][at, j] = values
-            cells.best[at, j] = median if table.columns[j].type == "count" else found["mean"]
+            cells.best[at, j] = found["mean"] if table.columns[j].kind == "real" else median
     for values in cells.moments.values():
-        values[:, list(labelled)] = np.nan
+        values[:, [column.labelled for column in table.columns]] = np.nan
     return cells
 
 
@@ -63,7 +67,8 @@ def impute(
 ) -> TableLike:
     """Fill in a table's missing cells.
 
-    A real cell gets its posterior mean, a count its median, and a label its likeliest level.
+    A real cell gets its posterior mean, a count or a rating its median, and a label its likeliest
+    level.
 
     Parameters
     ----------
@@ -109,7 +114,8 @@ def _uncertainty(table: Table, cells: Cells, filled: pd.DataFrame) -> pd.DataFra
     i, j = np.nonzero(np.isnan(table.values))
     sure = np.full(table.values.shape, np.nan)
     for column, probabilities in cells.probabilities.items():
-        sure[:, column] = probabilities.max(1)
+        chosen = cells.best[:, [column]] == table.columns[column].cells
+        sure[:, column] = (probabilities * chosen).sum(1)
     found = {"value": filled.to_numpy()[i, j]}
     found |= {key: cells.moments[key][i, j] for key in ("sd", "lower", "upper")}
     index = pd.MultiIndex.from_arrays([table.rows[i], filled.columns[j]], names=["row", "column"])

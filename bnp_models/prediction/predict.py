@@ -58,7 +58,7 @@ def predict(
         ``mean``, ``sd``, ``lower``, ``upper``
             For each numeric ``column``. An observed cell is its own prediction.
         ``probability``
-            For each ``level`` of the other columns, named as in ``"sex=male"``.
+            For each ``level`` of labels or of an ordinal column, named as in ``"sex=male"``.
 
     Examples
     --------
@@ -74,7 +74,7 @@ def predict(
         table.values[:, table.names.index(str(column))] = np.nan
     cells = describe_cells(model, table, True, ci_prob, random_seed)
     found = _memberships(model, table.values).assign_coords(row=table.rows.to_numpy())
-    if numeric := [j for j, column in enumerate(table.columns) if not column.levels]:
+    if numeric := [j for j, column in enumerate(table.columns) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
             found[key] = ("row", "column"), values[:, numeric]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnp_models.inputs.ranges import Ranges
 from bnp_models.moves.features.process import Process
 from bnp_models.posterior.result import Component
 
@@ -28,6 +29,7 @@ class Predictive:
         self.part, self.table, self.z = part, part.table, part.flat("z")
         self.n_draws, self.prior = len(self.z), part.record.load("prior")
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
+        self.ranges = Ranges(self.table.columns, self.table.values)
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]
 
     def parameters(self, draw: int) -> dict[str, float]:

@@ -12,14 +12,13 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.structure import StructureRV, rows_from, width_from
+from bnp_models.bridge.structure import MOST_REDRAWS, StructureRV, rows_from, width_from
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import Hyper, check_array, check_count, is_symbolic
 from bnp_models.moves.features.process import Process
 from bnp_models.processes.counts import CountLaw
 
 SLOTS_WHEN_UNKNOWN = 100
-MOST_REDRAWS = 10_000
 
 
 def count_tables(z: TensorVariable) -> TensorVariable:

@@ -25,6 +25,7 @@ from scipy import special, stats
 
 from bnp_models.bridge.counts import count_used
 from bnp_models.bridge.recipes import SummedOutRV
+from bnp_models.bridge.structure import MOST_REDRAWS
 from bnp_models.errors import CapWarning, warn
 from bnp_models.families.family import Law
 from bnp_models.inputs.arguments import (
@@ -43,7 +44,6 @@ from bnp_models.processes.counts import CountLaw
 
 MOST_COMPONENTS = 1000  # That a law is tabulated for, unless max_clusters is over half of this.
 NEGLIGIBLE = 1e-6  # Of the prior's probability, beyond the table.
-MOST_REDRAWS = 10_000
 FORMS = (
     "a distribution of one whole number, such as pm.Poisson.dist(2) or scipy.stats.poisson(2), a "
     "list of probabilities, or a number"

@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models.bridge.graph import observed_values
+from bnp_models.inputs.format import FORMAT_VARIABLE
 from bnp_models.inputs.text import shortened
 from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
 from bnp_models.posterior.result import Component, components
@@ -89,6 +90,8 @@ def _check_same(model: pm.Model, idata: xr.DataTree) -> None:
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     for data in (each for each in model.data_vars if each.name in constants):
+        if data.name.endswith(FORMAT_VARIABLE):  # An older result goes on in its own format.
+            continue
         if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
             raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
     saved = {part.spec["name"]: part.spec for part in components(idata)}

@@ -13,6 +13,11 @@ from pymc.step_methods.compound import BlockedStep, CompoundStep, flatten_steps
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.traversal import applys_between
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.basic import Alloc, ExtractDiag, Join
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Dot
+from pytensor.tensor.shape import Reshape
+from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from bnp_models import interrupts
 from bnp_models.bridge.block import BlockStep
@@ -24,12 +29,27 @@ from bnp_models.bridge.workers import GUARD, choose_cores
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_choice, check_count
 from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
 from bnp_models.posterior.result import bare_spec, components
 from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling.dispatch import is_ours
+from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part
+
+QUICK_UNCOMPILED = (
+    CountUsed,
+    InUnits,
+    ViewOp,
+    Alloc,
+    DimShuffle,
+    Dot,
+    ExtractDiag,
+    Join,
+    Reshape,
+    AdvancedSubtensor,
+)
 
 type Step = BlockedStep | CompoundStep
 
@@ -105,7 +125,8 @@ def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: A
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         idata["sample_stats"] = statistics(idata)
         describe_bare_priors(model, idata)
-        for problem in _step_problems(idata, block_steps(steps), block_steps(made)):
+        problems = _step_problems(idata, block_steps(steps), block_steps(made))
+        for problem in problems + edge_problems(model, idata):
             warn(str(problem), type(problem))
     return idata
 
@@ -124,7 +145,7 @@ def _drop_unused_nuts_options(model: pm.Model, steps: list[Step], options: dict[
 def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, Any]) -> Recorder:
     # To compile a function that only copies and counts takes seconds, and gains nothing.
     computed = {node.op for node in applys_between(model.free_RVs, stored)}
-    plain = all(isinstance(op, CountUsed | ViewOp) for op in computed)
+    plain = all(isinstance(op, QUICK_UNCOMPILED) for op in computed)
     plain &= not any(model.rvs_to_transforms[rv] for rv in model.free_RVs)
     mode = "FAST_COMPILE" if plain else options["compile_kwargs"].get("mode")
     watched = options.get("callback") is not None

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from cases import CASES, X4, likelihood_of
+from reference import pooled
 from reference.compare import assert_mean
 from scipy import integrate, stats
 
@@ -110,6 +111,12 @@ def atom_density(name, point):
     if name == "categorical":
         columns = point["cluster_frequencies"][k].reshape(2, 3)
         return sum(stats.dirichlet.logpdf(p, [0.3] * 3) for p in columns)
+    if name == "ordinal":
+        chances, weights = pooled.leaning(4, 1.3, [1, 3, 2])
+        columns = point["cluster_shares"][k].reshape(2, 3)
+        return np.log(
+            [chances @ [stats.dirichlet.pdf(p, w) for w in weights] for p in columns]
+        ).sum()
     law = {
         "known variance": lambda: stats.norm(case.mean, case.sd),
         "binary": lambda: stats.beta(case.a, case.b),

@@ -40,7 +40,7 @@ def row_move(rng, blocks, clusters, urn):
 
 
 def split_merge_move(rng, blocks, clusters, urn):
-    split_merge(rng, blocks, clusters, urn, 6, COUNTS)
+    split_merge(rng, blocks, clusters, urn, 6, COUNTS, np.True_)
     if blocks.incomplete.any():
         state.draw_atoms(rng, blocks, clusters)
         state.fill_missing(rng, blocks, clusters)
@@ -89,6 +89,16 @@ def test_the_same_moves_serve_a_mixture_of_finite_mixtures(move, p, g):
 
 
 @MOVES
+def test_a_wrong_weight_of_a_new_component_is_caught(move):
+    p, g = [0.2, 0.1, 0.3, 0.1, 0.3], 0.6
+    urn = MFMRV.urn(4, 4, np.log(p), g)
+    wrong = urn._replace(opening=urn.opening / g)  # The ratio of the V's alone.
+    exact = finite.partitions(finite.joint(X4, CASES["full"].reference(), p, g))
+    with pytest.raises(AssertionError, match="!="):
+        assert_frequencies(visit(move, X4, CASES["full"].base, urn=wrong), exact)
+
+
+@MOVES
 def test_a_wrong_weight_is_caught(move):
     visited = visit(move, X4, CASES["full"].base, c=C + D)  # New tables get c + (K + 1) d.
     with pytest.raises(AssertionError, match="!="):
@@ -130,7 +140,7 @@ def base_draws(x, base, z):
     entries, draws = learned_entries(likelihood, priors), []
     for _ in range(12_000):
         update_base(rng, likelihood.blocks, clusters, entries)
-        draws.append(np.log(likelihood.blocks.prior[entries.position]))
+        draws.append(np.log(likelihood.blocks.prior[entries.numbers["position"]]))
     return np.array(draws)
 
 

@@ -1,30 +1,39 @@
 """Choose a family for each column, and add the families' hyperparameters to a model."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.errors import DataWarning, warn
 from bnp_models.families import (
     BetaBernoulli,
     BetaNegativeBinomial,
     DirichletCategorical,
-    NormalInverseGamma,
-    NormalInverseWishart,
+    OrderedDirichlet,
+    PooledStudentT,
 )
 from bnp_models.families.family import Family, shape_of
-from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models.families.hyperpriors import Hyperprior, WishartPrior
 from bnp_models.families.likelihood import Group
 from bnp_models.inputs.arguments import ColumnTypes, Hyper, TableLike
-from bnp_models.inputs.table import Table, as_table, quoted
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.table import BROAD_TYPES, Table, as_table
+from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
+from bnp_models.models.mixture.in_units import add_in_units, make_room, prefix_for
 from bnp_models.models.mixture.variables import AtomRV
 from bnp_models.posterior.result import Arguments, Component
 
-MOST_FULL_COLUMNS = 10  # Beyond this, a covariance has too many entries to be the default.
+DEFAULTS = {
+    measure.column_type: measure
+    for measure in (
+        PooledStudentT(),
+        BetaNegativeBinomial(),
+        OrderedDirichlet(),
+        BetaBernoulli(),
+        DirichletCategorical(),
+    )
+}
 
 type Measures = Family | list[Family] | tuple[Family, ...] | None
 
@@ -47,26 +56,24 @@ def read_with_bases(
                 "base must be a base measure such as bnp.NormalInverseGamma(), or a list of them, "
                 f"got {measure!r}."
             )
-        if views and measure.joint:
-            raise ValueError(
-                f"A {type(measure).__name__} ties its columns together, and each column must be "
-                "free to choose its view. Use bnp.NormalInverseGamma()."
-            )
     measures = {measure.column_type: measure for measure in given}
     if len(measures) < len(given):
         raise ValueError("base has two measures for one type of column.")
-    table = as_table(
-        data, types, numbers=given[0].column_type if isinstance(base, Family) else None
-    )
+    numbers = given[0].column_type if isinstance(base, Family) else None
+    narrow = [kind for kind in BROAD_TYPES if kind not in measures or measures[kind].infers_ranges]
+    table = as_table(data, types, numbers, [kind for kind in narrow if numbers in (None, kind)])
+    warn_of_wild_cells(table)
     bases = []
-    for kind in dict.fromkeys(column.type for column in table.columns):
-        positions = tuple(j for j, column in enumerate(table.columns) if column.type == kind)
-        measure = measures.pop(kind, _default_measure(kind, len(positions), not views))
-        group = Group(type(measure), tuple(table.columns[j] for j in positions), positions)
-        bases.append(Base(group, _hypers(measure, group, table.values[:, positions], views)))
-        measure.check_cells(group.columns, table.values[:, positions])
-        if kind == "real":
-            _warn_if_degenerate(bases[-1], table.values[:, positions])
+    for kind in dict.fromkeys(column.kind for column in table.columns):
+        positions = tuple(j for j, column in enumerate(table.columns) if column.kind == kind)
+        columns, values = tuple(table.columns[j] for j in positions), table.values[:, positions]
+        measure = measures.pop(kind, DEFAULTS[kind]).for_columns(len(columns), views)
+        _check_suited(measure, columns, views)
+        group = Group(type(measure), columns, positions, prefix_for(kind, table.columns))
+        bases.append(Base(group, _hypers(measure, group, values, views)))
+        measure.check_cells(columns, values)
+        if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
+            warn_if_degenerate(columns, values, measure.joint)
     for kind, measure in measures.items():
         raise ValueError(
             f"base has a {type(measure).__name__}, but no column is {kind}. "
@@ -75,50 +82,28 @@ def read_with_bases(
     return table, bases
 
 
-def _default_measure(kind: str, n_columns: int, joint: bool) -> Family:
-    if kind == "real":
-        full = joint and 1 < n_columns <= MOST_FULL_COLUMNS
-        return NormalInverseWishart() if full else NormalInverseGamma()
-    others = BetaNegativeBinomial(), BetaBernoulli(), DirichletCategorical()
-    return next(measure for measure in others if measure.column_type == kind)
+def _check_suited(measure: Family, columns: tuple[Column, ...], views: bool) -> None:
+    name = measure.title or type(measure).__name__
+    if views and measure.joint:
+        raise ValueError(
+            f"A {name} ties its columns together, and each column must be free to choose its "
+            "view. Use bnp.PooledStudentT(correlated=False) or bnp.NormalInverseGamma()."
+        )
+    for column in (each for each in columns if each.type != each.kind and not measure.warped):
+        raise ValueError(
+            f"Column {column.name!r} has the type {column.type!r}, and a {name} covers the whole "
+            "line. Use bnp.PooledStudentT(), or the type 'real'."
+        )
 
 
 def _hypers(measure: Family, group: Group, values: np.ndarray, views: bool) -> dict[str, Hyper]:
     family, hypers = group.family, {}
     for name, dims in family.hypers().items():
-        label, shape = f"{family.__name__}'s {name}", shape_of(dims, group.columns)
+        label, shape = f"{family.title or family.__name__}'s {name}", shape_of(dims, group.columns)
         hypers[name] = check_hyper(label, getattr(measure, name), family.domain(name), shape)
     family.check({k: v for k, v in hypers.items() if isinstance(v, np.ndarray)}, len(group.columns))
-    defaults = family.defaults(values) | (family.defaults_apart if views else {})
+    defaults = family.defaults_for(group.columns, values, views)
     return {name: defaults[name] if value is None else value for name, value in hypers.items()}
-
-
-def _warn_if_degenerate(base: Base, values: np.ndarray) -> None:
-    """Tell the user of real columns on which a learned scale would shrink to its floor."""
-    if len(values) < 20 or not any(isinstance(v, Hyperprior) for v in base.hypers.values()):
-        return
-    frame = pd.DataFrame(values, columns=[column.name for column in base.group.columns])
-    tied = [
-        name
-        for name, cells in frame.items()
-        if cells.count() >= 20 and cells.value_counts(normalize=True).iloc[0] > 0.25
-    ]
-    if tied:
-        warn(
-            f"Over a quarter of the values tie in {quoted(tied)}, so a Gaussian family may give "
-            "each tied value its own cluster. Consider types='categorical' or 'ignore' for them.",
-            DataWarning,
-        )
-    complete = frame.dropna().loc[:, lambda kept: kept.std() > 0]
-    if base.group.family.joint and len(complete) > 2 * complete.shape[1] > 2:
-        eigenvalues, vectors = np.linalg.eigh(complete.corr())
-        involved = (np.abs(vectors[:, eigenvalues < 1e-10]) > 1e-3).any(axis=1)
-        if involved.any():
-            warn(
-                f"Columns {quoted(list(complete.columns[involved]))} are collinear, which pulls a "
-                "full-covariance mixture towards fewer clusters. Drop one of them.",
-                DataWarning,
-            )
 
 
 def atom_names(bases: list[Base]) -> list[str]:
@@ -136,17 +121,20 @@ def add_bases(
 ) -> tuple[Group, ...]:
     """Add the hyperparameters and atoms to the model and to `inputs`. Return the groups."""
     for base in bases:
+        make_room(builder, *base)
         dim_names = _add_dims(builder, base.group)
         inputs |= _add_hypers(builder, base, dim_names)
         for atom, dims in base.group.family.atoms.items():
             rv = AtomRV.create(recipe(base.group, atom, slots), inputs)
             inputs[atom] = builder.add(atom, rv, [dim, *map(dim_names.__getitem__, dims)])
-    return tuple(base.group for base in bases)
+    groups = tuple(base.group for base in bases)
+    add_in_units(builder, groups, inputs, dim)
+    return groups
 
 
-def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...]]]:
+def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...], str]]:
     """Return the groups as a result stores them."""
-    return [(group.family.__name__, group.positions) for group in groups]
+    return [(group.family.__name__, group.positions, group.prefix) for group in groups]
 
 
 def arguments(part: Component) -> Arguments:
@@ -161,15 +149,8 @@ def arguments(part: Component) -> Arguments:
 
 def _add_dims(builder: Builder, group: Group) -> dict[str, str]:
     """Add the dimensions that a family's variables use, and return their full names."""
-    names = [column.name for column in group.columns]
-    levels = [f"{column.name}={level}" for column in group.columns for level in column.levels]
-    labels: dict[str, Sequence[str]] = {"column": names, "column2": names, "level": levels}
-    used = {"column"}.union(*group.family.atoms.values())
-    return {
-        dim: builder.dim(f"{group.family.column_type}_{dim}", labels[dim])
-        for dim in labels
-        if dim in used
-    }
+    used = {"column"}.union(*group.family.atoms.values(), *group.family.hypers().values())
+    return {dim: builder.dim(group.dim_name(dim), group.labels(dim)) for dim in sorted(used)}
 
 
 def _add_hypers(
@@ -178,8 +159,10 @@ def _add_hypers(
     """Add a family's hyperparameters to the model, and return them by their full names."""
     group, tensors = base.group, {}
     for name, dims in group.family.hypers().items():
-        # A default prior on a matrix is on its diagonal.
-        sizes = {dim_names[dim]: len(group.columns) for dim in dims[:1]}
-        key = group.hyper_name(name)
-        tensors[key] = builder.hyper(key, base.hypers[name], sizes)
+        # Any other default prior on a matrix is on its diagonal.
+        key, whole = group.hyper_name(name), isinstance(base.hypers[name], WishartPrior)
+        sizes = {dim_names[dim]: len(group.labels(dim)) for dim in dims[: 1 + whole]}
+        tensors[key] = builder.hyper(
+            key, base.hypers[name], sizes, not whole and key not in builder.aliases
+        )
     return tensors

@@ -10,7 +10,7 @@ from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.families.hyperpriors import GammaPrior
 from bnp_models.inputs.arguments import DISCOUNT, FINITE, ColumnTypes, Hyper, TableLike, is_symbolic
 from bnp_models.models.mixture.bases import Measures, read_with_bases
-from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, USUAL_SLOTS, build
+from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
 from bnp_models.priors.crp import CRP, check_crp_arguments
 
 
@@ -33,20 +33,21 @@ def dp_mixture(
     Parameters
     ----------
     data : array, pandas or polars frame, or xarray object
-        Rows are observations. Columns may be real, counts, binary or categorical, and cells may
-        be missing. `column_types` shows how they are read.
+        Rows are observations. Columns may be real, positive, proportions, counts, ordinal, binary
+        or categorical, and cells may be missing. `column_types` shows how they are read.
     concentration : optional
         Larger values favour more clusters. Default: learned under a Gamma(1, 1) prior.
     discount : default 0
         In [0, 1). Above zero the prior is Pitman-Yor, with many small clusters.
     base : base measure or list of them, optional
         One for each type of column that should not have its default. A single measure, not in a
-        list, also makes every numeric column its type. The defaults are `NormalInverseWishart`
-        for 2 to 10 real columns and `NormalInverseGamma` otherwise, `BetaNegativeBinomial`,
-        `BetaBernoulli` and `DirichletCategorical`.
+        list, also makes every numeric column its type. The defaults are `PooledStudentT`,
+        `BetaNegativeBinomial`, `OrderedDirichlet`, `BetaBernoulli` and `DirichletCategorical`.
+        `NormalInverseWishart` and `NormalInverseGamma` give the textbook Gaussian mixtures.
     max_clusters : int, optional
         Storage for this many clusters. It changes the posterior only if it is reached, and then
-        you are warned. Default: 50, or more if the prior expects many.
+        you are warned. Default: 50, or more if the prior expects many. From 19 real columns it
+        falls, to no less than 24.
     types : dict or str, optional
         Overrides the inferred column types; see `column_types`.
     name : str, optional
@@ -62,15 +63,17 @@ def dp_mixture(
     --------
     >>> import bnp_models as bnp
     >>> model = bnp.dp_mixture(bnp.datasets.galaxies())
-    >>> [variable.name for variable in model.free_RVs]
-    ['concentration', 'z', 'real_kappa', 'real_scale', 'cluster_variance', 'cluster_mean']
+    >>> [variable.name for variable in model.deterministics][:3]
+    ['n_clusters', 'cluster_mean', 'cluster_variance']
     """
     discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
     concentration = check_hyper("concentration", concentration, FINITE)
     check_crp_arguments(concentration, discount)
     table, bases = read_with_bases(data, types, base)
     if max_clusters is None:
-        max_clusters = _default_slots(len(table.rows), concentration, discount)
+        max_clusters = max(
+            usual_slots(bases), _expected_slots(len(table.rows), concentration, discount)
+        )
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
         c = GammaPrior(1, 1) if concentration is None else concentration
@@ -80,7 +83,7 @@ def dp_mixture(
     return build("dp_mixture", name, table, bases, labels, max_clusters)
 
 
-def _default_slots(
+def _expected_slots(
     n_rows: int,
     concentration: np.ndarray | TensorVariable | None,
     discount: np.ndarray | TensorVariable,
@@ -90,4 +93,4 @@ def _default_slots(
     d = 0.25 if is_symbolic(discount) else float(discount)
     growth = math.log1p(n_rows / c)
     expected = c * math.expm1(d * growth) / d if d else c * growth
-    return int(min(max(USUAL_SLOTS, 2 * expected), MOST_DEFAULT_SLOTS))
+    return int(min(2 * expected, MOST_DEFAULT_SLOTS))

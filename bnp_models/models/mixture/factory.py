@@ -7,7 +7,6 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder
 from bnp_models.bridge.counts import count_used
-from bnp_models.bridge.recipes import SummedOutRV
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.bases import Base, add_bases, atom_names, describe_groups
@@ -15,6 +14,17 @@ from bnp_models.models.mixture.variables import AtomRecipe, MixtureRV, TableReci
 
 USUAL_SLOTS = 50
 MOST_DEFAULT_SLOTS = 500
+FEWEST_SLOTS = 24
+BYTES_PER_DRAW = 60_000  # For the default's real atoms and their moments: 240 MB in a default run.
+
+
+def usual_slots(bases: list[Base]) -> int:
+    """Return the default storage for clusters, which is less if their atoms are large."""
+    for group in (base.group for base in bases if base.group.family.warped):
+        size = len(group.columns)
+        each = 24 * size + (2 * size * (size + 1) if group.family.joint else 8 * size)
+        return min(max(BYTES_PER_DRAW // each, FEWEST_SLOTS), USUAL_SLOTS)
+    return USUAL_SLOTS
 
 
 def build(
@@ -33,11 +43,7 @@ def build(
     inputs = {"z": builder.add("z", labels(builder, len(table.rows), slots), [row])}
     builder.deterministic("n_clusters", count_used(inputs["z"]))
     for key, given_labels in extras.items():
-        value = given_labels(inputs["z"])
-        (builder.add if isinstance(value.owner.op, SummedOutRV) else builder.deterministic)(
-            key, value
-        )
-        builder.spec["hypers"].append(key)
+        builder.summarise(key, given_labels(inputs["z"]))
     groups = add_bases(builder, bases, inputs, AtomRecipe, cluster, slots)
     cells = MixtureRV.create(TableRecipe(groups), inputs)
     builder.observe(cells, [row, builder.dim("column", table.names)], table.values)

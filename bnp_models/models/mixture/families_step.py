@@ -11,7 +11,7 @@ from bnp_models.bridge.graph import observed_values, require_private
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.inputs.arguments import Domain
 from bnp_models.models.mixture.variables import AtomRV
-from bnp_models.moves.partitions.base_measure import learned_entries
+from bnp_models.moves.partitions.base_measure import Learned, learned_entries
 
 
 class FamiliesStep(BlockStep):
@@ -42,9 +42,6 @@ class FamiliesStep(BlockStep):
         self.likelihood = Likelihood((), np.empty((n_rows, 0)))
         self.read_data(model)
         self.atom_names = {key: rv.name for key, rv in atoms.items()}
-        self.entries = learned_entries(
-            self.likelihood, {key: prior for key, prior in self.priors.items() if key in base}
-        )
         self.prior_hypers: dict[str, float | np.ndarray] = dict.fromkeys(domains, 0.5)
 
     def observed(self, model: pm.Model) -> list[TensorVariable]:
@@ -53,6 +50,18 @@ class FamiliesStep(BlockStep):
     def read_data(self, model: pm.Model) -> None:
         for table in self.observed(model):
             self.likelihood = Likelihood(self.groups, observed_values(model, table))
+        self._entries: Learned | None = None
+
+    @property
+    def entries(self) -> Learned:
+        """The base measure's hyperparameters that this step updates."""
+        if self._entries is None:
+            priors = {k: v for k, v in self.priors.items() if k in self.likelihood.hyper_index}
+            self._entries = learned_entries(self.likelihood, priors)
+        return self._entries
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_entries": None}  # Addresses mean nothing in another process.
 
     def load_hypers(self, point: Point) -> bool:
         """Read every hyperparameter. Tell whether the prior over labels may have changed."""
@@ -73,7 +82,11 @@ class FamiliesStep(BlockStep):
     def parameters(self, point: Point, atoms: np.ndarray) -> Point:
         """Return the model's variables for `atoms` and for the learned hyperparameters."""
         index = self.likelihood.atom_index
-        values = {name: atoms.take(index[key], axis=1) for key, name in self.atom_names.items()}
+        values = {
+            name: atoms.take(index[key], axis=1).astype(point[name].dtype, copy=False)
+            for key, name in self.atom_names.items()
+        }
+        self.likelihood.note_cells()
         for key, name in self.learned.items():
             if key in self.prior_hypers:
                 values[name] = np.asarray(self.prior_hypers[key])

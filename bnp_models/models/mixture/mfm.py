@@ -15,7 +15,7 @@ from bnp_models.inputs.arguments import (
     is_symbolic,
 )
 from bnp_models.models.mixture import bases
-from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, USUAL_SLOTS, build
+from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
 from bnp_models.posterior.result import Arguments, Component
 from bnp_models.priors.mfm import MFM, ComponentsRV, Tabulated, is_count, tabulate
 from bnp_models.processes.counts import CountLaw
@@ -50,7 +50,7 @@ def mfm_mixture(
         The weights are Dirichlet, with this parameter for each component. A PyMC variable or
         ``.dist()`` is its prior.
     max_clusters : int, optional
-        As in `dp_mixture`. Default: 50, or more if the prior expects many.
+        As in `dp_mixture`.
 
     Returns
     -------
@@ -73,18 +73,18 @@ def mfm_mixture(
     cap = None if max_clusters is None else check_count("max_clusters", max_clusters)
     (log_prior,) = tabulate(components, cap)
     table, measures = bases.read_with_bases(data, types, base)
+    usual = usual_slots(measures)
     if not is_symbolic(log_prior):
         likely = 1 + np.exp(log_prior).cumsum().searchsorted(0.99)
-        cap = min(cap or int(np.clip(likely, USUAL_SLOTS, MOST_DEFAULT_SLOTS)), len(log_prior))
+        cap = min(cap or int(np.clip(likely, usual, MOST_DEFAULT_SLOTS)), len(log_prior))
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
-        prior = Tabulated(builder.hyper(TABLE, log_prior))
-        builder.spec["hypers"].clear()  # A summary has no use for the table's thousand entries.
+        prior = Tabulated(builder.hyper(TABLE, log_prior, summarised=False))
         return MFM.dist(prior, builder.hyper("concentration", g), n=n, max_clusters=slots)
 
     given = is_symbolic(components) and is_symbolic(log_prior) and is_count(components)
     counts = {"n_components": (lambda _: 1 + pt.argmax(log_prior)) if given else ComponentsRV.of}
-    return build("mfm_mixture", name, table, measures, labels, cap or USUAL_SLOTS, counts)
+    return build("mfm_mixture", name, table, measures, labels, cap or usual, counts)
 
 
 def arguments(part: Component) -> Arguments:

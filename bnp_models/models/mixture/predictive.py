@@ -28,23 +28,31 @@ class PartitionPredictive(Predictive):
         super().__init__(part)
         self.likelihood = Likelihood(part.groups, self.table.values, predicting=True)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
+        for key in self.hypers.keys() & part.spec["fixed"].keys():
+            self.likelihood.set(key, self.hypers.pop(key)[0])
 
     def _blocks(self, draw: int) -> Blocks:
         for key, values in self.hypers.items():
             self.likelihood.set(key, values[draw])
+        self.likelihood.renew_cells()
         return self.likelihood.blocks
 
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
         """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
         raise NotImplementedError
 
-    def _batch(self, x: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(x.T[self.likelihood.order])
+    def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """Return rows as kernels take them under the draw in `_blocks`, and their log Jacobians."""
+        return self.likelihood.batch(self.ranges.nearest(x))
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
-        batch, rows = self._batch(x), np.full(len(x), NEW_ROW) if own is None else own
-        total, shares, familiar = np.zeros(len(x)), {}, np.ones(len(x))
-        for slot, blocks, restaurant in self._restaurants(draw, own is None):
+        restaurants, (batch, log_slopes) = (
+            list(self._restaurants(draw, own is None)),
+            self._batch(x),
+        )
+        rows = np.full(len(x), NEW_ROW) if own is None else own
+        total, shares, familiar = np.zeros(len(x)) + log_slopes, {}, np.ones(len(x))
+        for slot, blocks, restaurant in restaurants:
             log_density, shares[slot] = seat_rows(blocks, restaurant, batch, rows)
             total += log_density
             familiar *= 1 - shares[slot][:, -1]
@@ -53,10 +61,11 @@ class PartitionPredictive(Predictive):
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:
-        batch, rows = self._batch(x), np.full(len(x), NEW_ROW) if own is None else own
-        for _, blocks, restaurant in self._restaurants(draw, own is None):
+        restaurants, (batch, _) = list(self._restaurants(draw, own is None)), self._batch(x)
+        rows = np.full(len(x), NEW_ROW) if own is None else own
+        for _, blocks, restaurant in restaurants:
             complete_rows(rng, blocks, restaurant, batch, rows)
-        return batch[np.argsort(self.likelihood.order)].T
+        return np.where(np.isnan(x), self.ranges.rounded(self.likelihood.values(batch)), x)
 
 
 class MixturePredictive(PartitionPredictive):
@@ -74,7 +83,7 @@ class MixturePredictive(PartitionPredictive):
 
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
         blocks, z = self._blocks(draw), self.z[draw].astype(np.int64)
-        if blocks.incomplete.any():  # A full covariance's statistics need whole rows.
+        if self.likelihood.weighted or blocks.incomplete.any():  # The statistics need those drawn.
             clusters = new_clusters(len(z), 0, 0, 0)._replace(z=z, atoms=self._atoms(draw))
             fill_missing(self.own_rng(draw), blocks, clusters)
         urn = self.prior.urn(len(z) + new, self.part.spec["slots"][-1], **self.parameters(draw))
@@ -87,11 +96,14 @@ class MixturePredictive(PartitionPredictive):
         that no row has yet, which are averaged over.
         """
         ((_, blocks, restaurant),) = self._restaurants(draw, True)
-        batch, atoms, used = self._batch(x), self._atoms(draw), np.flatnonzero(restaurant.sizes)
+        (batch, log_slopes), atoms = self._batch(x), self._atoms(draw)
+        used = np.flatnonzero(restaurant.sizes)
         log_p = np.empty((len(used) + 1, len(x)))
         for out, table in zip(log_p, used, strict=False):
             log_likelihood(blocks, atoms[table], batch, out)
         log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
         rest = self.prior.rest_weight(rng, len(restaurant.z), len(used), **self.parameters(draw))
         weights = rng.dirichlet([*(restaurant.sizes[used] - restaurant.urn.discount), rest])
-        return np.exp(logsumexp(log_p, 0, weights[:, None]) + log_carriers(blocks, batch))
+        return np.exp(
+            logsumexp(log_p, 0, weights[:, None]) + log_carriers(blocks, batch) + log_slopes
+        )

@@ -9,8 +9,9 @@ from bnp_models.bridge.block import Point
 from bnp_models.compiling import address_of
 from bnp_models.families.hyperpriors import encode
 from bnp_models.models.mixture.families_step import FamiliesStep
-from bnp_models.models.mixture.sweep import disperse, settle, sweep
+from bnp_models.models.mixture.sweep import Effort, disperse, settle, sweep
 from bnp_models.moves.partitions.base_measure import update_base
+from bnp_models.moves.partitions.collapsed_rows import RESEAT, reseat_rows
 from bnp_models.moves.partitions.state import (
     count_sizes,
     draw_atoms,
@@ -27,6 +28,8 @@ from bnp_models.processes.labels import by_first_appearance
 # tables get several sweeps per draw.
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
+FEWEST_PROPOSALS = 2  # To split or merge, in a sweep.
+SEARCH_DRAWS = 50  # The first of tuning, which try to split every cluster.
 
 
 class PartitionStep(FamiliesStep):
@@ -63,11 +66,17 @@ class PartitionStep(FamiliesStep):
             address_of(self.op.own_update, UPDATE)
         work = max(n_rows, n_rows * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
+        self.proposals, width = FEWEST_PROPOSALS, len(likelihood.warped_lines)
+        # A row's pull on its cluster's covariance matters only beside few other rows.
+        self.collapses = likelihood.weighted and width > 2 and n_rows < 100 * width**2
         self._sweep(0)  # Compile now, or every worker would do it alone.
 
     def _sweep(self, n_sweeps: int) -> None:
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
-        sweep(self.rng, *state, n_sweeps, self.tally[0])
+        reseat = address_of(reseat_rows, RESEAT) if self.collapses else 0
+        searching = bool(self.atom_names) and self.iteration < min(SEARCH_DRAWS, self.n_tune // 2)
+        effort = Effort(self.proposals, reseat, searching)
+        sweep(self.rng, *state, n_sweeps, effort, self.tally[0])
         self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
 
     def _load(self, point: Point) -> None:
@@ -79,6 +88,7 @@ class PartitionStep(FamiliesStep):
         if self.iteration == 0 and not self.resuming:
             self._start(point[self.z_name] if self.fixed_labels is None else self.fixed_labels)
             return
+        self.likelihood.renew_cells()
         if self.fixed_labels is None:
             self.clusters.z[:] = point[self.z_name]
         for key, name in self.atom_names.items():
@@ -91,6 +101,7 @@ class PartitionStep(FamiliesStep):
 
     def _start(self, labels: np.ndarray) -> None:
         self.likelihood.reset()
+        self.likelihood.renew_cells()
         slots = len(self.clusters.sizes)
         if labels.min() < 0 or labels.max() >= slots:
             if self.fixed_labels is not None or len(np.unique(labels)) > slots:
@@ -109,10 +120,11 @@ class PartitionStep(FamiliesStep):
     def _as_numbers(self) -> np.ndarray:
         """Return the cells, with each categorical column as an indicator per level."""
         columns = [column for group in self.groups for column in group.columns]
+        cells = self.likelihood.blocks.x[self.likelihood.lines[self.likelihood.order]]
         return np.column_stack(
             [
                 x[:, None] == np.arange(len(column.levels)) if column.type == "categorical" else x
-                for column, x in zip(columns, self.likelihood.blocks.x, strict=True)
+                for column, x in zip(columns, cells, strict=True)
             ]
         ).astype(float)
 
@@ -120,6 +132,8 @@ class PartitionStep(FamiliesStep):
         self._load(point)
         likelihood, clusters, values = self.likelihood, self.clusters, {}
         if self.fixed_labels is None:
+            if likelihood.weighted and (self.tune or self.iteration == 0):
+                self.proposals = _proposals(clusters.sizes)
             self._sweep(self.sweeps)
             values[self.z_name] = self._labels().astype(self.op.dtype)
         else:
@@ -137,6 +151,13 @@ class PartitionStep(FamiliesStep):
         if not self.atom_names:
             return self.rng.permutation(self.op.slots)[self.clusters.z]
         return self.clusters.z  # Nothing can see a mixture's labels, so they need no shuffling.
+
+
+def _proposals(sizes: np.ndarray) -> int:
+    """Return enough for the default's many ways to cut a real table, if the table is small."""
+    n_rows = sizes.sum()
+    typical_count = min(1 / np.sum((sizes / n_rows) ** 2), 12)
+    return FEWEST_PROPOSALS + int(typical_count**3 / 3 * min(1, 600 / n_rows))
 
 
 def mixture_step(

@@ -1,12 +1,14 @@
 """The mixture's list of moves, and where a chain starts."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import lean
+from bnp_models.compiling import NO, YES, lean
 from bnp_models.families.blocks import Blocks, add_rows, log_predictive
 from bnp_models.moves.partitions.base_measure import Learned, update_base
+from bnp_models.moves.partitions.collapsed_rows import reseat_at
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import (
@@ -20,8 +22,15 @@ from bnp_models.moves.partitions.state import (
 from bnp_models.moves.partitions.urn import Learner, Urn, learn
 
 MOST_STARTING_CLUSTERS = 30
-SPLIT_MERGE_PROPOSALS = 2
-SWEEPS_PER_BASE_UPDATE = 4  # On small tables the base measure costs more than the rows do.
+SWEEPS_PER_SLOW_MOVE = 4  # On small tables two of the moves cost more than the rest do.
+
+
+class Effort(NamedTuple):
+    """How much of each move a sweep makes. It is fixed after tuning."""
+
+    proposals: int  # To split or merge.
+    reseat: int  # The address of `reseat_rows`, or 0 to leave it out.
+    searching: bool  # Also try about one split a cluster, with no merge to balance it.
 
 
 @lean
@@ -33,6 +42,7 @@ def sweep(
     learner: Learner,
     learned: Learned,
     n_sweeps: int,
+    effort: Effort,
     counts: np.ndarray,
 ) -> None:
     """Run every move `n_sweeps` times, from labels and atoms.
@@ -45,9 +55,13 @@ def sweep(
         reassign_rows(rng, blocks, clusters, urn)
         fill_missing(rng, blocks, clusters)
         sum_rows(blocks, clusters)
-        split_merge(rng, blocks, clusters, urn, SPLIT_MERGE_PROPOSALS, counts)
+        if effort.reseat and done % SWEEPS_PER_SLOW_MOVE == 0:
+            reseat_at(effort.reseat, (rng, blocks, clusters, urn.discount))
+        split_merge(rng, blocks, clusters, urn, effort.proposals, counts, YES)
+        if effort.searching and done == 0:
+            split_merge(rng, blocks, clusters, urn, count_occupied(clusters.sizes) ** 2, counts, NO)
         learn(rng, learner, urn, len(clusters.z), count_occupied(clusters.sizes))
-        if done % SWEEPS_PER_BASE_UPDATE == 0:
+        if done % SWEEPS_PER_SLOW_MOVE == 0:
             update_base(rng, blocks, clusters, learned)
         draw_atoms(rng, blocks, clusters)
 
@@ -75,7 +89,7 @@ def disperse(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, most:
 def settle(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> None:
     """Draw atoms, and missing cells, that suit the starting labels."""
     count_sizes(clusters)
-    for _ in range(10 if blocks.incomplete.any() else 1):
+    for _ in range(10 if blocks.incomplete.any() or blocks.layout["reweigh"].any() else 1):
         sum_rows(blocks, clusters)
         draw_atoms(rng, blocks, clusters)
         fill_missing(rng, blocks, clusters)

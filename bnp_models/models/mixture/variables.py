@@ -73,10 +73,11 @@ class AtomRecipe(NamedTuple):
         law = self.group.family.atom_law(laws, self.atom, given)
         shape = (self.slots, *shape_of(self.group.family.atoms[self.atom], self.group.columns))
         mask = pt.shape_padright(occupied, len(shape) - 1)
+        dtype = "float32" if self.atom in self.group.family.single_precision else "float64"
         return Law(
-            pt.specify_shape(pt.where(mask, law.draw, 0.0), shape),
+            pt.specify_shape(pt.where(mask, law.draw, 0.0).astype(dtype), shape),
             lambda value: pt.where(occupied[:, None], law.logp(value[source]), 0.0).sum(),
-            pt.where(mask, law.typical, 0.0),
+            pt.where(mask, law.typical, 0.0).astype(dtype),
         )
 
 

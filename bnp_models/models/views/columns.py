@@ -8,7 +8,7 @@ views is the work of `split_merge`.
 import numpy as np
 
 from bnp_models.compiling import NO, compiled
-from bnp_models.families.blocks import Blocks, block_log_marginal
+from bnp_models.families.blocks import Blocks, block_log_marginals
 from bnp_models.models.views.state import BACKGROUND, Views, move_column
 from bnp_models.moves.draws import draw_posterior
 
@@ -26,9 +26,7 @@ def reassign_columns(rng: np.random.Generator, blocks: Blocks, views: Views) -> 
             weights[choice] = log_p[choice] = 0.0
             if slot == BACKGROUND or views.n_columns[slot]:
                 weights[choice] = views.n_columns[slot] + (slot != old)
-                for k, size in enumerate(views.sizes[slot]):
-                    if size:
-                        stats = views.stats[slot, k]
-                        log_p[choice] += block_log_marginal(blocks, blocks.layout[column], stats)
+                block, sizes = blocks.layout[column], views.sizes[slot]
+                log_p[choice] = block_log_marginals(blocks, block, sizes, views.stats[slot])
         choice = draw_posterior(rng, weights, log_p, n_slots, NO)
         move_column(views, column, choice + BACKGROUND)

@@ -63,7 +63,7 @@ def sparse_crp_views(
     Parameters
     ----------
     table : array, pandas or polars frame, or xarray object
-        At least two rows. Columns may be real, counts, binary or categorical, and cells may be
+        At least two rows. Columns may be of any type that `dp_mixture` takes, and cells may be
         missing. `column_types` shows how they are read.
     M : int or math.inf, default math.inf
         The number of restaurants. It does not affect the cost.

@@ -40,7 +40,7 @@ class ViewsStep(FamiliesStep):
         blocks = self.likelihood.blocks
         for key in self.priors.keys() - domains.keys():
             self.likelihood.set(key, typical(self.priors[key]))
-        self.typical = blocks.prior[self.entries.position]
+        self.typical = blocks.prior[self.entries.numbers["position"]]
         self.gamma_prior = encode(self.priors.get("gamma"))
         self.moves = Moves(clusters=1, openings=min(max(len(blocks.x), 2), MOST_OPENINGS), views=1)
         self.sweeps = int(np.clip(CELLS_PER_DRAW // blocks.x.size, 1, MOST_SWEEPS))
@@ -53,12 +53,12 @@ class ViewsStep(FamiliesStep):
     def read_data(self, model: pm.Model) -> None:
         super().read_data(model)
         types = np.array([column.type for group in self.groups for column in group.columns])
-        self.affinity = affinities(self.likelihood.blocks.x, types == "categorical")
+        self.affinity = affinities(self.likelihood.raw, types == "categorical")
 
     def _sweep(self, moves: Moves, n_sweeps: int) -> None:
         blocks, hypers = self.likelihood.blocks, self.prior_hypers
         guide = blocks.prior.copy()
-        guide[self.entries.position] = self.typical
+        guide[self.entries.numbers["position"]] = self.typical
         hypers["gamma"] = sweep(
             self.rng,
             blocks,
@@ -100,7 +100,8 @@ class ViewsStep(FamiliesStep):
     def update(self, point: Point) -> tuple[Point, int]:
         self.load_hypers(point)
         labels = [point[self.z_name], point[self.view_name]]
-        if self.iteration == 0 or not all(map(np.array_equal, labels, self._returned)):
+        bent = self.likelihood.renew_cells()
+        if bent or self.iteration == 0 or not all(map(np.array_equal, labels, self._returned)):
             self._start(*labels)
         searching = self.tune and self.iteration < SEARCH_DRAWS
         self._sweep(self.moves._replace(**SEARCH_MOVES) if searching else self.moves, self.sweeps)

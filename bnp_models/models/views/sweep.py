@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.blocks import Blocks
+from bnp_models.compiling import YES, compiled
+from bnp_models.families.blocks import Blocks, retally
 from bnp_models.models.views.columns import reassign_columns
 from bnp_models.models.views.prior import update_gamma, urn_of
 from bnp_models.models.views.split_merge import (
@@ -17,7 +17,7 @@ from bnp_models.models.views.split_merge import (
 )
 from bnp_models.models.views.state import BACKGROUND, Views, clusters_of, only, seat
 from bnp_models.moves.features.process import Process
-from bnp_models.moves.partitions.base_measure import Learned, update_entry
+from bnp_models.moves.partitions.base_measure import NO_LINE, Learned, make_update
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import draw_atoms, sum_rows
@@ -52,8 +52,23 @@ def update_partitions(
             reassign_rows(rng, own, clusters, urn)
             if n_proposals:
                 sum_rows(own, clusters)
-                split_merge(rng, own, clusters, urn, n_proposals, counts)
+                split_merge(rng, own, clusters, urn, n_proposals, counts, YES)
             seat(blocks, views, slot, clusters.z)
+
+
+@compiled
+def update_bases(rng: np.random.Generator, blocks: Blocks, views: Views, learned: Learned) -> None:
+    """Update each column's hyperparameters under its own view. Leaves atoms stale."""
+    for update in learned.updates:
+        number = learned.numbers[learned.members[update.first]]
+        clusters, block = (
+            clusters_of(views, views.slot_of[number.block]),
+            blocks.layout[number.block],
+        )
+        if make_update(rng, blocks, clusters, learned, update) and number.line != NO_LINE:
+            for slot in range(BACKGROUND, len(views.n_columns) + BACKGROUND):
+                if slot == BACKGROUND or views.n_columns[slot]:
+                    retally(blocks, block, number.line, views.z[slot], views.stats[slot])
 
 
 @compiled
@@ -88,8 +103,7 @@ def sweep(
         for _ in range(moves.views):
             kind = REFIT_HOST if rng.random() < REFIT_SHARE else KEEP_HOST
             split_or_merge_views(rng, blocks, views, process, proposer, kind, tally[kind])
-        for h, column in enumerate(learned.block):
-            update_entry(rng, blocks, clusters_of(views, views.slot_of[column]), learned, h)
+        update_bases(rng, blocks, views, learned)
         for prior in gamma_prior:  # It has no rows when gamma is not ours.
             process = update_gamma(rng, views, process, prior)
         draw_view_atoms(rng, blocks, views)

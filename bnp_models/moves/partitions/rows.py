@@ -7,6 +7,9 @@ With the atoms held fixed and row i taken out, K clusters remain, and row i goes
 
 A new cluster's atom is drawn given x_i alone. Atoms do not change when rows move, so the
 likelihoods of many rows can be computed at once, in loops that vectorise.
+
+If rows have weights, p(x_i | atom_k) sums the weight out, and p(x_i) is given one. As in Neal's
+Algorithm 8, that one is drawn from the prior, or given the row's atom if the row was alone.
 """
 
 from typing import NamedTuple
@@ -22,6 +25,7 @@ from bnp_models.families.blocks import (
     gather,
     log_likelihood,
     log_predictive,
+    reweigh,
 )
 from bnp_models.families.vector_math import exp
 from bnp_models.moves.draws import draw_cumulative
@@ -39,6 +43,8 @@ class Chunk(NamedTuple):
     shift: np.ndarray  # For each row, a log likelihood near its largest.
     p: np.ndarray  # exp(log_p - shift)
     cumulative: np.ndarray  # Weights of one row's choices.
+    one: np.ndarray  # The cells of one row.
+    no_rows: np.ndarray  # The statistics of an empty cluster.
 
 
 @lean
@@ -89,6 +95,18 @@ def _open_cluster(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, 
 
 
 @lean
+def _reweigh_alone(
+    rng: np.random.Generator, blocks: Blocks, clusters: Clusters, row: int, chunk: Chunk, i: int
+) -> None:
+    """Give a row that was alone the weight that its atom implies, for a new cluster."""
+    own = clusters.rows[row : row + 1]
+    if reweigh(rng, blocks, clusters.atoms, clusters.z, own):
+        gather(blocks, blocks.x, own, chunk.one)
+        log_predictive(blocks, chunk.no_rows, chunk.one, chunk.log_p[-1, i : i + 1])
+        _exponentiate(chunk, len(clusters.sizes), i, i + 1)
+
+
+@lean
 def _reassign_chunk(
     rng: np.random.Generator,
     blocks: Blocks,
@@ -106,7 +124,9 @@ def _reassign_chunk(
     _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
     for i, row in enumerate(rows):
         sizes[z[row]] -= 1
-        n_clusters -= sizes[z[row]] == 0
+        if sizes[z[row]] == 0:
+            n_clusters -= 1
+            _reweigh_alone(rng, blocks, clusters, row, chunk, i)
         new_weight = urn.opening[n_clusters] if n_clusters < len(sizes) else 0.0
         k = top
         if n_clusters >= urn.fewest:
@@ -131,7 +151,9 @@ def reassign_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, 
     """Redraw every row's cluster. Needs current atoms, and leaves the statistics stale."""
     n_lines, no_rows = len(clusters.sizes) + 1, np.zeros(clusters.stats.shape[1])
     cells, table = np.empty((len(blocks.x), CHUNK)), (n_lines, CHUNK)
-    chunk = Chunk(cells, np.empty(table), np.empty(CHUNK), np.empty(table), np.empty(n_lines))
+    log_p, p, one = np.empty(table), np.empty(table), np.empty((len(cells), 1))
+    chunk = Chunk(cells, log_p, np.empty(CHUNK), p, np.empty(n_lines), one, no_rows)
+    reweigh(rng, blocks, clusters.atoms[:0], clusters.z, clusters.rows)
     for start in range(0, len(clusters.z), CHUNK):
         rows = clusters.rows[start : start + CHUNK]
         gather(blocks, blocks.x, rows, cells)

@@ -12,6 +12,8 @@ The predictives are refreshed only after the parts have grown by a fraction. Tha
 any proposal may do, and lets the families work on many rows at once.
 """
 
+import math
+
 import numpy as np
 
 from bnp_models.compiling import NO, YES, compiled, lean
@@ -26,13 +28,11 @@ LARGEST_BATCH = 256
 
 
 @lean
-def _log_split_likelihood(
-    blocks: Blocks, first: np.ndarray, second: np.ndarray, merged: np.ndarray
-) -> float:
-    """Log ratio of the likelihood of two clusters to that of their union, kept in `merged`."""
-    for s in range(len(merged)):
-        merged[s] = first[s] + second[s]
-    return log_marginal(blocks, first) + log_marginal(blocks, second) - log_marginal(blocks, merged)
+def _log_marginal_of(blocks: Blocks, clusters: Clusters, k: int, known: np.ndarray) -> float:
+    """Return a cluster's log marginal, which `known` keeps until the cluster changes."""
+    if math.isnan(known[k]):
+        known[k] = log_marginal(blocks, clusters.stats[k])
+    return known[k]
 
 
 @lean
@@ -83,30 +83,43 @@ def split_merge(
     urn: Urn,
     n_proposals: int,
     counts: np.ndarray,
+    merges: bool,
 ) -> None:
-    """Make several proposals. Needs current statistics, keeps them so, and leaves atoms stale."""
+    """Make several proposals. Needs current statistics, keeps them so, and leaves atoms stale.
+
+    Without `merges` it is a search, and not exact.
+    """
     z, sizes, stats, discount = clusters.z, clusters.sizes, clusters.stats, urn.discount
     members, side = np.empty(len(z), np.int64), np.empty(len(z), np.int64)
-    parts = np.empty((3, stats.shape[1]))
+    parts, known = np.empty((3, stats.shape[1])), np.full(len(sizes), np.nan)
     scratch = np.empty((len(blocks.x), LARGEST_BATCH)), np.empty((2, LARGEST_BATCH))
     for _ in range(n_proposals if len(z) > 1 else 0):
         i, j = draw_pair(rng, len(z))
+        if not merges and z[i] != z[j]:
+            continue
         first, second, n_clusters = z[i], z[j], count_occupied(sizes)
         threshold = log_uniform(rng)
         if first == second and n_clusters < len(sizes) and urn.opening[n_clusters] > 0:
             n, side[i], side[j] = list_members(rng, z, i, j, members), 0, 1
             log_q, moved = allocate(rng, blocks, members[:n], side, NO, discount, parts, scratch)
             gain = log_split_prior(urn, n_clusters, n - moved, moved)
-            gain += _log_split_likelihood(blocks, parts[0], parts[1], parts[2])
+            gain += log_marginal(blocks, parts[0]) + log_marginal(blocks, parts[1])
+            gain -= _log_marginal_of(blocks, clusters, first, known)
             if record(counts, threshold < gain - log_q):
                 second = first_empty(sizes)
                 for row in members[:n]:
                     z[row] = second if side[row] else first
                 _store(clusters, first, n - moved, parts[0])
                 _store(clusters, second, moved, parts[1])
+                known[first] = known[second] = np.nan
         elif first != second and n_clusters > urn.fewest:
             gain = log_split_prior(urn, n_clusters - 1, sizes[first], sizes[second])
-            gain += _log_split_likelihood(blocks, stats[first], stats[second], parts[2])
+            for s in range(stats.shape[1]):
+                parts[2, s] = stats[first, s] + stats[second, s]
+            gain += _log_marginal_of(blocks, clusters, first, known) - log_marginal(
+                blocks, parts[2]
+            )
+            gain += _log_marginal_of(blocks, clusters, second, known)
             if threshold >= -gain:  # q <= 1 cannot rescue it, so skip the work.
                 record(counts, NO)
                 continue
@@ -118,4 +131,4 @@ def split_merge(
                 for row in members[:n]:
                     z[row] = first
                 _store(clusters, first, n, parts[2])
-                sizes[second] = 0
+                sizes[second], known[first] = 0, np.nan

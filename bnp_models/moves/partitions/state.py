@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.compiling import lean
-from bnp_models.families.blocks import Blocks, add_rows, draw_atom, fill
+from bnp_models.families.blocks import Blocks, add_rows, draw_atom, fill, reweigh
 
 
 class Clusters(NamedTuple):
@@ -77,7 +77,8 @@ def draw_atoms(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> 
 
 @lean
 def fill_missing(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> None:
-    """Gibbs: draw the missing cells of joint blocks given each row's atom."""
+    """Gibbs: draw each row's weight, and its missing cells in joint blocks, given its atom."""
+    reweigh(rng, blocks, clusters.atoms, clusters.z, clusters.rows)
     for row in clusters.rows:
         if blocks.incomplete[row]:
             fill(rng, blocks, clusters.atoms[clusters.z[row]], row)

@@ -1,0 +1,319 @@
+"""Student-t clusters that share a typical covariance, over D transformed columns:
+
+    covariance_k ~ InverseWishart(dof, dof * covariance),   dof = D + 1 + pooling
+    location_k ~ Normal(mean, covariance_k / kappa)
+    weight_i ~ Gamma(df / 2, df / 2)
+    x_i ~ Normal(location_k, covariance_k / weight_i)
+
+Given the weights this is normal-inverse-Wishart, with the statistics of ``wishart.py`` followed by
+the number of rows and the sum of their log weights. An atom is the lower half of a Cholesky factor,
+each line in units of its column's spread, and then the location.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, inlined, lean
+from bnp_models.families.dirichlet_categorical import draw_level
+from bnp_models.families.family import Kernels
+from bnp_models.families.student import add_measured, cholesky, fill_student, measure, outer
+from bnp_models.families.vector_math import add_multiple, exp, log
+from bnp_models.families.wishart import Belief, draw_in_place, log_normaliser, updated
+
+BATCH = 256
+
+
+class Hypers(NamedTuple):
+    """The parts of `prior`."""
+
+    mean: np.ndarray
+    kappa: float
+    dof: float
+    df: float
+    covariance: np.ndarray  # Flat.
+    spread: np.ndarray
+    origin: np.ndarray
+
+
+@compiled
+def hypers_of(prior: np.ndarray) -> Hypers:
+    """Name the D^2 + 7 D + 3 numbers."""
+    size = int(math.sqrt(len(prior) + 9.25) - 3)  # The root is D + 3.5.
+    (kappa, pooling, df), rest = prior[size : size + 3], prior[size + 3 :]
+    spread, origin = rest[-2 * size : -size], rest[-size:]
+    return Hypers(prior[:size], kappa, size + 1 + pooling, df, rest[: size**2], spread, origin)
+
+
+@compiled
+def posterior(prior: np.ndarray, stats: np.ndarray, n_rows: float) -> Belief:
+    """Return the law of an atom, given a cluster's rows. With no `n_rows` it is the prior."""
+    h = hypers_of(prior)
+    before = Belief(h.mean, h.kappa, h.dof, h.covariance.reshape(len(h.mean), len(h.mean)))
+    return updated(before, h.dof, h.origin, stats, n_rows)
+
+
+@compiled
+def add_rows(
+    prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
+) -> None:
+    """Add each row to the statistics of its cluster."""
+    origin, size = hypers_of(prior).origin, len(x) - 1
+    offset, terms = np.empty(size), np.zeros(stats.shape[1])
+    for position, row in enumerate(rows):
+        weight, at = x[size, row], 1 + size
+        terms[0] += weight
+        for i in range(size):
+            offset[i] = x[i, row] - origin[i]
+        add_multiple(terms[1:], weight, offset)
+        for i in range(size):
+            add_multiple(terms[at:], weight * offset[i], offset[: i + 1])
+            at += i + 1
+        terms[-2] += 1.0
+        terms[-1] += log(weight)
+        if position + 1 == len(rows) or z[rows[position + 1]] != z[row]:
+            own = stats[z[row]]
+            for s in range(len(terms)):
+                own[s] += terms[s]
+                terms[s] = 0.0
+
+
+@compiled
+def _retally(prior: np.ndarray, x: np.ndarray, line: int, z: np.ndarray, stats: np.ndarray) -> None:
+    origin, size = hypers_of(prior).origin, len(x) - 1
+    sums = np.zeros((len(stats), size + 1))
+    for row, k in enumerate(z):
+        weighted, own = x[size, row] * (x[line, row] - origin[line]), sums[k]
+        own[size] += weighted
+        for j in range(size):
+            own[j] += weighted * (x[j, row] - origin[j])
+    for k in range(len(stats)):
+        stats[k, 1 + line] = sums[k, size]
+        for j in range(size):
+            later = max(j, line)
+            stats[k, 1 + size + later * (later + 1) // 2 + min(j, line)] = sums[k, j]
+
+
+@compiled
+def _log_marginal(prior: np.ndarray, stats: np.ndarray) -> float:
+    before, after = posterior(prior, stats, 0.0), posterior(prior, stats, stats[-2])
+    return log_normaliser(after) - log_normaliser(before) + len(after.mean) / 2 * stats[-1]
+
+
+@compiled
+def _log_marginals(prior: np.ndarray, sizes: np.ndarray, stats: np.ndarray) -> float:
+    total, before, own = 0.0, log_normaliser(posterior(prior, prior, 0.0)), np.empty(stats.shape[1])
+    for k in range(len(sizes)):
+        if sizes[k]:
+            for s in range(len(own)):
+                own[s] = stats[k, s]
+            after = posterior(prior, own, own[-2])
+            total += log_normaliser(after) - before + len(after.mean) / 2 * own[-1]
+    return total
+
+
+@inlined
+def _log_kernel(weight: float, kappa: float, dof: float, distance: float, n_seen: float) -> float:
+    """The part of a row's predictive, a t with `dof` degrees of freedom, that has its weight."""
+    inverse = weight * kappa / (weight + kappa)
+    return n_seen / 2 * log(inverse) - (dof + n_seen) / 2 * log(1 + distance * inverse)
+
+
+@compiled
+def _over_weights(
+    df: float, kappa: float, dof: float, distance: float, n_seen: float
+) -> tuple[np.ndarray, float]:
+    """Integrate `_log_kernel` over the weight's prior, by the trapezoid rule in its logarithm.
+
+    Return the nodes above their shares, and the log of the integral. Only queries use this.
+    """
+    if math.isinf(df):
+        return np.ones((2, 1)), _log_kernel(1.0, kappa, dof, distance, n_seen)
+    a, shape = df / 2, (df + n_seen) / 2
+    step = min(0.9 / math.sqrt(shape), 0.5)
+    high = math.log((shape + 6 * math.sqrt(shape) + 12) / a)
+    low = math.log(min(shape / (a + distance * (dof + n_seen) / 2), 1.0))
+    low = max(low - 6 / math.sqrt(shape) - 15 / shape, -600.0)
+    table, largest, total = np.empty((2, int((high - low) / step) + 2)), -math.inf, 0.0
+    nodes, shares = table[0], table[1]
+    for j in range(len(nodes)):
+        t = low + step * j
+        nodes[j] = exp(t)
+        shares[j] = a * (t - nodes[j] + 1) + _log_kernel(nodes[j], kappa, dof, distance, n_seen)
+    for share in shares:
+        largest = max(largest, share)
+    for j in range(len(nodes)):
+        shares[j] = exp(shares[j] - largest)
+    for share in shares:
+        total += share
+    return table, largest + math.log(total * step) + a * (math.log(a) - 1) - math.lgamma(a)
+
+
+@lean
+def _log_constant(dof: float, n_seen: float) -> float:
+    return math.lgamma((dof + n_seen) / 2) - math.lgamma(dof / 2) - n_seen / 2 * math.log(math.pi)
+
+
+@compiled
+def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, kappa, dof, factor = posterior(prior, stats, stats[-2])
+    cholesky(factor)
+    size, measured = len(mean), measure(mean, factor, x, len(out))
+    distance, n_seen, half_log_det, weights = measured[0], measured[1], measured[2], x[size]
+    dof += 1 - size
+    constant, df = _log_constant(dof, float(size)), hypers_of(prior).df
+    for i in range(len(out)):
+        value = _log_kernel(weights[i], kappa, dof, distance[i], n_seen[i])
+        out[i] += constant - half_log_det[i] + (0.0 if math.isnan(weights[i]) else value)
+    for i in range(len(out)):
+        if n_seen[i] < size:
+            out[i] += _log_constant(dof, n_seen[i]) - constant
+        if math.isnan(weights[i]) and n_seen[i]:
+            out[i] += _over_weights(df, kappa, dof, distance[i], n_seen[i])[1]
+
+
+@compiled
+def draw_atom(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, atom: np.ndarray
+) -> None:
+    """Draw a cluster's parameters given its rows."""
+    drawn, spread, at = posterior(prior, stats, stats[-2]), hypers_of(prior).spread, 0
+    draw_in_place(rng, drawn)
+    for i in range(len(spread)):
+        atom[i - len(spread)] = drawn.mean[i]
+        for j in range(i + 1):
+            atom[at + j] = drawn.scale[i, j] / spread[i]
+        at += i + 1
+
+
+@compiled
+def unpack(packed: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return the Cholesky factor that an atom begins with, in the data's units."""
+    factor, at = np.empty((len(spread), len(spread))), 0
+    for i in range(len(spread)):
+        for j in range(i + 1):
+            factor[i, j] = packed[at + j] * spread[i]
+        at += i + 1
+    return factor
+
+
+@compiled
+def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    h, size = hypers_of(prior), len(x) - 1
+    add_measured(measure(atom[-size:], unpack(atom, h.spread), x, len(out)), size, h.df, out)
+
+
+@compiled
+def measure_rows(
+    prior: np.ndarray, atoms: np.ndarray, z: np.ndarray, rows: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    """Return `measure` for some rows, each against its own cluster."""
+    spread, size, most = hypers_of(prior).spread, len(x) - 1, min(len(rows), BATCH)
+    found, cells = np.empty((3, len(rows))), np.empty((size, most))
+    waiting, n_waiting = np.empty((len(atoms), most), np.int64), np.zeros(len(atoms), np.int64)
+    for turn in range(len(rows) + len(atoms)):  # The last turns empty each cluster's queue.
+        k = z[rows[turn]] if turn < len(rows) else turn - len(rows)
+        if turn < len(rows):
+            waiting[k, n_waiting[k]] = turn
+            n_waiting[k] += 1
+        if n_waiting[k] == most or (n_waiting[k] and turn >= len(rows)):
+            own, atom, n_waiting[k] = waiting[k, : n_waiting[k]], atoms[k].copy(), 0
+            for j in range(size):
+                for i in range(len(own)):
+                    cells[j, i] = x[j, rows[own[i]]]
+            measured = measure(atom[-size:], unpack(atom, spread), cells, len(own))
+            for line in range(3):
+                for i in range(len(own)):
+                    found[line, own[i]] = measured[line, i]
+    return found
+
+
+@lean
+def draw_weights(
+    rng: np.random.Generator,
+    df: float,
+    measured: np.ndarray,
+    rows: np.ndarray,
+    x: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    """Draw each row's weight, given what `measure` found of it."""
+    for i, row in enumerate(rows[: 0 if math.isinf(df) else len(rows)]):
+        weight = 2 * rng.standard_gamma((df + measured[1, i]) / 2) / (df + measured[0, i])
+        x[-1, row] = filled[-1, row] = max(weight, 1e-250)
+
+
+@compiled
+def _reweigh(
+    rng: np.random.Generator,
+    prior: np.ndarray,
+    atoms: np.ndarray,
+    z: np.ndarray,
+    rows: np.ndarray,
+    x: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    df = hypers_of(prior).df
+    informed = len(atoms) and not math.isinf(df)
+    measured = measure_rows(prior, atoms, z, rows, x) if informed else np.zeros((2, len(rows)))
+    draw_weights(rng, df, measured, rows, x, filled)
+
+
+@compiled
+def _fill_given(
+    rng: np.random.Generator, belief: Belief, x: np.ndarray, row: int, filled: np.ndarray
+) -> None:
+    """Draw a row's missing cells from the predictive, given its weight."""
+    mean, kappa, dof, scale = belief
+    dof += 1 - len(mean)
+    for i in range(len(mean)):
+        for j in range(i + 1):
+            scale[i, j] *= (1 / x[-1, row] + 1 / kappa) / dof
+    fill_student(rng, mean, scale, dof, x, row, filled)
+
+
+@compiled
+def fill(
+    rng: np.random.Generator,
+    prior: np.ndarray,
+    atom: np.ndarray,
+    x: np.ndarray,
+    row: int,
+    filled: np.ndarray,
+) -> None:
+    """Draw a row's missing cells given its weight. An empty `atom` stands for the prior."""
+    if len(atom) == 0:
+        _fill_given(rng, posterior(prior, prior, 0.0), x, row, filled)
+        return
+    spread = hypers_of(prior).spread.copy()
+    for j in range(len(spread)):
+        spread[j] /= math.sqrt(x[-1, row])
+    fill_student(rng, atom[-len(spread) :], outer(unpack(atom, spread)), math.inf, x, row, filled)
+
+
+@compiled
+def _draw_cells(
+    rng: np.random.Generator, prior: np.ndarray, stats: np.ndarray, x: np.ndarray, row: int
+) -> None:
+    belief = posterior(prior, stats, stats[-2])
+    factor, dof = belief.scale.copy(), belief.dof + 1 - len(belief.mean)
+    cholesky(factor)
+    seen = measure(belief.mean, factor, x[:, row : row + 1].copy(), np.int64(1))
+    table, _ = _over_weights(hypers_of(prior).df, belief.kappa, dof, seen[0, 0], seen[1, 0])
+    x[-1, row] = table[0, draw_level(rng, table[1], 0.0)]
+    _fill_given(rng, belief, x, row, x)
+
+
+KERNELS = Kernels(
+    add_rows,
+    _log_marginal,
+    _log_predictive,
+    draw_atom,
+    _log_likelihood,
+    _draw_cells,
+    fill=fill,
+    reweigh=_reweigh,
+    retally=_retally,
+    log_marginals=_log_marginals,
+)

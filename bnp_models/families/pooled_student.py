@@ -1,0 +1,270 @@
+"""The default base measure for real columns, and the two families that do its work."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnp_models.families.family import Family, Law, spread
+from bnp_models.families.hyperpriors import Defaults, LogNormalPrior, PowerPrior, WishartPrior
+from bnp_models.families.moments import retally_moments
+from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
+from bnp_models.families.normal_inverse_wishart import positive_definite
+from bnp_models.families.pooled_kernels import KERNELS
+from bnp_models.inputs.arguments import FINITE, Domain, Hyper
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.ranges import limits, wild_cells
+
+MOST_CORRELATED = 40  # Beyond this, covariances cost too much time and memory to be the default.
+FINEST = 1e-6  # Of a cluster's width, in spreads of its column. Sums of squares lose any finer one.
+_SWITCH = {"switch": True}
+_DOMAINS = {
+    "mean": FINITE,
+    "df": Domain("positive", low=0, endless=True),
+    "covariance": FINITE,
+    "low": Domain("a number", closed=True),
+    "high": Domain("a number", endless=True),
+    "centre": FINITE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class PooledStudentT(Family):
+    """Base measure for real, positive and proportion columns. It is their default.
+
+    Each column is transformed to take out its skew. Clusters are then Student's t, with covariances
+    that are drawn around one that they share. Each parameter takes numbers, or a PyMC variable or
+    ``.dist()``, and is learned by default unless stated.
+
+    Parameters
+    ----------
+    mean : optional
+        Prior mean of a cluster's location, one value or one per column. Default: the data's mean.
+    kappa : optional
+        A location has its cluster's covariance divided by `kappa`.
+    pooling : optional
+        How alike the clusters' covariances are, as a number of rows.
+    df : optional
+        Degrees of freedom of the clusters. Fewer give heavier tails.
+    covariance : optional
+        The shared covariance: a matrix, a vector for a diagonal one, or a number.
+    bend : optional
+        How far the transform pulls in a column's right tail, one value or one per column.
+    correlated : bool, optional
+        Default: true for up to 40 columns, and false in views. Columns that are not correlated are
+        Gaussian after the transform, and take no `pooling`, `df` or `covariance`.
+    pooled : bool, default True
+        If false, the clusters share only each column's scale, as in `NormalInverseWishart`.
+    heavy_tails : bool, default True
+        If false, the clusters are Gaussian after the transform.
+    transform : bool, default True
+        If false, the bend is not learned and no range is inferred, so columns stay as they are.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> base = bnp.PooledStudentT(heavy_tails=False, transform=False)
+    >>> model = bnp.dp_mixture(bnp.datasets.faithful(), base=base)
+    >>> [variable.name for variable in model.free_RVs][2:5]
+    ['real_kappa', 'real_pooling', 'real_covariance']
+    """
+
+    mean: Hyper = None
+    kappa: Hyper = None
+    pooling: Hyper = None
+    df: Hyper = None
+    covariance: Hyper = None
+    bend: Hyper = None
+    correlated: bool | None = field(default=None, kw_only=True, metadata=_SWITCH)
+    pooled: bool = field(default=True, kw_only=True, metadata=_SWITCH)
+    heavy_tails: bool = field(default=True, kw_only=True, metadata=_SWITCH)
+    transform: bool = field(default=True, kw_only=True, metadata=_SWITCH)
+
+    column_type = "real"
+    warped = True
+    domains = _DOMAINS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("correlated", "pooled", "heavy_tails", "transform"):
+            value = getattr(self, name)
+            if not isinstance(value, bool | np.bool_) and (name, value) != ("correlated", None):
+                raise TypeError(f"PooledStudentT's {name} must be True or False, got {value!r}.")
+        for name, switch in {"pooling": "pooled", "df": "heavy_tails", "bend": "transform"}.items():
+            if getattr(self, name) is not None and not getattr(self, switch):
+                raise ValueError(f"PooledStudentT has no use for {name} with {switch}=False.")
+
+    @property
+    def infers_ranges(self) -> bool:
+        return self.transform
+
+    def for_columns(self, n_columns: int, views: bool) -> Family:
+        bend = self.bend if self.transform else 1.0
+        usual = n_columns <= MOST_CORRELATED and not views
+        if usual if self.correlated is None else self.correlated:
+            df = self.df if self.heavy_tails else math.inf
+            family = CorrelatedStudent if self.pooled else UnpooledStudent
+            return family(self.mean, self.kappa, self.pooling, df, self.covariance, bend)
+        for name in ("pooling", "df", "covariance"):
+            if getattr(self, name) is not None:
+                raise ValueError(
+                    f"PooledStudentT's {name} is for correlated columns. They are independent in "
+                    f"views, and above {MOST_CORRELATED} columns unless you pass correlated=True."
+                )
+        return IndependentNormal(self.mean, self.kappa, bend=bend)
+
+
+def _common_defaults(
+    columns: tuple[Column, ...], values: np.ndarray
+) -> tuple[Defaults, np.ndarray]:
+    """Return the defaults of the mean and the transform, and the cells that are not wild."""
+    tame = np.where(wild_cells(values), np.nan, values)
+    low, high = np.array([limits(*each) for each in zip(columns, values.T, strict=True)]).T
+    centre, bend = np.nanmean(tame, axis=0), LogNormalPrior(1.0, np.where(low > -np.inf, 2.0, 1.0))
+    warp = {"bend": bend, "low": low, "high": high, "centre": centre, "spread": spread(tame)}
+    return {"mean": centre, **warp}, tame
+
+
+def _gaps(x: np.ndarray, width: float) -> np.ndarray:
+    """Return the steps between a column's distinct values."""
+    steps = np.diff(np.sort(x))
+    return steps[steps > 1e-12 * width] if np.any(steps > 1e-12 * width) else np.array([width])
+
+
+@dataclass(frozen=True, eq=False)
+class CorrelatedStudent(Family):
+    """The family of ``pooled_kernels.py``. Its last fields are those of a `Warp`."""
+
+    mean: Hyper = None
+    kappa: Hyper = None
+    pooling: Hyper = None
+    df: Hyper = None
+    covariance: Hyper = None
+    bend: Hyper = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    centre: ArrayLike | None = None
+    spread: ArrayLike | None = None
+
+    title = "PooledStudentT"
+    column_type = "real"
+    joint = warped = True
+    atoms = {"cluster_factor": ("pair",), "cluster_location": ("column",)}
+    single_precision = ("cluster_factor",)
+    domains = _DOMAINS
+    hyper_dims = {"kappa": (), "pooling": (), "df": (), "covariance": ("column", "column2")}
+    kernels = KERNELS
+
+    @classmethod
+    def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
+        if "covariance" in hypers and not positive_definite(hypers["covariance"]):
+            raise ValueError(
+                "PooledStudentT's covariance must be positive, or a symmetric positive definite "
+                f"matrix, got {hypers['covariance'].tolist()}."
+            )
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return (len(columns) + 1) * (len(columns) + 2) // 2 + 2
+
+    @classmethod
+    def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
+        found, tame = _common_defaults(columns, values)
+        width = spread(tame)
+        finest = np.array([_gaps(*each).min() for each in zip(tame.T, width, strict=True)])
+        floor = np.clip(finest / math.sqrt(12), FINEST * width, 0.1 * width) ** 2  # Of rounding.
+        return found | {
+            # It reaches zero, for tight groups far apart. Any higher, and small clusters would cost
+            # so little that they stood in for every flaw in a group's shape.
+            "kappa": PowerPrior(0.5, min(0.05, 0.5 / len(columns))),
+            "pooling": LogNormalPrior(float(len(columns)), 1.5),
+            "df": LogNormalPrior(10.0, 1.0),
+            "covariance": WishartPrior(0.3 * width**2, floor),
+        }
+
+    @staticmethod
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
+        if name == "cluster_factor":
+            dof, unit = len(given.columns) + 1 + given.pooling, given.spread[:, :, None]
+            scale = dof[:, None, None] * given.covariance / unit / unit.mT
+            return laws.packed_factor(laws.inverse_wishart(dof, scale), len(given.columns))
+        covariance = laws.unpacked(given.cluster_factor, given.spread)
+        return laws.mv_normal(given.mean, covariance / given.kappa[:, None, None])
+
+    @staticmethod
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
+        covariance = laws.unpacked(given.cluster_factor, given.spread)
+        return laws.unwarped(laws.mv_student(given.cluster_location, covariance, given.df), given)
+
+
+@dataclass(frozen=True, eq=False)
+class UnpooledStudent(CorrelatedStudent):
+    """The same, with defaults under which clusters share only a scale for each column."""
+
+    @classmethod
+    def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
+        within = _within(_common_defaults(columns, values)[1])
+        own = {
+            "pooling": 1.0,
+            "covariance": LogNormalPrior(0.2 * within**2 / (len(columns) + 2), 1.5),
+        }
+        return super().defaults_for(columns, values, views) | own
+
+
+def _within(values: np.ndarray) -> np.ndarray:
+    """Return each column's spread, less any wide gaps between its groups."""
+    width = spread(values)
+    steps = [_gaps(*each) for each in zip(values.T, width, strict=True)]
+    packed = np.array([len(each) * np.median(each) for each in steps])
+    return np.clip(packed, FINEST * width, width)
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentNormal(Family):
+    """`NormalInverseGamma` on transformed columns. Its last fields are those of a `Warp`."""
+
+    mean: Hyper = None
+    kappa: Hyper = None
+    shape: ArrayLike | None = None
+    scale: ArrayLike | None = None
+    bend: Hyper = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    centre: ArrayLike | None = None
+    spread: ArrayLike | None = None
+
+    title = "PooledStudentT"
+    column_type = "real"
+    warped = True
+    atoms = {"cluster_squared_scale": ("column",), "cluster_location": ("column",)}
+    domains = _DOMAINS
+    kernels = NormalInverseGamma.kernels._replace(retally=retally_moments)
+
+    @staticmethod
+    def n_stats(columns: tuple[Column, ...]) -> int:
+        return NormalInverseGamma.n_stats(columns)
+
+    @classmethod
+    def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
+        found, tame = _common_defaults(columns, values)
+        within, (median, sigma) = _within(tame), (0.05, 0.75) if views else (0.1, 1.5)
+        return found | {
+            "kappa": LogNormalPrior(median * (within / spread(tame)) ** 2, sigma),
+            "shape": 1.5,
+            "scale": LogNormalPrior(0.1 * within**2, 1.5),
+        }
+
+    @staticmethod
+    def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
+        if name == "cluster_squared_scale":
+            return laws.standard("InverseGamma", alpha=given.shape, beta=given.scale)
+        sigma = (given.cluster_squared_scale / given.kappa) ** 0.5
+        return laws.standard("Normal", mu=given.mean, sigma=sigma)
+
+    @staticmethod
+    def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
+        sigma = given.cluster_squared_scale**0.5
+        return laws.unwarped(laws.standard("Normal", mu=given.cluster_location, sigma=sigma), given)

@@ -1,0 +1,121 @@
+"""The transform that takes a column to the whole line, and takes out its skew.
+
+Its one parameter is the *bend* b. The larger that is, the more the right tail is pulled in. With
+t = (x - centre) / spread, a real column has
+
+    g(x) = t - r sqrt(1 + t^2),   r = (b - 1) / (b + 1)
+
+which is straight at b = 1, and otherwise b times as steep far left as far right. A column between
+two limits has, with s = b * spread,
+
+    g(x) = x / s + log(1 - exp(-(x - low) / s)) - log(1 - exp(-(high - x) / s))
+
+which runs from a straight line to the logit as b grows, or to the logarithm if `high` is infinite.
+Either is then shifted and scaled to keep the centre in place with slope one. So the result has the
+data's units, and other hyperparameters need not move when the bend does.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, inlined, lean, summing
+from bnp_models.families.vector_math import exp, log
+
+
+class Warp(NamedTuple):
+    """One column's transform. A warped family ends with these hyperparameters, in this order."""
+
+    bend: float
+    low: float
+    high: float
+    centre: float
+    spread: float
+
+
+@inlined
+def warp_at(values: np.ndarray, at: int, step: int) -> Warp:
+    """Read a transform whose numbers lie `step` apart."""
+    bend, low, high = values[at], values[at + step], values[at + 2 * step]
+    return Warp(bend, low, high, values[at + 3 * step], values[at + 4 * step])
+
+
+@inlined
+def _rise(a: float) -> float:
+    """Return 1 - exp(-a), accurately for small a too."""
+    a = max(a, 1e-150)
+    return a * (1 - a / 2 * (1 - a / 3 * (1 - a / 4))) if a < 1e-3 else 1 - exp(-a)
+
+
+@inlined
+def _bounded(warp: Warp, x: float, capped: bool) -> tuple[float, float]:
+    """Return g(x) and s times its slope."""
+    inverse = 1 / (warp.bend * warp.spread)
+    a = (x - warp.low) * inverse
+    below, above = _rise(a), _rise((warp.high - x) * inverse) if capped else 1.0
+    return a + log(below / above), 1 / below + 1 / above - 1
+
+
+@inlined
+def _warp_one(warp: Warp, x: float, at_centre: float, slope: float) -> tuple[float, float]:
+    """Return a cell's transform and the slope there. The last two are `_bounded` at the centre."""
+    if warp.low == -math.inf:
+        t, r = (x - warp.centre) / warp.spread, (warp.bend - 1) / (warp.bend + 1)
+        root = math.sqrt(1 + t * t)
+        return x - r * warp.spread * (root - 1), 1 - r * t / root
+    g, own = _bounded(warp, x, warp.high < math.inf)
+    return warp.centre + (g - at_centre) * (warp.bend * warp.spread / slope), own * (1 / slope)
+
+
+@summing
+def warp_line(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
+    """Write the transform of each observed cell to `out`. Return the log Jacobian."""
+    (at_centre, slope), total = _bounded(warp, warp.centre, warp.high < math.inf), 0.0
+    for i in range(len(cells)):
+        value, own = _warp_one(warp, cells[i], at_centre, slope)
+        missing, log_slope = math.isnan(cells[i]), log(own)
+        out[i] = out[i] if missing else value
+        total += 0.0 if missing else log_slope
+    return total
+
+
+@inlined
+def _softplus(x: float) -> float:
+    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+
+
+@lean
+def unwarp(warp: Warp, y: float) -> float:
+    """Return the cell whose transform is `y`."""
+    if warp.low == -math.inf:
+        r = (warp.bend - 1) / (warp.bend + 1)
+        v = (y - warp.centre) / warp.spread - r
+        return warp.centre + warp.spread * (v + r * math.sqrt(v * v + 1 - r * r)) / (1 - r * r)
+    s, (at_centre, slope) = warp.bend * warp.spread, _bounded(warp, warp.centre, True)
+    g, width = at_centre + (y - warp.centre) * slope / s, (warp.high - warp.low) / s
+    if g > width / 2:  # From the nearer limit, so that nothing cancels.
+        return warp.high - s * (_softplus(width - g) - _softplus(-g))
+    return warp.low + s * (_softplus(g) - _softplus(g - width))
+
+
+@compiled
+def warp_lines(warps: np.ndarray, lines: np.ndarray, x: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Transform the observed cells in some `lines` of `x`. Return each row's log Jacobian."""
+    log_slopes = np.zeros(x.shape[1])
+    for j, line in enumerate(lines):
+        warp = warp_at(warps[j], 0, 1)
+        at_centre, slope = _bounded(warp, warp.centre, True)
+        for i in range(x.shape[1]):
+            if not math.isnan(x[line, i]):
+                out[line, i], own = _warp_one(warp, x[line, i], at_centre, slope)
+                log_slopes[i] += log(own)
+    return log_slopes
+
+
+@compiled
+def unwarp_lines(warps: np.ndarray, lines: np.ndarray, x: np.ndarray) -> None:
+    """Undo `warp_lines`, in place."""
+    for j, line in enumerate(lines):
+        for i in range(x.shape[1]):
+            x[line, i] = unwarp(warp_at(warps[j], 0, 1), x[line, i])

@@ -1,0 +1,76 @@
+"""The normal-inverse-Wishart law, which both families with a full covariance update and draw.
+
+Statistics begin with the rows' total weight, their sum from an origin, and the lower half of their
+sum of outer products. Only the lower half of a matrix is ever read or written.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.student import cholesky
+
+
+class Belief(NamedTuple):
+    """covariance ~ InverseWishart(dof, scale), and centre ~ Normal(mean, covariance / kappa)."""
+
+    mean: np.ndarray
+    kappa: float
+    dof: float
+    scale: np.ndarray
+
+
+@compiled
+def updated(
+    prior: Belief, stretch: float, origin: np.ndarray, stats: np.ndarray, n_rows: float
+) -> Belief:
+    """Return the posterior, in new arrays. The prior's scale is ``stretch * prior.scale``."""
+    size, weight, kappa = len(origin), stats[0] if n_rows else 0.0, prior.kappa
+    per_row, pull = 1 / weight if weight > 0 else 0.0, weight / (kappa + weight)
+    gap, scale, at = np.zeros(size), np.empty((size, size)), 1 + size
+    for i in range(size):
+        if weight > 0:
+            gap[i] = stats[1 + i] * per_row + (origin[i] - prior.mean[i])
+        average, pulled = stats[1 + i] * per_row, kappa * pull * gap[i]
+        for j in range(i + 1):
+            scatter = stats[at + j] - average * stats[1 + j] if weight > 0 else 0.0
+            scale[i, j] = stretch * prior.scale[i, j] + scatter + pulled * gap[j]
+        at += i + 1
+    for i in range(size):
+        gap[i] = prior.mean[i] + pull * gap[i]
+    return Belief(gap, kappa + weight, prior.dof + n_rows, scale)
+
+
+@lean
+def log_normaliser(belief: Belief) -> float:
+    """Return what a marginal likelihood is the growth of. It overwrites the scale."""
+    size, dof = len(belief.mean), belief.dof
+    total = -dof * cholesky(belief.scale)
+    total -= size / 2 * (math.log(belief.kappa) + dof * math.log(math.pi))
+    for j in range(size):
+        total += math.lgamma((dof - j) / 2)
+    return total
+
+
+@lean
+def draw_in_place(rng: np.random.Generator, belief: Belief) -> None:
+    """Overwrite the mean with a centre, and the scale with its covariance's Cholesky factor."""
+    mean, kappa, dof, root = belief
+    size = len(mean)
+    cholesky(root)
+    # Bartlett: with B lower triangular and B'B ~ Wishart(dof, I), root / B is the Cholesky
+    # factor of the covariance. Columns are solved from the right.
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            entry = rng.standard_normal()
+            for i in range(k, size):
+                root[i, j] -= root[i, k] * entry
+        pivot = math.sqrt(max(2 * rng.standard_gamma((dof - size + 1 + j) / 2), 1e-12))
+        for i in range(j, size):
+            root[i, j] /= pivot
+    for j in range(size):
+        noise = rng.standard_normal() / math.sqrt(kappa)
+        for i in range(j, size):
+            mean[i] += root[i, j] * noise

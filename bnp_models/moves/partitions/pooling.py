@@ -1,0 +1,142 @@
+"""Two updates of `PooledStudentT`'s defaults that a plain slice would make too slowly.
+
+Each draws the atoms for itself, and leaves them integrated out again, with current statistics.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from bnp_models.compiling import compiled, lean
+from bnp_models.families import pooled_kernels as pooled
+from bnp_models.families.family import RNG
+from bnp_models.families.hyperpriors import ENCODED, log_hyperprior
+from bnp_models.families.student import add_measured, cholesky, outer
+from bnp_models.families.vector_math import add_multiple
+from bnp_models.families.wishart import draw_in_place
+from bnp_models.moves.draws import log_uniform, slice_sampler
+from bnp_models.moves.partitions.state import clear
+
+_VECTOR, _CELLS, _ROWS = numba.float64[::1], numba.float64[:, ::1], numba.int64[::1]
+# (rng, prior, hyperpriors, x, filled, z, sizes, stats), for one block
+OWN_MOVE = numba.none(
+    RNG, _VECTOR, numba.from_dtype(ENCODED)[::1], _CELLS, _CELLS, _ROWS, _ROWS, numba.float64[:, :]
+)
+ROUNDS = 2  # When clusters are much alike, each round moves the shared covariance only a little.
+
+
+@compiled
+def _add_inverse(factor: np.ndarray, multiple: float, total: np.ndarray) -> None:
+    """Add a multiple of (L L')^-1 to the lower half of `total`."""
+    inverse = np.zeros_like(factor)
+    for i in range(len(factor)):
+        inverse[i, i] = 1 / factor[i, i]
+        for k in range(i):
+            add_multiple(inverse[i], -factor[i, k] / factor[i, i], inverse[k, : k + 1])
+        for j in range(i + 1):
+            add_multiple(total[j], multiple * inverse[i, j], inverse[i, : j + 1])
+
+
+@lean
+def draw_gamma_above(rng: np.random.Generator, shape: float, floor: float) -> float:
+    """Draw from Gamma(shape, 1), for a shape of at least 1, given that it is above `floor`."""
+    slope = (shape - 1) / floor  # The log density lies below its tangent at the floor.
+    while True:
+        if floor < shape + math.sqrt(shape):
+            value = rng.standard_gamma(shape)
+            if value > floor:
+                return value
+        else:
+            excess = -log_uniform(rng) / (1 - slope)
+            if log_uniform(rng) < (shape - 1) * math.log1p(excess / floor) - slope * excess:
+                return floor + excess
+
+
+@compiled
+def update_covariance(
+    rng: np.random.Generator,
+    prior: np.ndarray,
+    hyperpriors: np.ndarray,
+    x: np.ndarray,
+    filled: np.ndarray,
+    z: np.ndarray,
+    sizes: np.ndarray,
+    stats: np.ndarray,
+) -> None:
+    """Gibbs: given K covariances the shared one is Wishart(D + 1 + K dof), above the same floor.
+
+    In Bartlett's decomposition the pivots are independent, so each is cut off by itself.
+    """
+    h, size = pooled.hypers_of(prior), len(hyperpriors)
+    for _ in range(ROUNDS):
+        precision, root, dof = np.zeros((size, size)), np.zeros((size, size)), size + 1.0
+        for j in range(size):
+            precision[j, j] = dof / hyperpriors[j].a
+        for k in range(len(sizes)):
+            if sizes[k]:
+                drawn = pooled.posterior(prior, stats[k].copy(), stats[k, -2])
+                draw_in_place(rng, drawn)
+                _add_inverse(drawn.scale, h.dof, precision)
+                dof += h.dof
+        cholesky(precision)
+        _add_inverse(precision, 1.0, root)
+        cholesky(root)
+        for j in range(size):  # Multiply by Bartlett's factor, a column at a time.
+            floor = hyperpriors[j].b / (2 * root[j, j] ** 2)
+            pivot = math.sqrt(2 * draw_gamma_above(rng, (dof - j) / 2, floor))
+            for i in range(j, size):
+                root[i, j] *= pivot
+            for k in range(j + 1, size):
+                entry = rng.standard_normal()
+                for i in range(k, size):
+                    root[i, j] += root[i, k] * entry
+        covariance = outer(root)
+        for i in range(size):
+            for j in range(i + 1):
+                h.covariance[i * size + j] = h.covariance[j * size + i] = covariance[i, j]
+
+
+@lean
+def _log_df(
+    log_value: float, prior: np.record, measured: np.ndarray, size: int, terms: np.ndarray
+) -> float:
+    total = log_hyperprior(prior, log_value)
+    if total > -math.inf:
+        clear(terms)
+        add_measured(measured, size, math.exp(log_value), terms)
+        for term in terms:
+            total += term
+    return total
+
+
+_slice_df = slice_sampler(_log_df)
+
+
+@compiled
+def update_df(
+    rng: np.random.Generator,
+    prior: np.ndarray,
+    hyperpriors: np.ndarray,
+    x: np.ndarray,
+    filled: np.ndarray,
+    z: np.ndarray,
+    sizes: np.ndarray,
+    stats: np.ndarray,
+) -> None:
+    """Slice the degrees of freedom with weights and missing cells summed out. Redraw those."""
+    size, rows = len(x) - 1, np.arange(len(z))
+    atoms = np.empty((len(sizes), size * (size + 3) // 2))
+    for k in range(len(sizes)):
+        if sizes[k]:
+            pooled.draw_atom(rng, prior, stats[k].copy(), atoms[k])
+            for s in range(stats.shape[1]):
+                stats[k, s] = 0.0
+    measured = pooled.measure_rows(prior, atoms, z, rows, x)
+    given = hyperpriors[0], measured, size, np.empty(len(z))
+    df = prior[size + 2] = math.exp(_slice_df(rng, math.log(prior[size + 2]), 2.0, given))
+    pooled.draw_weights(rng, df, measured, rows, x, filled)
+    for row in rows:
+        if measured[1, row] < size:
+            pooled.fill(rng, prior, atoms[z[row]], x, row, filled)
+    pooled.add_rows(prior, filled, rows, z, stats)
