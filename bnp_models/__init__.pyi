@@ -24,12 +24,14 @@ from .mad_bayes import HardHDP as HardHDP
 from .mad_bayes import penalty_path as penalty_path
 from .models.linear.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.linear.sparse_product import sparse_crp_product as sparse_crp_product
+from .models.mixture.density import density as density
 from .models.mixture.dp import dp_mixture as dp_mixture
 from .models.mixture.mfm import mfm_mixture as mfm_mixture
 from .models.network.factory import sparse_crp_network as sparse_crp_network
 from .models.network.links import link_probabilities as link_probabilities
 from .models.views.dependence import dependence as dependence
 from .models.views.factory import sparse_crp_views as sparse_crp_views
+from .posterior.ball import credible_ball as credible_ball
 from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.features import features as features
 from .posterior.partition import partition as partition

@@ -5,18 +5,28 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bnp_models.inputs.arguments import PROBABILITY, check_number
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.coordinates import in_order
-from bnp_models.posterior.draws import as_partitions
+from bnp_models.posterior.draws import Partitions, as_partitions
+from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
+from bnp_models.posterior.matching import recurring
 from bnp_models.posterior.partition import certainty, partition
-from bnp_models.posterior.result import component
+from bnp_models.posterior.result import Component, component
 from bnp_models.processes.labels import by_first_appearance
 
 
 def describe_clusters(
-    idata: xr.DataTree, labels: ArrayLike | None = None, *, name: str | None = None
+    idata: xr.DataTree,
+    labels: ArrayLike | None = None,
+    *,
+    ci_prob: float = 0.9,
+    name: str | None = None,
 ) -> pd.DataFrame:
-    """Describe the rows of each estimated cluster, in the data's units.
+    """Describe each estimated cluster in the data's units, with credible intervals.
+
+    An interval allows for doubt about which rows the cluster has, and about the quantity given
+    those rows. It takes for granted that the cluster exists; its certainty speaks to that.
 
     Parameters
     ----------
@@ -24,6 +34,8 @@ def describe_clusters(
         The result of sampling a mixture.
     labels : array_like of int, optional
         A cluster for each row, such as one view of `features`. Default: `partition`.
+    ci_prob : float, default 0.9
+        The probability of the equal-tailed intervals.
     name : str, optional
         Which component, if the model has several.
 
@@ -31,21 +43,68 @@ def describe_clusters(
     -------
     pandas.DataFrame
         A row per cluster: its size, its rows' mean certainty if the model has one partition, the
-        mean of each numeric column, and the commonest value of each other column.
+        mean of each numeric column, and the commonest value of each other column. The intervals
+        follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
+        ``share`` of the population, and of each column's mean or its commonest value's share.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> found = bnp.describe_clusters(idata)
+    >>> found.loc[0, ["waiting_lower", "waiting", "waiting_upper"]].round().tolist()
+    [79.0, 80.0, 81.0]
     """
-    data = component(idata, name).table
+    tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
+    part = component(idata, name)
+    data = part.table
     labels, sure = labels_with_certainty(idata, labels, name)
-    table = describe_groups(data, labels)
-    if sure is not None:
-        insert_summary(table, 1, "certainty", pd.Series(sure).groupby(labels).mean())
-    return table
+    table = describe_groups(data, labels, sure)
+    groups = np.unique(labels, return_inverse=True)[1]
+    members = memberships(_draws_of(part, groups), groups, len(data.columns))
+    commonest = {
+        j: _commonest_codes(data.values[:, j], groups, len(column.levels))
+        for j, column in enumerate(data.columns)
+        if column.levels
+    }
+    bounds = column_intervals(data, members, commonest, tail)
+    bounds[:, ~pd.DataFrame(data.values).groupby(groups).count().to_numpy(bool)] = np.nan
+    sizes, shares = size_intervals(members, tail)
+    added: dict[str, np.ndarray] = {}
+    for key, ends in [
+        ("size", sizes),
+        ("share", shares),
+        *zip(data.names, bounds.transpose(2, 0, 1), strict=True),
+    ]:
+        while any(f"{key}_{end}" in table or f"{key}_{end}" in added for end in ("lower", "upper")):
+            key += " (data)"
+        added[f"{key}_lower"], added[f"{key}_upper"] = ends
+    return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+
+
+def _draws_of(part: Component, labels: np.ndarray) -> Partitions:
+    """Return the draws of the partition, or of the feature that `labels` is the estimate of."""
+    if part.z.ndim == 3:
+        return as_partitions(part.z)
+    for each in recurring(part):
+        if np.array_equal(by_first_appearance(each.labels), by_first_appearance(labels)):
+            return as_partitions(part.flat("z")[each.draws, :, each.slots])
+    return as_partitions(labels)
 
 
 def labels_with_certainty(
     idata: xr.DataTree, labels: ArrayLike | None, name: str | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
-    labels, z = partition(idata, name=name) if labels is None else labels, component(idata, name).z
+    z = component(idata, name).z
+    values, sure = checked_labels(z, partition(idata, name=name) if labels is None else labels)
+    if sure is None and z.ndim == 3:
+        sure = certainty(as_partitions(z), by_first_appearance(values))
+    return values, sure
+
+
+def checked_labels(z: xr.DataArray, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return a label for each row of `z`, and the certainty that came with it, if any did."""
     if isinstance(labels, xr.DataArray) and z.dims[2] in labels.indexes:
         labels = in_order(labels, z.dims[2], z.get_index(z.dims[2]))
     values = np.asarray(labels)
@@ -56,7 +115,7 @@ def labels_with_certainty(
         )
     if isinstance(labels, xr.DataArray) and "certainty" in labels.coords:
         return values, labels["certainty"].values
-    return values, certainty(as_partitions(z), by_first_appearance(values)) if z.ndim == 3 else None
+    return values, None
 
 
 def insert_summary(table: pd.DataFrame, position: int, name: str, values: ArrayLike) -> None:
@@ -65,16 +124,27 @@ def insert_summary(table: pd.DataFrame, position: int, name: str, values: ArrayL
     table.insert(position, name, values, allow_duplicates=True)
 
 
-def describe_groups(table: Table, labels: np.ndarray) -> pd.DataFrame:
+def describe_groups(
+    table: Table, labels: np.ndarray, sure: np.ndarray | None = None
+) -> pd.DataFrame:
     """Return each group's size, and its mean or commonest value in every column."""
     grouped = table.to_frame().groupby(pd.Index(labels, name="cluster"))
     described = pd.DataFrame(
         {c.name: grouped[c.name].agg(_commonest if c.levels else "mean") for c in table.columns}
     )
     insert_summary(described, 0, "size", grouped.size())
+    if sure is not None:
+        insert_summary(described, 1, "certainty", pd.Series(sure).groupby(labels).mean())
     return described
 
 
 def _commonest(cells: pd.Series) -> str:
-    shares = cells.value_counts(normalize=True)
-    return f"{shares.index[0]} ({shares.iloc[0]:.0%})" if cells.count() else ""
+    shares = cells.value_counts(normalize=True, sort=False)
+    return f"{shares.idxmax()} ({shares.max():.0%})" if cells.count() else ""
+
+
+def _commonest_codes(cells: np.ndarray, groups: np.ndarray, n_levels: int) -> np.ndarray:
+    """Return the code of each group's `_commonest` label, which in a tie is the first level."""
+    counts, seen = np.zeros((groups.max() + 1, n_levels), int), ~np.isnan(cells)
+    np.add.at(counts, (groups[seen], cells[seen].astype(int)), 1)
+    return counts.argmax(1)

@@ -8,6 +8,8 @@ from scipy.special import xlogy
 
 from bnp_models.compiling import compiled
 
+LOSSES = ("vi", "binder")
+
 
 class Partitions(NamedTuple):
     """Draws of a partition. Cluster l of draw s is number ``offsets[s] + l`` among all draws'."""
@@ -35,6 +37,12 @@ def as_partitions(z: xr.DataArray | np.ndarray) -> Partitions:
     offsets = np.concatenate([[0], np.cumsum(n_clusters)])
     sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
     return Partitions(labels, offsets, sizes)
+
+
+def spaced(draws: Partitions, most: int) -> Partitions:
+    """Return up to `most` evenly spaced draws."""
+    chosen = np.unique(np.linspace(0, draws.n_draws - 1, most).astype(int))
+    return as_partitions(draws.labels[:, chosen].T)
 
 
 @compiled

@@ -10,8 +10,16 @@ from scipy.optimize import linear_sum_assignment
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.inputs.arguments import check_choice
-from bnp_models.posterior.draws import Partitions, as_partitions, cell_costs, distances, overlap
-from bnp_models.posterior.result import component
+from bnp_models.posterior.bare import LabelDraws, one_partition
+from bnp_models.posterior.draws import (
+    LOSSES,
+    Partitions,
+    as_partitions,
+    cell_costs,
+    distances,
+    overlap,
+    spaced,
+)
 from bnp_models.processes.labels import by_first_appearance, largest_first
 
 STARTS = 16
@@ -19,13 +27,14 @@ CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved 
 IMPROVEMENT = 1e-12
 
 
-def partition(idata: xr.DataTree, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
+def partition(idata: LabelDraws, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
     """Estimate one cluster label per row from all the draws.
 
     Parameters
     ----------
-    idata : xarray.DataTree
-        The result of sampling a mixture.
+    idata : xarray.DataTree or array_like
+        The result of sampling a mixture. Or labels from any other sampler, as draws by rows or
+        chains by draws by rows. They may be any whole numbers.
     loss : {"vi", "binder"}, default "vi"
         The estimate minimises the posterior mean of this distance to the true partition.
         Binder's loss counts pairs, and tends to give uncertain rows clusters of their own; the
@@ -40,10 +49,8 @@ def partition(idata: xr.DataTree, *, loss: str = "vi", name: str | None = None) 
         that put the row in this cluster, once each draw's clusters are matched one to one with
         the estimate's. The attribute ``expected_loss`` is the minimum found.
     """
-    check_choice("loss", loss, ("vi", "binder"))
-    z = component(idata, name).z
-    if z.ndim != 3:
-        raise ValueError("This result has features, not one partition. Use bnp.features(idata).")
+    check_choice("loss", loss, LOSSES)
+    z = one_partition(idata, name).z
     draws = as_partitions(z)
     labels = estimate(draws, loss)
     row = z.dims[-1]
@@ -59,15 +66,11 @@ def partition(idata: xr.DataTree, *, loss: str = "vi", name: str | None = None) 
 def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
     """Return the best labels found, numbered from the largest cluster."""
     n_rows = len(draws.labels)
-    some = as_partitions(draws.labels[:, _spaced(draws, max(CELLS_FOR_STARTS // n_rows, 20))].T)
-    starts = [np.zeros(n_rows, int), *some.labels[:, _spaced(some, STARTS)].T]
+    some = spaced(draws, max(CELLS_FOR_STARTS // n_rows, 20))
+    starts = [np.zeros(n_rows, int), *spaced(some, STARTS).labels.T]
     found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
     best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())
     return largest_first(_improve(draws, best, loss))
-
-
-def _spaced(draws: Partitions, n: int) -> np.ndarray:
-    return np.unique(np.linspace(0, draws.n_draws - 1, n).astype(int))
 
 
 def _improve(draws: Partitions, start: np.ndarray, loss: str) -> np.ndarray:

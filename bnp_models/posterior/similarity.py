@@ -7,14 +7,15 @@ import xarray as xr
 
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_choice
+from bnp_models.posterior.bare import LabelDraws, labelled_component
 from bnp_models.posterior.matching import recurring
-from bnp_models.posterior.result import Component, component
+from bnp_models.posterior.result import Component
 
 MOST_ROWS = 20_000  # The matrix then takes 3.2 GB.
 
 
 def similarity(
-    idata: xr.DataTree,
+    idata: LabelDraws,
     *,
     rows: Iterable[Hashable] | None = None,
     feature: int | None = None,
@@ -27,8 +28,8 @@ def similarity(
 
     Parameters
     ----------
-    idata : xarray.DataTree
-        The result of sampling.
+    idata : xarray.DataTree or array_like
+        The result of sampling, or labels from any sampler, as `partition` takes them.
     rows : array_like, optional
         Labels of the rows to compare. Default: all, up to 20,000.
     feature : int, optional
@@ -40,8 +41,14 @@ def similarity(
     -------
     xarray.DataArray
         A symmetric matrix with dimensions ``row`` and ``other_row``.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> bnp.similarity([[1, 1, 2], [7, 3, 3]]).values[1]
+    array([0.5, 1. , 0.5])
     """
-    part = component(idata, name)
+    part = labelled_component(idata, name)
     positions = np.arange(len(part.rows))
     if rows is not None:
         if unknown := [row for row in rows if row not in part.rows]:

@@ -34,7 +34,8 @@ def test_a_view_is_described_and_drawn():
 
 def test_a_column_with_one_of_our_names_makes_way():
     found = bnp.describe_clusters(fit(build("mixture", pd.DataFrame(X, None, ["size", "x"]))))
-    assert list(found) == ["size", "certainty", "size (data)", "x"]
+    assert list(found)[:4] == ["size", "certainty", "size (data)", "x"]
+    assert {"size_lower", "size (data)_lower", "x_upper"} <= set(found)
 
 
 def test_one_chain_can_be_summarised_but_no_draws_cannot():

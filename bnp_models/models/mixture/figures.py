@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from bnp_models.figures.lettering import write
 from bnp_models.figures.style import GREY, axes_or_new, colour, evenly, note_subset, panels
-from bnp_models.inputs.arguments import PROBABILITY, check_choice, check_number
-from bnp_models.inputs.table import Table
-from bnp_models.models.mixture.predictive import MixturePredictive
+from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.table import Column
+from bnp_models.models.mixture.density import DISCRETE, Grid, chosen_columns
+from bnp_models.models.mixture.density import density as density_on_grid
 from bnp_models.posterior.result import component
 
-MOST_DRAWS = 500
 MOST_POINTS = 2000
 
 
@@ -21,11 +21,15 @@ def density(
     idata: xr.DataTree,
     columns: Sequence[str] | str | None = None,
     *,
+    given: TableLike = None,
+    grid: Grid = None,
     ci_prob: float = 0.9,
     name: str | None = None,
     ax: Axes | None = None,
 ) -> Axes | np.ndarray:
     """Draw a mixture's density of one or two numeric columns, with a pointwise credible band.
+
+    `bnp_models.density` gives the numbers.
 
     Parameters
     ----------
@@ -33,6 +37,8 @@ def density(
         The result of sampling a mixture.
     columns : str or sequence of str, optional
         The other columns are integrated out. Default: the first two numeric columns, or the one.
+    given, grid : optional
+        As in `bnp_models.density`. With `given`, the data are not drawn.
     ci_prob : float, default 0.9
         The probability of the equal-tailed band, from up to 500 draws.
     name : str, optional
@@ -45,70 +51,73 @@ def density(
     matplotlib.axes.Axes, or an array of three
         Two columns get a panel each for the band's lower edge, the mean and the upper edge.
     """
-    part, tail = component(idata, name), (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
-    if part.kind == "custom" or part.record.folder != __package__:
-        raise ValueError(f"This needs the result of dp_mixture or mfm_mixture, not of {part.kind}.")
-    model = MixturePredictive(part)
-    table, rng = model.table, np.random.default_rng(0)
-    shown = _chosen(table, columns)
-    ticks = [_grid(table, j, 300 if len(shown) == 1 else 70) for j in shown]
-    mesh = np.meshgrid(*ticks)
-    x = np.full((mesh[0].size, len(table.columns)), np.nan)
-    x[:, shown] = np.column_stack([each.ravel() for each in mesh])
-    draws = evenly(model.n_draws, MOST_DRAWS)
-    curves = np.array([model.random_density(rng, draw, x) for draw in draws])
-    lower, upper = np.quantile(curves, [tail, 1 - tail], axis=0)
-    heights = [each.reshape(mesh[0].shape) for each in (lower, curves.mean(0), upper)]
+    found = density_on_grid(idata, columns, given=given, grid=grid, ci_prob=ci_prob, name=name)
+    table = component(idata, name).table
+    shown, ticks = chosen_columns(table, columns), [found[dim].values for dim in found["mean"].dims]
+    heights = [found[key].values.T for key in ("lower", "mean", "upper")]
+    condition = found.attrs.get("given")
+    # The table's rows are no sample of a conditional density, so they are then left out.
+    cells = table.values[: 0 if condition else None, shown]
     if len(shown) == 1:
-        return _curve(axes_or_new(ax), table, shown[0], ticks[0], heights, ci_prob)
-    return _surfaces(table, shown, ticks, heights, tail)
-
-
-def _chosen(table: Table, columns: Sequence[str] | str | None) -> list[int]:
-    numeric = [column.name for column in table.columns if not column.levels]
-    names = numeric[:2] if columns is None else [columns] if isinstance(columns, str) else columns
-    if len(set(names)) != len(names) or len(names) not in (1, 2):
-        raise ValueError(f"A density needs one or two numeric columns, got {list(names)}.")
-    return [table.names.index(check_choice("A column", str(each), numeric)) for each in names]
-
-
-def _grid(table: Table, j: int, n: int) -> np.ndarray:
-    low, high = np.nanmin(table.values[:, j]), np.nanmax(table.values[:, j])
-    margin = 0.1 * (high - low) or 1.0
-    grid = np.linspace(low - margin, high + margin, n)
-    return np.unique(np.maximum(grid.round(), 0)) if table.columns[j].type == "count" else grid
+        drawn = _curve(
+            axes_or_new(ax), table.columns[shown[0]], cells[:, 0], ticks[0], heights, ci_prob
+        )
+        if condition:
+            write(drawn.set_title, f"Given {condition}", 60)
+        return drawn
+    axes = _surfaces([table.names[j] for j in shown], cells, ticks, heights, (1 - ci_prob) / 2)
+    if condition:
+        write(axes[0].figure.suptitle, f"Given {condition}", 100)
+    return axes
 
 
 def _curve(
-    ax: Axes, table: Table, j: int, grid: np.ndarray, heights: list[np.ndarray], ci_prob: float
+    ax: Axes,
+    column: Column,
+    x: np.ndarray,
+    grid: np.ndarray,
+    heights: list[np.ndarray],
+    ci_prob: float,
 ) -> Axes:
-    x, counts = table.values[:, j], table.columns[j].type == "count"
-    x = x[~np.isnan(x)]
-    bins = np.append(grid, grid[-1] + 1) - 0.5 if counts else int(np.clip(3 * len(x) ** 0.5, 5, 60))
-    ax.hist(x, bins, density=True, color=GREY, alpha=0.35, label="data")
+    x, discrete = x[~np.isnan(x)], column.type in DISCRETE
+    if len(x) and column.type == "ordinal":
+        levels, counts = np.unique(x, return_counts=True)
+        width = 0.8 * np.diff(levels).min(initial=np.ptp(levels) or 1)
+        ax.bar(levels, counts / len(x), width, color=GREY, alpha=0.35, label="data")
+    elif len(x):
+        step = 1 + np.ptp(x) // 300
+        whole = list(np.arange(x.min() - 0.5, x.max() + step, step)) if discrete else None
+        bins = whole or int(np.clip(3 * len(x) ** 0.5, 5, 60))
+        ax.hist(x, bins, density=True, color=GREY, alpha=0.35, label="data")
     band = f"{100 * ci_prob:g}% credible band"
     ax.fill_between(grid, heights[0], heights[2], color=colour(0), alpha=0.3, lw=0, label=band)
-    ax.plot(grid, heights[1], color=colour(0), label="posterior mean")
-    write(ax.set_xlabel, table.names[j])
-    ax.set_ylabel("probability" if counts else "density")
+    marker = "o" if column.type == "ordinal" else ""
+    ax.plot(grid, heights[1], color=colour(0), marker=marker, label="posterior mean")
+    write(ax.set_xlabel, column.name)
+    ax.set_ylabel("probability" if discrete else "density")
     ax.margins(y=0.3)  # Room for the legend.
+    ax.set_ylim(bottom=0)
     ax.legend(frameon=False)
     return ax
 
 
 def _surfaces(
-    table: Table, shown: list[int], ticks: list[np.ndarray], heights: list[np.ndarray], tail: float
+    names: list[str],
+    cells: np.ndarray,
+    ticks: list[np.ndarray],
+    heights: list[np.ndarray],
+    tail: float,
 ) -> np.ndarray:
     axes = panels(1, 3, (3.5, 3.3), sharex=True, sharey=True)[0]
     titles = f"{100 * tail:g}% quantile", "posterior mean", f"{100 * (1 - tail):g}% quantile"
-    points = table.values[np.ix_(evenly(len(table.rows), MOST_POINTS), shown)].T
+    points = cells[evenly(len(cells), MOST_POINTS)].T
     levels = np.linspace(0, heights[2].max(), 13)
     for ax, height, title in zip(axes, heights, titles, strict=True):
         filled = ax.contourf(*ticks, height, levels, cmap="Blues", extend="max")
         ax.set_title(title)
-        write(ax.set_xlabel, table.names[shown[0]])
+        write(ax.set_xlabel, names[0])
     axes[1].scatter(*points, s=3, color=colour(5), linewidths=0)
-    write(axes[0].set_ylabel, table.names[shown[1]])
-    note_subset(axes[0].figure, rows=(MOST_POINTS, len(table.rows)))
+    write(axes[0].set_ylabel, names[1])
+    note_subset(axes[0].figure, rows=(MOST_POINTS, len(cells)))
     axes[0].figure.colorbar(filled, ax=axes, label="density", format="%.2g")
     return axes

@@ -1,0 +1,183 @@
+"""A mixture's density on a grid, with its credible band."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from bnp_models.inputs.arguments import (
+    PROBABILITY,
+    TableLike,
+    check_array,
+    check_choice,
+    check_count,
+    check_number,
+)
+from bnp_models.inputs.new_rows import frame_like
+from bnp_models.inputs.table import Column, Table, quoted
+from bnp_models.models.mixture.predictive import MixturePredictive
+from bnp_models.posterior.result import component
+from bnp_models.prediction.averaging import read_rows
+
+type Grid = ArrayLike | Mapping[str, ArrayLike] | None
+
+MOST_DRAWS = 500
+DISCRETE = ("count", "ordinal")
+RANGES = {"positive": (0, np.inf), "proportion": (0, 1)}
+VARIABLES = ("mean", "lower", "upper")
+
+
+def density(
+    idata: xr.DataTree,
+    columns: Sequence[str] | str | None = None,
+    given: TableLike = None,
+    *,
+    grid: Grid = None,
+    ci_prob: float = 0.9,
+    name: str | None = None,
+) -> xr.Dataset:
+    """Return a mixture's density of one or two numeric columns, with a pointwise credible band.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture.
+    columns : str or sequence of str, optional
+        Default: the first two numeric columns, or the one. Those that are neither here nor in
+        `given` are integrated out.
+    given : dict, or a table of one row, optional
+        Cells of other columns to condition on, such as ``{"sex": "male"}``. As in `predict`, they
+        count as data, so each draw is weighted by its density of them.
+    grid : int, array_like or dict, optional
+        The number of points for each column, the points themselves, or a dict from a column's
+        name to either. Default: 300 points, or 70 by 70, that reach a little beyond the data and
+        stay in the column's range. Counts get whole numbers, and an ordinal column its levels.
+    ci_prob : float, default 0.9
+        The probability of the equal-tailed band, from up to 500 draws.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``mean``, ``lower`` and ``upper``, with a dimension named after each column. For counts
+        and ordinal columns they are probabilities.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> found = bnp.density(idata, "waiting", given={"eruptions": 4.5}, grid=[55, 80])
+    >>> found["mean"].values.round(2)
+    array([0.  , 0.07])
+    """
+    part, tail = component(idata, name), (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
+    if part.kind == "custom" or part.record.folder != __package__:
+        raise ValueError(f"This needs the result of dp_mixture or mfm_mixture, not of {part.kind}.")
+    model, rng = MixturePredictive(part), np.random.default_rng(0)
+    shown = chosen_columns(model.table, columns)
+    cells, condition = _given_cells(model, given, shown)
+    ticks = _grids(model.table, shown, grid)
+    points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
+    inside = np.all([_inside(model.table.columns[j], points[:, k]) for k, j in enumerate(shown)], 0)
+    # The last row has the given cells alone, so that a ratio shares one draw of the weights.
+    x = np.tile(cells, (inside.sum() + 1, 1))
+    x[:-1, shown] = points[inside]
+    draws = np.linspace(0, model.n_draws - 1, min(model.n_draws, MOST_DRAWS)).round().astype(int)
+    with np.errstate(over="ignore"):
+        joint = np.array([model.random_density(rng, draw, x) for draw in draws])
+    joint = joint[joint[:, -1] > 0]
+    if not len(joint) or not np.isfinite(joint).all():
+        raise ValueError(
+            "The density of the given cells is too extreme to divide by. Give fewer of them, or "
+            "values nearer to the data."
+        )
+    curves, weights = joint[:, :-1] / joint[:, -1:], joint[:, -1] / joint[:, -1].max()
+    heights = np.zeros((3, len(points)))
+    if inside.any():
+        band = np.quantile(curves, [tail, 1 - tail], 0, weights=weights, method="inverted_cdf")
+        heights[:, inside] = np.average(curves, 0, weights), *band
+    names = [model.table.names[j] for j in shown]
+    dims = [f"{each} (data)" if each in VARIABLES else each for each in names]
+    return xr.Dataset(
+        {
+            key: (dims, each.reshape(*map(len, ticks)))
+            for key, each in zip(VARIABLES, heights, strict=True)
+        },
+        dict(zip(dims, ticks, strict=True)),
+        {"ci_prob": ci_prob} | ({"given": condition} if condition else {}),
+    )
+
+
+def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[int]:
+    """Return the positions of one or two numeric columns."""
+    numeric = [column.name for column in table.columns if not column.levels]
+    names = numeric[:2] if columns is None else list(np.atleast_1d(np.array(columns, object)))
+    if len(set(names)) != len(names) or len(names) not in (1, 2):
+        raise ValueError(f"A density needs one or two numeric columns, got {names}.")
+    return [table.names.index(check_choice("A column", str(each), numeric)) for each in names]
+
+
+def _given_cells(
+    model: MixturePredictive, given: TableLike, shown: list[int]
+) -> tuple[np.ndarray, str]:
+    """Return a row with only the given cells, and those cells in words."""
+    names = model.table.names
+    if given is None or (isinstance(given, Mapping) and not given):
+        return np.full(len(names), np.nan), ""
+    frame = frame_like(given, model.part.spec.get("all_columns", names))
+    if len(frame) != 1:
+        raise ValueError(f"given must be one row of cells, and it has {len(frame)}.")
+    for key in frame:
+        check_choice("Each column of given", key, model.part.spec.get("all_columns", names))
+    cells = read_rows(model, frame)[1].values[0]
+    if both := [names[j] for j in shown if not np.isnan(cells[j])]:
+        raise ValueError(f"{quoted(both)} cannot be both in columns and in given.")
+    known = [names[j] for j in np.flatnonzero(~np.isnan(cells))]
+    return cells, ", ".join(f"{key} = {frame[key].iloc[0]}" for key in known)
+
+
+def _grids(table: Table, shown: list[int], grid: Grid) -> list[np.ndarray]:
+    names, usual = [table.names[j] for j in shown], 300 if len(shown) == 1 else 70
+    if isinstance(grid, Mapping):
+        asked = {check_choice("Each key of grid", str(key), names): grid[key] for key in grid}
+    elif len(shown) > 1 and isinstance(grid, list | tuple) and not any(map(np.isscalar, grid)):
+        raise ValueError(f"For two columns' own grids, pass a dict with the keys {quoted(names)}.")
+    else:
+        asked = {} if grid is None else dict.fromkeys(names, grid)
+    return [
+        _grid(table.columns[j], table.values[:, j], asked.get(table.names[j], usual)) for j in shown
+    ]
+
+
+def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
+    points = check_array("grid", asked)
+    if points.ndim:
+        if points.ndim > 1 or not points.size:
+            raise ValueError(f"grid must be a list of points, and has the shape {points.shape}.")
+        if column.type in DISCRETE and len(odd := points[~_inside(column, points)]):
+            raise ValueError(
+                f"grid has {odd[0]:g}, which the {column.type} column {column.name!r} cannot be."
+            )
+        return points
+    n = check_count("grid", points.item(), 2)
+    if column.type == "ordinal":
+        return np.array(column.levels, float)
+    low, high = np.nanmin(cells), np.nanmax(cells)
+    margin, (least, most) = 0.1 * (high - low) or 1.0, RANGES.get(column.type, (-np.inf, np.inf))
+    if column.type == "count":
+        return np.unique(np.linspace(max(low - margin, 0), high + margin, n).round())
+    # A density may have no limit at the end of its range, so the grid stops short of it.
+    start = low - min(margin, 0.9 * (low - least))
+    return np.linspace(start, high + min(margin, 0.9 * (most - high)), n)
+
+
+def _inside(column: Column, points: np.ndarray) -> np.ndarray:
+    """Tell which of these values a column can take."""
+    if column.type == "ordinal":
+        return np.isin(points, np.array(column.levels, float))
+    if column.type == "count":
+        return (points >= 0) & (points == points.round())
+    least, most = RANGES.get(column.type, (-np.inf, np.inf))
+    return (points > least) & (points < most)
