@@ -6,6 +6,7 @@ shows a subset says so in a caption.
 
 from bnp_models.figures.chains import calibration, count, trace
 from bnp_models.figures.features import effects, feature_images
+from bnp_models.figures.merges import merges
 from bnp_models.figures.partitions import clusters, similarity
 from bnp_models.figures.path import penalty_path
 from bnp_models.figures.processes import allocation, paintbox, urns
@@ -24,6 +25,7 @@ __all__ = [
     "effects",
     "feature_images",
     "limit",
+    "merges",
     "network",
     "paintbox",
     "penalty_path",

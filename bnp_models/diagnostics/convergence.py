@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.diagnostics.quantities import label_free
+from bnp_models.diagnostics.disagreement import Difference, difference
+from bnp_models.diagnostics.quantities import chosen_components, label_free, prefix_of
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.statistics import statistics
@@ -48,12 +49,11 @@ def summary(
         The columns of ``arviz.summary``. The rows are the number of clusters, the largest
         cluster's share of the rows, the entropy of the shares, the hyperparameters, those of
         your own variables that do not follow the labels, and ``partition_distance``. That is
-        the variation of information from one
-        chain's last draw, for the chain that gives the worst R-hat: a large R-hat there means
-        that chains disagree on the partition. Feature models have the number of active features,
-        of those that cover 5% of the rows, the features per row, and ``structure_distance``
-        instead; views add ``grouping_distance``, over pairs of columns. A quantity that never
-        varies has R-hat 1.
+        the variation of information from one chain's last draw, for the chain that gives the
+        worst R-hat: a large R-hat there means that chains differ, if only in a few rows. Feature
+        models have the number of active features, of those that cover 5% of the rows, the
+        features per row, and ``structure_distance`` instead; views add ``grouping_distance``,
+        over pairs of columns. A quantity that never varies has R-hat 1.
 
     Examples
     --------
@@ -107,19 +107,23 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
         )
     if sizes["draw"] < 100:
         return [ConvergenceWarning(m) for m in [*messages, "Too few draws to check convergence."]]
-    stuck = table[table.index.str.endswith("_distance") & (table["r_hat"] > STUCK_R_HAT)]
+    differences = _differences(idata, table)
     high = table[table["r_hat"] > R_HAT_LIMIT].sort_values("r_hat", ascending=False)
     low = table[table["ess_bulk"] < ESS_PER_CHAIN * sizes["chain"]].sort_values("ess_bulk")
     advice = "Run longer with thin=4 or more; see bnp.summary(idata)."
-    if len(stuck):
+    if stuck := [key for key, each in differences.items() if each.matters]:
         messages.append(
-            f"The chains disagree on the structure: R-hat is {stuck['r_hat'].max():.2f} for "
-            f"{quoted(list(stuck.index))}. Do not trust the estimates. {advice}"
+            f"The chains disagree on the structure: R-hat is {table['r_hat'][stuck].max():.2f} for "
+            f"{quoted(stuck)}. {' '.join(differences[key].text for key in stuck)} Do not trust "
+            "the estimates. Run longer, with thin=4 or more and a larger tune. If that does not "
+            "help, the data have several explanations: look at each, as in idata.sel(chain=[0])."
         )
     elif len(high):
+        slight = " ".join(each.text for each in differences.values())
+        slight = slight and f"{slight} So the main structure is shared, and details mix slowly. "
         messages.append(
             f"R-hat is above {R_HAT_LIMIT}, up to {high['r_hat'].max():.3f}, for "
-            f"{quoted(list(high.index))}. {advice}"
+            f"{quoted(list(high.index))}. {slight}{advice}"
         )
     elif len(low):
         messages.append(
@@ -127,3 +131,14 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
             f"{low['ess_bulk'].min():.0f} in all, for {quoted(list(low.index))}. {advice}"
         )
     return [ConvergenceWarning(message) for message in messages]
+
+
+def _differences(idata: xr.DataTree, table: pd.DataFrame) -> dict[str, Difference]:
+    """Say what differs for each distance whose R-hat is large."""
+    found = {}
+    for part in (part for part in chosen_components(idata, None) if part.has("z")):
+        keys = ["partition_distance" if part.z.ndim == 3 else "structure_distance"]
+        for key in keys + ["grouping_distance"] * part.has_views:
+            if table["r_hat"].get(prefix_of(part) + key, 1) > STUCK_R_HAT:
+                found[prefix_of(part) + key] = difference(part, key)
+    return found

@@ -23,7 +23,7 @@ MOST_GUESSED = 100  # Elements of an array that a result does not describe.
 CHECKED_ELEMENTS = 200  # Of one variable, in a check that the user did not ask for.
 
 
-def _chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
+def chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
     """Return the named component, or else all of them."""
     if name is not None:
         return [component(idata, name)]
@@ -34,6 +34,11 @@ def _chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
     return found + [component(idata, z) for z in sorted(bare) if z in posterior]
 
 
+def prefix_of(part: Component) -> str:
+    """Return what the names of a component's quantities start with."""
+    return "" if part.z.name == "z" else f"{part.spec['name']}::"
+
+
 def label_free(
     idata: xr.DataTree, name: str | None = None, var_names: Sequence[str] | None = None
 ) -> xr.Dataset:
@@ -42,12 +47,12 @@ def label_free(
     A variable with an "anchor" dimension is a distance from the last draw of each of several
     chains. Chains that settle on different structures disagree about at least one of those.
     """
-    parts, found = _chosen_components(idata, name), {}
+    parts, found = chosen_components(idata, name), {}
     posterior = samples_first(idata["posterior"].to_dataset())
     stored = var_names is not None and all(key in posterior.data_vars for key in var_names)
     for part in (part for part in parts if part.has("z") and not stored):
-        prefix = "" if part.z.name == "z" else f"{part.spec['name']}::"
-        measure = _partition_quantities if part.z.ndim == 3 else _feature_quantities
+        prefix = prefix_of(part)
+        measure = _partition_quantities if part.z.ndim == 3 else feature_quantities
         for key, values in measure(part).items():
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
             dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
@@ -113,7 +118,8 @@ def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
     }
 
 
-def _feature_quantities(part: Component) -> dict[str, np.ndarray]:
+def feature_quantities(part: Component) -> dict[str, np.ndarray]:
+    """Return a feature model's quantities, with chains and draws on one axis."""
     draws, n_rows = feature_draws(part), len(part.rows)
     sizes = draws.sizes[draws.feature]
     found = {

@@ -92,3 +92,13 @@ def distances(draws: Partitions, other: np.ndarray, loss: str = "vi") -> np.ndar
     f = cell_costs(loss, len(other))
     shared = f[overlap(draws, other)].sum(axis=1)
     return np.maximum(draws.total(f[draws.sizes] - 2 * shared) + f[np.bincount(other)].sum(), 0)
+
+
+def fewest_rows(sizes: np.ndarray) -> float:
+    """Return the size under which a cluster, among clusters of these sizes, is only stray rows.
+
+    A posterior's passing clusters grow more slowly than the table. Where all clusters are small,
+    the measure is the size of a typical row's cluster.
+    """
+    typical = np.median(np.repeat(sizes, sizes))
+    return float(max(3, min(np.sqrt(sizes.sum()) / 2, typical / 4)))

@@ -5,11 +5,12 @@ between the estimate and every draw, so it needs no N x N matrix.
 """
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.inputs.arguments import check_choice
+from bnp_models.compiling import compiled
+from bnp_models.inputs.arguments import check_choice, check_count
 from bnp_models.posterior.bare import LabelDraws, one_partition
 from bnp_models.posterior.draws import (
     LOSSES,
@@ -20,6 +21,8 @@ from bnp_models.posterior.draws import (
     overlap,
     spaced,
 )
+from bnp_models.posterior.merges import as_numbers, merge_tree
+from bnp_models.posterior.splits import split_groups
 from bnp_models.processes.labels import by_first_appearance, largest_first
 
 STARTS = 16
@@ -27,7 +30,9 @@ CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved 
 IMPROVEMENT = 1e-12
 
 
-def partition(idata: LabelDraws, *, loss: str = "vi", name: str | None = None) -> xr.DataArray:
+def partition(
+    idata: LabelDraws, n_clusters: int | None = None, *, loss: str = "vi", name: str | None = None
+) -> xr.DataArray:
     """Estimate one cluster label per row from all the draws.
 
     Parameters
@@ -35,6 +40,11 @@ def partition(idata: LabelDraws, *, loss: str = "vi", name: str | None = None) -
     idata : xarray.DataTree or array_like
         The result of sampling a mixture. Or labels from any other sampler, as draws by rows or
         chains by draws by rows. They may be any whole numbers.
+    n_clusters : int, optional
+        Return exactly this many groups. For fewer than the estimate has, the clusters that overlap
+        most are joined, as `plots.merges` shows. For more, clusters are split where the draws most
+        often split them. Stray rows go with the nearest group. Each number's groups lie within
+        those of the number before. Default: the estimate as it is.
     loss : {"vi", "binder"}, default "vi"
         The estimate minimises the posterior mean of this distance to the true partition.
         Binder's loss counts pairs, and tends to give uncertain rows clusters of their own; the
@@ -48,15 +58,47 @@ def partition(idata: LabelDraws, *, loss: str = "vi", name: str | None = None) -
         Labels, with 0 for the largest cluster. The coordinate ``certainty`` is the share of draws
         that put the row in this cluster, once each draw's clusters are matched one to one with
         the estimate's. The attribute ``expected_loss`` is the minimum found.
+
+        With `n_clusters`, ``certainty`` is the posterior mean share of the row's cluster that is
+        in the row's group. It is near a half on both sides of an even split that no draw makes.
+
+    References
+    ----------
+    Dahl, D. B., Johnson, D. J. and Müller, P. (2022). Search algorithms and loss functions for
+    Bayesian clustering. *Journal of Computational and Graphical Statistics* 31(4), 1189-1201.
+
+    Hennig, C. (2010). Methods for merging Gaussian mixture components. *Advances in Data Analysis
+    and Classification* 4, 3-34.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> draws = 2 * [[1, 1, 1, 1, 2, 2, 2]] + [[1, 1, 3, 3, 2, 2, 2]]
+    >>> bnp.partition(draws).values
+    array([0, 0, 0, 0, 1, 1, 1])
+    >>> bnp.partition(draws, n_clusters=3).values
+    array([1, 1, 2, 2, 0, 0, 0])
     """
     check_choice("loss", loss, LOSSES)
-    z = one_partition(idata, name).z
+    part = one_partition(idata, name)
+    z, row, n_rows = part.z, part.z.dims[-1], len(part.rows)
+    if n_clusters is not None and (n_clusters := check_count("n_clusters", n_clusters)) > n_rows:
+        raise ValueError(f"n_clusters is {n_clusters:,}, and there are only {n_rows:,} rows.")
     draws = as_partitions(z)
     labels = estimate(draws, loss)
-    row = z.dims[-1]
+    if n_clusters is None:
+        sure = certainty(draws, labels)
+    else:
+        tree = merge_tree(part, draws, labels)
+        labels = tree.cut(n_clusters)
+        if n_clusters > tree.n_leaves:
+            cells = as_numbers(part.table) if "columns" in part.spec else None
+            labels = split_groups(draws, labels, n_clusters, cells)
+        labels = largest_first(labels)
+        sure = _group_certainty(draws, labels, tree.strays)
     return xr.DataArray(
         labels,
-        coords={row: z[row], "certainty": (row, certainty(draws, labels))},
+        coords={row: z[row], "certainty": (row, sure)},
         dims=[row],
         name="cluster",
         attrs={"loss": loss, "expected_loss": float(distances(draws, labels, loss).mean())},
@@ -67,7 +109,8 @@ def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
     """Return the best labels found, numbered from the largest cluster."""
     n_rows = len(draws.labels)
     some = spaced(draws, max(CELLS_FOR_STARTS // n_rows, 20))
-    starts = [np.zeros(n_rows, int), *spaced(some, STARTS).labels.T]
+    drawn = {each.tobytes(): each for each in spaced(some, STARTS).labels.T}
+    starts = [np.zeros(n_rows, int), *drawn.values()]
     found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
     best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())
     return largest_first(_improve(draws, best, loss))
@@ -119,18 +162,24 @@ def _move_rows(
     return moved
 
 
-@lean
+@compiled
 def _best_merge(
     counts: np.ndarray, sizes: np.ndarray, f: np.ndarray, n_draws: int
 ) -> tuple[int, int]:
     """Return the pair of clusters whose merging helps most, or (0, 0) if none helps."""
+    shared, met = np.zeros((len(sizes), len(sizes))), np.empty(len(sizes), np.int64)
+    for cluster in range(len(counts)):
+        n_met = 0  # A draw's cluster meets few of ours, and only pairs of those gain by merging.
+        for a in range(len(sizes)):
+            if counts[cluster, a]:
+                for b in met[:n_met]:
+                    m, n = counts[cluster, a], counts[cluster, b]
+                    shared[a, b] += f[m + n] - f[m] - f[n]
+                met[n_met], n_met = a, n_met + 1
     best, lowest = (0, 0), -IMPROVEMENT
     for a in range(len(sizes)):
         for b in range(a if sizes[a] else 0):
-            change = f[sizes[a] + sizes[b]] - f[sizes[a]] - f[sizes[b]]
-            for cluster in range(len(counts)):
-                m, n = counts[cluster, a], counts[cluster, b]
-                change -= 2 * (f[m + n] - f[m] - f[n]) / n_draws
+            change = f[sizes[a] + sizes[b]] - f[sizes[a]] - f[sizes[b]] - 2 * shared[a, b] / n_draws
             if change < lowest:
                 best, lowest = (b, a), change
     return best
@@ -152,3 +201,17 @@ def certainty(draws: Partitions, labels: np.ndarray) -> np.ndarray:
     return np.concatenate(
         [(match[starts + draws.labels[rows]] == labels[rows, None]).mean(1) for rows in chunks]
     )
+
+
+def _group_certainty(draws: Partitions, labels: np.ndarray, strays: np.ndarray) -> np.ndarray:
+    """Return the mean share of each row's cluster that is in its group.
+
+    Strays that were put with other rows have no say, so a cluster of them favours no group.
+    """
+    voting = ~strays | (np.bincount(labels, ~strays) == 0)[labels]
+    n_groups, total = int(labels.max()) + 1, np.zeros(len(labels))
+    for drawn in draws.labels.T:
+        cells = pd.factorize(drawn.astype(np.int64) * n_groups + labels)[0]
+        ours, everyone = np.bincount(cells, voting)[cells], np.bincount(drawn, voting)[drawn]
+        total += np.where(everyone > 0, ours / np.maximum(everyone, 1), 1 / n_groups)
+    return total / draws.n_draws

@@ -65,7 +65,9 @@ def test_intervals_cover_overlapping_clusters_at_their_rate():
             log_p.append(np.log(rng.gamma(n + 1) * np.where(y, p, 1 - p)) - (x - centre) ** 2 / 2)
         draws.append(z := (rng.logistic(size=z.shape) < log_p[1] - log_p[0]).astype(int))
     columns = Column("x", "real"), Column("y", "binary", (0, 1))
-    tables = [Table(np.column_stack(each), columns, pd.RangeIndex(120)) for each in zip(x, y, strict=True)]
+    tables = [
+        Table(np.column_stack(each), columns, pd.RangeIndex(120)) for each in zip(x, y, strict=True)
+    ]
     rates = np.mean(
         [covered(tables[r], np.array(draws[20::2])[:, r], truth[r], means) for r in range(100)],
         axis=(0, 1),
@@ -89,6 +91,10 @@ def test_intervals_of_whole_fits_cover_planted_means():
         idata = quick(bnp.dp_mixture(rng.normal(means[truth])), 100, 100, 1, seed)
         labels = bnp.partition(idata, n_clusters=2)
         found = bnp.describe_clusters(idata, labels, ci_prob=0.8).sort_values("x0")
-        for key, wanted in {"size": np.bincount(truth), "x0": means[:, 0], "x1": means[:, 1]}.items():
+        for key, wanted in {
+            "size": np.bincount(truth),
+            "x0": means[:, 0],
+            "x1": means[:, 1],
+        }.items():
             hits += list((found[f"{key}_lower"] <= wanted) & (wanted <= found[f"{key}_upper"]))
     assert np.mean(hits) == pytest.approx(0.8, abs=0.1)

@@ -14,7 +14,12 @@ from bnp_models.models.mixture.density import _grid
 def idata():
     rng, truth = np.random.default_rng(0), np.arange(80) % 2
     x, y = rng.normal(6 * truth, size=(2, 80))
-    frame = {"x": x, "mean": y, "n": rng.poisson(1 + 5 * truth), "kind": np.array(["a", "b"])[truth]}
+    frame = {
+        "x": x,
+        "mean": y,
+        "n": rng.poisson(1 + 5 * truth),
+        "kind": np.array(["a", "b"])[truth],
+    }
     return quick(bnp.dp_mixture(pd.DataFrame(frame), types={"n": "count"}), 100)
 
 

@@ -82,7 +82,7 @@ def density(
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
     inside = np.all([_inside(model.table.columns[j], points[:, k]) for k, j in enumerate(shown)], 0)
     # The last row has the given cells alone, so that a ratio shares one draw of the weights.
-    x = np.tile(cells, (inside.sum() + 1, 1))
+    x = np.tile(cells, (int(inside.sum()) + 1, 1))
     x[:-1, shown] = points[inside]
     draws = np.linspace(0, model.n_draws - 1, min(model.n_draws, MOST_DRAWS)).round().astype(int)
     with np.errstate(over="ignore"):

@@ -1,0 +1,61 @@
+"""Chains that differ in a few rows are told apart from chains that disagree."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import bnp_models as bnp
+from bnp_models.diagnostics.convergence import convergence_problems
+
+BLOBS = np.arange(160) % 8
+
+
+def alarm(*chains, **variables):
+    """Return the warning for chains that each stay at one structure."""
+    z = np.repeat(np.array(chains)[:, None], 100, axis=1)
+    dims = ("chain", "draw", "row", "slot")
+    arrays = {key: (dims[: each.ndim], each) for key, each in {"z": z, **variables}.items()}
+    posterior = xr.Dataset(arrays, {"chain": range(len(z)), "draw": range(100)})
+    idata = xr.DataTree.from_dict({"posterior": posterior})
+    (problem,) = convergence_problems(idata, bnp.summary(idata))
+    return str(problem)
+
+
+def test_stray_rows_are_slow_mixing_and_no_disagreement():
+    said = alarm(BLOBS, np.r_[8, 9, 9, BLOBS[3:]])
+    assert said.startswith("R-hat is above 1.01, up to inf")
+    assert "estimate 8, 10 clusters, and chains 0 and 1 place 3 of 160 rows differently" in said
+    assert "disagree" not in said
+
+
+def test_a_merge_is_a_disagreement_that_says_what_differs():
+    said = alarm(BLOBS, BLOBS, np.minimum(BLOBS, 6))
+    assert said.startswith("The chains disagree")
+    assert "estimate 8, 8, 7 clusters, and chains 0 and 2 place 20 of 160 rows differently" in said
+    assert "thin=4" in said
+
+
+def test_a_merge_of_two_among_many_small_clusters_is_not_hidden():
+    many = np.arange(1000) % 200
+    assert "disagree" in alarm(many, np.minimum(many, 198))
+
+
+def test_features_are_judged_by_the_rows_that_they_cover():
+    one, rare, common = (np.column_stack([BLOBS < 3, np.arange(160) < n]) * 1 for n in (0, 2, 60))
+    assert "disagree" not in alarm(one, rare)
+    assert "disagree" in (said := alarm(one, common))
+    assert "average 1.0, 2.0 features" in said
+
+
+def test_a_users_distance_is_not_one_of_ours():
+    apart = np.random.default_rng(0).normal([[0], [5]], size=(2, 100))
+    assert alarm(BLOBS, BLOBS, travel_distance=apart).startswith("R-hat is above")
+
+
+@pytest.mark.thorough
+def test_eight_blobs_in_fifty_columns_raise_no_false_alarm():
+    x = 6 * np.eye(8, 50)[BLOBS] + np.random.default_rng(0).normal(size=(160, 50))
+    model = bnp.dp_mixture(x, base=bnp.NormalInverseGamma())
+    idata = bnp.sample(model, random_seed=1, cores=1, quiet=True, compute_convergence_checks=False)
+    assert bnp.check_recovery(idata, BLOBS).recovered
+    assert "disagree" not in str(convergence_problems(idata, bnp.summary(idata)))
