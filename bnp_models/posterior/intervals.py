@@ -115,7 +115,7 @@ def _mean_intervals(
 def _mixture_interval(cdf: Law, quantile: Law, weights: np.ndarray, tail: float) -> np.ndarray:
     """Bisect for each quantile of a mixture, which lies between those of its parts."""
     bounds = []
-    for p in (tail, 1 - tail):
+    for p in np.clip([tail, 1 - tail], 1e-15, 1 - 1e-15):  # SciPy's t quantile fails at 0.
         parts = quantile(p)
         low, high = parts.min(0), parts.max(0)
         for _ in range(HALVINGS if len(parts) > 1 else 0):
