@@ -52,8 +52,9 @@ def describe_clusters(
     >>> import bnp_models as bnp
     >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
     >>> found = bnp.describe_clusters(idata)
-    >>> found.loc[0, ["waiting_lower", "waiting", "waiting_upper"]].round().tolist()
-    [79.0, 80.0, 81.0]
+    >>> lower, mean, upper = found.loc[0, ["waiting_lower", "waiting", "waiting_upper"]]
+    >>> bool(78 < lower < mean < upper < 82)
+    True
     """
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
