@@ -164,7 +164,8 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
     n = check_count("grid", points.item(), 2)
     if column.type == "ordinal":
         return np.array(column.levels, float)
-    low, high = np.nanmin(cells), np.nanmax(cells)
+    cells = cells[_inside(column, cells)]  # Without missing cells, and any that were rounded to 0.
+    low, high = (cells.min(), cells.max()) if len(cells) else (0.5, 0.5)
     margin, (least, most) = 0.1 * (high - low) or 1.0, RANGES.get(column.type, (-np.inf, np.inf))
     if column.type == "count":
         return np.unique(np.linspace(max(low - margin, 0), high + margin, n).round())
