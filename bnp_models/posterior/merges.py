@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MOST_DRAWS = 1000
 SEATED_DRAWS = 100
 SEATED_ROWS = 500  # Of each cluster.
+SMALL = 4  # Times the size of strays.
 MOST_HIDDEN = 6
 MOST_LEVELS = 10
 UNDERFLOW = 1e-200  # Overlaps below this are ordered by distance.
@@ -62,8 +63,12 @@ def merge_tree(part: Component, draws: Partitions, labels: np.ndarray) -> Tree:
     nodes, sizes = np.arange(n_leaves), sizes[:n_leaves].copy()
     pairs, overlaps = [], []
     for node in range(n_leaves, 2 * n_leaves - 1):
-        shares = counts.max(0) / np.minimum.outer(sizes, sizes)
-        a, b = divmod(int(np.triu(shares, 1).argmax()), len(nodes))
+        smaller = np.minimum.outer(sizes, sizes)
+        shares = counts.max(0) / smaller
+        # A cluster that is little more than strays needs a deeper valley to stay apart.
+        depths = -np.log(shares / 2) * np.minimum(1, smaller / (SMALL * fewest))
+        depths[np.tril_indices(len(nodes))] = np.inf
+        a, b = divmod(int(depths.argmin()), len(nodes))
         pairs.append(nodes[[a, b]])
         overlaps.append(shares[a, b])
         counts[:, a] += counts[:, b]

@@ -32,6 +32,13 @@ def test_clusters_are_merged_by_overlap_and_split_where_draws_split_them():
         assert canonical(found) == canonical(np.array(groups)[BLOCKS[:-2]])
 
 
+def test_a_small_cluster_needs_a_deeper_valley_to_stay_apart():
+    blocks = np.repeat([0, 1, 2], [70, 70, 8])
+    draws = np.tile(blocks, (20, 1))
+    draws[::2, :2], draws[0, -1] = 1, 1  # The large two overlap by 1.4%, and the small one by 0.6%.
+    assert canonical(bnp.partition(draws, n_clusters=2).values) == canonical(blocks > 0)
+
+
 def test_certainty_shows_a_doubtful_split_and_a_stray():
     sure = {k: bnp.partition(drawn(), k)["certainty"].values for k in (1, 2, 4)}
     assert (sure[1] == 1).all()
