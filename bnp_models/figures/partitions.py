@@ -61,7 +61,7 @@ def pairs(
 ) -> np.ndarray:
     """Draw a grid of histograms and scatter plots, for labels numbered from the largest."""
     if columns is None:
-        shown = sorted(range(len(table.columns)), key=lambda j: bool(table.columns[j].levels))[:4]
+        shown = sorted(range(len(table.columns)), key=lambda j: table.columns[j].labelled)[:4]
     else:
         shown = [table.names.index(check_choice("A column", str(c), table.names)) for c in columns]
     size = {1: (6.0, 3.4), 2: (3.4, 3.0)}.get(len(shown), (2.3, 2.1))
@@ -70,7 +70,7 @@ def pairs(
     palette = np.array([*COLOURS, GREY][: groups.max() + 1])
     rng = np.random.default_rng(0)
     rows = rng.choice(len(labels), min(len(labels), MOST_POINTS), replace=False)
-    discrete = np.array([table.columns[j].type != "real" for j in shown])
+    discrete = np.array([table.columns[j].kind != "real" for j in shown])
     points = (
         table.values[rows][:, shown] + rng.uniform(-0.25, 0.25, (len(rows), len(shown))) * discrete
     )
@@ -99,7 +99,7 @@ def _histogram(
 ) -> None:
     seen = ~np.isnan(x)
     bins = np.histogram_bin_edges(x[seen], 30)
-    if column.type != "real" and np.ptp(x[seen]) < 60:
+    if column.kind != "real" and np.ptp(x[seen]) < 60:
         bins = np.arange(x[seen].min() - 0.5, x[seen].max() + 1)
     counts = [np.histogram(x[seen & (groups == k)], bins)[0] for k in range(len(palette))]
     ax.hist(
@@ -110,7 +110,7 @@ def _histogram(
 
 def _label(axis: Axis, column: Column) -> None:
     write(axis.set_label_text, column.name, 24)
-    if 0 < len(column.levels) <= 8:
+    if column.labelled and len(column.levels) <= 8:
         tilted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         name_ticks(axis, column.levels, 12, **(tilted if isinstance(axis, XAxis) else {}))
 

@@ -66,7 +66,7 @@ def describe_clusters(
     commonest = {
         j: _commonest_codes(data.values[:, j], groups, len(column.levels))
         for j, column in enumerate(data.columns)
-        if column.levels
+        if column.labelled
     }
     bounds = column_intervals(data, members, commonest, tail)
     bounds[:, ~pd.DataFrame(data.values).groupby(groups).count().to_numpy(bool)] = np.nan
@@ -131,7 +131,7 @@ def describe_groups(
     """Return each group's size, and its mean or commonest value in every column."""
     grouped = table.to_frame().groupby(pd.Index(labels, name="cluster"))
     described = pd.DataFrame(
-        {c.name: grouped[c.name].agg(_commonest if c.levels else "mean") for c in table.columns}
+        {c.name: grouped[c.name].agg(_commonest if c.labelled else "mean") for c in table.columns}
     )
     insert_summary(described, 0, "size", grouped.size())
     if sure is not None:

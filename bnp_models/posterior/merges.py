@@ -97,7 +97,7 @@ def _confusions(
     taken, x = np.bincount(labels[rows]), model.table.values[rows]
     # One column of labels, such as sex, parts any group cleanly and leaves no valley in it. So
     # each is hidden in turn, unless they are so many that none decides.
-    coded = [j for j, column in enumerate(model.table.columns) if column.levels]
+    coded = [j for j, column in enumerate(model.table.columns) if column.labelled]
     hidden = coded if len(coded) <= MOST_HIDDEN and x.shape[1] > 1 else []
     measures = [np.where(np.arange(x.shape[1]) == j, np.nan, x) for j in hidden] or [x]
     chosen = np.unique(np.linspace(0, model.n_draws - 1, SEATED_DRAWS).astype(int))

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bnp_models.inputs.columns import Column
 from cases import quick
 
 import bnp_models as bnp
-from bnp_models.inputs.table import Column
 from bnp_models.models.mixture.density import _grid
 
 
@@ -53,7 +53,7 @@ def test_a_grid_stays_in_its_columns_range():
     ends = {"real": [-0.088, 1.088], "positive": [0.001, 1.088], "proportion": [0.001, 0.999]}
     for kind, wanted in ends.items():
         np.testing.assert_allclose(_grid(Column("x", kind), cells, 2), wanted)
-    assert list(_grid(Column("x", "ordinal", (1, 2, 5)), cells, 300)) == [1, 2, 5]
+    assert list(_grid(Column("x", "ordinal", (1, 2, 5), True), cells, 300)) == [1, 2, 5]
 
 
 @pytest.mark.parametrize(
@@ -72,3 +72,22 @@ def test_a_grid_stays_in_its_columns_range():
 def test_bad_requests_are_refused(idata, options, message):
     with pytest.raises(ValueError, match=message):
         bnp.density(idata, **{"columns": "x"} | options)
+
+
+def test_columns_with_a_range_have_their_mass_inside_it():
+    rng = np.random.default_rng(0)
+    cells = rng.lognormal(size=60), rng.beta(2, 3, 60), rng.integers(1, 6, 60)
+    types = {"dose": "positive", "part": "proportion", "rating": "ordinal"}
+    idata = quick(bnp.dp_mixture(dict(zip(types, cells, strict=True)), types=types), 30)
+    part = bnp.density(idata, "part", grid=np.linspace(-0.5, 1.5, 401))["mean"]
+    assert part.sel(part=slice(0, 1)).integrate("part") == pytest.approx(1, abs=0.01)
+    assert part[:101].max() == part[-101:].max() == 0
+    assert bnp.density(idata, "dose")["dose"].min() > 0
+    rating = bnp.density(idata, "rating", given={"dose": 1.0})["mean"]
+    assert list(rating["rating"]) == [1, 2, 3, 4, 5]
+    assert rating.sum() == pytest.approx(1)
+    assert sum(
+        bar.get_height() for bar in bnp.plots.density(idata, "rating").patches
+    ) == pytest.approx(1)
+    found = bnp.describe_clusters(idata).iloc[0]
+    assert 1 < found["rating_lower"] < found["rating"] < found["rating_upper"] < 5

@@ -14,8 +14,9 @@ from bnp_models.inputs.arguments import (
     check_count,
     check_number,
 )
+from bnp_models.inputs.columns import Column
 from bnp_models.inputs.new_rows import frame_like
-from bnp_models.inputs.table import Column, Table, quoted
+from bnp_models.inputs.table import Table, quoted
 from bnp_models.models.mixture.predictive import MixturePredictive
 from bnp_models.posterior.result import component
 from bnp_models.prediction.averaging import read_rows
@@ -112,7 +113,7 @@ def density(
 
 def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[int]:
     """Return the positions of one or two numeric columns."""
-    numeric = [column.name for column in table.columns if not column.levels]
+    numeric = [column.name for column in table.columns if not column.labelled]
     names = numeric[:2] if columns is None else list(np.atleast_1d(np.array(columns, object)))
     if len(set(names)) != len(names) or len(names) not in (1, 2):
         raise ValueError(f"A density needs one or two numeric columns, got {names}.")
@@ -163,7 +164,7 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
         return points
     n = check_count("grid", points.item(), 2)
     if column.type == "ordinal":
-        return np.array(column.levels, float)
+        return column.cells
     cells = cells[_inside(column, cells)]  # Without missing cells, and any that were rounded to 0.
     low, high = (cells.min(), cells.max()) if len(cells) else (0.5, 0.5)
     margin, (least, most) = 0.1 * (high - low) or 1.0, RANGES.get(column.type, (-np.inf, np.inf))
@@ -177,7 +178,7 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
 def _inside(column: Column, points: np.ndarray) -> np.ndarray:
     """Tell which of these values a column can take."""
     if column.type == "ordinal":
-        return np.isin(points, np.array(column.levels, float))
+        return np.isin(points, column.cells)
     if column.type == "count":
         return (points >= 0) & (points == points.round())
     least, most = RANGES.get(column.type, (-np.inf, np.inf))
