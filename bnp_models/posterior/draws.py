@@ -8,6 +8,8 @@ from scipy.special import xlogy
 
 from bnp_models.compiling import compiled
 
+LOSSES = ("vi", "binder")
+
 
 class Partitions(NamedTuple):
     """Draws of a partition. Cluster l of draw s is number ``offsets[s] + l`` among all draws'."""
@@ -35,6 +37,12 @@ def as_partitions(z: xr.DataArray | np.ndarray) -> Partitions:
     offsets = np.concatenate([[0], np.cumsum(n_clusters)])
     sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
     return Partitions(labels, offsets, sizes)
+
+
+def spaced(draws: Partitions, most: int) -> Partitions:
+    """Return up to `most` evenly spaced draws."""
+    chosen = np.unique(np.linspace(0, draws.n_draws - 1, most).astype(int))
+    return as_partitions(draws.labels[:, chosen].T)
 
 
 @compiled
@@ -84,3 +92,13 @@ def distances(draws: Partitions, other: np.ndarray, loss: str = "vi") -> np.ndar
     f = cell_costs(loss, len(other))
     shared = f[overlap(draws, other)].sum(axis=1)
     return np.maximum(draws.total(f[draws.sizes] - 2 * shared) + f[np.bincount(other)].sum(), 0)
+
+
+def fewest_rows(sizes: np.ndarray) -> float:
+    """Return the size under which a cluster, among clusters of these sizes, is only stray rows.
+
+    A posterior's passing clusters grow more slowly than the table. Where all clusters are small,
+    the measure is the size of a typical row's cluster.
+    """
+    typical = np.median(np.repeat(sizes, sizes))
+    return float(max(3, min(np.sqrt(sizes.sum()) / 2, typical / 4)))
