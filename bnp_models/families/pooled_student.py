@@ -207,7 +207,7 @@ class UnpooledStudent(CorrelatedStudent):
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
         within = _within(_common_defaults(columns, values)[1])
-        own = {
+        own: Defaults = {
             "pooling": 1.0,
             "covariance": LogNormalPrior(0.2 * within**2 / (len(columns) + 2), 1.5),
         }

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bnp_models.bridge.learned import LearnedRV
+from bnp_models.bridge.learned import Recipe
 from bnp_models.errors import DataWarning
 from bnp_models.families.hyperpriors import CUT, LogNormalPrior, WishartPrior
 from bnp_models.inputs.table import quoted
@@ -14,10 +14,11 @@ SOME_DRAWS = 50  # Of each chain.
 
 def edge_problems(model: pm.Model, idata: xr.DataTree) -> list[Warning]:
     """Return a warning if most draws of some hyperparameter are at such an end."""
-    posterior, found = idata["posterior"], list[str]()
+    posterior, found = idata.children["posterior"].dataset, list[str]()
     for rv in model.free_RVs:
-        if isinstance(rv.owner.op, LearnedRV) and rv.name in posterior.data_vars:
-            prior, draws = rv.owner.op.recipe.prior, posterior[rv.name]
+        recipe = getattr(rv.owner.op, "recipe", None)
+        if isinstance(recipe, Recipe) and rv.name in posterior.data_vars:
+            prior, draws = recipe.prior, posterior[rv.name]
             values = draws.values[:, :: 1 + draws.shape[1] // SOME_DRAWS]
             if isinstance(prior, LogNormalPrior):
                 near = np.abs(np.log(values / prior.median)) > (CUT - 0.5) * prior.sigma

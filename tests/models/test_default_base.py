@@ -121,7 +121,7 @@ def test_intervals_and_imputations_stay_in_range(fitted):
     filled = bnp.impute(fitted)
     assert filled["rating"].isin(range(1, 6)).all()
     assert filled["size"].dtype == FRAME["size"].dtype
-    pd.testing.assert_series_equal(filled["dose"].drop(1), FRAME["dose"].drop(1))
+    np.testing.assert_array_equal(filled["dose"].drop(1), FRAME["dose"].drop(1))
 
 
 @pytest.mark.parametrize(("column", "value"), [("dose", -1.0), ("share", 1.5), ("rating", 7.0)])

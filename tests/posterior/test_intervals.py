@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bnp_models.inputs.columns import Column
 from cases import quick
 from scipy import stats
 
 import bnp_models as bnp
+from bnp_models.inputs.columns import Column
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.draws import as_partitions
 from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals

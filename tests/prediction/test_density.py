@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bnp_models.inputs.columns import Column
 from cases import quick
 
 import bnp_models as bnp
+from bnp_models.inputs.columns import Column
 from bnp_models.models.mixture.density import _grid
 
 

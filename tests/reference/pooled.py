@@ -12,12 +12,12 @@ def _curve(x, bend, low, high, centre, spread):
     if np.isinf(low):
         return np.sinh(np.arcsinh((x - centre) / spread) - np.log(bend) / 2)
     s = bend * spread
-    return np.log((np.exp((x - low) / s) - 1) / (1 - np.exp((x - high) / s) * np.isfinite(high)))
+    return (x - low) / s + np.log(np.expm1((low - x) / s) / np.expm1((x - high) / s))
 
 
 def transform(x, bend, low, high, centre, spread):
     """Return one column's transform and its slope, by differences."""
-    given, h = (bend, low, min(high, 1e300), centre, spread), 1e-5 * spread
+    given, h = (bend, low, high, centre, spread), 1e-5 * spread
 
     def slope(at):
         return (_curve(at + h, *given) - _curve(at - h, *given)) / (2 * h)

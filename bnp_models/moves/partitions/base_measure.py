@@ -28,8 +28,8 @@ from bnp_models.moves.partitions.pooling import OWN_MOVE, update_covariance, upd
 from bnp_models.moves.partitions.state import Clusters
 
 WIDTH = 3.0  # Of a slice's first bracket. It affects the cost, never the result.
-# The chance that a bend is updated, which costs several passes over the data. That of an independent
-# column is tied to less, and needs fewer updates.
+# The chance that a bend is updated, which costs several passes over the data. That of an
+# independent column is tied to less, and needs fewer updates.
 BEND_CHANCE, LONE_BEND_CHANCE = 0.25, 0.1
 ALIKE = 0.8  # Columns with this rank correlation also bend together, as neither can go far alone.
 MOST_RANKED = 5000

@@ -90,8 +90,8 @@ def reseat_rows(
     rng: np.random.Generator, blocks: Blocks, clusters: Clusters, discount: float
 ) -> None:
     """Needs current statistics and atoms. Keeps the former so, and leaves the latter stale."""
-    z, sizes, b = clusters.z, clusters.sizes, blocks.layout[np.argmax(blocks.layout.reweigh)]
-    rest = blocks.layout[blocks.layout.reweigh == 0]
+    z, sizes, b = clusters.z, clusters.sizes, blocks.layout[np.argmax(blocks.layout["reweigh"])]
+    rest = blocks.layout[blocks.layout["reweigh"] == 0]
     others = Blocks(rest, blocks.prior, blocks.x, blocks.filled, blocks.incomplete)
     prior, x = blocks.prior[b.prior_from : b.prior_to], blocks.filled[b.x_from : b.x_to]
     stats, used = clusters.stats[:, b.stats_from : b.stats_to], np.flatnonzero(sizes)
