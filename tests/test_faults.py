@@ -178,6 +178,6 @@ def test_a_result_of_format_version_1_opens_whole(name):
 
 def test_a_newer_format_is_refused():
     idata = xr.load_datatree(SAVED / "v1-mixture.nc")
-    idata["constant_data"]["bnp_format"].values[:] = 2
-    with pytest.raises(ValueError, match="format version 2"):
+    idata["constant_data"]["bnp_format"].values[:] = 3
+    with pytest.raises(ValueError, match="format version 3"):
         bnp.summary(idata)

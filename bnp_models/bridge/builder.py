@@ -164,6 +164,11 @@ class Builder:
         return self.model
 
 
+def descriptions(model: pm.Model) -> list[dict[str, Any]]:
+    """Return what `Builder.finish` stored for each factory in a model."""
+    return [json.loads(v[0]) for dim, v in model.coords.items() if dim.endswith("bnp_description")]
+
+
 def _require_registered(
     key: str, value: TensorVariable, is_dist: bool, known: set[TensorVariable]
 ) -> None:

@@ -15,6 +15,8 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.families.family import TINY, Law
 from bnp_models.families.warps import Warp
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.wild import drawn_in
 
 
 def summed(law: Law) -> Law:
@@ -154,6 +156,31 @@ def unwarped(law: Law, warp: Warp) -> Law:
         return pt.where(bounded, pt.minimum(inside, warp.high), skewed)
 
     return Law(inverse(law.draw), logp, inverse(law.typical))
+
+
+def through_knots(
+    columns: Sequence[Column], x: TensorVariable, inverse: bool = False
+) -> tuple[TensorVariable, TensorVariable]:
+    """Return a table under the maps of ``inputs/wild.py``, and their slopes."""
+    slopes = pt.ones_like(x)
+    for j, column in enumerate(columns):
+        if column.knots:
+            cells, slope = drawn_in(column, x[:, j], inverse, pt)
+            x, slopes = x[:, j].set(cells), slopes[:, j].set(slope)
+    return x, slopes
+
+
+def with_wild_cells(law: Law, columns: Sequence[Column]) -> Law:
+    """Return the law of cells that have this law once the wild ones are drawn in."""
+    if not any(column.knots for column in columns):
+        return law
+
+    def logp(value: TensorVariable) -> TensorVariable:
+        cells, slopes = through_knots(columns, value)
+        return (law.logp(cells).sum(-1) + pt.log(slopes).sum(-1))[:, None]
+
+    draw, typical = (through_knots(columns, each, True)[0] for each in (law.draw, law.typical))
+    return Law(draw, logp, typical)
 
 
 def inverse_wishart(dof: TensorVariable, scale: TensorVariable) -> Law:

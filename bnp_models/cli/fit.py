@@ -31,7 +31,9 @@ def fit(
     column_type: Annotated[
         list[str] | None,
         typer.Option(
-            "--type", help="COLUMN=real, count, binary, categorical or ignore. May be repeated."
+            "--type",
+            help="COLUMN=real, positive, proportion, count, ordinal, binary, categorical or ignore. "
+            "May be repeated.",
         ),
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: a new one, shown.")] = None,

@@ -12,6 +12,7 @@ from bnp_models.families.blocks import LAYOUT, Blocks
 from bnp_models.families.family import SIGNATURES, Family, Kernels, shape_of
 from bnp_models.families.warps import Warp, unwarp_lines, warp_lines
 from bnp_models.inputs.columns import Column
+from bnp_models.inputs.wild import drawn_in
 
 
 class Group(NamedTuple):
@@ -69,19 +70,16 @@ class Likelihood:
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
         self.weighted = self._ends["x"] > len(self.order)
-        self._scales = {
-            self.lines[j]: column.cells
-            for group in groups
-            for j, column in zip(group.positions, group.columns, strict=True)
-            if column.numeric
-        }
+        placed = [pair for g in groups for pair in zip(g.positions, g.columns, strict=True)]
+        self._scales = {self.lines[j]: column.cells for j, column in placed if column.numeric}
+        self._mapped = {self.lines[j]: column for j, column in placed if column.knots}
         self.warped_lines, self._warp_index = np.empty(0, int), np.empty((0, 5), int)
         for group in (group for group in groups if group.family.warped):
             self.warped_lines = self.lines[list(group.positions)]
             places = [self.hyper_index[group.hyper_name(name)] for name in Warp._fields]
             self._warp_index = np.column_stack(places)
         self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
-        self.raw = self._laid_out(values, 1.0)  # Before any transform.
+        self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
         self._origin = np.ma.median(np.ma.masked_invalid(self.raw), axis=1).filled(0)
         for family, (x_from, x_to, _, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
@@ -131,24 +129,29 @@ class Likelihood:
         """Return a hyperparameter's current value."""
         return self._prior[self.positions(hyper, ndim)]
 
-    def _laid_out(self, values: np.ndarray, weight: float) -> np.ndarray:
-        x = np.full((self._ends["x"], len(values)), weight)
+    def _laid_out(self, values: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
+        x, log_slopes = np.full((self._ends["x"], len(values)), weight), np.zeros(len(values))
         x[self.lines] = values.T
         for line, levels in self._scales.items():
             x[line] = np.interp(x[line], levels, np.arange(len(levels))).round()
-        return x
+        for line, column in self._mapped.items():
+            x[line], slopes = drawn_in(column, x[line])
+            log_slopes += np.log(slopes)
+        return x, log_slopes
 
-    def batch(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+    def batch(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return other rows as kernels take them, and the log Jacobian of each."""
-        x = self._laid_out(values, np.nan)
-        if not len(self.warped_lines):
-            return x, 0.0
-        return x, warp_lines(self._prior[self._warp_index], self.warped_lines, x, x)
+        x, log_slopes = self._laid_out(values, np.nan)
+        if len(self.warped_lines):
+            log_slopes += warp_lines(self._prior[self._warp_index], self.warped_lines, x, x)
+        return x, log_slopes
 
     def values(self, batch: np.ndarray) -> np.ndarray:
         """Undo `batch`, for rows with no missing cell. It overwrites them."""
         if len(self.warped_lines):
             unwarp_lines(self._prior[self._warp_index], self.warped_lines, batch)
+        for line, column in self._mapped.items():
+            batch[line] = drawn_in(column, batch[line], inverse=True)[0]
         for line, levels in self._scales.items():
             batch[line] = levels[batch[line].astype(int)]
         return batch[self.lines].T

@@ -16,7 +16,8 @@ from bnp_models.families.normal_inverse_wishart import positive_definite
 from bnp_models.families.pooled_kernels import KERNELS
 from bnp_models.inputs.arguments import FINITE, Domain, Hyper
 from bnp_models.inputs.columns import Column
-from bnp_models.inputs.ranges import limits, wild_cells
+from bnp_models.inputs.ranges import limits
+from bnp_models.inputs.wild import wild_cells
 
 MOST_CORRELATED = 40  # Beyond this, covariances cost too much time and memory to be the default.
 FINEST = 1e-6  # Of a cluster's width, in spreads of its column. Sums of squares lose any finer one.
@@ -52,7 +53,8 @@ class PooledStudentT(Family):
     covariance : optional
         The shared covariance: a matrix, a vector for a diagonal one, or a number.
     bend : optional
-        How far the transform pulls in a column's right tail, one value or one per column.
+        How far the transform pulls in a column's right tail, one value or one per column. If it
+        is left to be learned, the transform also draws wild cells in to the edge of the others.
     correlated : bool, optional
         Default: true for up to 40 columns, and false in views. Columns that are not correlated are
         Gaussian after the transform, and take no `pooling`, `df` or `covariance`.

@@ -16,6 +16,7 @@ class Column(NamedTuple):
     type: str
     levels: tuple[Hashable, ...] = ()
     numeric: bool = False  # Whether the levels are numbers, which the cells then hold themselves.
+    knots: tuple[tuple[float, float], ...] = ()  # Of the map in ``wild.py``, if it has one.
 
     @property
     def labelled(self) -> bool:

@@ -1,4 +1,4 @@
-"""The values that a column can take, and cells that lie far outside the others."""
+"""The values that a column can take."""
 
 from collections.abc import Container, Sequence
 
@@ -11,8 +11,6 @@ ROWS_TO_JUDGE = 20  # With fewer, a range or a gap says little.
 LONGEST_SCALE = 10  # Steps from the lowest rating to the highest.
 TOP_SHARE = 0.02  # A scale from 0 whose top is rarer than this looks like the tail of a count.
 NEAR_ZERO = 100  # In ranges of the column. Further from zero, that limit cannot matter.
-WILD_GAP = 5  # In ranges of the cells before it.
-WILD_SHARE = 0.02
 
 
 def narrower_type(kind: str, cells: pd.Series, free: Container[str]) -> tuple[str, str] | None:
@@ -104,19 +102,3 @@ class Ranges:
         """Round drawn cells just past 0 or 1 to it, in place, as the fitted ones were."""
         x[:, self.bounded] = x[:, self.bounded].clip(0, np.where(self._high < np.inf, 1, np.inf))
         return x
-
-
-def wild_cells(values: np.ndarray) -> np.ndarray:
-    """Tell which cells lie beyond a wide gap, with few others. `values` is rows by columns."""
-    wild = np.zeros(values.shape, bool)
-    for x, found in zip(values.T, wild.T, strict=True):
-        seen = np.sort(x[~np.isnan(x)])
-        few = max(int(WILD_SHARE * len(seen)), 1)
-        if len(seen) < ROWS_TO_JUDGE or np.count_nonzero(np.diff(seen[few:-few])) < 2:
-            continue
-        for sign, ordered in ((1, seen), (-1, -seen[::-1])):
-            tail = ordered[-few - 1 :]
-            beyond = np.diff(tail) > WILD_GAP * (tail[:-1] - ordered[few])
-            if beyond.any():
-                found |= sign * x > tail[beyond.argmax()]
-    return wild

@@ -14,7 +14,11 @@ from bnp_models.posterior.coordinates import Axis
 
 def columns_of(spec: Mapping[str, Any]) -> tuple[Column, ...]:
     """Return the modelled columns. Format 1 has only the first three fields of each."""
-    return tuple(Column(n, kind, tuple(own), *rest) for n, kind, own, *rest in spec["columns"])
+    columns = (Column(*fields) for fields in spec["columns"])
+    return tuple(
+        each._replace(levels=tuple(each.levels), knots=tuple((a, b) for a, b in each.knots))
+        for each in columns
+    )
 
 
 def groups_of(spec: Mapping[str, Any]) -> list[Group]:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bnp_models.inputs.arguments import PROBABILITY, check_number
 from bnp_models.inputs.table import Table
+from bnp_models.inputs.wild import is_drawn_in
 from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import Partitions, as_partitions
 from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
@@ -58,8 +59,8 @@ def describe_clusters(
     """
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
-    data = part.table
     labels, sure = labels_with_certainty(idata, labels, name)
+    data = _tamed(part.table, labels)
     table = describe_groups(data, labels, sure)
     groups = np.unique(labels, return_inverse=True)[1]
     members = memberships(_draws_of(part, groups), groups, len(data.columns))
@@ -129,7 +130,7 @@ def describe_groups(
     table: Table, labels: np.ndarray, sure: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Return each group's size, and its mean or commonest value in every column."""
-    grouped = table.to_frame().groupby(pd.Index(labels, name="cluster"))
+    grouped = _tamed(table, labels).to_frame().groupby(pd.Index(labels, name="cluster"))
     described = pd.DataFrame(
         {c.name: grouped[c.name].agg(_commonest if c.labelled else "mean") for c in table.columns}
     )
@@ -137,6 +138,15 @@ def describe_groups(
     if sure is not None:
         insert_summary(described, 1, "certainty", pd.Series(sure).groupby(labels).mean())
     return described
+
+
+def _tamed(table: Table, labels: np.ndarray) -> Table:
+    """Hide the cells that the model drew in, unless their group has no others."""
+    if not any(column.knots for column in table.columns):
+        return table
+    wild = np.column_stack(list(map(is_drawn_in, table.columns, table.values.T)))
+    others = pd.DataFrame(~wild & ~np.isnan(table.values)).groupby(labels).transform("any")
+    return table._replace(values=np.where(wild & others.to_numpy(), np.nan, table.values))
 
 
 def _commonest(cells: pd.Series) -> str:

@@ -1,12 +1,11 @@
 """Line a result up with the model that is to continue it, or refuse the pair."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import observed_values
 from bnp_models.inputs.format import FORMAT_VARIABLE
 from bnp_models.inputs.text import shortened
@@ -95,8 +94,7 @@ def _check_same(model: pm.Model, idata: xr.DataTree) -> None:
         if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
             raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
     saved = {part.spec["name"]: part.spec for part in components(idata)}
-    for dim, labels in model.coords.items():
-        spec = json.loads(labels[0]) if dim.endswith("bnp_description") else {"name": None}
+    for spec in descriptions(model):
         both: tuple[dict, dict] = spec, saved.get(spec["name"], spec)
         ours, theirs = (each.get("fixed", {}) | {"size": each.get("size")} for each in both)
         for key in (key for key in ours | theirs if ours.get(key) != theirs.get(key)):

@@ -95,6 +95,6 @@ def test_counts_past_the_limits_are_refused_by_name(factory):
         with pytest.raises(ValueError, match=r"'reads' has counts too large.*BetaNegativeBinomial"):
             factory(frame, base=base)
     assert bnp.column_types(frame)["type"].item() == "count"
-    assert bnp.column_types(frame * 1e4)["type"].item() == "real"
+    assert bnp.column_types(frame * 1e4)["type"].item() == "positive"
     with pytest.raises(ValueError, match=r"'reads' is a count.*2\*\*53.*'real'"):
         factory(frame * 1e4, types="count")

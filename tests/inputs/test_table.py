@@ -44,7 +44,7 @@ def test_flavours_give_one_table(data):
 def test_types_are_inferred_and_can_be_overridden():
     frame = bnp.datasets.penguins().assign(eggs=np.arange(344) % 4, tagged=np.arange(344) % 2)
     assert list(bnp.column_types(frame)["type"]) == [
-        *["categorical"] * 2, *["real"] * 4, "binary", "real", "count", "binary"
+        *["categorical"] * 2, *["positive"] * 4, "binary", "real", "ordinal", "binary"
     ]  # fmt: skip
     table = as_table(frame, {"year": "categorical", "species": "ignore"})
     assert "species" not in table.names

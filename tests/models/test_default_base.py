@@ -149,7 +149,12 @@ def test_clusters_are_reported_in_the_datas_units():
         found = by_row.isel(chain=0, row=np.flatnonzero(side == SIDE)).median("row")
         real, counts = rows[["gain", "dose", "share"]], rows[["rating", "visits"]]
         assert np.all(abs(found["cluster_mean"].values - real.mean()) < 0.4 * real.std())
-        np.testing.assert_allclose(np.diag(found["cluster_covariance"]) ** 0.5, real.std(), 0.35)
+        true = [
+            1,
+            stats.lognorm(0.8, scale=np.exp(side)).std(),
+            stats.beta(1 + 6 * side, 0.8).std(),
+        ]
+        np.testing.assert_allclose(np.diag(found["cluster_covariance"]) ** 0.5, true, 0.35)
         np.testing.assert_allclose(found["cluster_rate"], counts.mean(), 0.1)
         shares = found["cluster_frequencies"].sel(categorical_level="size=M")
         assert shares == pytest.approx(np.mean(rows["size"] == "M"), abs=0.12)
@@ -213,7 +218,7 @@ def test_an_independent_columns_bend_matches_enumeration(model):
     base = bnp.PooledStudentT(mean=1, kappa=0.3, correlated=False).for_columns(1, False)
     base, marginal = dataclasses.replace(base, scale=0.5), ref.inverse_gamma(1, 0.3, 1.5, 0.5)
     options = {"concentration": 1} if model is bnp.dp_mixture else {"gamma": 1.0, "discount": 0.2}
-    found = quick(model(x, base=base, types="positive", **options), 6000, chains=1, sweeps=12)
+    found = quick(model(x, base=base, types="positive", **options), 6000, chains=1, sweeps=24)
     law = ref.joint(x, lambda _: 1.0, 1, 0) if model is bnp.dp_mixture else _one_view()
 
     def joint_at(bend):
@@ -230,20 +235,6 @@ def _one_view():
         views.partition_of(state, 0, 4): p
         for state, p in views.prior(4, 1, 1.0, 0.2, np.inf).items()
     }
-
-
-@pytest.mark.parametrize("value", [510, -999, 1e12])
-def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
-    penguins = bnp.datasets.penguins().iloc[:, 2:6].dropna().astype(float)
-    before = bnp.partition(quick(bnp.dp_mixture(penguins)))
-    penguins.iloc[7, 0] = value
-    with pytest.warns(bnp.DataWarning, match=f"'{penguins.columns[0]}', row {penguins.index[7]}"):
-        model = bnp.dp_mixture(penguins)
-    assert ari(np.delete(before, 7), np.delete(bnp.partition(quick(model)), 7)) > 0.97
-
-
-def test_skewed_columns_are_not_called_wild():
-    bnp.dp_mixture(np.random.default_rng(0).lognormal(0, 1, (500, 20)))  # Warnings are errors.
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -124,7 +124,10 @@ def test_new_rows_and_rows_left_out():
 def test_it_counts_three_gaussians_where_the_dp_adds_small_clusters():
     rng = np.random.default_rng(3)
     y = rng.normal(np.array([[0, 0], [5, 0], [0, 5]])[rng.integers(3, size=2000)])
-    mfm, dp = (quick(make(y), 500, 300).posterior for make in (bnp.mfm_mixture, bnp.dp_mixture))
+    models = (
+        make(y, base=bnp.NormalInverseWishart()) for make in (bnp.mfm_mixture, bnp.dp_mixture)
+    )
+    mfm, dp = (quick(model, 500, 300).posterior for model in models)
     assert (mfm["n_components"] == 3).mean() > 0.75
     assert (dp["n_clusters"] > 3).mean() > 0.5
 

@@ -131,7 +131,8 @@ def test_degenerate_columns_warn_and_stay_finite(extra, message):
     x, _ = blobs(200, 2, 2)
     with pytest.warns(bnp.DataWarning, match=f"{message}.*'x2'|'x2'.*{message}"):
         model = bnp.dp_mixture(np.column_stack([x, extra(x)]))
-    assert np.isfinite(quick(model).posterior["cluster_covariance"]).all()
+    with pytest.warns(bnp.DataWarning, match=r"'real_covariance\[x2\]' to the edge"):
+        assert np.isfinite(quick(model).posterior["cluster_covariance"]).all()
 
 
 @pytest.mark.thorough
@@ -162,7 +163,7 @@ def test_predictive_draws_and_the_graph():
 def test_invalid_collapsing_is_refused_by_name(add):
     with bnp.dp_mixture(X4) as model:
         add(model)
-        with pytest.raises(ValueError, match=r"'extra' depends on '(z|cluster_mean)'"):
+        with pytest.raises(ValueError, match=r"'extra' depends on '(z|cluster_factor)'"):
             pm.sample(quiet=True)
 
 
@@ -203,7 +204,8 @@ def test_fixed_labels_keep_their_draws_through_the_closing_checks():
     x, truth = blobs(30, 1, 2)
     model = pm.do(bnp.dp_mixture(x, concentration=1), {"z": truth.astype("int8")})
     idata = quick(model, 1500, compute_convergence_checks=True)
-    assert sorted(bnp.summary(idata).index) == ["real_kappa[x0]", "real_scale[x0]"]
+    rows = {name.split("[")[0] for name in bnp.summary(idata).index}
+    assert rows == {f"real_{each}" for each in ("bend", "df", "kappa", "pooling", "scale")}
 
 
 def test_names_in_nested_models_and_clashes():

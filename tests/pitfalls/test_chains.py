@@ -161,7 +161,7 @@ def test_the_order_of_slots_changes_no_query(name):
     z = draws["z"]
     if name == "mixture":
         z[:] = other.posterior.sizes["cluster"] - 1 - z
-        for key in ("cluster_mean", "cluster_covariance"):
+        for key in (key for key in draws if "cluster" in other.posterior[key].dims):
             draws[key][:] = draws[key][:, ::-1].copy()
     else:
         for own, effects in zip(z, draws["effects"], strict=True) if name == "product" else ():

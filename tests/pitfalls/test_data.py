@@ -105,6 +105,7 @@ def test_estimators_name_a_column_that_they_cannot_use(estimator, cell):
         estimated(estimator, FRAME.assign(extra=cell))
 
 
+@pytest.mark.filterwarnings("ignore:The data push")
 @pytest.mark.parametrize("name", TABLES)
 def test_degenerate_columns_leave_every_answer_finite(name):
     with pytest.warns(bnp.DataWarning):

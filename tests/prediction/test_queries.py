@@ -140,11 +140,11 @@ if __name__ == "__main__":
 def test_loo_agrees_with_refits():
     x = np.r_[np.random.default_rng(0).normal([-2] * 8 + [2] * 7), np.nan]
 
-    def fit(data):
+    def fit(data, draws=500):
         base = bnp.NormalInverseGamma(0, 0.2, 2, 1.5)
-        return quick(bnp.dp_mixture(data, base=base, max_clusters=15), 500, 50, 1)
+        return quick(bnp.dp_mixture(data, base=base, max_clusters=15), draws, 50, 1)
 
-    found = az.loo(bnp.compute_log_likelihood(fit(x)), pointwise=True)
+    found = az.loo(bnp.compute_log_likelihood(fit(x, 4000)), pointwise=True)
     refits = [bnp.score(fit(np.delete(x, i)), x[[i]]).item() for i in range(15)]
     assert abs(found.elpd - sum(refits)) < found.se / Z_LIMIT
     assert np.abs(found.elpd_i.values - refits).max() < 0.1

@@ -1,5 +1,6 @@
 """Choose a family for each column, and add the families' hyperparameters to a model."""
 
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from bnp_models.families.likelihood import Group
 from bnp_models.inputs.arguments import ColumnTypes, Hyper, TableLike
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.table import BROAD_TYPES, Table, as_table
+from bnp_models.inputs.wild import with_knots
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
 from bnp_models.models.mixture.in_units import add_in_units, make_room, prefix_for
 from bnp_models.models.mixture.variables import AtomRV
@@ -69,6 +71,10 @@ def read_with_bases(
         columns, values = tuple(table.columns[j] for j in positions), table.values[:, positions]
         measure = measures.pop(kind, DEFAULTS[kind]).for_columns(len(columns), views)
         _check_suited(measure, columns, views)
+        if measure.warped and vars(measure)["bend"] is None:
+            columns = tuple(map(with_knots, columns, values.T))
+            mapped = dict(zip(positions, columns, strict=True))
+            table = table._replace(columns=tuple(starmap(mapped.get, enumerate(table.columns))))
         group = Group(type(measure), columns, positions, prefix_for(kind, table.columns))
         bases.append(Base(group, _hypers(measure, group, values, views)))
         measure.check_cells(columns, values)

@@ -5,8 +5,9 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.columns import Column
-from bnp_models.inputs.ranges import ROWS_TO_JUDGE, wild_cells
+from bnp_models.inputs.ranges import ROWS_TO_JUDGE
 from bnp_models.inputs.table import Table, listing, quoted
+from bnp_models.inputs.wild import wild_cells
 
 
 def warn_of_wild_cells(table: Table) -> None:
@@ -19,8 +20,8 @@ def warn_of_wild_cells(table: Table) -> None:
     ]
     if found:
         warn(
-            f"Far from all other values: {listing(found, 5, '; ')}. Such cells are modelled as "
-            "they stand. If one is a mistake or a code, correct it or leave it empty.",
+            f"Far from all other values: {listing(found, 5, '; ')}. Such cells are kept. "
+            "If one is a mistake or a code, correct it or leave it empty.",
             DataWarning,
         )
 

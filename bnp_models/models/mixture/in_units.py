@@ -14,6 +14,7 @@ from pytensor.tensor import TensorVariable
 from scipy.linalg import block_diag
 
 from bnp_models.bridge.builder import Builder
+from bnp_models.bridge.laws import through_knots
 from bnp_models.compiling import compiled, fingerprint, lean
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.families.likelihood import Group
@@ -164,6 +165,12 @@ def _add_real(
     means, second = InUnits(group.family.joint, whole)(
         location, atom, df, bend, pt.constant(np.array(rest))
     )
+    if any(each.knots for each in group.columns):
+        moved, slopes = through_knots(group.columns, means, inverse=True)
+        means = pt.where(pt.eq(means, 0), 0, moved)  # Empty slots stay zero.
+        second *= (
+            (slopes[:, None] * slopes[..., None]).reshape(second.shape) if whole else slopes**2
+        )
     _show(builder, "cluster_mean", means, [slot, column])
     if whole:
         _show(

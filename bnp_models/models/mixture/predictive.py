@@ -41,7 +41,7 @@ class PartitionPredictive(Predictive):
         """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
         raise NotImplementedError
 
-    def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+    def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return rows as kernels take them under the draw in `_blocks`, and their log Jacobians."""
         return self.likelihood.batch(self.ranges.nearest(x))
 
@@ -51,7 +51,7 @@ class PartitionPredictive(Predictive):
             self._batch(x),
         )
         rows = np.full(len(x), NEW_ROW) if own is None else own
-        total, shares, familiar = np.zeros(len(x)) + log_slopes, {}, np.ones(len(x))
+        total, shares, familiar = log_slopes, {}, np.ones(len(x))
         for slot, blocks, restaurant in restaurants:
             log_density, shares[slot] = seat_rows(blocks, restaurant, batch, rows)
             total += log_density
@@ -75,6 +75,11 @@ class MixturePredictive(PartitionPredictive):
     def _atom_draws(self) -> dict[str, np.ndarray]:
         return {key: self.part.flat(key) for key in self.likelihood.atom_index}
 
+    @functools.cached_property
+    def _rows_by_value(self) -> np.ndarray:
+        """An order in which each row gets the same random numbers, however a result is sorted."""
+        return np.lexsort([self.table.rows.astype(str), *self.table.values.T])
+
     def _atoms(self, draw: int) -> np.ndarray:
         atoms = np.zeros((self.part.spec["slots"][-1], self.likelihood.n_atom))
         for key, draws in self._atom_draws.items():
@@ -84,8 +89,8 @@ class MixturePredictive(PartitionPredictive):
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
         blocks, z = self._blocks(draw), self.z[draw].astype(np.int64)
         if self.likelihood.weighted or blocks.incomplete.any():  # The statistics need those drawn.
-            clusters = new_clusters(len(z), 0, 0, 0)._replace(z=z, atoms=self._atoms(draw))
-            fill_missing(self.own_rng(draw), blocks, clusters)
+            state = {"z": z, "atoms": self._atoms(draw), "rows": self._rows_by_value}
+            fill_missing(self.own_rng(draw), blocks, new_clusters(0, 0, 0, 0)._replace(**state))
         urn = self.prior.urn(len(z) + new, self.part.spec["slots"][-1], **self.parameters(draw))
         yield 0, blocks, restaurant_of(blocks, z, urn)
 

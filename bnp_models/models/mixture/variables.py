@@ -95,7 +95,10 @@ class TableRecipe(NamedTuple):
 
 def join_groups(groups: tuple[Group, ...], given: list[SimpleNamespace], n_rows: int) -> Law:
     """Return the law of a table, from what each group's cells are given."""
-    parts = [group.family.cell_law(laws, own) for group, own in zip(groups, given, strict=True)]
+    parts = [
+        laws.with_wild_cells(group.family.cell_law(laws, own), group.columns)
+        for group, own in zip(groups, given, strict=True)
+    ]
     order = np.argsort([position for group in groups for position in group.positions])
 
     def join(columns: list[TensorVariable]) -> TensorVariable:

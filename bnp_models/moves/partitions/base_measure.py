@@ -56,7 +56,7 @@ class Learned(NamedTuple):
     prior: np.ndarray  # Each one's encoded hyperprior.
     updates: np.ndarray
     members: np.ndarray  # The numbers that each update moves, end to end.
-    raw: np.ndarray  # The cells before any transform.
+    raw: np.ndarray  # The cells before any bend.
 
 
 def learned_entries(likelihood: Likelihood, priors: dict[str, Hyperprior]) -> Learned:

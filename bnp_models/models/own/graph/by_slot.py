@@ -13,13 +13,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.compile.ops import ViewOp
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
-from bnp_models.bridge.counts import CountUsed
+from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import Reader, children
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
@@ -30,10 +29,11 @@ from bnp_models.models.own.labels import labels_of
 
 def follow_labels(model: pm.Model) -> dict[str, bool]:
     """Tell, for each variable that the user added, whether it follows the labels."""
+    shown = _factory_deterministics(model)
     users = [
         each
         for each in model.unobserved_RVs
-        if not _made_by(each, StructureRV | RecipeRV) and not _is_count(each)
+        if not _made_by(each, StructureRV | RecipeRV) and each not in shown
     ]
     labels = [rv for rv in model.free_RVs if isinstance(rv.owner.op, StructureRV)]
     labels = [z for z in labels if z.ndim == z.owner.op.ndim_supp]
@@ -42,7 +42,8 @@ def follow_labels(model: pm.Model) -> dict[str, bool]:
     likelihood = [each for each in below if not _made_by(each, RecipeRV)]
     derived = [each for each in users if each in model.deterministics]
     if likelihood or not {*labels, *by_slot}.isdisjoint(ancestors(derived, model.basic_RVs)):
-        probe = _Probe(model, labels)
+        atoms = [d for d in shown if not set(by_slot).isdisjoint(ancestors([d], model.basic_RVs))]
+        probe, by_slot = _Probe(model, labels, atoms), by_slot + atoms
         by_slot += probe.picked([rv for rv in users if rv in model.free_RVs], likelihood)
         by_slot += [each for each in derived if probe.shows_labels(each, by_slot)]
     return {each.name: each in by_slot for each in users}
@@ -52,21 +53,29 @@ def _made_by(variable: TensorVariable, kind: type | UnionType) -> bool:
     return variable.owner is not None and isinstance(variable.owner.op, kind)
 
 
-def _is_count(variable: TensorVariable) -> bool:
-    """Tell a factory's ``n_clusters`` or ``n_active``."""
-    return _made_by(variable, ViewOp) and _made_by(variable.owner.inputs[0], CountUsed)
+def _factory_deterministics(model: pm.Model) -> list[TensorVariable]:
+    specs = descriptions(model)
+    ours = {name for s in specs for k, name in s["variables"].items() if k not in s["user_priors"]}
+    return [each for each in model.deterministics if each.name in ours]
 
 
 class _Probe:
-    """A model with untransformed values, and labels to try on it."""
+    """A model with untransformed values, and labels to try on it.
 
-    def __init__(self, model: pm.Model, labels: list[TensorVariable]) -> None:
+    `atoms` are a factory's deterministics by slot. They count as inputs, as they cannot be traced.
+    """
+
+    def __init__(
+        self, model: pm.Model, labels: list[TensorVariable], atoms: list[TensorVariable]
+    ) -> None:
         self.model, self.labels = model, labels
-        self.values = {rv: rv.type(name=rv.name) for rv in model.basic_RVs}
-        reader = Reader(model, {rv.name: rv for rv in model.free_RVs})
+        self.values = {rv: rv.type(name=rv.name) for rv in model.basic_RVs + atoms}
+        reader = Reader(model, {rv.name: rv for rv in model.free_RVs + atoms})
         self.point = reader(model.initial_point(random_seed=0))
         self.values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        self.counts = {z.name: labels_of(z.owner.op).n_labels for z in labels}
+        self.counts = {
+            z.name: min(labels_of(z.owner.op).n_labels, np.iinfo(z.dtype).max + 1) for z in labels
+        }
 
     def _tracer(self, expressions: list[TensorVariable]) -> Tracer:
         terms = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in expressions]
@@ -104,7 +113,9 @@ class _Probe:
         """Return those that the likelihood feels under some labels and not under others."""
         if not likelihood:
             return []
-        logps = conditional_logp(self.values, warn_rvs=False)
+        logps = conditional_logp(
+            {rv: self.values[rv] for rv in self.model.basic_RVs}, warn_rvs=False
+        )
         potentials = [each for each in likelihood if each not in self.values]
         terms = [logps[self.values[rv]] for rv in [*variables, *likelihood] if rv in self.values]
         terms += replace_rvs_by_values(potentials, rvs_to_values=self.values)
@@ -131,7 +142,7 @@ class _Probe:
 
     def shows_labels(self, deterministic: TensorVariable, by_slot: list[TensorVariable]) -> bool:
         """Tell whether renumbering the slots would change a deterministic."""
-        sources = set(ancestors([deterministic], self.model.basic_RVs))
+        sources = set(ancestors([deterministic], self.values))
         if sources.isdisjoint([*self.labels, *by_slot]):
             return False
         tracer = self._tracer(replace_rvs_by_values([deterministic], rvs_to_values=self.values))

@@ -1,0 +1,94 @@
+"""Cells far outside the others: they are named, drawn in, and still have a true density."""
+
+from itertools import pairwise
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from cases import quick
+from scipy import integrate
+from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score as ari
+
+import bnp_models as bnp
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.wild import drawn_in, with_knots
+
+SIDE = np.arange(60) % 2
+TAME = 0.5 + 0.02 * SIDE + np.random.default_rng(0).normal(0, 0.003, 60)
+
+
+def with_wild(x, *arguments, make=bnp.dp_mixture, match="Far from all", **options):
+    with pytest.warns(bnp.DataWarning, match=match):
+        return make(x, *arguments, **options)
+
+
+@pytest.mark.parametrize("value", [510, -999, 1e12])
+def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
+    penguins = bnp.datasets.penguins().iloc[:, 2:6].dropna().astype(float)
+    before = bnp.partition(quick(bnp.dp_mixture(penguins)))
+    penguins.iloc[7, 0] = value
+    idata = quick(with_wild(penguins, match=f"'{penguins.columns[0]}', row {penguins.index[7]}"))
+    assert ari(np.delete(before, 7), np.delete(bnp.partition(idata), 7)) > 0.97
+    assert bnp.score(idata.isel(draw=slice(20))).argmin("row") == 7
+    means = bnp.describe_clusters(idata, np.zeros(len(penguins), int))[penguins.columns[0]]
+    assert means.item() == pytest.approx(np.delete(penguins.iloc[:, 0], 7).mean())
+
+
+def test_a_slipped_decimal_point_does_not_join_two_species():
+    x, species = load_iris(return_X_y=True)
+    x[7, 0] *= 10
+    assert ari(species, bnp.partition(quick(with_wild(x)))) > 0.85
+
+
+def test_skewed_columns_are_not_called_wild():
+    bnp.dp_mixture(np.random.default_rng(0).lognormal(0, 1, (500, 20)))  # Warnings are errors.
+
+
+def test_a_small_far_group_keeps_its_place_and_its_spread():
+    x = np.random.default_rng(0).normal(size=400) + 1000 * (np.arange(400) < 6)
+    posterior = quick(with_wild(x), chains=1).posterior.to_dataset()
+    own = posterior.isel(cluster=posterior["z"].isel(row=0, drop=True)).median(["chain", "draw"])
+    assert own["cluster_mean"].item() == pytest.approx(1000, abs=2)
+    assert 0.3 < own["cluster_variance"].item() < 3
+
+
+@pytest.mark.parametrize("kind", ["real", "positive", "proportion"])
+@pytest.mark.parametrize("far", [[0.0], [1.0], [1e-9, 0.9], [-1e90, 1e99]])
+def test_the_map_moves_only_wild_cells_and_has_an_inverse(kind, far):
+    x = np.r_[TAME, far if kind == "real" else np.clip(far, 0, 1), np.nan]
+    column = with_knots(Column("x", kind), x)
+    y, slopes = drawn_in(column, x)
+    np.testing.assert_allclose(y[:60], TAME, 1e-14)
+    assert np.all(abs(y[60:-1] - 0.51) < 0.03)
+    assert (slopes < 1).sum() == len(far)
+    np.testing.assert_allclose(drawn_in(column, y, inverse=True)[0], x, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("make", [bnp.dp_mixture, bnp.sparse_crp_views])
+def test_the_predictive_integrates_to_one_and_resumes(make):
+    idata = quick(with_wild(np.r_[TAME, 0.1, 0.9], make=make), 4, 100, 1)
+    grid = np.linspace(1e-9, 1 - 1e-9, 100_001)
+    below = integrate.cumulative_trapezoid(np.exp(bnp.score(idata, grid[:, None])), grid)
+    assert below[-1] == pytest.approx(1, abs=2e-3)
+    drawn = bnp.simulate(idata, 20_000, random_seed=1).values
+    assert np.mean(drawn > 0.6) == pytest.approx(1 - below[60_000], abs=0.005)
+    options = {"cores": 1, "quiet": True, "compute_convergence_checks": False}
+    with pytest.warns(bnp.DataWarning, match="Far from all"):
+        assert bnp.resume(idata, 2, **options).posterior.sizes["draw"] == 6
+
+
+def test_logp_has_the_maps_jacobian():
+    model = with_wild(np.r_[TAME, 40.0], types="real")
+    draw = quick(model, 1, 20, 1).posterior.isel(chain=0, draw=0)
+    fixed = pm.do(model, {rv: draw[rv.name].values for rv in model.free_RVs})
+    row = pm.logp(fixed["y"], (cell := pt.dscalar()) * np.ones((61, 1)))[-1]
+    density = pm.compile([cell], pt.exp(row), mode="FAST_COMPILE")
+    (start, _), (stop, _) = with_knots(Column("x", "real"), np.r_[TAME, 40.0]).knots
+    edges = [0.4, start, stop, stop + 0.1]
+    parts = [
+        integrate.fixed_quad(np.vectorize(density), *ends, n=200)[0] for ends in pairwise(edges)
+    ]
+    assert sum(parts) == pytest.approx(1, abs=2e-3)
+    assert parts[1] > 2e-3  # Or a missing Jacobian could hide there.
