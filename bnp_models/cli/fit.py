@@ -32,8 +32,8 @@ def fit(
         list[str] | None,
         typer.Option(
             "--type",
-            help="COLUMN=real, positive, proportion, count, ordinal, binary, categorical or ignore. "
-            "May be repeated.",
+            help="COLUMN=real, positive, proportion, count, ordinal, binary, categorical or "
+            "ignore. May be repeated.",
         ),
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: a new one, shown.")] = None,
