@@ -24,6 +24,7 @@ SEATED_ROWS = 500  # Of each cluster.
 SMALL = 4  # Times the size of strays.
 MOST_HIDDEN = 6
 MOST_LEVELS = 10
+TIES = 1e-6
 UNDERFLOW = 1e-200  # Overlaps below this are ordered by distance.
 
 
@@ -65,8 +66,11 @@ def merge_tree(part: Component, draws: Partitions, labels: np.ndarray) -> Tree:
     for node in range(n_leaves, 2 * n_leaves - 1):
         smaller = np.minimum.outer(sizes, sizes)
         shares = counts.max(0) / smaller
-        # A cluster that is little more than strays needs a deeper valley to stay apart.
-        depths = -np.log(shares / 2) * np.minimum(1, smaller / (SMALL * fewest))
+        # A cluster that is little more than strays needs a deeper valley to stay apart. No table
+        # can show an overlap of under one of its rows, so depth beyond that only breaks ties.
+        depths = -np.log(shares / 2)
+        depths = np.minimum(depths, np.log(2 * len(labels)) + TIES * depths)
+        depths *= np.minimum(1, smaller / (SMALL * fewest))
         depths[np.tril_indices(len(nodes))] = np.inf
         a, b = divmod(int(depths.argmin()), len(nodes))
         pairs.append(nodes[[a, b]])

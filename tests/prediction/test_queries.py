@@ -137,14 +137,17 @@ if __name__ == "__main__":
         assert all(a.equals(b) for a, b in zip(first, second, strict=True))
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")  # The weights take few values.
 def test_loo_agrees_with_refits():
     x = np.r_[np.random.default_rng(0).normal([-2] * 8 + [2] * 7), np.nan]
 
-    def fit(data, draws=500):
+    def fit(data):
         base = bnp.NormalInverseGamma(0, 0.2, 2, 1.5)
-        return quick(bnp.dp_mixture(data, base=base, max_clusters=15), draws, 50, 1)
+        return quick(bnp.dp_mixture(data, base=base, max_clusters=15), 500, 50, 1)
 
-    found = az.loo(bnp.compute_log_likelihood(fit(x, 4000)), pointwise=True)
+    idata = bnp.compute_log_likelihood(fit(x))
+    found, weights = az.loo(idata, pointwise=True), np.exp(-idata.log_likelihood["y"])
+    assert (weights / weights.mean("draw")).max() < 3  # What Pareto k is meant to show.
     refits = [bnp.score(fit(np.delete(x, i)), x[[i]]).item() for i in range(15)]
     assert abs(found.elpd - sum(refits)) < found.se / Z_LIMIT
     assert np.abs(found.elpd_i.values - refits).max() < 0.1
