@@ -13,6 +13,10 @@ from bnp_models.models.mixture import step as mixture
 REPLICATES = 500
 X = np.random.default_rng(0).normal(size=(10, 2))
 X[0, 0] = np.nan
+RANGED = np.column_stack(
+    [np.exp(X[:, 0]), 1 / (1 + np.exp(X[:, 1])), np.arange(10) % 4, X[::-1, 1]]
+)
+TYPES = {"x0": "positive", "x1": "proportion", "x2": "ordinal"}
 
 
 def broken():
@@ -28,6 +32,7 @@ def broken():
 
 CASES = {
     "Mixture": lambda: bnp.dp_mixture(X),
+    "Mixture with ranges": lambda: bnp.dp_mixture(RANGED, types=TYPES),
     "MFM": lambda: bnp.mfm_mixture(X),
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),

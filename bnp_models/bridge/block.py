@@ -30,7 +30,7 @@ class BlockStep(PlainStep):
     """
 
     name = "bnp"
-    has_fast_start = fast_start = False
+    has_fast_start = fast_start = sweeps_given = False
     resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
     caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
@@ -106,7 +106,7 @@ class BlockStep(PlainStep):
                 "start='mad-bayes' is for dp_mixture, mfm_mixture and ibp_linear_gaussian."
             )
         chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
-        self.thin = check_count("thin", thin)
+        self.thin, self.sweeps_given = check_count("thin", thin), sweeps is not None
         self.sweeps = chosen * self.thin
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:

@@ -10,6 +10,7 @@ from bnp_models.compiling import address_of
 from bnp_models.families.hyperpriors import encode
 from bnp_models.models.mixture.families_step import FamiliesStep
 from bnp_models.models.mixture.sweep import Effort, disperse, settle, sweep
+from bnp_models.models.mixture.tuning import FEWEST_PROPOSALS, proposals_for, repeats_for
 from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.collapsed_rows import RESEAT, reseat_rows
 from bnp_models.moves.partitions.state import (
@@ -28,7 +29,6 @@ from bnp_models.processes.labels import by_first_appearance
 # tables get several sweeps per draw.
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
-FEWEST_PROPOSALS = 2  # To split or merge, in a sweep.
 SEARCH_DRAWS = 50  # The first of tuning, which try to split every cluster.
 
 
@@ -66,6 +66,7 @@ class PartitionStep(FamiliesStep):
             address_of(self.op.own_update, UPDATE)
         work = max(n_rows, n_rows * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
+        self.is_small, self.repeats = self.sweeps > 1, 1
         self.proposals, width = FEWEST_PROPOSALS, len(likelihood.warped_lines)
         # A row's pull on its cluster's covariance matters only beside few other rows.
         self.collapses = likelihood.weighted and width > 2 and n_rows < 100 * width**2
@@ -132,9 +133,9 @@ class PartitionStep(FamiliesStep):
         self._load(point)
         likelihood, clusters, values = self.likelihood, self.clusters, {}
         if self.fixed_labels is None:
-            if likelihood.weighted and (self.tune or self.iteration == 0):
-                self.proposals = _proposals(clusters.sizes)
-            self._sweep(self.sweeps)
+            if likelihood.weighted:
+                self._adapt()
+            self._sweep(self.sweeps * self.repeats)
             values[self.z_name] = self._labels().astype(self.op.dtype)
         else:
             fill_missing(self.rng, likelihood.blocks, clusters)
@@ -145,19 +146,23 @@ class PartitionStep(FamiliesStep):
         values |= self.parameters(point, clusters.atoms)
         return values, int(bool(self.caps) and clusters.sizes.all() and self.urn.opening[-1] > 0)
 
+    def _adapt(self) -> None:
+        if self.iteration == 0:
+            self.repeats, self._history = 1, list[np.ndarray]()
+        if self.tune or self.iteration == 0:
+            self.proposals = proposals_for(self.clusters.sizes)
+        if self.is_small and not self.sweeps_given and self.iteration >= self.n_tune // 2:
+            if self.iteration < self.n_tune:
+                self._history.append(self.clusters.sizes.copy())
+            elif self.iteration == self.n_tune:
+                self.repeats = repeats_for(np.array(self._history))
+
     def _labels(self) -> np.ndarray:
         if self.op.ordered:
             return by_first_appearance(self.clusters.z)
         if not self.atom_names:
             return self.rng.permutation(self.op.slots)[self.clusters.z]
         return self.clusters.z  # Nothing can see a mixture's labels, so they need no shuffling.
-
-
-def _proposals(sizes: np.ndarray) -> int:
-    """Return enough for the default's many ways to cut a real table, if the table is small."""
-    n_rows = sizes.sum()
-    typical_count = min(1 / np.sum((sizes / n_rows) ** 2), 12)
-    return FEWEST_PROPOSALS + int(typical_count**3 / 3 * min(1, 600 / n_rows))
 
 
 def mixture_step(
