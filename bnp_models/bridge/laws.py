@@ -119,8 +119,9 @@ def packed_factor(law: Law, size: int) -> Law:
         log_jacobian = size * np.log(2) + pt.log(pivots) @ np.arange(size, 0.0, -1)
         return law.logp(unpacked(value, pt.ones((1, size)))) + log_jacobian[:, None]
 
-    draw, typical = (pt.linalg.cholesky(each)[:, i, j] for each in (law.draw, law.typical))
-    return Law(draw, logp, typical)
+    # To factorise a constant that is diagonal, PyTensor would call a C compiler.
+    typical = pt.sqrt(law.typical[:, i, i]) * (i == j)
+    return Law(pt.linalg.cholesky(law.draw)[:, i, j], logp, typical)
 
 
 def unwarped(law: Law, warp: Warp) -> Law:
