@@ -2,8 +2,11 @@
 
 import importlib.util
 import os
+import shutil
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 for variable in ("OMP", "OPENBLAS", "MKL", "RAYON"):
     os.environ.setdefault(f"{variable}_NUM_THREADS", "1")
@@ -38,6 +41,17 @@ def compare(task, ours, peer, theirs, more_is_better=False):
 
 def skip(peer, how):
     print(f"{peer} is not installed, so it is skipped. {how}", file=sys.stderr, flush=True)
+
+
+def run_r(script, peer, *arguments):
+    """Return the numbers that an R script prints after RESULT, or None if the peer is missing."""
+    command = ["Rscript", Path(__file__).with_name(script), *map(str, arguments)]
+    run = shutil.which("Rscript") and subprocess.run(command, capture_output=True, text=True)
+    if not run or "no package called" in run.stderr:
+        return skip(peer, f"Put conda-forge's r-{peer.lower()} on the PATH.")
+    if run.returncode:
+        raise RuntimeError(run.stderr)
+    return [float(each) for each in run.stdout.split("RESULT")[1].split()]
 
 
 def has_lace():

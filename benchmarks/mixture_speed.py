@@ -2,10 +2,7 @@
 
 import common  # isort: skip
 
-import shutil
-import subprocess
 import tempfile
-from pathlib import Path
 
 import arviz_stats
 import numpy as np
@@ -29,13 +26,10 @@ def galaxies():
 def nimble(y, ours):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/y.txt", y)
-        command = ["Rscript", str(Path(__file__).with_name("galaxies.R")), f"{folder}/y.txt"]
-        run = shutil.which("Rscript") and subprocess.run(command, capture_output=True, text=True)
-    if not run or "no package called" in run.stderr:
-        return common.skip("NIMBLE", "Put conda-forge's r-nimble on the PATH.")
-    if run.returncode:
-        raise RuntimeError(run.stderr)
-    elapsed, *counts = map(float, run.stdout.split("RESULT")[1].split())
+        found = common.run_r("galaxies.R", "NIMBLE", f"{folder}/y.txt")
+    if not found:
+        return None
+    elapsed, *counts = found
     counts = np.array([counts])
     error = np.hypot(arviz_stats.mcse(counts), arviz_stats.mcse(ours))
     if abs(counts.mean() - ours.mean()) > 5 * error:

@@ -5,13 +5,10 @@ Name some tables, or `bfi` for the ratings, to run only those. mclust needs seve
 
 import common  # isort: skip
 
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import arviz_stats
 import numpy as np
@@ -65,14 +62,8 @@ def mclust(x, seen, unseen, k):
         paths = [f"{folder}/{i}.txt" for i in range(3)]
         for path, table in zip(paths, (x, seen, unseen), strict=True):
             np.savetxt(path, table)
-        command = ["Rscript", str(Path(__file__).with_name("mclust.R")), *paths, str(k)]
-        run = shutil.which("Rscript") and subprocess.run(command, capture_output=True, text=True)
-    if not run or "no package called" in run.stderr:
-        return common.skip("mclust", "Put conda-forge's r-mclust on the PATH.")
-    if run.returncode:
-        raise RuntimeError(run.stderr)
-    density, *labels = map(float, run.stdout.split())
-    return density, *np.reshape(labels, (2, -1)).astype(int)
+        found = common.run_r("mclust.R", "mclust", *paths, k)
+    return found and (found[0], *np.reshape(found[1:], (2, -1)).astype(int))
 
 
 def by_bic(x, counts=range(1, 10)):

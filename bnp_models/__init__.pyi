@@ -41,8 +41,8 @@ from .posterior.similarity import similarity as similarity
 from .prediction.cells import impute as impute
 from .prediction.cells import simulate as simulate
 from .prediction.predict import predict as predict
-from .prediction.scores import compute_log_likelihood as compute_log_likelihood
 from .prediction.scores import score as score
+from .priors.conditional import conditional as conditional
 from .priors.crp import CRP as CRP
 from .priors.ibp import IBP as IBP
 from .priors.mfm import MFM as MFM
@@ -50,7 +50,9 @@ from .priors.sparse_crp import SparseCRPProduct as SparseCRPProduct
 from .processes import expected_restaurants as expected_restaurants
 from .processes import log_eppf as log_eppf
 from .sampling.calibration import check_calibration as check_calibration
+from .sampling.log_likelihood import compute_log_likelihood as compute_log_likelihood
 from .sampling.resuming import resume as resume
 from .sampling.sample import sample as sample
+from .sampling.weights import weights as weights
 
 __version__: str

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numba
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from packaging.requirements import Requirement
 from pymc.backends import NDArray
@@ -14,6 +15,7 @@ from pymc.sampling import mcmc, parallel
 
 import bnp_models as bnp
 from bnp_models.bridge import pymc_internals
+from bnp_models.bridge.pytensor_internals import numba_function
 from bnp_models.compiling import address_of, closure, fingerprint, indirect
 from bnp_models.models.mixture.sweep import sweep
 
@@ -85,6 +87,20 @@ def test_pymc_still_takes_a_steps_state_and_statistics_as_we_give_them():
 
 def test_pytensor_still_converts_every_input_through_our_hook():
     assert pt.mul(z := bnp.CRP.dist(1.0, n=2), z).dtype == "int64" != z.dtype
+
+
+def test_pytensor_still_keeps_a_numba_function_that_takes_one_tuple():
+    x = pt.dvector()
+    found = numba_function(pytensor.function([x], 2 * x, mode="NUMBA"), 1)
+    assert inspect.getfullargspec(found.py_func).varargs
+    assert numba_function(pytensor.function([x], 2 * x, mode="FAST_COMPILE"), 1) is None
+
+
+def test_pymc_still_predicts_in_a_frame_with_these_names():
+    names = {"model", "vars_to_evaluate", "vars_in_trace", "volatile_closure", "constant_data"}
+    code = pm.sample_posterior_predictive.__code__
+    assert names <= {*code.co_varnames, *code.co_cellvars}
+    assert pymc_internals.call_that_predicts() is None
 
 
 def test_no_other_file_imports_a_private_name():

@@ -137,7 +137,7 @@ def test_the_backend_reaches_a_hand_written_likelihood(monkeypatch, options):
     monkeypatch.setattr("bnp_models.models.own.density.compile_function", spy)
     idata = quick(model := regression(), 2, 0, 1, **options)
     bnp.resume(idata, 2, model=model, quiet=True, compute_convergence_checks=False, **options)
-    assert [type(each.maker.linker).__name__ for each in made] == ["VMLinker"] * 4
+    assert [type(each.maker.linker).__name__ for each in made] == ["VMLinker"] * 6
 
 
 def test_sampling_leaves_pytensors_mode_alone():

@@ -57,7 +57,7 @@ class BlockStep(PlainStep):
         self.vars = [model.rvs_to_values[rv] for rv in [*owned, *map(hypers.get, self.learned)]]
         self.reader = Reader(model, {k: v for k, v in hypers.items() if k not in self.learned})
         self.domains = domains
-        self.flags: dict[str, bool] = {}  # Statistics that are the same in every draw.
+        self.stats: dict[str, bool | float] = {}  # Each draw records them as they then stand.
         self.declare("cap_reached", np.int8)
         self.declare("warning", SamplerWarning, None)
         self.count_moves(owned[0], ())
@@ -68,7 +68,7 @@ class BlockStep(PlainStep):
 
     def flag(self, name: str, value: bool = True) -> None:
         """Record a fact about the model in the statistics, which even ``pm.sample`` keeps."""
-        self.flags[name] = value
+        self.stats[name] = value
         self.declare(name, bool)
 
     def count_moves(
@@ -159,7 +159,7 @@ class BlockStep(PlainStep):
         """Make one draw."""
         self.tally.fill(0)
         values, cap = self.update(point)
-        stats: dict[str, object] = {"cap_reached": cap, **self.flags}
+        stats: dict[str, object] = {"cap_reached": cap, **self.stats}
         lines = self.tally.tolist()
         for name, line in self._rates.items():
             proposed, accepted = lines[line]

@@ -3,6 +3,7 @@
 import inspect
 import multiprocessing
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -12,6 +13,7 @@ from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pymc.sampling.mcmc import assign_step_methods
 from pymc.step_methods.compound import BlockedStep, StepMethodState
+from pytensor.graph import Variable
 
 register_logp, register_support_point = _logprob.register, _support_point.register
 default_transform = _default_transform
@@ -69,13 +71,39 @@ def call_that_assigns_steps() -> tuple[pm.Model, Collection[BlockedStep]] | None
 
     ``competence`` sees a variable alone, and ``pm.sample(model=model)`` puts no model in context.
     """
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not assign_step_methods.__code__:
-        frame = frame.f_back
-    if frame is None or (model := frame.f_locals.get("model")) is None:
+    names = _locals_of(assign_step_methods)
+    if (model := names.get("model")) is None:
         return None
-    given = frame.f_locals.get("step") or []
+    given = names.get("step") or []
     return model, given if isinstance(given, Collection) else [given]
+
+
+class Prediction(NamedTuple):
+    """What ``pm.sample_posterior_predictive`` is about to do."""
+
+    model: pm.Model
+    outputs: list[Variable]
+    kept: set[Variable]  # These take their values from the posterior.
+    redone: set[Variable]  # These are drawn or computed afresh, or are data that changed.
+
+
+def call_that_predicts() -> Prediction | None:
+    """Return the prediction that PyMC is now compiling, if it is."""
+    names = _locals_of(pm.sample_posterior_predictive)
+    if not {"vars_to_evaluate", "vars_in_trace", "volatile_closure", "constant_data"} <= set(names):
+        return None
+    # PyMC counts data as changed if the trace does not record them.
+    unknown = set(names["model"].data_vars) - set(names["constant_data"])
+    redone = names["volatile_closure"] - unknown
+    kept = set(names["vars_in_trace"]) - redone
+    return Prediction(names["model"], names["vars_to_evaluate"], kept, redone)
+
+
+def _locals_of(function: Callable[..., object]) -> Mapping[str, Any]:
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not function.__code__:
+        frame = frame.f_back
+    return {} if frame is None else frame.f_locals
 
 
 def in_worker() -> bool:

@@ -1,6 +1,26 @@
 """All that we use of PyTensor's insides. ``tests/test_internals.py`` names whatever has moved."""
 
+import inspect
+
+import numba
+from numba.extending import is_jitted
+from pytensor.compile import Function
 from pytensor.tensor import _as_tensor_variable
+
+from bnp_models.compiling import Kernel
 
 # Every tensor operation passes its inputs through the function that is registered for their class.
 register_conversion = _as_tensor_variable.register
+
+
+def numba_function(function: Function, n_inputs: int) -> Kernel | None:
+    """Return a compiled graph as a Numba function of one tuple, if Numba compiles it.
+
+    It must have just `n_inputs` inputs, shared variables included.
+    """
+    found: Kernel = getattr(function.vm, "jit_fn", None)
+    if not is_jitted(found) or len(function.maker.fgraph.inputs) != n_inputs:
+        return None
+    # PyTensor's cached functions take *args already, and a wrapper would compile in every process.
+    starred = inspect.getfullargspec(found.py_func).varargs is not None
+    return found if starred else numba.njit(lambda given: found(*given))

@@ -72,6 +72,11 @@ class StructureRV(RandomVariable):
             setattr(self, name, props.pop(name))
         super().__init__(**props)
 
+    @property
+    def props(self) -> dict[str, object]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in self.__props__}
+
     @staticmethod
     def apply(
         *parameters: Hyper,

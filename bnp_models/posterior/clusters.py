@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bnp_models.inputs.arguments import PROBABILITY, check_number
 from bnp_models.inputs.table import Table
 from bnp_models.inputs.wild import is_drawn_in
+from bnp_models.posterior.atoms import cluster_draws
 from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import Partitions, as_partitions
 from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
@@ -32,7 +33,7 @@ def describe_clusters(
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture.
+        The result of sampling a mixture, or a hand-written model with a `CRP` or an `MFM`.
     labels : array_like of int, optional
         A cluster for each row, such as one view of `features`. Default: `partition`.
     ci_prob : float, default 0.9
@@ -47,6 +48,8 @@ def describe_clusters(
         mean of each numeric column, and the commonest value of each other column. The intervals
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
+        A hand-written model has its atoms in place of columns. In each draw, a cluster's atom is
+        the one that most of its rows pick.
 
     Examples
     --------
@@ -60,10 +63,29 @@ def describe_clusters(
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
     labels, sure = labels_with_certainty(idata, labels, name)
-    data = _tamed(part.table, labels)
-    table = describe_groups(data, labels, sure)
     groups = np.unique(labels, return_inverse=True)[1]
-    members = memberships(_draws_of(part, groups), groups, len(data.columns))
+    if part.kind == "custom":
+        members = memberships(_draws_of(part, groups), groups, 1)
+        draws = cluster_draws(part, groups) if part.z.ndim == 3 else {}
+        means = {key: each.mean(0) for key, each in draws.items()}
+        table = _with_sizes(pd.DataFrame(means, pd.Index(np.unique(labels))), labels, sure)
+        bounds = {key: np.quantile(each, [tail, 1 - tail], axis=0) for key, each in draws.items()}
+    else:
+        data = _tamed(part.table, labels)
+        members = memberships(_draws_of(part, groups), groups, len(data.columns))
+        table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
+    sizes, shares = size_intervals(members, tail)
+    added: dict[str, np.ndarray] = {}
+    for key, ends in [("size", sizes), ("share", shares), *bounds.items()]:
+        while any(f"{key}_{end}" in table or f"{key}_{end}" in added for end in ("lower", "upper")):
+            key += " (data)"
+        added[f"{key}_lower"], added[f"{key}_upper"] = ends
+    return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+
+
+def _bounds(
+    data: Table, groups: np.ndarray, members: np.ndarray, tail: float
+) -> dict[str, np.ndarray]:
     commonest = {
         j: _commonest_codes(data.values[:, j], groups, len(column.levels))
         for j, column in enumerate(data.columns)
@@ -71,17 +93,7 @@ def describe_clusters(
     }
     bounds = column_intervals(data, members, commonest, tail)
     bounds[:, ~pd.DataFrame(data.values).groupby(groups).count().to_numpy(bool)] = np.nan
-    sizes, shares = size_intervals(members, tail)
-    added: dict[str, np.ndarray] = {}
-    for key, ends in [
-        ("size", sizes),
-        ("share", shares),
-        *zip(data.names, bounds.transpose(2, 0, 1), strict=True),
-    ]:
-        while any(f"{key}_{end}" in table or f"{key}_{end}" in added for end in ("lower", "upper")):
-            key += " (data)"
-        added[f"{key}_lower"], added[f"{key}_upper"] = ends
-    return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+    return dict(zip(data.names, bounds.transpose(2, 0, 1), strict=True))
 
 
 def _draws_of(part: Component, labels: np.ndarray) -> Partitions:
@@ -134,7 +146,14 @@ def describe_groups(
     described = pd.DataFrame(
         {c.name: grouped[c.name].agg(_commonest if c.labelled else "mean") for c in table.columns}
     )
-    insert_summary(described, 0, "size", grouped.size())
+    return _with_sizes(described, labels, sure)
+
+
+def _with_sizes(
+    described: pd.DataFrame, labels: np.ndarray, sure: np.ndarray | None
+) -> pd.DataFrame:
+    described.index.name = "cluster"
+    insert_summary(described, 0, "size", np.unique(labels, return_counts=True)[1])
     if sure is not None:
         insert_summary(described, 1, "certainty", pd.Series(sure).groupby(labels).mean())
     return described

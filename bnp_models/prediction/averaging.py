@@ -25,8 +25,8 @@ def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
     part = component(idata, name)
     if part.kind == "custom":
         raise ValueError(
-            "A result does not record a hand-written likelihood. Use "
-            "pm.sample_posterior_predictive with the model."
+            "A result does not record a hand-written likelihood. To predict new rows, give them "
+            "labels with bnp.conditional, pick their atoms with those, and draw from the model."
         )
     if part.record.predictive is None:
         raise ValueError(part.record.instead_of_queries)

@@ -149,7 +149,7 @@ class _Experiment:
         *values, fit = map(np.array, zip(*map(self.record, points), strict=True))
         posterior = {k: v[None] for k, v in zip(self.names, values, strict=True) if k in model}
         groups = {"posterior": self._dataset(posterior), "constant_data": self.constants}
-        flags = {k: v for block in block_steps([self.step]) for k, v in block.flags.items()}
+        flags = {k: v for block in block_steps([self.step]) for k, v in block.stats.items()}
         idata = xr.DataTree.from_dict(groups | {"sample_stats": xr.Dataset(flags)})
         describe_bare_priors(model, idata)
         # Without a quantity that involves the data, a sampler that ignored them would pass.

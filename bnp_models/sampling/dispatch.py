@@ -16,6 +16,7 @@ from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.graph import summed_out
 from bnp_models.bridge.labels import check_counts_of_labels
 from bnp_models.bridge.learned import LearnedRV
+from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.pymc_internals import call_that_assigns_steps
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
@@ -57,6 +58,7 @@ def make_steps(
     compile_kwargs: Mapping[str, object],
 ) -> list[BlockedStep]:
     """Do the work of `bnp_models.Gibbs`."""
+    refuse_to_sample_new_rows(model)
     if variables is None:
         offered = {rv for rv in model.free_RVs if is_ours(rv)} | set(claimed(model))
     else:
@@ -76,9 +78,12 @@ def make_steps(
         if isinstance(step, BlockStep):
             step.configure(sweeps, thin, start)
         steps.append(step)
-    for step in [step for step in steps if isinstance(step, BlockStep)][:1]:
-        for name, follows in follow_labels(model).items():
-            step.flag(FOLLOWS_STATISTIC.format(name), follows)
+    if blocks := [step for step in steps if isinstance(step, BlockStep)]:
+        follows = follow_labels(model)
+        for name, value in follows.items():
+            blocks[0].flag(FOLLOWS_STATISTIC.format(name), value)
+        for step in (step for step in blocks if isinstance(step, OwnLikelihoodStep)):
+            step.describe_atoms(follows)
     return steps + [SummedOutStep(model, rv) for rv in last]
 
 
@@ -95,9 +100,8 @@ def _steps(
     for roles in every:
         shared = [rv for rv in roles.parameters() if rv in offered - atoms]
         yield OwnLikelihoodStep(roles, shared, compile_kwargs)
-    for (
-        rv
-    ) in model.free_RVs:  # A prior with nothing below it is a model of a table with no columns.
+    # A prior with nothing below it is a model of a table with no columns.
+    for rv in model.free_RVs:
         if rv in offered and isinstance(rv.owner.op, PartitionRV):
             yield PartitionStep(model, offered, rv)
         elif rv in offered and isinstance(rv.owner.op, FeaturesRV) and rv.owner.op.stands_alone:

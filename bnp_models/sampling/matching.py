@@ -1,12 +1,17 @@
 """Line a result up with the model that is to continue it, or refuse the pair."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import xarray as xr
+from pytensor.graph.traversal import ancestors
 
 from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.graph import observed_values
+from bnp_models.bridge.graph import as_values, observed_values
+from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.inputs.format import FORMAT_VARIABLE
 from bnp_models.inputs.text import shortened
 from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
@@ -14,8 +19,11 @@ from bnp_models.posterior.result import Component, components
 from bnp_models.posterior.statistics import statistics
 
 
-def in_model_order(idata: xr.DataTree, model: pm.Model) -> xr.DataTree:
-    """Return the groups that a run makes, with each array laid out as the model has it."""
+def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> xr.DataTree:
+    """Return the groups that a run makes, with each array laid out as the model has it.
+
+    Unless it must be `whole`, the result may lack variables that the data do not depend on.
+    """
     if not isinstance(model, pm.Model):
         raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
     names = [name for name in ("posterior", "observed_data", "constant_data") if name in idata]
@@ -30,7 +38,9 @@ def in_model_order(idata: xr.DataTree, model: pm.Model) -> xr.DataTree:
         groups["sample_stats"] = samples_first(stats.sel({dim: kept[dim] for dim in differing}))
     ordered = xr.DataTree.from_dict(groups)
     ordered.attrs = dict(idata.attrs)
-    _check_same(model, ordered)
+    if whole:
+        refuse_to_sample_new_rows(model)
+    _check_same(model, ordered, whole)
     return ordered
 
 
@@ -46,6 +56,18 @@ def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
         labels = model.coords.get(dim) or range(array.sizes.get(dim, 0))
         axes.append(Axis(dim, pd.Index(list(labels)) if len(labels) else None))
     return arranged(array, axes)
+
+
+def points_of(idata: xr.DataTree, model: pm.Model) -> Iterator[dict[str, np.ndarray]]:
+    """Yield each draw of a result that is `in_model_order`, on the scale that samplers use."""
+    posterior = idata["posterior"].data_vars
+    values = dict(zip(model.free_RVs, as_values(model), strict=True))
+    drawn = [rv for rv in model.free_RVs if rv.name in posterior]
+    transform = pytensor.function(drawn, [values[rv] for rv in drawn], mode="FAST_COMPILE")
+    saved = [posterior[rv.name].values.astype(rv.dtype) for rv in drawn]
+    names = [model.rvs_to_values[rv].name for rv in drawn]
+    for at in np.ndindex(saved[0].shape[:2]):
+        yield dict(zip(names, transform(*(each[at] for each in saved)), strict=True))
 
 
 def last_point(idata: xr.DataTree, model: pm.Model, chain: int) -> dict[str, np.ndarray]:
@@ -71,13 +93,15 @@ def _renumber_tables(part: Component, point: dict[str, np.ndarray]) -> None:
             point[names[key]] = point[names[key]].take(order, axis)
 
 
-def _check_same(model: pm.Model, idata: xr.DataTree) -> None:
+def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     """Refuse a model that cannot be the one that made the result."""
     posterior = idata["posterior"]
     observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
-    for rv in model.free_RVs:
+    needed = set(ancestors([*model.observed_RVs, *model.potentials]))
+    for rv in (rv for rv in model.free_RVs if whole or rv in needed):
         if rv.name not in posterior.data_vars:
-            raise ValueError(f"The result has no draws of {rv.name!r}, so it cannot be continued.")
+            so = "it cannot be continued" if whole else "it is not this model's"
+            raise ValueError(f"The result has no draws of {rv.name!r}, so {so}.")
         shape = posterior[rv.name].shape[2:]
         if len(shape) != rv.ndim or any(
             n not in (m, None) for n, m in zip(rv.type.shape, shape, strict=True)

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
 
-from bnp_models.bridge.graph import as_values
 from bnp_models.errors import warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.result import components
-from bnp_models.sampling.matching import in_model_order, last_point
+from bnp_models.sampling.matching import in_model_order, last_point, points_of
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.rebuild import rebuild
 from bnp_models.sampling.running import (
@@ -29,7 +27,7 @@ from bnp_models.sampling.running import (
 )
 from bnp_models.sampling.sample import warn_of_convergence
 
-DRAWS_FOR_SCALES = 300
+SOME_DRAWS = 300  # For the scales of NUTS.
 
 
 def resume(
@@ -128,19 +126,9 @@ def _tuned_nuts(
     stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
     if not variables or "step_size" not in stats:
         return []
-    chosen = dict(zip(model.value_vars, as_values(model), strict=True))
-    transform = pytensor.function(
-        model.free_RVs,
-        [chosen[v] for v in variables],
-        mode="FAST_COMPILE",
-        on_unused_input="ignore",
-    )
-    saved = [idata["posterior"].data_vars[rv.name].values for rv in model.free_RVs]
-    places = list(np.ndindex(saved[0].shape[:2]))
-    values = [
-        np.concatenate([np.ravel(v) for v in transform(*(each[at] for each in saved))])
-        for at in places[:: 1 + len(places) // DRAWS_FOR_SCALES]
-    ]
+    every = 1 + idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"] // SOME_DRAWS
+    points = points_of(idata.isel(draw=slice(None, None, every)), model)
+    values = [np.concatenate([np.ravel(point[v.name]) for v in variables]) for point in points]
     variances, size = np.var(values, axis=0), float(stats["step_size"].isel(draw=-1).min())
     options = {
         "is_cov": True,

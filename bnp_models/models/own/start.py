@@ -5,13 +5,12 @@ without bound towards 0, and a chain that follows it there never comes back. One
 all of a centred table is nearly such a tie, and so is a vector that NUTS has only begun to move.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
-from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.roles import Roles
 
 HOLD_SHARE, LONGEST_HOLD = 0.1, 30  # Of tuning, and in draws.
@@ -41,7 +40,7 @@ class Start:
             self.held = {name for name in self.held if _any_at(self.first, point, self.below[name])}
         return self.held
 
-    def repairs(self, point: Point, density: ModelDensity) -> Point:
+    def repairs(self, point: Point, log_prior: Callable[[Point], float]) -> Point:
         """Return the default start of the scales that a step before ours has already shrunk."""
         tied = [name for name in self.owned if _any_at(self.default, point, [name])]
         defaults = {
@@ -49,12 +48,6 @@ class Start:
             for name, below in self.below.items()
             if name not in self.owned and set(below).intersection(tied)
         }
-
-        def log_prior(values: Point) -> float:
-            density.condition_on(values)
-            state = density.layout.pack(values)
-            return density.terms(state)[1].sum() + density.rest(state)
-
         return defaults if log_prior(point) > log_prior(point | defaults) + COLLAPSE else {}
 
 

@@ -9,20 +9,24 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import BlockStep, Point
+from bnp_models.inputs.format import DISCOUNT_STATISTIC, REST_STATISTIC, SLOTS_STATISTIC
 from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.owners import find_owners
 from bnp_models.models.own.graph.roles import Roles
+from bnp_models.models.own.graph.slot_axes import slot_axes
 from bnp_models.models.own.moves.relabel import treats_labels_alike
-from bnp_models.models.own.moves.rows import compile_kernels
-from bnp_models.models.own.moves.shared import Line, find_lines, update_shared
-from bnp_models.models.own.moves.sweep import MOVES, sweep
-from bnp_models.models.own.moves.target import Owners, State, Target
+from bnp_models.models.own.moves.search import Search
+from bnp_models.models.own.moves.sweep import COUNTED, FAST, SHARED, SLOW, Sweeper
+from bnp_models.models.own.moves.target import ATOM_PRIOR, REST, Owners, State, terms
+from bnp_models.models.own.moves.tuning import Directions, find_ridges, fitted_frame, prior_frame
+from bnp_models.models.own.moves.weights import Weights
 from bnp_models.models.own.start import Start
 from bnp_models.processes.labels import by_first_appearance
 
 SEARCH_SHARE = 0.25  # Of tuning. The rest is for removing what the search added in excess.
 MOST_SEARCH_ROUNDS = 250
+ADAPTATIONS = 8  # At even steps through tuning. A resumed chain makes as many at its first point.
 
 
 class OwnLikelihoodStep(BlockStep):
@@ -50,11 +54,23 @@ class OwnLikelihoodStep(BlockStep):
             self._choose_moves(roles)
         unused = ["single_rows"] if self.tabulate else ["split_merge"]
         self.count_moves(
-            z, MOVES, unused + ["split_merge"] * (self.layout.grid[1] == 1 or not roles.atoms)
+            z, COUNTED, unused + ["split_merge"] * (self.layout.grid[1] == 1 or not roles.atoms)
         )
-        compile_kernels()  # Now, or every worker would do it alone.
         if roles.atoms:
             self._compile_search()
+        self._roles: Roles | None = roles
+        for key in (DISCOUNT_STATISTIC, REST_STATISTIC) if z.ndim == 1 else ():
+            self.declare(key.format(z.name), np.float64)
+
+    def describe_atoms(self, follows: Mapping[str, bool]) -> None:
+        """Record which variables a partition picks from, and let go of the model."""
+        roles, self._roles = self._roles, None
+        if roles is None or roles.z.ndim > 1:
+            return
+        for name, axis in slot_axes(roles, follows).items():
+            dims = roles.model.named_vars_to_dims.get(name, [None] * (axis + 1))
+            dim = dims[axis] or f"{name}_dim_{axis}"
+            self.flag(SLOTS_STATISTIC.format(roles.z.name, name, dim, self.op.slots))
 
     def _compile_search(self) -> None:
         """Ask for refactorings of four rows."""
@@ -64,11 +80,6 @@ class OwnLikelihoodStep(BlockStep):
             atoms = np.arange(4.0 * slots).reshape(2, slots, 1, 2) ** 2
             list(self.prior.refactorings(np.random.default_rng(0), State(z, atoms, np.empty(0))))
 
-    @property
-    def target(self) -> Target:
-        """The density, with what its terms belong to."""
-        return Target(self.density, self.owners, self.prior.n_labels - self.layout.grid[1])
-
     def _choose_moves(self, roles: Roles) -> None:
         """Look for symmetries, at a random point: at the initial one all atoms are the same."""
         rng = np.random.default_rng(0)
@@ -76,16 +87,17 @@ class OwnLikelihoodStep(BlockStep):
             name: value + rng.normal(0, 0.1, value.shape) if value.dtype.kind == "f" else value
             for name, value in roles.point.items()
         }
-        self.density.condition_on(point)
-        state = self.layout.pack(point)
+        target, state = self.density.target(point, self.owners), self.layout.pack(point)
         state.z[:] = rng.integers(self.prior.n_labels, size=state.z.shape)
-        self.lines = find_lines(self.target, state)
+        self.ridges = find_ridges(target, state)
+        # Compile now, or every worker would do it alone.
+        self._begin(roles.point, Weights(np.ones(2), np.ones(state.z.shape[1]), 0.0, 0, False))
+        self.sweeper.weights(state.z[:0, :1], 0)
+        self.sweeper.make(rng, state, 0)
         self.tabulate = self.tracers is not None
         if self.tabulate and self.prior.ordered:
             # Discrete variables keep their initial values, whose ties would pass for a symmetry.
-            self.tabulate = not roles.picks_discrete() and treats_labels_alike(
-                rng, self.target, state
-            )
+            self.tabulate = not roles.picks_discrete() and treats_labels_alike(rng, target, state)
         if not self.tabulate:
             reason = "treat all labels alike" if self.tracers else "factorise over rows"
             cure = self.tracers and self.prior.cap == "max_clusters"
@@ -117,14 +129,26 @@ class OwnLikelihoodStep(BlockStep):
             ) from None
         self._traced_data = data
 
-    def _read_prior(self, point: Point) -> None:
+    def _read_prior(self, point: Point) -> Weights:
         self.hypers |= {k: value.astype(float)[()] for k, value in self.read_hypers(point).items()}
-        self.prior.condition_on(**self.hypers)
+        return self.prior.condition_on(**self.hypers)
+
+    def _begin(self, point: Point, weights: Weights) -> None:
+        """Read the data, and forget what an earlier chain learned."""
+        target, draw = self.density.target(point, self.owners), self.density.draw_atoms
+        self.directions = Directions(self.density.changes, self.ridges)
+        self.lines, frame = self.directions.lines(), prior_frame(draw, self.layout.pack(point))
+        self.sweeper = Sweeper(target, draw, weights, frame, self.lines, self.tally)
+
+    def _log_prior(self, point: Point) -> float:
+        self.density.condition_on(point)
+        state = self.layout.pack(point)
+        return sum(terms(self.sweeper.target, state, part).sum() for part in (ATOM_PRIOR, REST))
 
     def _start(self, point: Point) -> Point:
         """Check a chain's first point, and return what must change in it."""
         self._follow_data()
-        self._read_prior(point)
+        self._begin(point, self._read_prior(point))
         state = self.layout.pack(point)
         z, prior, name = state.z, self.prior, self.layout.z.name
         possible = 0 <= z.min() <= z.max() < prior.n_labels
@@ -136,9 +160,11 @@ class OwnLikelihoodStep(BlockStep):
                 f"The starting value of {name!r} has impossible labels. They must be from 0 to "
                 f"{prior.n_labels - 1}{order}, and within the caps."
             )
-        repairs = self.start.repairs(point, self.density)
-        self.density.condition_on(point | repairs)
-        if not np.isfinite(self.target.total(state) + self.density.rest(state)):
+        if repairs := self.start.repairs(point, self._log_prior):
+            self._begin(point | repairs, self.sweeper.prior)
+        if not np.isfinite(
+            self._log_prior(point | repairs) + self.sweeper.target.likelihood(state)
+        ):
             raise ValueError(
                 f"The model's density is not finite where the chain starts. Pass initvals for "
                 f"{name!r} or its parameters; model.debug() shows which term is at fault."
@@ -150,24 +176,40 @@ class OwnLikelihoodStep(BlockStep):
         self.start.begin(point, self.n_tune, self.resuming)
         return repairs
 
-    def _moving_lines(self, point: Point) -> list[Line]:
-        if not (waiting := self.start.waiting(point, self.iteration)):
-            return self.lines
-        names = [part.name for part in self.layout.shared for _ in range(math.prod(part.shape))]
-        return [line for line in self.lines if names[line.number] not in waiting]
+    def _adapt(self, point: Point, state: State) -> None:
+        """Choose this draw's directions. They change only during tuning, or as a chain resumes."""
+        sweeper, done, tune = self.sweeper, self.iteration, self.n_tune
+        if waiting := self.start.waiting(point, done):
+            names = [part.name for part in self.layout.shared for _ in range(math.prod(part.shape))]
+            held = [number for number, name in enumerate(names) if name in waiting]
+            sweeper.lines = self.directions.lines(waiting=held)
+            return
+        due = done < tune and (done + 1) * ADAPTATIONS // tune > done * ADAPTATIONS // tune
+        for _ in range(ADAPTATIONS if self.resuming and not done else 2 * due):
+            prior = prior_frame(sweeper.draw_atoms, state)
+            sweeper.frame = fitted_frame(sweeper.target, state, sweeper.frame, prior)
+            self.lines = self.directions.refit(sweeper.target, state, sweeper.frame)
+        sweeper.lines = self.lines
 
     def update(self, point: Point) -> tuple[Point, int]:
         with np.errstate(all="ignore"):  # Impossible proposals have densities of -inf or NaN.
             repairs = self._start(point) if self.iteration == 0 else {}
             self.density.condition_on(point := point | repairs)
-            state, rng, target = self.layout.pack(point), self.rng, self.target
-            lines = self._moving_lines(point)
+            state, sweeper = self.layout.pack(point), self.sweeper
+            if self.iteration == 0:
+                sweeper.redraw_empty(state)
+            self._adapt(point, state)
             for done in range(1, self.sweeps + 1):
-                update_shared(rng, target, state, lines)
-                self._read_prior(point | self.layout.unpack(state))
-                sweep(rng, target, state, self.prior, self.tabulate, self.tally)
+                sweeper.prior = self._read_prior(point | self.layout.unpack(state))
+                sweeper.make(self.rng, state, SHARED | (FAST if self.tabulate else SLOW))
                 if self.rounds_left and done % (self.sweeps // self.thin) == 0:
                     self.rounds_left -= 1
-                    self.prior.search(rng, target, state, self.rounds_left)
+                    self.prior.search(Search(self.rng, sweeper), state, self.rounds_left)
+                sweeper.redraw_empty(state)
+        if self.op.ndim_supp == 1:
+            name, count = self.layout.z.name, int(np.count_nonzero(np.bincount(state.z[:, 0])))
+            rest = self.op.rest_weight(self.rng, self.op.n, count, **self.hypers)
+            self.stats[REST_STATISTIC.format(name)] = rest
+            self.stats[DISCOUNT_STATISTIC.format(name)] = sweeper.prior.discount
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
         return repairs | values, self.prior.cap_reached(state.z)

@@ -12,6 +12,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.graph import children
+from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
 from bnp_models.models.own.graph.point_masses import has_point_mass
@@ -32,6 +33,7 @@ def has_own_likelihood(model: pm.Model, rv: TensorVariable) -> bool:
 
 def claimed(model: pm.Model, taken: Collection[TensorVariable] = ()) -> list[TensorVariable]:
     """Return the user's variables that we update, given the value variables other steps have."""
+    refuse_to_sample_new_rows(model)
     free = [rv for rv in model.free_RVs if model.rvs_to_values[rv] not in taken]
     # PyMC asks once for each variable, and reading the graph takes a moment.
     known, key = _claims.setdefault(model, {}), (len(model.named_vars), *(rv.name for rv in free))

@@ -18,7 +18,7 @@ from bnp_models.models.own.graph.owners import (
     columns_of,
     find_owners,
     patterns,
-    picks_from,
+    picked_axis,
     rows_of,
 )
 from bnp_models.models.own.graph.prior_draws import can_draw
@@ -33,16 +33,24 @@ class Roles:
 
     The *likelihood* is every other term with `z` in it. *Atoms* are variables with an entry for
     each slot, such that entries are independent under the prior, rows see only those that they
-    pick, and nothing else sees them at all. They are sought among the `offered` variables.
+    pick, and nothing else sees them at all. They are sought among the `offered` variables, and
+    the `ignored` ones count as absent.
     """
 
     def __init__(
-        self, model: pm.Model, z: TensorVariable, offered: Collection[TensorVariable]
+        self,
+        model: pm.Model,
+        z: TensorVariable,
+        offered: Collection[TensorVariable],
+        ignored: Collection[TensorVariable] = (),
     ) -> None:
         if z.ndim != z.owner.op.ndim_supp:
             raise ValueError(f"The Gibbs step takes one set of labels, but {z.name!r} is a batch.")
         self.model, self.z, self.prior = model, z, labels_of(z.owner.op)
-        self.point, self.densities = model.initial_point(random_seed=0), log_densities(model)
+        self.point, self.densities = (
+            model.initial_point(random_seed=0),
+            log_densities(model, ignored),
+        )
         value = model.rvs_to_values[z]
         self.children = [s for s, t in self.densities.items() if s is not z and uses(t, [value])]
         terms = [part for child in self.children for part in unsummed(self.densities[child], value)]
@@ -82,7 +90,8 @@ class Roles:
     def picks_discrete(self) -> bool:
         """Tell whether slots have discrete variables, which are never atoms."""
         return any(
-            picks_from(self.likelihood, self.layout, self.part(rv), self.prior.n_labels)
+            picked_axis(self.likelihood, self.layout, self.part(rv), self.prior.n_labels)
+            is not None
             for rv in self.model.free_RVs
             if rv is not self.z and not rv.dtype.startswith("float")
             if any(uses(term, [self.model.rvs_to_values[rv]]) for term in self.likelihood_terms)

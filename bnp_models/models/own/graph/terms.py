@@ -18,9 +18,12 @@ from pytensor.tensor.math import All, Sum
 from bnp_models.bridge.graph import summed_out
 
 
-def log_densities(model: pm.Model) -> dict[TensorVariable, TensorVariable]:
+def log_densities(
+    model: pm.Model, ignored: Iterable[TensorVariable] = ()
+) -> dict[TensorVariable, TensorVariable]:
     """Return the log density of each variable and potential, in terms of the value variables."""
-    sources = [rv for rv in model.basic_RVs if rv not in summed_out(model)] + model.potentials
+    absent = {*summed_out(model), *ignored}
+    sources = [rv for rv in model.basic_RVs if rv not in absent] + model.potentials
     terms = model.logp(sources, sum=False)
     return {
         source: pt.as_tensor(term, allow_xtensor_conversion=True)

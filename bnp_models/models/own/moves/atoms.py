@@ -1,64 +1,81 @@
-"""Updates of the atoms given the labels. None of them adapts.
+"""Slice updates (Neal 2003) of the atoms that some row picks.
 
-An atom that no row picks has its prior as its conditional, so it is simply drawn. The others get
-slice updates (Neal 2003), all slots and columns of a feature at once, since they are independent.
+All slots and columns of a feature move at once, since they are independent given the labels.
 """
 
-from collections.abc import Callable
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.models.own.moves.target import State, Target
+from bnp_models.compiling import compiled, lean
+from bnp_models.models.own.moves.target import State, Target, cell_owners, conditionals, sizes_of
+from bnp_models.moves.draws import log_uniform
 
-BRACKET = 4.0  # A slice's first width, in units of the prior's spread.
-
-
-def redraw_empty(target: Target, state: State) -> None:
-    """Draw the atoms of the empty slots from the prior."""
-    before, empty = state.atoms.copy(), ~target.in_use(state)
-    state.atoms[empty] = target.density.draw_atoms(state)[empty]
-    # A very vague prior can give a value that floating point cannot hold.
-    lost = ~np.isfinite(target.prior_by_slot(state))
-    state.atoms[lost] = before[lost]
+BRACKET = 7.0  # A slice's first width, in standard deviations.
+WIDE_SHARE = 0.15  # Of updates. They take the prior's width, in case the frame suits some slot ill.
 
 
-def prior_spread(target: Target, state: State) -> np.ndarray:
-    """Return the typical distance between two atoms of the prior, as coordinates by columns.
+class Frame(NamedTuple):
+    """Directions in which the parts of an atom move together. It is fixed after tuning.
 
-    It comes from a draw of its own, so a move that takes its scale from it stays reversible.
+    Along each, the prior's precision is about 1, and every row that picks the atom adds its gain.
     """
-    drawn = target.density.draw_atoms(state).reshape(-1, *state.atoms.shape[2:])
-    spread = np.sort(np.abs(drawn - np.roll(drawn, 1, axis=0)), axis=0)[len(drawn) // 2]
-    return np.where((spread > 0) & (spread < np.inf), spread, 1.0)
+
+    axes: np.ndarray  # Columns by directions by coordinates.
+    inverse: np.ndarray  # Columns by coordinates by directions.
+    gain: np.ndarray  # Rows by directions by columns.
+    log_volume: float  # Of the axes, over all columns.
 
 
-def slice_atoms(
-    rng: np.random.Generator, target: Target, state: State, f: int, spread: np.ndarray
+@compiled
+def add_by_slot(target: Target, state: State, f: int, values: np.ndarray) -> np.ndarray:
+    """Sum rows by directions by columns over the rows of each slot of feature `f`."""
+    sums = np.zeros(state.atoms.shape[1:])
+    for row in range(len(values)):
+        slot = state.z[row, f] - target.first_label
+        for direction in range(values.shape[1] if slot >= 0 else 0):
+            for column in range(values.shape[2]):
+                sums[slot, direction, column] += values[row, direction, column]
+    return sums
+
+
+@lean
+def shift(
+    start: np.ndarray, frame: Frame, direction: int, column: int, step: float, out: np.ndarray
 ) -> None:
-    """Update each coordinate of the atoms of feature `f` that are in use."""
-    log_density = target.conditional(state, f)
-    current = log_density()
-    moving = np.broadcast_to(target.in_use(state)[f][:, None], current.shape)
-    for coordinate, width in enumerate(BRACKET * spread):
-        current = _slice(rng, log_density, state.atoms[f, :, coordinate], current, width, moving)
+    """Put one column of an atom at `step` along a direction."""
+    for coordinate, slope in enumerate(frame.axes[column, direction]):
+        out[coordinate, column] = start[coordinate, column] + step * slope
 
 
-def _slice(
-    rng: np.random.Generator,
-    log_density: Callable[[], np.ndarray],
-    x: np.ndarray,
-    current: np.ndarray,
-    width: np.ndarray,
-    moving: np.ndarray,
-) -> np.ndarray:
-    """Update independent numbers in place, by shrinking brackets. Return their log densities."""
-    start, level = x.copy(), current - rng.standard_exponential(x.shape)
-    low = start - width * rng.random(x.shape)
-    high, pending = low + width, moving.copy()
-    while np.count_nonzero(pending):
-        np.copyto(x, low + (high - low) * rng.random(x.shape), where=pending)
-        current = log_density()
-        pending &= ~(current >= level) & (x != start)
-        np.copyto(low, x, where=x < start)
-        np.copyto(high, x, where=x > start)
-    return current
+@compiled
+def slice_atoms(
+    rng: np.random.Generator, target: Target, state: State, f: int, frame: Frame
+) -> None:
+    """Update the atoms of feature `f` that are in use, along each direction in turn."""
+    atoms, owners = state.atoms[f], cell_owners(target, state, f)
+    sizes, n_columns = sizes_of(target, state, f)[target.first_label :], atoms.shape[2]
+    gain, current = add_by_slot(target, state, f, frame.gain), conditionals(target, state, owners)
+    brackets, pending = np.empty((len(current), 4)), np.empty(len(current), np.int64)
+    for direction in range(atoms.shape[1]):
+        start, fitted, n_pending = atoms.copy(), rng.random() > WIDE_SHARE, 0
+        for cell in range(len(current)):
+            slot, column = divmod(cell, n_columns)
+            if sizes[slot]:
+                width = BRACKET / math.sqrt(1 + fitted * gain[slot, direction, column])
+                low, bracket = -width * rng.random(), brackets[cell]
+                bracket[0], bracket[1] = low, low + width
+                bracket[2] = current[cell] + log_uniform(rng)
+                pending[n_pending], n_pending = cell, n_pending + 1
+        while n_pending:
+            for cell in pending[:n_pending]:
+                (slot, column), bracket = divmod(cell, n_columns), brackets[cell]
+                bracket[3] = bracket[0] + (bracket[1] - bracket[0]) * rng.random()
+                shift(start[slot], frame, direction, column, bracket[3], atoms[slot])
+            current, tried, n_pending = conditionals(target, state, owners), n_pending, 0
+            for cell in pending[:tried]:
+                level, step = brackets[cell, 2], brackets[cell, 3]
+                if not current[cell] >= level and abs(step) > 1e-300:
+                    brackets[cell, int(step > 0)] = step
+                    pending[n_pending], n_pending = cell, n_pending + 1

@@ -6,35 +6,53 @@ ratio of the whole likelihood. A pass takes up to N evaluations.
 
 import numpy as np
 
-from bnp_models.models.own.moves.target import Prior, State, Target
+from bnp_models.compiling import compiled
+from bnp_models.models.own.moves.relabel import renumber
+from bnp_models.models.own.moves.target import (
+    LIKELIHOOD,
+    State,
+    Target,
+    labels_of,
+    set_labels,
+    sizes_of,
+    summed,
+)
+from bnp_models.models.own.moves.weights import Weights, count_tables
+from bnp_models.moves.draws import draw_weighted, log_uniform
 from bnp_models.moves.tally import record
-from bnp_models.processes.labels import by_first_appearance
 
 
+@compiled
 def move_rows_singly(
     rng: np.random.Generator,
     target: Target,
     state: State,
-    prior: Prior,
+    prior: Weights,
     f: int,
-    visit: float,
+    weights: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     """Propose a new label of feature `f` for each row in turn."""
-    weights = prior.weights(state.z, f, visit)
-    labels, current = state.z[:, f], target.likelihood(state)
-    for row, chance in enumerate(rng.random(len(labels))):
-        sizes = np.bincount(labels, minlength=prior.n_labels)
-        sizes[labels[row]] -= 1
-        cumulative = np.cumsum(prior.label_weights(weights, sizes))
-        label = np.searchsorted(cumulative, chance * cumulative[-1], side="right")
-        if label == labels[row]:
+    current = summed(target, state, LIKELIHOOD)
+    for row in range(len(state.z)):
+        sizes = sizes_of(target, state, f)
+        sizes[state.z[row, f]] -= 1
+        chances, n_tables = np.empty(len(sizes)), count_tables(sizes)
+        if target.first_label:
+            chances[0], chances[1] = 1.0, weights[sizes[1]]
+        else:
+            each = weights[n_tables] / (len(sizes) - n_tables)  # Empty slots share a new table's.
+            for k, size in enumerate(sizes):
+                chances[k] = size - prior.discount if size else each
+        label = draw_weighted(rng, chances, len(chances))
+        if label == state.z[row, f]:
             continue
-        before, labels[row] = labels.copy(), label
+        before = labels_of(state, f)
+        state.z[row, f] = label
         if prior.ordered:
-            labels[:] = by_first_appearance(labels)
-        proposed = target.likelihood(state)
-        if record(counts, proposed - current > -rng.standard_exponential()):
+            renumber(state, f)
+        proposed = summed(target, state, LIKELIHOOD)
+        if record(counts, proposed - current > log_uniform(rng)):
             current = proposed
         else:
-            labels[:] = before
+            set_labels(state, f, before)

@@ -8,95 +8,79 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.models.own.moves.target import Prior, State, Target
+from bnp_models.compiling import compiled, lean
+from bnp_models.models.own.moves.target import State, Target, sizes_of, tabulate
+from bnp_models.models.own.moves.weights import count_tables
 from bnp_models.moves.draws import draw_weighted
 
-EMPTY_SLOTS = 4  # About this many are tried in a pass, so that storage costs little time.
+# Tables that overlap trade rows by a slow random walk, and more passes need no more likelihoods.
+PASSES = 8
 
 
-def offer_probability(n_slots: int) -> float:
-    """Return the probability with which each empty slot is tried."""
-    return min(EMPTY_SLOTS / n_slots, 1.0)
-
-
+@compiled
 def reseat_rows(
     rng: np.random.Generator,
     target: Target,
     state: State,
-    prior: Prior,
     f: int,
-    visit: float,
-    passes: int = 1,
-) -> None:
-    """Redraw every row's table in restaurant `f`, `passes` times over.
-
-    Rows choose among the occupied slots and a random subset of the empty ones. Given that subset,
-    a slot that is empty had a chance of being left out, and filling it weighs that much more.
-    """
-    n_slots, offer = prior.n_labels, offer_probability(prior.n_labels)
-    offered = rng.random(n_slots) < offer
-    offered[state.z[:, f]] = True
-    slots, n_empty = np.flatnonzero(offered), np.maximum(n_slots - np.arange(n_slots + 1), 1)
-    opening = prior.weights(state.z, f, visit) / (n_empty * offer)
-    seats = (np.cumsum(offered) - 1)[state.z[:, f]]
-    table = target.table(state, f, slots)
-    for _ in range(passes):
-        _reseat(rng, table, seats, opening, prior.discount)
-    state.z[:, f] = slots[seats]
-
-
-@compiled
-def _reseat(
-    rng: np.random.Generator,
-    table: np.ndarray,
-    seats: np.ndarray,
     opening: np.ndarray,
     discount: float,
+    offer: float,
 ) -> None:
-    n_slots = len(table)
-    sizes, weights, n_tables = np.zeros(n_slots, np.int64), np.empty(n_slots), 0
-    for seat in seats:
-        n_tables += sizes[seat] == 0
-        sizes[seat] += 1
-    for row in range(len(seats)):
-        sizes[seats[row]] -= 1
-        n_tables -= sizes[seats[row]] == 0
-        largest = -math.inf
-        for k in range(n_slots):
-            weights[k] = sizes[k] - discount if sizes[k] else opening[n_tables]
-            if weights[k] > 0:
-                largest = max(largest, table[k, row])
-        for k in range(n_slots):
-            weights[k] *= math.exp(min(table[k, row] - largest, 0.0))
-        seats[row] = draw_weighted(rng, weights, n_slots)
-        n_tables += sizes[seats[row]] == 0
-        sizes[seats[row]] += 1
+    """Redraw every row's table in restaurant `f`.
+
+    Rows choose among the occupied slots and the empty ones that are offered, each with probability
+    `offer`. So a slot that is empty had a chance of being left out, and filling it weighs that
+    much more.
+    """
+    sizes, n_rows = sizes_of(target, state, f), len(state.z)
+    slots, n_offered = np.empty(len(sizes), np.int64), 0
+    for slot, size in enumerate(sizes):
+        if size or rng.random() < offer:
+            slots[n_offered], n_offered = slot, n_offered + 1
+    table = tabulate(target, state, f, slots[:n_offered])
+    odds, weights = np.empty((n_rows, n_offered)), np.empty(n_offered)
+    for row in range(n_rows):
+        for k in range(n_offered):
+            odds[row, k] = 1.0
+        _times_likelihoods(odds[row], table, row)
+    n_tables = count_tables(sizes)
+    for _ in range(PASSES):
+        for row in range(n_rows):
+            sizes[state.z[row, f]] -= 1
+            n_tables -= sizes[state.z[row, f]] == 0
+            new, total = opening[n_tables] / ((len(sizes) - n_tables) * offer), 0.0
+            for k in range(n_offered):
+                weights[k] = (sizes[slots[k]] - discount if sizes[slots[k]] else new) * odds[row, k]
+                total += weights[k]
+            if total < 1e-200:  # The slot that set the scale may not open.
+                for k in range(n_offered):
+                    weights[k] = sizes[slots[k]] - discount if sizes[slots[k]] else new
+                _times_likelihoods(weights, table, row)
+            slot = state.z[row, f] = slots[draw_weighted(rng, weights, n_offered)]
+            n_tables += sizes[slot] == 0
+            sizes[slot] += 1
 
 
-def redraw_holders(
-    rng: np.random.Generator, target: Target, state: State, prior: Prior, f: int, visit: float
-) -> None:
-    """Redraw whether each row holds an IBP's feature `f`."""
-    without, having = target.table(state, f, np.arange(2))
-    # A row takes the feature if its log odds exceed a logistic draw.
-    evidence = having - without - rng.logistic(size=len(having))
-    holds = state.z[:, f].copy()
-    _redraw(evidence, holds, np.log(prior.weights(state.z, f, visit)))
-    state.z[:, f] = holds
+@lean
+def _times_likelihoods(weights: np.ndarray, table: np.ndarray, row: int) -> None:
+    largest = -math.inf
+    for k, weight in enumerate(weights):
+        largest = max(largest, table[k, row] if weight > 0 else -math.inf)
+    for k in range(len(weights)):
+        weights[k] *= math.exp(min(table[k, row] - largest, 0.0))
 
 
 @compiled
-def _redraw(evidence: np.ndarray, holds: np.ndarray, log_odds: np.ndarray) -> None:
-    holders = holds.sum()
-    for row in range(len(holds)):
-        holders -= holds[row]
-        holds[row] = log_odds[holders] + evidence[row] > 0
-        holders += holds[row]
-
-
-def compile_kernels() -> None:
-    """Compile the loops over rows, by running them on no rows."""
-    none = np.empty(0, np.int64)
-    _reseat(np.random.default_rng(0), np.empty((1, 0)), none, np.ones(2), 0.0)
-    _redraw(np.empty(0), none, np.empty(0))
+def redraw_holders(
+    rng: np.random.Generator, target: Target, state: State, f: int, odds: np.ndarray
+) -> None:
+    """Redraw whether each row holds an IBP's feature `f`."""
+    labels, holders = np.zeros(2, np.int64), sizes_of(target, state, f)[1]
+    labels[1] = 1
+    table = tabulate(target, state, f, labels)
+    for row in range(len(state.z)):
+        holders -= state.z[row, f]
+        against = math.exp(table[0, row] - table[1, row] - math.log(odds[holders]))
+        state.z[row, f] = rng.random() < 1 / (1 + against)
+        holders += state.z[row, f]

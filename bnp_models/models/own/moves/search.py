@@ -7,13 +7,14 @@ and `recombine` undoes a pair of which one corrects the other. Now and then `ref
 all features at once.
 """
 
-import numpy as np
+from collections.abc import Iterable
+from dataclasses import replace
 
-from bnp_models.models.own.moves.atoms import prior_spread, redraw_empty, slice_atoms
-from bnp_models.models.own.moves.relabel import restore_order
-from bnp_models.models.own.moves.sweep import MOVES, sweep
-from bnp_models.models.own.moves.target import Prior, State, Target
-from bnp_models.moves.tally import new_tally
+import numpy as np
+from scipy.special import gammaln
+
+from bnp_models.models.own.moves.sweep import ATOMS, FAST, REORDER, Sweeper
+from bnp_models.models.own.moves.target import State
 
 CANDIDATE_ROWS = 5  # The seed is the worst explained of this many.
 NUDGE = 1e-3  # In units of the prior's spread.
@@ -21,117 +22,129 @@ ROUNDS = 3
 UPDATES_PER_FIT = 3
 
 
-def search_binary(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Look for one more binary feature."""
-    if state.z.any(0).sum() > 1:
-        recombine(rng, target, state, prior)
-    # No valid move undoes a feature fitted to one row's noise, so it must earn its place.
-    trial = state.copy()
-    sow(rng, target, trial, prior)
-    _keep_if_better(rng, target, state, prior, trial, sweeps=1)
+class Search:
+    """The search's moves, on any state."""
 
+    def __init__(self, rng: np.random.Generator, sweeper: Sweeper) -> None:
+        # A new atom has far to go, so slices take the prior's width.
+        frame = sweeper.frame._replace(gain=np.zeros_like(sweeper.frame.gain))
+        self.sweeper = replace(sweeper, frame=frame, tally=sweeper.tally.copy())
+        self.rng, self.target, self.blank = rng, sweeper.target, sweeper.target.first_label
 
-def refactor(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Try other features that give each row nearly the same sum of atoms."""
-    for trial in prior.refactorings(rng, state.copy()):
-        if np.isfinite(target.total(trial)):
-            _keep_if_better(rng, target, state, prior, trial, sweeps=2)
+    def add_binary(self, state: State) -> None:
+        """Look for one more binary feature."""
+        if state.z.any(0).sum() > 1:
+            self.recombine(state)
+        # No valid move undoes a feature fitted to one row's noise, so it must earn its place.
+        trial = state.copy()
+        self.sow(trial)
+        self._keep_if_better(state, trial, sweeps=1)
 
+    def refactor(self, state: State, trials: Iterable[State]) -> None:
+        """Try other features that give each row nearly the same sum of atoms."""
+        for trial in filter(self._possible, trials):
+            self._keep_if_better(state, trial, sweeps=2)
 
-def _keep_if_better(
-    rng: np.random.Generator, target: Target, state: State, prior: Prior, trial: State, sweeps: int
-) -> bool:
-    for _ in range(sweeps):
-        sweep(rng, target, trial, prior, True, new_tally(len(MOVES)))
-    if better := _score(target, trial, prior) > _score(target, state, prior):
-        state.assign(trial)
-    return better
+    def _possible(self, state: State) -> bool:
+        return bool(np.isfinite(self.target.total(state)))
 
+    def _keep_if_better(self, state: State, trial: State, sweeps: int, slack: float = 0) -> bool:
+        for _ in range(sweeps):
+            self.sweeper.redraw_empty(trial)
+            self.sweeper.make(self.rng, trial, FAST)
+        if better := self._score(trial) > self._score(state) - slack:
+            state.assign(trial)
+        return better
 
-def recombine(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Flip one binary feature in the rows that hold another, and keep that if it fits as well."""
-    active = np.flatnonzero(state.z.any(0))
-    held = state.z[:, active]
-    # Real features are seldom nested or disjoint, so those are the pairs to try.
-    inside = held.T @ held / held.sum(0)
-    suspicion = (np.abs(2 * inside - 1) ** 4 + 0.01) * held.sum(0) * (1 - np.eye(len(active)))
-    pair = rng.choice(suspicion.size, p=suspicion.ravel() / suspicion.sum())
-    (f, g), trial = active[list(divmod(pair, len(active)))], state.copy()
-    trial.z[:, f] ^= trial.z[:, g]
-    if not np.isfinite(target.total(trial)):
-        return
-    spread = prior_spread(target, state)
-    for each in [g, g, g, f] * ROUNDS:
-        slice_atoms(rng, target, trial, each, spread)
-    sweep(rng, target, trial, prior, True, new_tally(len(MOVES)))
-    # The same fit under a worse prior is progress too: it may leave a feature for `prune` to drop.
-    if _score(target, trial, prior) > _score(target, state, prior) - len(state.z) / 3:
-        state.assign(trial)
+    def recombine(self, state: State) -> None:
+        """Flip one binary feature in the rows that hold another. Keep that if it fits as well."""
+        active = np.flatnonzero(state.z.any(0))
+        held = state.z[:, active]
+        # Real features are seldom nested or disjoint, so those are the pairs to try.
+        inside = held.T @ held / held.sum(0)
+        suspicion = (np.abs(2 * inside - 1) ** 4 + 0.01) * held.sum(0) * (1 - np.eye(len(active)))
+        pair = self.rng.choice(suspicion.size, p=suspicion.ravel() / suspicion.sum())
+        (f, g), trial = active[list(divmod(pair, len(active)))], state.copy()
+        trial.z[:, f] ^= trial.z[:, g]
+        if self._possible(trial):
+            for each in [g, g, g, f] * ROUNDS:
+                self.sweeper.make(self.rng, trial, ATOMS, each)
+            # The same fit under a worse prior is progress too: `prune` may then drop a feature.
+            self._keep_if_better(state, trial, sweeps=1, slack=len(state.z) / 3)
 
+    def prune(self, state: State) -> None:
+        """Drop one feature, let the others make up for it, and keep the result if it is better."""
+        trial = state.copy()
+        trial.z[:, self.rng.choice(np.flatnonzero(state.z.any(0)))] = 0
+        for attempt in range(ROUNDS * self._possible(trial)):
+            if attempt:
+                self.sow(trial)
+            if self._keep_if_better(state, trial, sweeps=1):
+                return
 
-def prune(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Drop one feature, let the others make up for it, and keep the result if it is better."""
-    trial = state.copy()
-    trial.z[:, rng.choice(np.flatnonzero(state.z.any(0)))] = 0
-    if not np.isfinite(target.total(trial)):
-        return
-    for attempt in range(ROUNDS):
-        if attempt:
-            sow(rng, target, trial, prior)
-        if _keep_if_better(rng, target, state, prior, trial, sweeps=1):
+    def _score(self, state: State) -> float:
+        """Approximate the log posterior of some features, with BIC's penalty for the atoms."""
+        total, numbers = self.target.likelihood(state), state.atoms[0, 0].size
+        for f in np.flatnonzero(state.z.any(0)):
+            sizes, d = np.bincount(state.z[:, f])[self.blank :], self.sweeper.prior.discount
+            weights = self.sweeper.weights(state.z, f)
+            if self.blank:
+                total += np.log(weights[: sizes[0]]).sum()
+            else:
+                joining = gammaln(sizes - d).sum() - gammaln(len(state.z) - d)
+                total += np.log(weights[: len(sizes)]).sum() + joining
+            total -= numbers / 2 * np.log1p(sizes).sum()
+        return total
+
+    def _free_place(self, state: State) -> tuple[int, int] | None:
+        """Return a feature, and a label of it that no row has."""
+        z, n_labels = state.z, state.atoms.shape[1]
+        used, unused = np.flatnonzero(z.any(0)), np.flatnonzero(~z.any(0))
+        if self.blank:
+            return (int(self.rng.choice(unused)), 1) if len(unused) else None
+        # As likely a new restaurant as a new table in any one of the others.
+        f = self.rng.choice([*used, *unused[:1]])
+        free = np.setdiff1d(np.arange(n_labels), z[:, f])
+        has_room = self.sweeper.weights(z, f)[n_labels - len(free)]
+        return (f, int(self.rng.choice(free))) if has_room else None
+
+    def _with_label(self, state: State, f: int, label: int) -> np.ndarray:
+        """Return each row's log likelihood if it had this label."""
+        trial = state._replace(z=state.z.copy())
+        trial.z[:, f] = label
+        return self.target.by_row(trial)
+
+    def sow(self, state: State) -> None:
+        """Open one table or feature around a poorly explained row, if there is room."""
+        if (place := self._free_place(state)) is None:
             return
-
-
-def _score(target: Target, state: State, prior: Prior) -> float:
-    """Approximate the log posterior of a matrix of features, with BIC's penalty for the atoms."""
-    total, numbers = target.likelihood(state), state.atoms[0, 0].size
-    for f in np.flatnonzero(state.z.any(0)).tolist():
-        sizes = np.bincount(state.z[:, f])[target.first_label :]
-        total += prior.log_feature(state.z, f)
-        total -= numbers / 2 * np.log1p(sizes).sum()
-    return total
-
-
-def sow(rng: np.random.Generator, target: Target, state: State, prior: Prior) -> None:
-    """Open one table or feature around a poorly explained row, if there is room."""
-    place = prior.free_place(rng, state.z)
-    if place is None:
-        return
-    redraw_empty(target, state)
-    (f, label), trial, spread = place, state.copy(), prior_spread(target, state)
-    rows = rng.integers(len(state.z), size=CANDIDATE_ROWS)
-    seed = rows[np.argmin(target.by_row(state)[rows])]
-    if target.first_label == 0 and rng.random() < 0.5:  # Otherwise label 0 has no atom to halve.
-        _halve(rng, target, trial, f, state.z[seed, f], label, spread)
-    trial.z[seed, f] = label
-    if not np.isfinite(target.total(trial)):
-        return
-    for _ in range(ROUNDS):
-        for _ in range(UPDATES_PER_FIT):
-            slice_atoms(rng, target, trial, f, spread)
-        staying = target.by_row(trial._replace(z=state.z))
-        joins = target.table(trial, f, np.array([label]))[0] > staying
-        trial.z[:, f] = np.where(joins, label, state.z[:, f])
+        self.sweeper.redraw_empty(state)
+        (f, label), trial = place, state.copy()
+        rows = self.rng.integers(len(state.z), size=CANDIDATE_ROWS)
+        seed = rows[np.argmin(self.target.by_row(state)[rows])]
+        if not self.blank and self.rng.random() < 0.5:  # Otherwise label 0 has no atom to halve.
+            self._halve(trial, f, state.z[seed, f], label)
         trial.z[seed, f] = label
-    if np.isfinite(target.total(trial)):
-        state.assign(trial)
-        if prior.ordered:
-            restore_order(rng, target, state, f)
+        if not self._possible(trial):
+            return
+        for _ in range(ROUNDS):
+            for _ in range(UPDATES_PER_FIT):
+                self.sweeper.make(self.rng, trial, ATOMS, f)
+            staying = self.target.by_row(trial._replace(z=state.z))
+            joins = self._with_label(trial, f, label) > staying
+            trial.z[:, f] = np.where(joins, label, state.z[:, f])
+            trial.z[seed, f] = label
+        if self._possible(trial):
+            state.assign(trial)
+            self.sweeper.make(self.rng, state, REORDER, f)
 
+    def _halve(self, state: State, f: int, old: int, new: int) -> None:
+        """Give a table a slightly different twin, and the rows that prefer it.
 
-def _halve(
-    rng: np.random.Generator,
-    target: Target,
-    state: State,
-    f: int,
-    old: int,
-    new: int,
-    spread: np.ndarray,
-) -> None:
-    """Give a table a slightly different twin, and the rows that prefer it.
-
-    One row says too little about an atom that has a scale of its own to attract any others.
-    """
-    state.atoms[f, new] = state.atoms[f, old] + rng.normal(0, NUDGE * spread)
-    staying, leaving = target.table(state, f, np.array([old, new]))
-    state.z[(state.z[:, f] == old) & (leaving > staying), f] = new
+        One row says too little about an atom that has a scale of its own to attract any others.
+        """
+        axes = self.sweeper.frame.axes
+        nudge = np.einsum("cd,cdi->ic", self.rng.normal(0, NUDGE, axes.shape[:2]), axes)
+        state.atoms[f, new] = state.atoms[f, old] + nudge
+        leaves = self._with_label(state, f, new) > self._with_label(state, f, old)
+        state.z[(state.z[:, f] == old) & leaves, f] = new

@@ -1,81 +1,159 @@
 """Updates of the numbers that all slots share, such as a concentration or the atoms' mean.
 
+Each is a slice update along a line, by the doubling procedure of Neal (2003, figures 4 to 6). Its
+cost grows with the logarithm of the error in the first width, and it is exact along any line. So
+``tuning.py``, which chooses the lines, can only cost time.
+
 The atoms of empty slots are integrated out, or they would pin down the parameters of their prior.
 So they are stale afterwards, and the caller must redraw them.
-
-In ``intercept + scale * raw[z]`` the data fix the sum and not its parts, which therefore cannot
-move one at a time. Such ridges are found by trial, and get a move in which the atoms make up for
-the change. The move is exact along any line, so a wrong finding could only cost time.
 """
 
-import itertools
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.models.own.moves.line import slice_step
-from bnp_models.models.own.moves.relabel import same_density
-from bnp_models.models.own.moves.target import State, Target
+from bnp_models.compiling import compiled
+from bnp_models.models.own.moves.atoms import Frame, add_by_slot, shift
+from bnp_models.models.own.moves.target import (
+    ATOM_PRIOR,
+    LIKELIHOOD,
+    REST,
+    State,
+    Target,
+    gather,
+    sizes_of,
+    summed,
+)
+from bnp_models.moves.draws import log_uniform
+
+MOST_DOUBLINGS = 40
+ONLY = np.int64(0)  # The feature of a partition.
+
+LINE = np.dtype(
+    [
+        ("changes", np.int64),  # A bit for each part of the density.
+        ("pull", np.int64),  # Its place in `Lines.pulls`, or -1.
+        # A ridge, as in ``intercept + scale * raw[z]``, also moves one number of every atom.
+        ("partner", np.int64),  # That number, as a flat index of (coordinate, column), or -1.
+        ("scales", np.int64),  # Whether the shared number is its log scale, or else its origin.
+        ("log_unit", np.int64),  # Of an origin: the shared number that is the log scale, or -1.
+    ]
+)
 
 
-class Line(NamedTuple):
-    """A way to change one shared number, alone or with one number of every atom."""
+class Lines(NamedTuple):
+    """Ways to change the shared numbers. They are fixed after tuning."""
 
-    number: int  # Its position among the shared numbers.
-    partner: tuple[int, ...] | None = None  # The atoms' coordinate and column.
-    scales: bool = False  # Whether the shared number is the partner's log scale, or its origin.
-    log_unit: int | None = None  # Of an origin: the shared number that is the partner's log scale.
-
-
-def moved(state: State, line: Line, step: float) -> State:
-    """Return the state at `step` along a line."""
-    trial = state._replace(shared=state.shared.copy())
-    trial.shared[line.number] += step
-    if line.partner is None:
-        return trial
-    trial = trial._replace(atoms=state.atoms.copy())
-    partner = trial.atoms[:, :, line.partner[0], line.partner[1]]
-    if line.scales:
-        partner *= np.exp(-step)
-    else:
-        unit = 1.0 if line.log_unit is None else np.exp(state.shared[line.log_unit])
-        partner -= step / unit
-    return trial
+    records: np.ndarray  # Of LINE.
+    slopes: np.ndarray  # Lines by shared numbers. A step of 1 is a slice's first width.
+    # Some lines by rows by a frame's directions by columns. An atom makes up for the change by
+    # moving its rows' total pull over their total gain, as an intercept does for a slope.
+    pulls: np.ndarray
 
 
+class Path(NamedTuple):
+    """One line through the present state."""
+
+    shared: np.ndarray  # At the start.
+    slope: np.ndarray
+    atoms: np.ndarray  # At the start, and flat. It is empty if they stay.
+    atom_slope: np.ndarray
+    counted: np.ndarray  # 0 for each term of the prior of an atom in use, and -1 for the others.
+    changes: int
+    n_scaled: int  # The numbers that shrink by exp(-step), where others would move by the step.
+
+
+@compiled
+def _log_density(target: Target, state: State, path: Path, step: float) -> float:
+    """Move to `step` along a path, and return the log density there, up to a constant."""
+    for at, start in enumerate(path.shared):
+        state.shared[at] = start + step * path.slope[at]
+    atoms, total = state.atoms.reshape(-1), np.zeros(1)
+    for at, start in enumerate(path.atoms):
+        change = step * path.atom_slope[at]
+        atoms[at] = start * math.exp(change) if path.n_scaled else start + change
+    if path.changes >> ATOM_PRIOR & 1:
+        gather(target, state, ATOM_PRIOR, path.counted, total)
+    for part in (LIKELIHOOD, REST):
+        if path.changes >> part & 1:
+            total[0] += summed(target, state, part)
+    return total[0] - step * path.n_scaled
+
+
+@compiled
 def update_shared(
-    rng: np.random.Generator, target: Target, state: State, lines: Sequence[Line]
+    rng: np.random.Generator, target: Target, state: State, frame: Frame, lines: Lines
 ) -> None:
     """Make a slice update along each line."""
-    used = target.in_use(state)
-    counted = used.ravel()[target.owners.cell // state.atoms.shape[3]]
-    for line in lines:
+    n_features, n_slots, n_coordinates, n_columns = state.atoms.shape
+    used, counted = np.zeros(n_features * n_slots, np.int64), target.owners.cell.copy()
+    for f in range(n_features):
+        for slot, size in enumerate(sizes_of(target, state, f)[target.first_label :]):
+            used[f * n_slots + slot] = size > 0
+    for at, cell in enumerate(counted):
+        counted[at] = used[cell // n_columns] - 1
+    for number, line in enumerate(lines.records):
+        moves_atoms, n_scaled = line.pull >= 0 or line.partner >= 0, 0
+        slope = np.zeros((moves_atoms * len(used), n_coordinates, n_columns))
+        if line.pull >= 0:
+            pull = add_by_slot(target, state, ONLY, lines.pulls[line.pull])
+            gain = add_by_slot(target, state, ONLY, frame.gain)
+            for slot, own in enumerate(slope):
+                for direction in range(n_coordinates):
+                    for column in range(n_columns):
+                        step = pull[slot, direction, column] / (1 + gain[slot, direction, column])
+                        shift(own, frame, direction, column, step, own)
+        for slot in range(len(used) if line.partner >= 0 else 0):
+            unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
+            slope[slot, line.partner // n_columns, line.partner % n_columns] = -used[slot] / unit
+            n_scaled += used[slot] * line.scales
+        atoms, flat = state.atoms.reshape(-1)[: slope.size].copy(), slope.reshape(-1)
+        shared = state.shared.copy(), lines.slopes[number]
+        _slice(rng, target, state, Path(*shared, atoms, flat, counted, line.changes, n_scaled))
 
-        def log_density(step: float, line: Line = line) -> float:
-            trial = moved(state, line, step)
-            likelihood, prior = target.density.terms(trial)
-            log_jacobian = -step * used.sum() if line.scales else 0.0
-            rest = target.density.rest(trial) + log_jacobian
-            return likelihood.sum() + prior[counted].sum() + rest
 
-        empty = state.atoms[~used]
-        state.assign(moved(state, line, slice_step(rng, log_density)))
-        state.atoms[~used] = empty
+@compiled
+def _slice(rng: np.random.Generator, target: Target, state: State, path: Path) -> None:
+    level, low = _log_density(target, state, path, 0.0) + log_uniform(rng), -rng.random()
+    high = low + 1
+    at_low, at_high = (
+        _log_density(target, state, path, low),
+        _log_density(target, state, path, high),
+    )
+    for _ in range(MOST_DOUBLINGS):
+        if not (at_low >= level or at_high >= level):
+            break
+        if rng.random() < 0.5:
+            low -= high - low
+            at_low = _log_density(target, state, path, low)
+        else:
+            high += high - low
+            at_high = _log_density(target, state, path, high)
+    left, right = low, high
+    while True:
+        step = left + (right - left) * rng.random()
+        inside = _log_density(target, state, path, step) >= level or abs(step) < 1e-300
+        if inside and _reversible(target, state, path, level, step, low, high):
+            return
+        left, right = (step, right) if step < 0 else (left, step)
 
 
-def find_lines(target: Target, state: State) -> list[Line]:
-    """Return a line for each shared number, and the ridges. `state` must have no ties in it."""
-    before, indices = target.likelihood(state), range(len(state.shared))
-
-    def level(line: Line) -> bool:
-        return same_density(target.likelihood(moved(state, line, 0.3)), before)
-
-    lines = [Line(index) for index in indices]
-    felt = [line.number for line in lines if not level(line)]
-    for partner in itertools.product(*map(range, state.atoms.shape[2:])):
-        scalings = [line for i in felt if level(line := Line(i, partner, scales=True))]
-        units = [None, *(line.number for line in scalings)]
-        origins = [Line(i, partner, log_unit=unit) for i in felt for unit in units if unit != i]
-        lines += [*scalings, *filter(level, origins)]
-    return lines
+@compiled
+def _reversible(
+    target: Target, state: State, path: Path, level: float, step: float, low: float, high: float
+) -> bool:
+    """Tell whether doubling from `step` could have led to the same bracket. If so, stay there."""
+    parted = False
+    while high - low > 1.1:
+        middle = (low + high) / 2
+        parted |= (middle > 0) != (middle > step)
+        low, high = (low, middle) if step < middle else (middle, high)
+        if parted and not (
+            _log_density(target, state, path, low) >= level
+            or _log_density(target, state, path, high) >= level
+        ):
+            return False
+    if parted:
+        _log_density(target, state, path, step)
+    return True

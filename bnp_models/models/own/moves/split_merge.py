@@ -19,125 +19,189 @@ Its main work is to join two tables that describe one group, which rows alone do
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.models.own.moves.atoms import redraw_empty
-from bnp_models.models.own.moves.target import Prior, State, Target
+from bnp_models.compiling import compiled, lean
+from bnp_models.models.own.moves.atoms import Frame, add_by_slot, shift
+from bnp_models.models.own.moves.relabel import copy_atom
+from bnp_models.models.own.moves.target import (
+    ATOM_PRIOR,
+    State,
+    Target,
+    cell_owners,
+    conditionals,
+    gather,
+    labels_of,
+    set_labels,
+    sizes_of,
+    tabulate,
+)
+from bnp_models.models.own.moves.weights import count_tables
+from bnp_models.moves.draws import draw_index, draw_pair, log_uniform
 from bnp_models.moves.tally import record
 
 # The gap is normal, with one of these multiples of the distance that one row can resolve.
 GAP_SCALES = np.array([0.2, 0.6, 1.4])
-PROBE = 1e-3  # The step of a finite difference, in units of the prior's spread.
+PROBE = 1e-2  # The step of a finite difference, in standard deviations.
 
 
-class Jump(NamedTuple):
-    """The two ends of a move, and what connects them."""
-
-    merged: State
-    split: State
-    f: int
-    pair: np.ndarray  # The rows i and j.
-    slots: np.ndarray  # Of a and b. The merged table has the first.
-    share: float
-    resolution: np.ndarray
-
-
+@compiled
 def split_merge(
     rng: np.random.Generator,
     target: Target,
     state: State,
-    prior: Prior,
     f: int,
-    visit: float,
-    spread: np.ndarray,
+    frame: Frame,
+    opening: np.ndarray,
+    discount: float,
     counts: np.ndarray,
 ) -> None:
-    """Propose one split or merge in restaurant `f`."""
+    """Propose one split or merge in restaurant `f`. Empty slots' atoms are stale afterwards."""
     if len(state.z) < 2:
         return
-    pair = rng.choice(len(state.z), 2, replace=False)
-    splitting = state.z[pair[0], f] == state.z[pair[1], f]
-    opening = prior.weights(state.z, f, visit)
-    weight = opening[np.count_nonzero(np.bincount(state.z[:, f])) - (not splitting)]
+    (i, j), sizes = draw_pair(rng, len(state.z)), sizes_of(target, state, f)
+    a, b, n_tables = state.z[i, f], state.z[j, f], count_tables(sizes)
+    splitting = a == b
+    weight = opening[n_tables if splitting else n_tables - 1]
     if weight == 0:
         return
-    jump = (_split if splitting else _merge)(rng, target, state, f, pair, spread)
-    log_ratio = math.log(weight) + _log_ratio(target, jump, prior.discount)
-    if record(counts, (log_ratio if splitting else -log_ratio) > -rng.standard_exponential()):
-        state.assign(jump.split if splitting else jump.merged)
-        if not splitting:
-            redraw_empty(target, state)
+    atoms, labels = state.atoms[f], labels_of(state, f)
+    before, n_rows = atoms.copy(), sizes[a] if splitting else sizes[a] + sizes[b]
+    if splitting:
+        b, share = _empty_slot(rng, sizes, n_tables), rng.random()
+    else:
+        share = rng.beta(float(sizes[a]), float(sizes[b]))
+        _combine(share, before[a], 1 - share, before[b], atoms[a])
+        for row, label in enumerate(labels):
+            state.z[row, f] = a if label == b else label
+    whole, owners = atoms[a].copy(), cell_owners(target, state, f)
+    log_merged, resolution = _probe(target, state, f, a, n_rows, frame, owners)
+
+    gap = np.zeros(whole.shape)
+    if splitting:
+        _draw_gap(rng, frame, resolution, gap)
+        _combine(1.0, whole, 1 - share, gap, atoms[a])
+        _combine(1.0, whole, -share, gap, atoms[b])
+    else:
+        _combine(1.0, before[a], -1.0, before[b], gap)
+        copy_atom(before[a], atoms[a])
+    slots, prior = np.empty(2, np.int64), np.zeros(len(atoms) * atoms.shape[2])
+    slots[0], slots[1] = a, b
+    table, n_a, n_b = tabulate(target, state, f, slots), 0, 0
+    gather(target, state, ATOM_PRIOR, owners[1], prior)
+    log_split = _of_slot(prior, a, atoms.shape[2]) + _of_slot(prior, b, atoms.shape[2])
+    for row in range(len(labels)):
+        if state.z[row, f] != a:
+            continue
+        if row in (i, j):
+            leaves = row == j
+            log_split += table[int(leaves), row]
+        else:
+            largest = max(table[0, row], table[1, row])
+            with_b = (1 - share) * math.exp(table[1, row] - largest)
+            either = share * math.exp(table[0, row] - largest) + with_b
+            leaves = rng.random() * either < with_b if splitting else labels[row] == b
+            log_split += largest + math.log(either)
+        n_a, n_b = n_a + (not leaves), n_b + leaves
+        if leaves and splitting:
+            state.z[row, f] = b
+
+    log_ratio = math.log(weight) + log_split - log_merged - _log_gap(gap, frame, resolution)
+    log_ratio += _log_g(n_a, discount) + _log_g(n_b, discount) - _log_g(n_rows, discount)
+    log_ratio -= math.lgamma(1 - discount)
+    if not record(counts, (log_ratio if splitting else -log_ratio) > log_uniform(rng)):
+        set_labels(state, f, labels)
+        copy_atom(before[a], atoms[a])
+        copy_atom(before[b], atoms[b])
+    elif not splitting:
+        copy_atom(whole, atoms[a])
 
 
-def _split(
-    rng: np.random.Generator,
+@lean
+def _log_g(size: int, discount: float) -> float:
+    return math.lgamma(size - discount) - math.lgamma(size)
+
+
+@lean
+def _empty_slot(rng: np.random.Generator, sizes: np.ndarray, n_tables: int) -> int:
+    left, slot = draw_index(rng, len(sizes) - n_tables), -1
+    while left >= 0:
+        slot += 1
+        left -= sizes[slot] == 0
+    return slot
+
+
+@lean
+def _combine(p: float, x: np.ndarray, q: float, y: np.ndarray, out: np.ndarray) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = p * x[i, j] + q * y[i, j]
+
+
+@lean
+def _of_slot(cells: np.ndarray, slot: int, n_columns: int) -> float:
+    total = 0.0
+    for column in range(n_columns):
+        total += cells[slot * n_columns + column]
+    return total
+
+
+@compiled
+def _probe(
     target: Target,
-    merged: State,
+    state: State,
     f: int,
-    pair: np.ndarray,
-    spread: np.ndarray,
-) -> Jump:
-    slots = np.array([merged.z[pair[0], f], rng.choice(np.flatnonzero(~target.in_use(merged)[f]))])
-    resolution = _resolution(target, merged, f, slots[0], spread)
-    share, gap = rng.random(), rng.choice(GAP_SCALES) * rng.normal(0, resolution)
-    split, atom = merged.copy(), merged.atoms[f, slots[0]]
-    split.atoms[f, slots] = atom + (1 - share) * gap, atom - share * gap
-    with_a, with_b = target.table(split, f, slots)
-    leaves = with_b - with_a + np.log((1 - share) / share) > rng.logistic(size=len(with_a))
-    split.z[leaves & (merged.z[:, f] == slots[0]), f] = slots[1]
-    split.z[pair, f] = slots
-    return Jump(merged, split, f, pair, slots, share, resolution)
+    slot: int,
+    n_rows: int,
+    frame: Frame,
+    owners: tuple[np.ndarray, np.ndarray],
+) -> tuple[float, np.ndarray]:
+    """Return an atom's log conditional, and the standard errors that one of its rows would give."""
+    atom, gain = state.atoms[f, slot], add_by_slot(target, state, f, frame.gain)[slot]
+    start, middle, resolution = atom.copy(), conditionals(target, state, owners), gain.copy()
+    n_directions, n_columns = atom.shape
+    for direction in range(n_directions):
+        bend = np.zeros(n_columns)
+        for sign in (-1.0, 1.0):
+            for column in range(n_columns):
+                step = resolution[direction, column] = PROBE / math.sqrt(
+                    1 + gain[direction, column]
+                )
+                shift(start, frame, direction, column, sign * step, atom)
+            found = conditionals(target, state, owners)
+            for column in range(n_columns):
+                bend[column] += found[slot * n_columns + column] - middle[slot * n_columns + column]
+        for column in range(n_columns):
+            error = resolution[direction, column] * math.sqrt(n_rows / abs(bend[column]))
+            resolution[direction, column] = error if 0 < error < 1 else 1.0
+    copy_atom(start, atom)
+    return _of_slot(middle, slot, n_columns), resolution
 
 
-def _merge(
-    rng: np.random.Generator,
-    target: Target,
-    split: State,
-    f: int,
-    pair: np.ndarray,
-    spread: np.ndarray,
-) -> Jump:
-    slots, merged = split.z[pair, f], split.copy()
-    share, (a, b) = rng.beta(*np.bincount(split.z[:, f])[slots]), split.atoms[f, slots]
-    merged.atoms[f, slots[0]] = share * a + (1 - share) * b
-    merged.z[split.z[:, f] == slots[1], f] = slots[0]
-    resolution = _resolution(target, merged, f, slots[0], spread)
-    return Jump(merged, split, f, pair, slots, share, resolution)
+@lean
+def _draw_gap(
+    rng: np.random.Generator, frame: Frame, resolution: np.ndarray, gap: np.ndarray
+) -> None:
+    scale = GAP_SCALES[draw_index(rng, len(GAP_SCALES))]
+    for direction in range(gap.shape[0]):
+        for column in range(gap.shape[1]):
+            step = scale * resolution[direction, column] * rng.standard_normal()
+            shift(gap, frame, direction, column, step, gap)
 
 
-def _resolution(target: Target, state: State, f: int, slot: int, spread: np.ndarray) -> np.ndarray:
-    """Return the standard error that each number of an atom would have from one of its rows."""
-    trial = state.copy()
-    log_density, atom = target.conditional(trial, f), trial.atoms[f, slot]
-    bend = np.tile(-2 * log_density()[slot], (len(atom), 1))
-    for coordinate, start in enumerate(state.atoms[f, slot]):
-        for sign in (-1, 1):
-            atom[coordinate] = start + sign * PROBE * spread[coordinate]
-            bend[coordinate] += log_density()[slot]
-        atom[coordinate] = start
-    n_rows = np.count_nonzero(state.z[:, f] == slot)
-    ratio = PROBE * np.sqrt(n_rows / np.abs(bend))
-    return spread * np.where((ratio > 0) & (ratio < 1), ratio, 1.0)
-
-
-def _log_ratio(target: Target, jump: Jump, discount: float) -> float:
-    """Return the log ratio of the split, without the opening weight."""
-    merged, split, f, pair, slots, share, resolution = jump
-    with_a, with_b = target.table(split, f, slots)
-    mixed = np.logaddexp(np.log(share) + with_a, np.log1p(-share) + with_b)
-    mixed[pair] = with_a[pair[0]], with_b[pair[1]]
-    likelihood = (mixed - np.fmax(target.by_row(merged), -np.inf))[merged.z[:, f] == slots[0]].sum()
-    atoms = target.prior_by_slot(split)[f, slots].sum() - target.prior_by_slot(merged)[f, slots[0]]
-    n_a, n_b = np.bincount(split.z[:, f])[slots]
-    g_a, g_b, g_n = (math.lgamma(n - discount) - math.lgamma(n) for n in (n_a, n_b, n_a + n_b))
-    sizes = g_a + g_b - g_n - math.lgamma(1 - discount)
-    gap = split.atoms[f, slots[0]] - split.atoms[f, slots[1]]
-    return sizes + atoms + likelihood - _log_gap_density(gap, resolution)
-
-
-def _log_gap_density(gap: np.ndarray, resolution: np.ndarray) -> float:
-    each = -np.sum((gap / resolution) ** 2) / (2 * GAP_SCALES**2) - gap.size * np.log(GAP_SCALES)
-    constant = math.log(len(GAP_SCALES)) + np.log(math.sqrt(2 * math.pi) * resolution).sum()
-    return np.logaddexp.reduce(each) - constant
+@lean
+def _log_gap(gap: np.ndarray, frame: Frame, resolution: np.ndarray) -> float:
+    squares, constant = 0.0, frame.log_volume + math.log(len(GAP_SCALES))
+    for direction in range(gap.shape[0]):
+        for column in range(gap.shape[1]):
+            step = 0.0
+            for coordinate in range(gap.shape[0]):
+                step += gap[coordinate, column] * frame.inverse[column, coordinate, direction]
+            squares += (step / resolution[direction, column]) ** 2
+            constant += math.log(math.sqrt(2 * math.pi) * resolution[direction, column])
+    total = -math.inf
+    for scale in GAP_SCALES:
+        each = -squares / (2 * scale**2) - gap.size * math.log(scale)
+        total = max(total, each) + math.log1p(math.exp(-abs(total - each)))
+    return total - constant

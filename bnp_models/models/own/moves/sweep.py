@@ -1,46 +1,102 @@
 """The list of moves for a likelihood that the user wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnp_models.models.own.moves.atoms import prior_spread, redraw_empty, slice_atoms
+from bnp_models.compiling import compiled
+from bnp_models.models.own.moves.atoms import Frame, slice_atoms
 from bnp_models.models.own.moves.coupled import move_rows_singly
-from bnp_models.models.own.moves.relabel import swap_slots
-from bnp_models.models.own.moves.rows import offer_probability
-from bnp_models.models.own.moves.target import Prior, State, Target, Turn
+from bnp_models.models.own.moves.relabel import restore_order, swap_slots
+from bnp_models.models.own.moves.rows import redraw_holders, reseat_rows
+from bnp_models.models.own.moves.shared import Lines, update_shared
+from bnp_models.models.own.moves.split_merge import split_merge
+from bnp_models.models.own.moves.target import State, Target, sizes_of
+from bnp_models.models.own.moves.weights import Weights, weights_of
+from bnp_models.moves.tally import new_tally
 
-MOVES = ("split_merge", "swap", "single_rows")
-SPLIT_MERGE, SWAP, SINGLE_ROWS = range(3)
+COUNTED = ("split_merge", "swap", "single_rows")  # The lines of the tally.
+SWAP, ROWS, SINGLE_ROWS, SPLIT_MERGE, REORDER, ATOMS, SHARED = (1 << bit for bit in range(7))
+FAST = SWAP | ROWS | SPLIT_MERGE | REORDER | ATOMS  # If each term sees one row's labels.
+SLOW = SWAP | SINGLE_ROWS | ATOMS
+EVERY_FEATURE = -1
+
+EMPTY_SLOTS = 4.0  # About this many are tried in a pass, so that storage costs little time.
+JUMPS = 5  # Split-merge proposals, which a product's restaurants share.
 
 
-def turns(rng: np.random.Generator, state: State) -> Iterator[tuple[int, float]]:
-    """Yield each feature in use and a few of the others, with the chance that those have."""
-    n_features = state.z.shape[1]
-    visit = offer_probability(n_features)
-    for f in range(n_features):
-        if rng.random() < visit or state.z[:, f].any():
-            yield f, visit
-
-
+@compiled
 def sweep(
     rng: np.random.Generator,
     target: Target,
     state: State,
-    prior: Prior,
-    tabulate: bool,
+    prior: Weights,
+    frame: Frame,
+    lines: Lines,
+    moves: int,
+    only: int,
+    empty_slots: float,
     tally: np.ndarray,
 ) -> None:
-    """Update the labels and the atoms. `tabulate` says that the fast label moves are valid."""
-    has_atoms, spread = state.atoms.size > 0, np.empty(0)
-    if has_atoms:
-        redraw_empty(target, state)
-        spread = prior_spread(target, state)
-    for f, visit in turns(rng, state):
-        if tabulate:
-            prior.update(Turn(rng, target, state, f, visit, spread, tally[SPLIT_MERGE]))
-        else:
-            move_rows_singly(rng, target, state, prior, f, visit, tally[SINGLE_ROWS])
-        if has_atoms:
-            slice_atoms(rng, target, state, f, spread)
-    swap_slots(rng, target, state, prior, tally[SWAP])
+    """Make the `moves`, on every feature in use and a few others, or on `only` one.
+
+    The moves that read the atoms of empty slots come before those that leave them stale.
+    """
+    (n_rows, n_features), blank = state.z.shape, target.first_label
+    visit = min(empty_slots / n_features, 1.0)
+    if moves & SWAP:
+        swap_slots(rng, target, state, prior.ordered, tally[1])
+    for f in range(n_features) if only < 0 else range(only, only + 1):
+        if only < 0 and rng.random() >= visit and sizes_of(target, state, f)[0] == n_rows:
+            continue
+        weights = weights_of(prior, state.z, blank, f, visit)
+        if moves & ROWS and blank:
+            redraw_holders(rng, target, state, f, weights)
+        elif moves & ROWS:
+            offer = min(empty_slots / state.atoms.shape[1], 1.0)
+            reseat_rows(rng, target, state, f, weights, prior.discount, offer)
+        if moves & SINGLE_ROWS:
+            move_rows_singly(rng, target, state, prior, f, weights, tally[2])
+        if moves & SPLIT_MERGE and state.atoms.size and not blank:
+            for _ in range(max(JUMPS // n_features, 1)):
+                split_merge(rng, target, state, f, frame, weights, prior.discount, tally[0])
+        if moves & REORDER and prior.ordered:
+            restore_order(target, state, f)
+        if moves & ATOMS and state.atoms.size:
+            slice_atoms(rng, target, state, f, frame)
+    if moves & SHARED:
+        update_shared(rng, target, state, frame, lines)
+
+
+@dataclass
+class Sweeper:
+    """All that `sweep` needs beside a state. It is the one way into the kernels."""
+
+    target: Target
+    draw_atoms: Callable[[State], np.ndarray]  # From their prior, given the shared numbers.
+    prior: Weights
+    frame: Frame
+    lines: Lines
+    tally: np.ndarray = field(default_factory=lambda: new_tally(len(COUNTED)))
+    empty_slots: float = EMPTY_SLOTS
+
+    def make(
+        self, rng: np.random.Generator, state: State, moves: int, only: int = EVERY_FEATURE
+    ) -> None:
+        """Make some moves. Those on labels need fresh atoms in the empty slots."""
+        tools = self.prior, self.frame, self.lines
+        sweep(rng, self.target, state, *tools, moves, int(only), self.empty_slots, self.tally)
+
+    def redraw_empty(self, state: State) -> None:
+        """Draw the atoms of the empty slots from the prior, which is their conditional."""
+        if state.atoms.size:
+            before, empty = state.atoms.copy(), ~self.target.in_use(state)
+            state.atoms[empty] = self.draw_atoms(state)[empty]
+            # A very vague prior can give a value that floating point cannot hold.
+            lost = ~np.isfinite(self.target.prior_by_slot(state))
+            state.atoms[lost] = before[lost]
+
+    def weights(self, z: np.ndarray, f: int) -> np.ndarray:
+        """Return the prior's weights for one feature, given the others."""
+        return weights_of(self.prior, z, self.target.first_label, int(f), 1.0)

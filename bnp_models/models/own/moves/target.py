@@ -11,10 +11,25 @@ An atom is a matrix of coordinates by columns. Given the labels, the atoms of on
 independent, and so are their columns. Where a model has no such columns, there is one.
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numba
 import numpy as np
+
+from bnp_models.compiling import Kernel, compiled, indirect
+
+# The density's three parts: terms with labels in them, the atoms' prior, and all other terms
+# that have a shared number in them. A move evaluates only the parts that it can change.
+LIKELIHOOD, ATOM_PRIOR, REST = np.arange(3)
+
+_VECTOR = numba.float64[::1]
+_INPUTS = numba.int64[:, ::1], numba.float64[:, :, :, ::1], _VECTOR, _VECTOR, numba.int64[::1]
+_TERMS = numba.types.Array(numba.float64, 1, "A", readonly=True)
+# A tuple of z, atoms, shared, floats and integers -> a tuple of the terms
+TERMS = numba.types.UniTuple(_TERMS, 1)(numba.types.Tuple(_INPUTS))
+_call = indirect(TERMS)
 
 
 class State(NamedTuple):
@@ -34,50 +49,8 @@ class State(NamedTuple):
             ours[...] = theirs
 
 
-class Density(Protocol):
-    """The model, at fixed values of the variables that other steps update."""
-
-    def terms(self, state: State) -> tuple[np.ndarray, np.ndarray]:
-        """Return the terms of the log likelihood, and those of the atoms' log prior."""
-
-    def rest(self, state: State) -> float:
-        """Return the sum of all other terms that have a shared number in them."""
-
-    def draw_atoms(self, state: State) -> np.ndarray:
-        """Draw every atom from its prior."""
-
-
-class Prior(Protocol):
-    """A prior over labels, at its present parameters. ``labels.py`` has the three kinds."""
-
-    n_labels: int  # Of one feature.
-    ordered: bool  # Whether labels are numbered in order of first appearance.
-    discount: float
-
-    def weights(self, z: np.ndarray, f: int, visit: float = 1.0) -> np.ndarray:
-        """Return the weight of a new table by the number of tables, or a binary feature's odds."""
-
-    def label_weights(self, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Return each label's weight, from `weights` and the number of other rows that have it."""
-
-    def swapped(self, rng: np.random.Generator, state: State) -> State:
-        """Return a state in which two clusters, or two features, have traded slots."""
-
-    def update(self, turn: "Turn") -> None:
-        """Make the fast moves on one feature's labels."""
-
-    def log_feature(self, z: np.ndarray, f: int) -> float:
-        """Return about the log prior of one feature, for the search."""
-
-    def free_place(self, rng: np.random.Generator, z: np.ndarray) -> tuple[int, int] | None:
-        """Return a feature and a label of it that no row has, for the search."""
-
-    def refactorings(self, rng: np.random.Generator, state: State) -> Iterable[State]:
-        """Yield states that give each row nearly the same sum of atoms, for the search."""
-
-
 class Owners(NamedTuple):
-    """What each term of `Density.terms` belongs to."""
+    """What each term belongs to."""
 
     row: np.ndarray  # Of each term of the likelihood.
     column: np.ndarray  # Likewise.
@@ -85,58 +58,34 @@ class Owners(NamedTuple):
 
 
 class Target(NamedTuple):
-    """Sums of a density's terms. A sum that is NaN counts as impossible."""
+    """The model, at fixed values of all that the step does not update. NaN counts as impossible.
 
-    density: Density
+    Its methods are for Python. Kernels use the functions below.
+    """
+
+    addresses: np.ndarray  # Of a kernel with the signature TERMS, for each part.
+    floats: np.ndarray  # The data, and the variables of other steps.
+    integers: np.ndarray
     owners: Owners
     first_label: int  # The label that picks slot 0.
 
     def likelihood(self, state: State) -> float:
         """Return the log likelihood."""
-        return self.density.terms(state)[0].sum()
+        return terms(self, state, LIKELIHOOD).sum()
 
     def total(self, state: State) -> float:
         """Return the log likelihood plus the log prior of all atoms."""
-        likelihood, prior = self.density.terms(state)
-        return likelihood.sum() + prior.sum()
+        return self.likelihood(state) + terms(self, state, ATOM_PRIOR).sum()
 
     def by_row(self, state: State) -> np.ndarray:
         """Return each row's log likelihood."""
-        return np.bincount(self.owners.row, self.density.terms(state)[0], len(state.z))
-
-    def table(self, state: State, f: int, labels: np.ndarray) -> np.ndarray:
-        """Return each row's log likelihood with each of these labels of feature `f`.
-
-        No row sees another's label, so one evaluation tries a label on all rows.
-        """
-        trial, table = state._replace(z=state.z.copy()), np.empty((len(labels), len(state.z)))
-        for line, label in enumerate(labels):
-            trial.z[:, f] = label
-            table[line] = self.by_row(trial)
-        return np.fmax(table, -np.inf)
+        return np.bincount(self.owners.row, terms(self, state, LIKELIHOOD), len(state.z))
 
     def prior_by_slot(self, state: State) -> np.ndarray:
         """Return each atom's log prior, as features by slots."""
         n_features, n_slots, _, n_columns = state.atoms.shape
-        slot, prior = self.owners.cell // n_columns, self.density.terms(state)[1]
+        slot, prior = self.owners.cell // n_columns, terms(self, state, ATOM_PRIOR)
         return np.bincount(slot, prior, n_features * n_slots).reshape(n_features, n_slots)
-
-    def conditional(self, state: State, f: int) -> Callable[[], np.ndarray]:
-        """Return a function for the log conditionals of a feature's atoms, as slots by columns.
-
-        It reads the atoms that `state` has when it is called.
-        """
-        n_features, n_slots, _, n_columns = state.atoms.shape
-        size, skipped = n_slots * n_columns, self.first_label * n_columns
-        cell = state.z[self.owners.row, f] * n_columns + self.owners.column
-
-        def log_density() -> np.ndarray:
-            likelihood, prior = self.density.terms(state)
-            total = np.bincount(cell, likelihood, skipped + size)[skipped:]
-            total += np.bincount(self.owners.cell, prior, n_features * size)[f * size :][:size]
-            return total.reshape(n_slots, n_columns)
-
-        return log_density
 
     def in_use(self, state: State) -> np.ndarray:
         """Tell which atoms some row picks, as features by slots."""
@@ -146,13 +95,108 @@ class Target(NamedTuple):
         return used[:, self.first_label :]
 
 
-class Turn(NamedTuple):
-    """One feature's turn in a sweep."""
+def calling_python(function: Callable[..., np.ndarray]) -> Kernel:
+    """Wrap a part of a density that Numba cannot compile, so that the same moves can call it."""
 
-    rng: np.random.Generator
-    target: Target
-    state: State
-    f: int
-    visit: float  # The chance that a feature not in use gets a turn.
-    spread: np.ndarray  # Of the atoms' prior.
-    counts: np.ndarray  # Of split-merge proposals.
+    def in_python(arguments: tuple[np.ndarray, ...]) -> np.ndarray:
+        return np.array(function(*arguments), float, ndmin=1)
+
+    @numba.njit
+    def part(given: tuple[np.ndarray, ...]) -> tuple[np.ndarray]:
+        with numba.objmode(found=_VECTOR):
+            found = in_python(given)
+        return (found,)
+
+    return part
+
+
+@compiled
+def terms(target: Target, state: State, part: int) -> np.ndarray:
+    """Return the terms of one part of the log density."""
+    given = state.z, state.atoms, state.shared, target.floats, target.integers
+    return _call(target.addresses[part], (given,))[0]
+
+
+@compiled
+def summed(target: Target, state: State, part: int) -> float:
+    """Return one part of the log density."""
+    total = 0.0
+    for term in terms(target, state, part):
+        total += term
+    return total
+
+
+@compiled
+def gather(target: Target, state: State, part: int, owner: np.ndarray, out: np.ndarray) -> None:
+    """Add each term of a part to its owner's place in `out`, unless that is negative."""
+    found = terms(target, state, part)
+    if len(found) != len(owner):
+        raise ValueError("The number of terms in the model's density changed during sampling.")
+    for at, place in enumerate(owner):
+        if place >= 0:
+            out[place] += found[at]
+
+
+@compiled
+def labels_of(state: State, f: int) -> np.ndarray:
+    """Return a copy of the labels of feature `f`."""
+    labels = np.empty(len(state.z), np.int64)
+    for row in range(len(labels)):
+        labels[row] = state.z[row, f]
+    return labels
+
+
+@compiled
+def set_labels(state: State, f: int, labels: np.ndarray) -> None:
+    """Give feature `f` these labels."""
+    for row, label in enumerate(labels):
+        state.z[row, f] = label
+
+
+@compiled
+def sizes_of(target: Target, state: State, f: int) -> np.ndarray:
+    """Return the number of rows with each label of feature `f`."""
+    sizes = np.zeros(target.first_label + state.atoms.shape[1], np.int64)
+    for row in range(len(state.z)):
+        sizes[state.z[row, f]] += 1
+    return sizes
+
+
+@compiled
+def tabulate(target: Target, state: State, f: int, labels: np.ndarray) -> np.ndarray:
+    """Return each row's log likelihood with each of these labels of feature `f`.
+
+    No row sees another's label, so one evaluation tries a label on all rows.
+    """
+    kept, table = labels_of(state, f), np.zeros((len(labels), len(state.z)))
+    for line, label in enumerate(labels):
+        for row in range(len(kept)):
+            state.z[row, f] = label
+        gather(target, state, LIKELIHOOD, target.owners.row, table[line])
+        for row in range(len(kept)):
+            if math.isnan(table[line, row]):
+                table[line, row] = -math.inf
+    set_labels(state, f, kept)
+    return table
+
+
+@compiled
+def cell_owners(target: Target, state: State, f: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slot and column of feature `f`, as one index, that each term belongs to."""
+    (row, column, cell), (_, n_slots, _, n_columns) = target.owners, state.atoms.shape
+    of_likelihood, of_prior = np.empty(len(row), np.int64), np.empty(len(cell), np.int64)
+    for at in range(len(row)):
+        of_likelihood[at] = (state.z[row[at], f] - target.first_label) * n_columns + column[at]
+    for at in range(len(cell)):
+        place = cell[at] - f * n_slots * n_columns
+        of_prior[at] = place if place < n_slots * n_columns else -1
+    return of_likelihood, of_prior
+
+
+@compiled
+def conditionals(target: Target, state: State, owners: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Return the log conditional of each column of each atom of a feature, from `cell_owners`."""
+    found = np.zeros(state.atoms.shape[1] * state.atoms.shape[3])
+    gather(target, state, LIKELIHOOD, owners[0], found)
+    gather(target, state, ATOM_PRIOR, owners[1], found)
+    return found

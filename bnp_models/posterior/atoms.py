@@ -1,0 +1,53 @@
+"""The variables that a hand-written model stores by slot, and each estimated cluster's values."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnp_models.inputs.format import SLOTS_STATISTIC
+from bnp_models.posterior.coordinates import SAMPLE_DIMS, samples_first
+from bnp_models.posterior.result import Component
+from bnp_models.posterior.statistics import statistics
+
+MOST_ELEMENTS = 1000  # Of one slot, in a table.
+
+
+def atoms_of(part: Component) -> xr.Dataset:
+    """Return the variables by chain, draw and slot. If they name it variously, it is "slot"."""
+    pattern = re.compile(
+        SLOTS_STATISTIC.format(re.escape(str(part.z.name)), "(.+)", "(.+)", r"(\d+)")
+    )
+    posterior = samples_first(part.idata["posterior"].to_dataset())
+    found = (pattern.fullmatch(str(key)) for key in statistics(part.idata))
+    known = {each[1]: (each[2], int(each[3])) for each in found if each and each[1] in posterior}
+    dims, atoms = {dim for dim, _ in known.values()}, {}
+    for name in (name for name in posterior if name in known):
+        (dim, n_slots), array = known[name], posterior[name]
+        if array.sizes.get(dim) != n_slots:
+            raise ValueError(f"This needs every slot of {name!r}, along {dim!r}, and not a subset.")
+        if array.get_index(dim).isin(range(n_slots)).all():
+            array = array.sortby(dim)
+        if len(dims) > 1:
+            array, dim = array.drop_vars(dim, errors="ignore").rename({dim: "slot"}), "slot"
+        atoms[name] = array.transpose(*SAMPLE_DIMS, dim, ...)
+    return xr.Dataset(atoms)
+
+
+def cluster_draws(part: Component, groups: np.ndarray) -> dict[str, np.ndarray]:
+    """Return draws by groups of each number of the atom that most of a group's rows pick."""
+    if not (atoms := atoms_of(part)):
+        return {}
+    z, n_groups, found = part.flat("z"), groups.max() + 1, {}
+    width = int(z.max()) + 1
+    counts = (np.bincount(groups * width + each, minlength=n_groups * width) for each in z)
+    slots = np.array([each.reshape(n_groups, width).argmax(1) for each in counts])
+    for name, array in atoms.items():
+        if array[0, 0, 0].size <= MOST_ELEMENTS:
+            picked = array.values.reshape(len(z), array.shape[2], -1)[np.c_[: len(z)], slots]
+            indexes = [array.get_index(dim) for dim in array.dims[3:]]
+            places = pd.MultiIndex.from_product(indexes) if indexes else []
+            titles = [f"{name}[{', '.join(map(str, each))}]" for each in places] or [str(name)]
+            found |= dict(zip(titles, picked.transpose(2, 0, 1).astype(float), strict=True))
+    return found

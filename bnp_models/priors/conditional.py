@@ -1,0 +1,194 @@
+"""The labels of further rows, given those of the rows that a model has."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.graph import children
+from bnp_models.bridge.new_rows import NewRowsRV
+from bnp_models.bridge.recipes import RecipeRV
+from bnp_models.bridge.structure import StructureRV, rows_from
+from bnp_models.compiling import lean
+from bnp_models.errors import CapWarning, warn
+from bnp_models.inputs.arguments import is_symbolic
+from bnp_models.moves.draws import draw_weighted
+from bnp_models.moves.features.process import discount, mass, n_steps, opening, share
+from bnp_models.priors.partitions import PartitionRV
+
+
+@lean
+def _seat(
+    rng: np.random.Generator,
+    weights: np.ndarray,
+    rest: float,
+    discount: float,
+    free: np.ndarray,
+    out: np.ndarray,
+) -> tuple[int, bool]:
+    """Seat rows in turn, opening the `free` labels in order.
+
+    Return how many opened, and whether a row wanted one more.
+    """
+    opened, blocked, total = 0, False, 0.0
+    for weight in weights:
+        total += weight
+    for row in range(len(out)):
+        opens = rng.random() * (total + rest) < rest
+        if opens and opened < len(free):
+            out[row], opened = free[opened], opened + 1
+            weights[out[row]], total, rest = 1 - discount, total + 1 - discount, rest + discount
+        else:
+            out[row], blocked = draw_weighted(rng, weights, len(weights)), blocked or opens
+            weights[out[row]], total = weights[out[row]] + 1, total + 1
+    return opened, blocked
+
+
+class ConditionalRV(NewRowsRV):
+    """Its first parameter is the known labels, and the others are the prior's."""
+
+    name = "conditional"
+    _print_name = ("Conditional", "\\operatorname{Conditional}")
+
+    def draw(self, rng: np.random.Generator, z: np.ndarray, **given: np.ndarray) -> np.ndarray:
+        extend = self._partition if isinstance(self.prior, PartitionRV) else self._features
+        labels, blocked = extend(rng, z.astype(np.int64), given)
+        if blocked:
+            caps = " or ".join(f"{name}={cap}" for name, cap in self.prior.caps[: 1 + self.many])
+            warn(
+                f"New rows wanted more room than {caps} leaves, so they were given labels that "
+                "were already in use. Fit again with a higher cap.",
+                CapWarning,
+            )
+        return labels
+
+    @property
+    def many(self) -> bool:
+        return self.prior.many_valued
+
+    def _partition(
+        self, rng: np.random.Generator, z: np.ndarray, given: dict[str, np.ndarray]
+    ) -> tuple[np.ndarray, bool]:
+        prior, sizes = self.prior, np.bincount(z, minlength=self.slots)
+        d, free = float(prior.urn(len(z), 0, **given).discount), np.flatnonzero(sizes == 0)
+        rest = float(prior.rest_weight(rng, len(z), self.slots - len(free), **given))
+        labels, free = np.empty(self.n, np.int64), free if prior.ordered else rng.permutation(free)
+        return labels, _seat(rng, np.where(sizes, sizes - d, 0.0), rest, d, free, labels)[1]
+
+    def _features(
+        self, rng: np.random.Generator, z: np.ndarray, given: dict[str, np.ndarray]
+    ) -> tuple[np.ndarray, bool]:
+        process, labels = self.prior.process_at(**given), np.zeros((self.slots, self.n), np.int64)
+        d, used, blocked = float(discount(process)), np.flatnonzero(z.any(0)), False
+        width = min(len(z), process.most_effects) if self.many else 2
+        room = process.most_effects - int(z.max(0).sum()) - len(used) if self.many else math.inf
+
+        def go_on(f: int, sizes: np.ndarray, start: int) -> None:
+            nonlocal room, blocked
+            weights, free = np.zeros(width), np.arange(len(sizes), min(width, len(sizes) + room))
+            weights[: len(sizes)] = sizes - d
+            weights[0] = sizes[0] + process.start - 1 + process.n_blank
+            rest = float(opening(process, len(sizes))) * self.many
+            opened, full = _seat(rng, weights, rest, d, free.astype(np.int64), labels[f, start:])
+            room, blocked = room - opened, blocked or full
+
+        for f in used:
+            go_on(f, np.bincount(z[:, f]), 0)
+        empty, count = list(rng.permutation(np.flatnonzero(~z.any(0)))), len(used)
+        for row in range(self.n):
+            staying = process.start + n_steps(process) + row
+            if math.isinf(process.size):
+                born = rng.poisson(mass(process) / staying)
+            else:
+                born = rng.binomial(int(process.size) - count, 1 / (1 + staying / share(process)))
+            for _ in range(born):
+                if not empty or room < 2 or width < 2:
+                    blocked = True
+                    break
+                f, count, room = empty.pop(), count + 1, room - 2
+                labels[f, row] = 1
+                go_on(f, np.array([len(z) + row, 1]), row + 1)
+        return labels.T, blocked
+
+    def log_probability(
+        self, labels: TensorVariable, z: TensorVariable, *given: TensorVariable
+    ) -> TensorVariable:
+        known, prior = z.astype("int64"), self.prior
+        longer = type(prior)(**prior.props | {"n": prior.n + self.n})
+        joint = longer.log_probability(pt.concatenate([known, labels]), *given)
+        return joint - prior.log_probability(known, *given)
+
+
+class _Conditional(pm.Discrete):
+    rv_type = ConditionalRV
+    rv_op = staticmethod(ConditionalRV.apply)
+
+    @classmethod
+    def dist(cls, z: TensorVariable, n: int | None, **kwargs: object) -> TensorVariable:
+        prior = z.owner.op
+        op = ConditionalRV.of(prior, rows_from(n, kwargs.get("shape"), axis=-prior.ndim_supp))
+        return super().dist([z, *prior.named(z.owner.inputs).values()], op=op, **kwargs)
+
+
+def conditional(
+    name: str, z: TensorVariable, n: int | None = None, *, dims: str | Sequence[str] | None = None
+) -> TensorVariable:
+    """Add the labels of `n` further rows, given the labels `z`, to the model in context.
+
+    Add them after sampling, pick atoms with them, and call ``pm.sample_posterior_predictive``.
+    The rows are seated one after another, so they may share a cluster or feature that no fitted
+    row has. It takes an empty slot, whose atom is a draw from the prior.
+
+    Parameters
+    ----------
+    name : str
+        The variable's name.
+    z : variable
+        Made by `CRP`, `MFM`, `IBP` or `SparseCRPProduct`.
+    n : int, optional
+        The number of new rows. `dims` may give it instead.
+    dims : str or sequence of str, optional
+        The variable's dimensions.
+
+    Returns
+    -------
+    variable
+        Labels like those of `z`, for the new rows alone.
+
+    Warns
+    -----
+    CapWarning
+        While drawing, if a row would open a cluster or feature and no slot is empty. The row then
+        takes labels that are in use.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp, pymc as pm
+    >>> with pm.Model():
+    ...     z = bnp.CRP("z", 1.0, n=4, max_clusters=10)
+    ...     mu = pm.Normal("mu", 0, 5, shape=10)
+    ...     y = pm.Normal("y", mu[z], 1, observed=[-4.2, -3.9, 4.0, 4.4])
+    ...     idata = bnp.sample(random_seed=1, quiet=True)
+    ...     y_new = pm.Normal("y_new", mu[bnp.conditional("z_new", z, n=3)], 1)
+    ...     new = pm.sample_posterior_predictive(idata, var_names=["y_new"], progressbar=False)
+    >>> new.posterior_predictive["y_new"].shape
+    (4, 1000, 3)
+    """
+    op = z.owner.op if is_symbolic(z) and z.owner else None
+    if not isinstance(op, StructureRV) or isinstance(op, NewRowsRV) or z.ndim != op.ndim_supp:
+        raise TypeError(
+            "z must be one variable made by bnp.CRP, bnp.MFM, bnp.IBP or bnp.SparseCRPProduct."
+        )
+    model = pm.modelcontext(None)
+    if z not in model.basic_RVs:
+        raise ValueError("z must be a variable of the model in context.")
+    if any(each.owner and isinstance(each.owner.op, RecipeRV) for each in children(model, z)):
+        warn(
+            f"{z.name!r} belongs to a factory's model, whose empty slots hold zeros and not draws "
+            "from the prior. So do not pick its atoms with these labels. Use bnp.simulate.",
+            UserWarning,
+        )
+    return _Conditional(name, z, n, dims=dims)

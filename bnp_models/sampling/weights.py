@@ -1,0 +1,184 @@
+"""Draws of a mixture's weights, which with its atoms are draws of the random measure.
+
+Given a partition, the weights of its K clusters and of all the rest are Dirichlet(n_1 - d, ...,
+n_K - d, r), and the rest is a Pitman-Yor(r, d) process. For a CRP, r = c + K d.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from bnp_models.errors import CapWarning, warn
+from bnp_models.inputs.format import DISCOUNT_STATISTIC, REST_STATISTIC
+from bnp_models.posterior.atoms import atoms_of
+from bnp_models.posterior.result import Component, component, components
+from bnp_models.posterior.statistics import statistics
+from bnp_models.sampling.matching import in_model_order
+from bnp_models.sampling.rebuild import rebuild
+
+MOST_LUMPED = 0.01  # Of the weight, on average, before a warning.
+
+
+def weights(
+    idata: xr.DataTree,
+    *,
+    return_atoms: bool = False,
+    model: pm.Model | None = None,
+    name: str | None = None,
+    random_seed: int | np.random.Generator | None = None,
+) -> xr.DataArray | tuple[xr.DataArray, xr.Dataset]:
+    """Draw the weight of each slot, once for each posterior draw.
+
+    With the atoms, these are draws of the mixing distribution G. So ``(w * mu).sum(slot)`` gives
+    draws of its mean, and ``w.where(mu > 0).sum(slot)`` those of a tail probability.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling a mixture, or a hand-written model with a `CRP` or an `MFM`.
+    return_atoms : bool, default False
+        Also return every variable that is stored by slot, along the weights' dimension. A
+        factory's empty slots, which the posterior leaves at zero, are then drawn from the prior.
+    model : pymc.Model, optional
+        Needed only for the atoms of a factory to which you gave a prior of your own.
+    name : str, optional
+        Which component, if the model has several.
+    random_seed : int or Generator, optional
+        Seeds the draws.
+
+    Returns
+    -------
+    weights : xarray.DataArray
+        By chain, draw and slot. Its coordinate ``rest`` is the total weight of the clusters that
+        no row has. That is shared among the empty slots if they have atoms, and the weights then
+        sum to 1. Otherwise, for a factory without `return_atoms`, they sum to ``1 - rest``.
+    atoms : xarray.Dataset
+        If asked for.
+
+    Warns
+    -----
+    CapWarning
+        If the empty slots are too few to hold the rest.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
+    >>> w, atoms = bnp.weights(idata, return_atoms=True, random_seed=1)
+    >>> long_waits = w.where(atoms["cluster_mean"].sel(real_column="waiting") > 70).sum("cluster")
+    >>> round(float(long_waits.median()), 1)
+    0.6
+    """
+    part, rng = component(idata, name), np.random.default_rng(random_seed)
+    if part.z.ndim != 3:
+        raise ValueError("weights needs one partition of the rows, as a mixture, CRP or MFM has.")
+    if part.kind == "custom":
+        atoms = atoms_of(part)
+        dim = next(d for d in next(iter(atoms.values())).dims[2:]) if atoms else "slot"
+        n_slots = atoms.sizes[dim] if atoms else int(part.z.max()) + 2
+    else:
+        part.require_all_rows("The weights")
+        dim, n_slots = f"{part.spec['name']}::cluster".removeprefix("::"), part.spec["slots"][-1]
+    sizes = np.array([np.bincount(z, minlength=n_slots) for z in part.flat("z")])
+    d, rest = _recorded(part, sizes) if part.kind == "custom" else _from_prior(rng, part, sizes)
+    drawn = rng.gamma(np.column_stack([np.where(sizes, sizes - d[:, None], 0), rest]))
+    drawn /= drawn.sum(1, keepdims=True)
+    found, unseen = drawn[:, :-1], drawn[:, -1]
+    if part.kind == "custom" or return_atoms:
+        found = _with_rest(rng, found, unseen, sizes == 0, d, rest)
+    samples = part.z.isel({part.z.dims[2]: 0}, drop=True)
+    array = xr.DataArray(
+        found.reshape(*samples.shape, -1), dims=(*samples.dims, dim), name="weights"
+    )
+    array = array.assign_coords(samples.coords).assign_coords(
+        {dim: range(n_slots), "rest": (samples.dims, unseen.reshape(samples.shape))}
+    )
+    if part.kind == "custom" and atoms:
+        array = array.assign_coords({dim: atoms.get_index(dim)})
+    if not return_atoms:
+        return array
+    if part.kind != "custom":
+        atoms = _filled_atoms(rng, part, model, dim, array.copy(data=sizes.reshape(array.shape)))
+    return array, atoms
+
+
+def _recorded(part: Component, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the discount and r of each draw, as the step recorded them."""
+    stats, z = statistics(part.idata), part.z
+    keys = [each.format(z.name) for each in (DISCOUNT_STATISTIC, REST_STATISTIC)]
+    if not all(key in stats for key in keys):
+        raise ValueError(
+            f"The result's sample_stats lack the prior's weights for {z.name!r}. They are recorded "
+            "when a likelihood uses the labels. Use the whole result, or sample again."
+        )
+    kept = stats[keys].reindex_like(z.isel({z.dims[2]: 0}, drop=True)).broadcast_like(z[:, :, 0])
+    d, rest = (kept[key].transpose(*z.dims[:2]).values.ravel() for key in keys)
+    return d, rest
+
+
+def _from_prior(
+    rng: np.random.Generator, part: Component, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    prior, n_rows, counts = (
+        part.record.load("prior"),
+        len(part.rows),
+        np.count_nonzero(sizes, axis=1),
+    )
+    draws = zip(*(part.flat(key) for key in prior.domains), strict=True)
+    each = [dict(zip(prior.domains, values, strict=True)) for values in draws]
+    d = np.array([prior.urn(n_rows, 0, **given).discount for given in each])
+    if part.has("n_components"):  # It is drawn already, and the weights must agree with it.
+        return d, d * (counts - part.flat("n_components")) + 0.0
+    rest = [
+        prior.rest_weight(rng, n_rows, k, **given) for k, given in zip(counts, each, strict=True)
+    ]
+    return d, np.array(rest)
+
+
+def _with_rest(
+    rng: np.random.Generator,
+    found: np.ndarray,
+    unseen: np.ndarray,
+    empty: np.ndarray,
+    d: np.ndarray,
+    rest: np.ndarray,
+) -> np.ndarray:
+    """Break the `unseen` weight over the empty slots, in random order. The last gets the rest."""
+    order, n_empty = np.argsort(rng.random(empty.shape) - empty, axis=1), empty.sum(1)
+    left, lumped, draws = unseen.copy(), unseen * (n_empty == 0), np.arange(len(found))
+    for j in range(n_empty.max()):
+        later = rest + (j + 1) * d
+        piece = np.where(later > 1e-9 * np.abs(d), rng.beta(1 - d, np.maximum(later, 1e-300)), 1)
+        lumped += left * (1 - piece) * (j == n_empty - 1)
+        taken = left * np.where(j < n_empty - 1, piece, j == n_empty - 1)
+        found[draws, order[:, j]] += taken
+        left -= taken
+    if lumped.mean() > MOST_LUMPED:
+        warn(
+            f"On average {lumped.mean():.1%} of the weight belongs to clusters for which no slot "
+            "is left, and went to other slots. Fit again with a higher max_clusters.",
+            CapWarning,
+        )
+    return found / found.sum(1, keepdims=True)
+
+
+def _filled_atoms(
+    rng: np.random.Generator,
+    part: Component,
+    model: pm.Model | None,
+    dim: Hashable,
+    sizes: xr.DataArray,
+) -> xr.Dataset:
+    """Return a factory's atoms, with draws from the base measure in the empty slots."""
+    model = rebuild(components(part.idata)) if model is None else model
+    posterior = in_model_order(part.idata, model, whole=False)["posterior"].to_dataset()
+    ours, z = part.spec["variables"].values(), posterior[part.z.name]
+    names = [str(key) for key, each in posterior.items() if key in ours and dim in each.dims]
+    full = z.copy(data=np.broadcast_to(np.arange(z.shape[2]) % sizes.shape[2], z.shape))
+    given = posterior.drop_vars(names).assign({z.name: full.astype(z.dtype)})
+    fresh = pm.sample_posterior_predictive(
+        given, model, var_names=names, random_seed=rng, progressbar=False
+    )["posterior_predictive"].to_dataset()
+    return posterior[names].where(sizes.drop_vars("rest") > 0, fresh.assign_coords(draw=z["draw"]))
