@@ -18,8 +18,8 @@ def numba_function(function: Function, n_inputs: int) -> Kernel | None:
 
     It must have just `n_inputs` inputs, shared variables included.
     """
-    found: Kernel = getattr(function.vm, "jit_fn", None)
-    if not is_jitted(found) or len(function.maker.fgraph.inputs) != n_inputs:
+    found = getattr(function.vm, "jit_fn", None)
+    if found is None or not is_jitted(found) or len(function.maker.fgraph.inputs) != n_inputs:
         return None
     # PyTensor's cached functions take *args already, and a wrapper would compile in every process.
     starred = inspect.getfullargspec(found.py_func).varargs is not None

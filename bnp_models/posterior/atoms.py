@@ -39,7 +39,7 @@ def cluster_draws(part: Component, groups: np.ndarray) -> dict[str, np.ndarray]:
     """Return draws by groups of each number of the atom that most of a group's rows pick."""
     if not (atoms := atoms_of(part)):
         return {}
-    z, n_groups, found = part.flat("z"), groups.max() + 1, {}
+    z, n_groups, found = part.flat("z"), groups.max() + 1, dict[str, np.ndarray]()
     width = int(z.max()) + 1
     counts = (np.bincount(groups * width + each, minlength=n_groups * width) for each in z)
     slots = np.array([each.reshape(n_groups, width).argmax(1) for each in counts])

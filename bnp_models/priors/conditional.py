@@ -95,7 +95,7 @@ class ConditionalRV(NewRowsRV):
             opened, full = _seat(rng, weights, rest, d, free.astype(np.int64), labels[f, start:])
             room, blocked = room - opened, blocked or full
 
-        for f in used:
+        for f in used.tolist():
             go_on(f, np.bincount(z[:, f]), 0)
         empty, count = list(rng.permutation(np.flatnonzero(~z.any(0)))), len(used)
         for row in range(self.n):

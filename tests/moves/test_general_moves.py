@@ -213,7 +213,7 @@ def test_atoms(name, z):
     case, rng, seen = CASES[name], np.random.default_rng(1), []
     sweeper, state = start(case, rng)
     state.z[:] = np.transpose(z)
-    for _ in range(4000):
+    for _ in range(10_000):
         sweeper.make(rng, state, moves.ATOMS)
         sweeper.redraw_empty(state)
         seen.append(state.atoms.reshape(-1, 2).copy())

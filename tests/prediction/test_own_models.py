@@ -251,7 +251,7 @@ def test_the_wrong_ways_to_predict_are_warned_of(fitted, backend):
     few = fitted.isel(draw=[0, 1])
     with conjugate() as model:
         predict(few, backend=backend)
-        with pytest.warns(UserWarning, match="'z' is drawn afresh.*'raw'"):
+        with pytest.warns(UserWarning, match="'z' is drawn afresh.*'mu'"):
             predict(few, sample_vars=["z", "y"], backend=backend)
         pm.set_data({"x": np.ones(4)})
         with pytest.warns(UserWarning, match="'x' changed, but 'z' keeps"):

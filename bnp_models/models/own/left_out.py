@@ -100,7 +100,7 @@ class LeftOut:
         weights = np.where(others, others - discount, base[n_tables] / (n_slots - n_tables))
         spare = np.flatnonzero(sizes <= 1)
         if len(spare) and state.atoms.size:
-            rounds = math.ceil(self.prior_draws / max(np.count_nonzero(sizes == 0), 1))
+            rounds = math.ceil(self.prior_draws / max(int(np.sum(sizes == 0)), 1))
             total = table[spare]
             for _ in range(rounds - 1):
                 state.atoms[:] = self.density.draw_atoms(state)

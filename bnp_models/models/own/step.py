@@ -15,9 +15,10 @@ from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.owners import find_owners
 from bnp_models.models.own.graph.roles import Roles
 from bnp_models.models.own.graph.slot_axes import slot_axes
+from bnp_models.models.own.labels import Restaurants
 from bnp_models.models.own.moves.relabel import treats_labels_alike
 from bnp_models.models.own.moves.search import Search
-from bnp_models.models.own.moves.sweep import COUNTED, FAST, SHARED, SLOW, Sweeper
+from bnp_models.models.own.moves.sweep import COUNTED, FAST, SHARED, SLOW, Sweeper, empty_slots_for
 from bnp_models.models.own.moves.target import ATOM_PRIOR, REST, Owners, State, terms
 from bnp_models.models.own.moves.tuning import Directions, find_ridges, fitted_frame, prior_frame
 from bnp_models.models.own.moves.weights import Weights
@@ -74,7 +75,7 @@ class OwnLikelihoodStep(BlockStep):
 
     def _compile_search(self) -> None:
         """Ask for refactorings of four rows."""
-        if self.op.ndim_supp == 2:
+        if isinstance(self.prior, Restaurants):
             self.prior.condition_on(**dict.fromkeys(self.op.domains, 0.5))
             z, slots = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), min(self.layout.grid[1], 4)
             atoms = np.arange(4.0 * slots).reshape(2, slots, 1, 2) ** 2
@@ -137,8 +138,9 @@ class OwnLikelihoodStep(BlockStep):
         """Read the data, and forget what an earlier chain learned."""
         target, draw = self.density.target(point, self.owners), self.density.draw_atoms
         self.directions = Directions(self.density.changes, self.ridges)
-        self.lines, frame = self.directions.lines(), prior_frame(draw, self.layout.pack(point))
-        self.sweeper = Sweeper(target, draw, weights, frame, self.lines, self.tally)
+        state, self.lines = self.layout.pack(point), self.directions.lines()
+        frame, tried = prior_frame(draw, state), empty_slots_for(state.z)
+        self.sweeper = Sweeper(target, draw, weights, frame, self.lines, tried, self.tally)
 
     def _log_prior(self, point: Point) -> float:
         self.density.condition_on(point)

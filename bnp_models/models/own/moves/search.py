@@ -85,7 +85,7 @@ class Search:
     def _score(self, state: State) -> float:
         """Approximate the log posterior of some features, with BIC's penalty for the atoms."""
         total, numbers = self.target.likelihood(state), state.atoms[0, 0].size
-        for f in np.flatnonzero(state.z.any(0)):
+        for f in np.flatnonzero(state.z.any(0)).tolist():
             sizes, d = np.bincount(state.z[:, f])[self.blank :], self.sweeper.prior.discount
             weights = self.sweeper.weights(state.z, f)
             if self.blank:

@@ -23,7 +23,9 @@ SLOW = SWAP | SINGLE_ROWS | ATOMS
 EVERY_FEATURE = -1
 
 EMPTY_SLOTS = 4.0  # About this many are tried in a pass, so that storage costs little time.
-JUMPS = 5  # Split-merge proposals, which a product's restaurants share.
+MOST_EMPTY_SLOTS, FEW_ROWS = 30.0, 60  # A small partition mixes mainly by opening clusters.
+MOST_JUMPS = 5  # Split-merge proposals, which a product's restaurants share.
+ROWS_PER_JUMP = 60  # Small tables need few, as single rows soon do the same.
 
 
 @compiled
@@ -59,7 +61,7 @@ def sweep(
         if moves & SINGLE_ROWS:
             move_rows_singly(rng, target, state, prior, f, weights, tally[2])
         if moves & SPLIT_MERGE and state.atoms.size and not blank:
-            for _ in range(max(JUMPS // n_features, 1)):
+            for _ in range(max(min(1 + n_rows // ROWS_PER_JUMP, MOST_JUMPS) // n_features, 1)):
                 split_merge(rng, target, state, f, frame, weights, prior.discount, tally[0])
         if moves & REORDER and prior.ordered:
             restore_order(target, state, f)
@@ -67,6 +69,12 @@ def sweep(
             slice_atoms(rng, target, state, f, frame)
     if moves & SHARED:
         update_shared(rng, target, state, frame, lines)
+
+
+def empty_slots_for(z: np.ndarray) -> float:
+    """Return about how many empty slots, or features, a pass should try."""
+    more = MOST_EMPTY_SLOTS * min(FEW_ROWS / len(z), 1) if z.shape[1] == 1 else 0
+    return max(EMPTY_SLOTS, more)
 
 
 @dataclass
@@ -78,8 +86,8 @@ class Sweeper:
     prior: Weights
     frame: Frame
     lines: Lines
+    empty_slots: float
     tally: np.ndarray = field(default_factory=lambda: new_tally(len(COUNTED)))
-    empty_slots: float = EMPTY_SLOTS
 
     def make(
         self, rng: np.random.Generator, state: State, moves: int, only: int = EVERY_FEATURE

@@ -7,6 +7,7 @@ last, whatever the units. Any choice gives an exact sampler once it is fixed.
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +73,8 @@ def prior_frame(draw_atoms: Callable[[State], np.ndarray], state: State) -> Fram
 
 def frame_of(axes: np.ndarray, gain: np.ndarray) -> Frame:
     """Complete a frame."""
-    arrays = map(np.ascontiguousarray, (axes, np.linalg.inv(axes), gain))
-    return Frame(*arrays, float(np.linalg.slogdet(axes)[1].sum()))
+    axes, inverse, gain = map(np.ascontiguousarray, (axes, np.linalg.inv(axes), gain))
+    return Frame(axes, inverse, gain, float(np.linalg.slogdet(axes)[1].sum()))
 
 
 def _curvature(value: Callable[[np.ndarray], np.ndarray], size: int, whole: bool) -> np.ndarray:
@@ -99,7 +100,8 @@ def _root(curvature: np.ndarray, least: float) -> np.ndarray:
     return vectors * np.sqrt(np.maximum(np.abs(values), least))[..., None, :]
 
 
-class Probe(NamedTuple):
+@dataclass
+class Probe:
     """The likelihood of each row and column, as one feature's atoms all move by the same amount."""
 
     target: Target
@@ -130,7 +132,9 @@ def fitted_frame(target: Target, state: State, frame: Frame, prior: Frame) -> Fr
     curvature = _curvature(lambda steps: probe(steps).sum(0), size, True) / picking.sum()
     vectors, roots, _ = np.linalg.svd(prior.axes @ np.linalg.inv(probe.axes) @ _root(curvature, 0))
     axes, units = vectors.mT @ prior.axes, (1 + roots[:, :, None] ** 2) ** -0.5
-    gain = np.abs(_curvature(probe._replace(axes=axes * units), size, False)) / units[:, :, 0] ** 2
+    gain = (
+        np.abs(_curvature(Probe(target, state, f, axes * units), size, False)) / units[:, :, 0] ** 2
+    )
     gain = np.where(np.isfinite(gain), gain, 0)
     if state.z.shape[1] > 1 or target.first_label:  # Other rows will pick the atoms too.
         gain[:] = gain[picking].mean(0)
@@ -217,9 +221,10 @@ class Directions:
 
 def _following(state: State, frame: Frame, pulls: np.ndarray) -> np.ndarray:
     """Return how far each atom moves for a unit of each shared number, as `Lines` defines it."""
-    sums = np.zeros((1 + len(pulls), *state.atoms.shape[1:]))
-    np.add.at(sums, (slice(None), state.z[:, 0]), np.concatenate([frame.gain[None], pulls]))
-    return np.einsum("skdc,cdi->skic", sums[1:] / (1 + sums[0]), frame.axes)[:, None]
+    gain, sums = np.zeros(state.atoms.shape[1:]), np.zeros((*state.atoms.shape[1:], len(pulls)))
+    np.add.at(gain, state.z[:, 0], frame.gain)
+    np.add.at(sums, state.z[:, 0], np.moveaxis(pulls, 0, -1))
+    return np.einsum("kdcs,cdi->skic", sums / (1 + gain[..., None]), frame.axes)[:, None]
 
 
 def _whitening(root: np.ndarray) -> np.ndarray:
