@@ -96,7 +96,7 @@ def address_of(kernel: Kernel, signature: Signature) -> int:
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
-def indirect(signature: Signature) -> Kernel:
+def indirect(signature: Signature) -> Callable[..., float]:
     """Make ``call(address, arguments)``, which runs any kernel that has this signature.
 
     A move that calls the families this way is compiled once for all of them, and a family is

@@ -13,7 +13,7 @@ independent, and so are their columns. Where a model has no such columns, there 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numba
 import numpy as np
@@ -29,7 +29,7 @@ _INPUTS = numba.int64[:, ::1], numba.float64[:, :, :, ::1], _VECTOR, _VECTOR, nu
 _TERMS = numba.types.Array(numba.float64, 1, "A", readonly=True)
 # A tuple of z, atoms, shared, floats and integers -> a tuple of the terms
 TERMS = numba.types.UniTuple(_TERMS, 1)(numba.types.Tuple(_INPUTS))
-_call = indirect(TERMS)
+_call = cast(Callable[..., tuple[np.ndarray]], indirect(TERMS))
 
 
 class State(NamedTuple):
