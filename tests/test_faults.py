@@ -164,9 +164,13 @@ def test_two_runs_at_once_do_not_share_a_folder(tmp_path):
     assert texts == ["first", "a file", "second"]
 
 
-@pytest.mark.parametrize("name", ["mixture", "ibp", "product", "views", "network"])
-def test_a_result_of_format_version_1_opens_whole(name):
-    idata = xr.load_datatree(SAVED / f"v1-{name}.nc")
+@pytest.mark.filterwarnings("ignore:Far from all other values")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(1, "mixture"), (1, "ibp"), (1, "product"), (1, "views"), (1, "network"), (2, "mixture")],
+)
+def test_a_result_of_each_format_version_opens_whole(version, name):
+    idata = xr.load_datatree(SAVED / f"v{version}-{name}.nc")
     assert np.isfinite(bnp.summary(idata)["mean"]).all()
     labels = bnp.partition(idata) if name == "mixture" else bnp.features(idata)
     assert len(labels) == 30
