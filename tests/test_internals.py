@@ -97,9 +97,8 @@ def test_pytensor_still_keeps_a_numba_function_that_takes_one_tuple():
 
 
 def test_pymc_still_predicts_in_a_frame_with_these_names():
-    names = {"model", "vars_to_evaluate", "vars_in_trace", "volatile_closure", "constant_data"}
     code = pm.sample_posterior_predictive.__code__
-    assert names <= {*code.co_varnames, *code.co_cellvars}
+    assert {*code.co_varnames, *code.co_cellvars} >= pymc_internals.PREDICTION_NAMES
     assert pymc_internals.call_that_predicts() is None
 
 

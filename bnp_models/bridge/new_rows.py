@@ -10,7 +10,6 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-from bnp_models.bridge.graph import shapes_of
 from bnp_models.bridge.labels import Widen
 from bnp_models.bridge.pymc_internals import Prediction, call_that_predicts
 from bnp_models.bridge.structure import StructureRV
@@ -57,7 +56,7 @@ def _mistakes(call: Prediction) -> list[str]:
     for output in call.outputs:
         sources = set(ancestors([output], [*call.kept, *new]))
         changed = [each for each in call.model.data_vars if each in sources & call.redone]
-        fitted = shapes_of(call.model, sources.intersection(call.kept).difference(ours))
+        fitted = {v.name: shape for v, shape in call.kept.items() if v in sources - set(ours)}
         for z in sorted(sources.intersection(ours).difference(new), key=str):
             atoms = [name for name, shape in fitted.items() if z.owner.op.slots in shape]
             if z in call.redone and atoms:

@@ -18,6 +18,14 @@ from pytensor.graph import Variable
 register_logp, register_support_point = _logprob.register, _support_point.register
 default_transform = _default_transform
 NO_DRAWS = "Not enough samples"  # In the error of a run that was stopped while tuning.
+PREDICTION_NAMES = {
+    "model",
+    "vars_to_evaluate",
+    "vars_in_trace",
+    "volatile_closure",
+    "constant_data",
+    "_trace",
+}
 
 
 class PlainStep(BlockedStep):
@@ -83,19 +91,20 @@ class Prediction(NamedTuple):
 
     model: pm.Model
     outputs: list[Variable]
-    kept: set[Variable]  # These take their values from the posterior.
+    kept: dict[Variable, tuple[int, ...]]  # These come from the posterior, with these shapes.
     redone: set[Variable]  # These are drawn or computed afresh, or are data that changed.
 
 
 def call_that_predicts() -> Prediction | None:
     """Return the prediction that PyMC is now compiling, if it is."""
     names = _locals_of(pm.sample_posterior_predictive)
-    if not {"vars_to_evaluate", "vars_in_trace", "volatile_closure", "constant_data"} <= set(names):
+    if not set(names) >= PREDICTION_NAMES:
         return None
     # PyMC counts data as changed if the trace does not record them.
     unknown = set(names["model"].data_vars) - set(names["constant_data"])
     redone = names["volatile_closure"] - unknown
-    kept = set(names["vars_in_trace"]) - redone
+    point = names["_trace"][0]
+    kept = {v: np.shape(point[v.name]) for v in names["vars_in_trace"] if v not in redone}
     return Prediction(names["model"], names["vars_to_evaluate"], kept, redone)
 
 
