@@ -253,7 +253,8 @@ def ridges(sweeper, state):
 def pulled(sweeper, state):
     directions = Directions(np.ones((2, 3), bool), [])
     directions.steps = np.array([[0.5, 0.2], [-0.1, 0.4]])
-    return directions.lines(np.random.default_rng(2).normal(size=(2, 4, 2, 1)))
+    lines = directions.lines(np.random.default_rng(2).normal(size=(2, 4, 2, 1)))
+    return lines._replace(records=lines.records[:2], slopes=lines.slopes[:2])
 
 
 def tuned(sweeper, state):

@@ -33,6 +33,7 @@ ONLY = np.int64(0)  # The feature of a partition.
 LINE = np.dtype(
     [
         ("changes", np.int64),  # A bit for each part of the density.
+        ("share", np.float64),  # Of the sweeps, in which it is used.
         ("pull", np.int64),  # Its place in `Lines.pulls`, or -1.
         # A ridge, as in ``intercept + scale * raw[z]``, also moves one number of every atom.
         ("partner", np.int64),  # That number, as a flat index of (coordinate, column), or -1.
@@ -94,6 +95,8 @@ def update_shared(
     for at, cell in enumerate(counted):
         counted[at] = used[cell // n_columns] - 1
     for number, line in enumerate(lines.records):
+        if rng.random() >= line.share:
+            continue
         moves_atoms, n_scaled = line.pull >= 0 or line.partner >= 0, 0
         slope = np.zeros((moves_atoms * len(used), n_coordinates, n_columns))
         if line.pull >= 0:

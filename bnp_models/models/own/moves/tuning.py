@@ -24,6 +24,7 @@ MOST_TOGETHER = 40  # Numbers. The cost of a round grows with the square.
 MOST_PULLS = 2**24  # Numbers in `Lines.pulls`.
 MOST_GROWTH = 10.0  # Of a standard deviation in a round, in case the density is flat just here.
 WEAK = 0.3  # A correlation that is not worth the extra evaluations.
+ALONE_SHARE = 0.2
 WORTHWHILE = 0.8  # Atoms follow a shared number if that leaves this share of its curvature.
 
 
@@ -153,18 +154,21 @@ class Directions:
     def lines(self, pulls: np.ndarray | None = None, waiting: Sequence[int] = ()) -> Lines:
         """Return the lines, with `pulls` for each shared number, less those of `waiting` ones."""
         size, ridges = len(self.steps), self.ridges
-        slopes = np.concatenate([WIDTH * self.steps, np.eye(size)[[r.number for r in ridges]]])
-        records = np.full(len(slopes), -1, LINE)
-        records["changes"], records["scales"] = (slopes != 0) @ self.changes @ [1, 2, 4], 0
-        for key in ("partner", "scales", "log_unit"):
-            records[key][size:] = [getattr(ridge, key) for ridge in ridges]
-        if pulls is None:
-            pulls = np.zeros((size, 0, 0, 0))
+        pulls = np.zeros((size, 0, 0, 0)) if pulls is None else pulls
         pulled = np.flatnonzero((self.steps != 0) @ pulls.any((1, 2, 3)))
+        # Lines that suit one state may trap a chain at another, as in the neck of a funnel. So
+        # their numbers also move alone: always, if that needs no likelihood.
+        alone = np.union1d(pulled, np.flatnonzero(np.count_nonzero(self.steps, axis=1) > 1))
+        on_ridges = np.eye(size)[[ridge.number for ridge in ridges]]
+        slopes = np.concatenate([WIDTH * self.steps, on_ridges, WIDTH * np.diag(self.plain)[alone]])
+        records, end = np.full(len(slopes), -1, LINE), size + len(ridges)
+        records["changes"] = (slopes != 0) @ self.changes @ [1, 2, 4]
+        records["scales"], records["share"] = 0, 1
+        records["share"][end:] = np.where(self.changes[alone, LIKELIHOOD], ALONE_SHARE, 1)
+        for key in ("partner", "scales", "log_unit"):
+            records[key][size:end] = [getattr(ridge, key) for ridge in ridges]
         records["pull"][pulled] = range(len(pulled))
-        records["changes"][[*pulled, *range(size, len(slopes))]] |= (
-            1 << LIKELIHOOD | 1 << ATOM_PRIOR
-        )
+        records["changes"][[*pulled, *range(size, end)]] |= 1 << LIKELIHOOD | 1 << ATOM_PRIOR
         kept = ~slopes[:, list(waiting)].any(1)
         return Lines(records[kept], slopes[kept], np.tensordot(slopes[pulled], pulls, 1))
 
