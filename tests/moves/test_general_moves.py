@@ -118,7 +118,7 @@ def start(case, rng, means=0.0, n_shared=0, parts=(likelihood, atom_prior, rest)
     def draw(state):
         return (np.outer(means, FELT) + rng.normal(size=(len(means), 2))).reshape(shape)
 
-    frame = frame_of(SKEW_AXES, np.arange(2.0 * n).reshape(n, 2, 1) / 2)
+    frame = frame_of(SKEW_AXES, np.arange(2.0 * n).reshape(n, 2, 1) / 2, np.eye(2)[None])
     lines = Directions(np.ones((n_shared, 3), bool), []).lines()
     # These cases are so small that, by default, every empty slot would always get its turn.
     return moves.Sweeper(target, draw, case.weights, frame, lines, empty_slots=1.5), state

@@ -13,7 +13,7 @@ from bnp_models.models.own.moves.target import State, Target, cell_owners, condi
 from bnp_models.moves.draws import log_uniform
 
 BRACKET = 7.0  # A slice's first width, in standard deviations.
-WIDE_SHARE = 0.15  # Of updates. They take the prior's width, in case the frame suits some slot ill.
+WIDE_SHARE = 0.15  # Of updates. They move one coordinate far, in case the frame suits a slot ill.
 
 
 class Frame(NamedTuple):
@@ -26,6 +26,7 @@ class Frame(NamedTuple):
     inverse: np.ndarray  # Columns by coordinates by directions.
     gain: np.ndarray  # Rows by directions by columns.
     log_volume: float  # Of the axes, over all columns.
+    plain: np.ndarray  # Other axes: the coordinates, each in the prior's spread.
 
 
 @compiled
@@ -42,10 +43,10 @@ def add_by_slot(target: Target, state: State, f: int, values: np.ndarray) -> np.
 
 @lean
 def shift(
-    start: np.ndarray, frame: Frame, direction: int, column: int, step: float, out: np.ndarray
+    start: np.ndarray, axes: np.ndarray, direction: int, column: int, step: float, out: np.ndarray
 ) -> None:
     """Put one column of an atom at `step` along a direction."""
-    for coordinate, slope in enumerate(frame.axes[column, direction]):
+    for coordinate, slope in enumerate(axes[column, direction]):
         out[coordinate, column] = start[coordinate, column] + step * slope
 
 
@@ -60,6 +61,7 @@ def slice_atoms(
     brackets, pending = np.empty((len(current), 4)), np.empty(len(current), np.int64)
     for direction in range(atoms.shape[1]):
         start, fitted, n_pending = atoms.copy(), rng.random() > WIDE_SHARE, 0
+        axes = frame.axes if fitted else frame.plain
         for cell in range(len(current)):
             slot, column = divmod(cell, n_columns)
             if sizes[slot]:
@@ -72,7 +74,7 @@ def slice_atoms(
             for cell in pending[:n_pending]:
                 (slot, column), bracket = divmod(cell, n_columns), brackets[cell]
                 bracket[3] = bracket[0] + (bracket[1] - bracket[0]) * rng.random()
-                shift(start[slot], frame, direction, column, bracket[3], atoms[slot])
+                shift(start[slot], axes, direction, column, bracket[3], atoms[slot])
             current, tried, n_pending = conditionals(target, state, owners), n_pending, 0
             for cell in pending[:tried]:
                 level, step = brackets[cell, 2], brackets[cell, 3]

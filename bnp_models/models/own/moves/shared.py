@@ -106,7 +106,7 @@ def update_shared(
                 for direction in range(n_coordinates):
                     for column in range(n_columns):
                         step = pull[slot, direction, column] / (1 + gain[slot, direction, column])
-                        shift(own, frame, direction, column, step, own)
+                        shift(own, frame.axes, direction, column, step, own)
         for slot in range(len(used) if line.partner >= 0 else 0):
             unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
             slope[slot, line.partner // n_columns, line.partner % n_columns] = -used[slot] / unit

@@ -168,7 +168,7 @@ def _probe(
                 step = resolution[direction, column] = PROBE / math.sqrt(
                     1 + gain[direction, column]
                 )
-                shift(start, frame, direction, column, sign * step, atom)
+                shift(start, frame.axes, direction, column, sign * step, atom)
             found = conditionals(target, state, owners)
             for column in range(n_columns):
                 bend[column] += found[slot * n_columns + column] - middle[slot * n_columns + column]
@@ -187,7 +187,7 @@ def _draw_gap(
     for direction in range(gap.shape[0]):
         for column in range(gap.shape[1]):
             step = scale * resolution[direction, column] * rng.standard_normal()
-            shift(gap, frame, direction, column, step, gap)
+            shift(gap, frame.axes, direction, column, step, gap)
 
 
 @lean

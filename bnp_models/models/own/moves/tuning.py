@@ -69,13 +69,14 @@ def prior_frame(draw_atoms: Callable[[State], np.ndarray], state: State) -> Fram
         spread = np.median(np.abs(drawn - np.roll(drawn, 1, axis=0)), axis=0)
         spread = np.where((spread > 0) & (spread < np.inf), spread, 1.0)
     gain = np.zeros((len(state.z), n_coordinates, n_columns))
-    return frame_of(np.eye(n_coordinates) * spread.T[:, None], gain)
+    axes = np.eye(n_coordinates) * spread.T[:, None]
+    return frame_of(axes, gain, axes)
 
 
-def frame_of(axes: np.ndarray, gain: np.ndarray) -> Frame:
+def frame_of(axes: np.ndarray, gain: np.ndarray, plain: np.ndarray) -> Frame:
     """Complete a frame."""
-    axes, inverse, gain = map(np.ascontiguousarray, (axes, np.linalg.inv(axes), gain))
-    return Frame(axes, inverse, gain, float(np.linalg.slogdet(axes)[1].sum()))
+    axes, inverse, gain, plain = map(np.ascontiguousarray, (axes, np.linalg.inv(axes), gain, plain))
+    return Frame(axes, inverse, gain, float(np.linalg.slogdet(axes)[1].sum()), plain)
 
 
 def _curvature(value: Callable[[np.ndarray], np.ndarray], size: int, whole: bool) -> np.ndarray:
@@ -139,7 +140,7 @@ def fitted_frame(target: Target, state: State, frame: Frame, prior: Frame) -> Fr
     gain = np.where(np.isfinite(gain), gain, 0)
     if state.z.shape[1] > 1 or target.first_label:  # Other rows will pick the atoms too.
         gain[:] = gain[picking].mean(0)
-    return frame_of(axes, gain.mT)
+    return frame_of(axes, gain.mT, prior.axes)
 
 
 class Directions:
