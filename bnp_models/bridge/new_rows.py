@@ -53,8 +53,16 @@ def _mistakes(call: Prediction) -> list[str]:
     """Return a message for each way in which a prediction misuses some labels."""
     ours = [rv for rv in call.model.free_RVs if isinstance(rv.owner.op, StructureRV)]
     new, found = [rv for rv in ours if isinstance(rv.owner.op, NewRowsRV)], []
+    above = set(ancestors([*call.model.observed_RVs, *call.model.potentials]))
+    sampled = {rv.name for rv in call.model.free_RVs if rv in above}
     for output in call.outputs:
         sources = set(ancestors([output], [*call.kept, *new]))
+        if not sources.isdisjoint(new):
+            found += [
+                f"{name!r} is drawn from its prior, and not taken from the posterior. It must be "
+                f"in the result, and be this model's own: in a copy, write copy[{name!r}]."
+                for name in sorted(sampled & {v.name for v in sources - {*call.kept, *ours}})
+            ]
         changed = [each for each in call.model.data_vars if each in sources & call.redone]
         fitted = {v.name: shape for v, shape in call.kept.items() if v in sources - set(ours)}
         for z in sorted(sources.intersection(ours).difference(new), key=str):

@@ -147,11 +147,12 @@ class Likelihood:
         return x, log_slopes
 
     def values(self, batch: np.ndarray) -> np.ndarray:
-        """Undo `batch`, for rows with no missing cell. It overwrites them."""
+        """Undo `batch`, for rows with no missing cell. It overwrites them.
+
+        The map of wild cells is not undone, or a cluster's tail would predict the same mistake.
+        """
         if len(self.warped_lines):
             unwarp_lines(self._prior[self._warp_index], self.warped_lines, batch)
-        for line, column in self._mapped.items():
-            batch[line] = drawn_in(column, batch[line], inverse=True)[0]
         for line, levels in self._scales.items():
             batch[line] = levels[batch[line].astype(int)]
         return batch[self.lines].T

@@ -15,6 +15,7 @@ from bnp_models.inputs.frames import as_frame
 from bnp_models.inputs.labels import REMEDIES, text_kind
 from bnp_models.inputs.ranges import narrower_type, outside, scale_of
 from bnp_models.inputs.repeats import warn_of_repeats
+from bnp_models.inputs.wild import wild_cells
 
 BROAD_TYPES = ("real", "count", "categorical")  # Those that `narrower_type` can narrow.
 LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
@@ -200,6 +201,11 @@ def _infer(series: pd.Series, numbers: str | None, narrow: Container[str] = ()) 
     """Return a column's type and the reason for it. Only the values count, not their dtype."""
     present = _present(series)
     broad = _broad_type(present, numbers)
+    if broad[0] in ("real", "count"):  # A code such as 99 does not make a rating a count.
+        tame = present[~wild_cells(pd.to_numeric(present).to_numpy(float)[:, None])[:, 0]]
+        found = narrower_type(broad[0], tame, narrow) if len(tame) < len(present) else None
+        if found and found[0] == "ordinal":
+            return "ordinal", f"{found[1]}, and wild cells"
     return narrower_type(broad[0], present, narrow) or broad
 
 

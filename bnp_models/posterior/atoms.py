@@ -1,6 +1,7 @@
 """The variables that a hand-written model stores by slot, and each estimated cluster's values."""
 
 import re
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -14,21 +15,26 @@ from bnp_models.posterior.statistics import statistics
 MOST_ELEMENTS = 1000  # Of one slot, in a table.
 
 
+def digest(labels: pd.Index) -> str:
+    """Return the number of some labels, and a checksum that changes with their order."""
+    return f"{len(labels)}-{zlib.crc32(repr(labels.map(str).tolist()).encode())}"
+
+
 def atoms_of(part: Component) -> xr.Dataset:
     """Return the variables by chain, draw and slot. If they name it variously, it is "slot"."""
     pattern = re.compile(
-        SLOTS_STATISTIC.format(re.escape(str(part.z.name)), "(.+)", "(.+)", r"(\d+)")
+        SLOTS_STATISTIC.format(re.escape(str(part.z.name)), "(.+)", "(.+)", "(.+)")
     )
     posterior = samples_first(part.idata["posterior"].to_dataset())
     found = (pattern.fullmatch(str(key)) for key in statistics(part.idata))
-    known = {each[1]: (each[2], int(each[3])) for each in found if each and each[1] in posterior}
+    known = {each[1]: (each[2], each[3]) for each in found if each and each[1] in posterior}
     dims, atoms = {dim for dim, _ in known.values()}, {}
     for name in (name for name in posterior if name in known):
-        (dim, n_slots), array = known[name], posterior[name]
-        if array.sizes.get(dim) != n_slots:
-            raise ValueError(f"This needs every slot of {name!r}, along {dim!r}, and not a subset.")
-        if array.get_index(dim).isin(range(n_slots)).all():
+        (dim, fitted), array = known[name], posterior[name]
+        if dim in array.indexes and digest(array.get_index(dim)) != fitted:
             array = array.sortby(dim)
+        if dim not in array.dims or digest(array.get_index(dim)) != fitted:
+            raise ValueError(f"This needs every slot of {name!r} along {dim!r}, as it was fitted.")
         if len(dims) > 1:
             array, dim = array.drop_vars(dim, errors="ignore").rename({dim: "slot"}), "slot"
         atoms[name] = array.transpose(*SAMPLE_DIMS, dim, ...)

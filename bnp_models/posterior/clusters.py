@@ -17,6 +17,8 @@ from bnp_models.posterior.partition import certainty, partition
 from bnp_models.posterior.result import Component, component
 from bnp_models.processes.labels import by_first_appearance
 
+LEAST_AGREEMENT = 0.95  # Of the rows, between the draws and groups that count as clusters.
+
 
 def describe_clusters(
     idata: xr.DataTree,
@@ -62,17 +64,18 @@ def describe_clusters(
     """
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
+    estimated = labels is None or "certainty" in getattr(labels, "coords", ())
     labels, sure = labels_with_certainty(idata, labels, name)
     groups = np.unique(labels, return_inverse=True)[1]
     if part.kind == "custom":
-        members = memberships(_draws_of(part, groups), groups, 1)
+        members = _members(part, groups, 1, estimated)
         draws = cluster_draws(part, groups) if part.z.ndim == 3 else {}
         means = {key: each.mean(0) for key, each in draws.items()}
         table = _with_sizes(pd.DataFrame(means, pd.Index(np.unique(labels))), labels, sure)
         bounds = {key: np.quantile(each, [tail, 1 - tail], axis=0) for key, each in draws.items()}
     else:
         data = _tamed(part.table, labels)
-        members = memberships(_draws_of(part, groups), groups, len(data.columns))
+        members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
     sizes, shares = size_intervals(members, tail)
     added: dict[str, np.ndarray] = {}
@@ -81,6 +84,16 @@ def describe_clusters(
             key += " (data)"
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
     return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+
+
+def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: bool) -> np.ndarray:
+    """Return each group's rows in some draws. Groups that no draw resembles keep theirs."""
+    members = memberships(_draws_of(part, groups), groups, n_columns)
+    (fewest, most), sizes = size_intervals(members, 0.01)[0], np.bincount(groups)
+    alike = np.mean(members == groups) > LEAST_AGREEMENT or np.all(
+        (fewest <= sizes) & (sizes <= most)
+    )
+    return members if estimated or alike else groups[None]
 
 
 def _bounds(

@@ -42,11 +42,13 @@ def read_rows(
     beyond = model.ranges.beyond(table.values)
     for j in np.flatnonzero(beyond.any(0)):
         column, i = table.columns[j], beyond[:, j].argmax()
+        cells = table.values[beyond[:, j], j]
+        wider = "count" if column.numeric and np.all((cells >= 0) & (cells % 1 == 0)) else "real"
         warn(
-            f"Column {column.name!r} was fitted as {column.type}, which rules out "
+            f"Column {column.name!r} was fitted as {column.type}, on a range that rules out "
             f"{table.values[i, j]:g} in row {table.rows[i]} ({beyond[:, j].sum():,} such in all). "
-            "Each counts as the nearest value in the fitted range. To allow it, fit again with "
-            f"types={{{column.name!r}: {'count' if column.numeric else 'real'!r}}}.",
+            "Each counts as the nearest value that the fit saw. To allow it, fit again with "
+            f"types={{{column.name!r}: {wider!r}}}.",
             DataWarning,
         )
     return frame, table

@@ -60,7 +60,8 @@ class ConditionalRV(NewRowsRV):
             caps = " or ".join(f"{name}={cap}" for name, cap in self.prior.caps[: 1 + self.many])
             warn(
                 f"New rows wanted more room than {caps} leaves, so they were given labels that "
-                "were already in use. Fit again with a higher cap.",
+                "were already in use. Fit again with a higher cap. A CRP without one has a slot "
+                "for each fitted row.",
                 CapWarning,
             )
         return labels
@@ -184,7 +185,7 @@ def conditional(
         )
     model = pm.modelcontext(None)
     if z not in model.basic_RVs:
-        raise ValueError("z must be a variable of the model in context.")
+        raise ValueError("z, and all that you use with it, must be of the model in context.")
     if any(each.owner and isinstance(each.owner.op, RecipeRV) for each in children(model, z)):
         warn(
             f"{z.name!r} belongs to a factory's model, whose empty slots hold zeros and not draws "

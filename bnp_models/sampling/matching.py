@@ -12,7 +12,8 @@ from pytensor.graph.traversal import ancestors
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import as_values, observed_values
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
-from bnp_models.inputs.format import FORMAT_VARIABLE
+from bnp_models.inputs.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
+from bnp_models.inputs.table import quoted
 from bnp_models.inputs.text import shortened
 from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
 from bnp_models.posterior.result import Component, components
@@ -93,10 +94,18 @@ def _renumber_tables(part: Component, point: dict[str, np.ndarray]) -> None:
             point[names[key]] = point[names[key]].take(order, axis)
 
 
+def _equal(saved: xr.DataArray, value: np.ndarray) -> bool:
+    """Compare data. Some writers pad a scalar to one dimension, and some do not."""
+    return np.array_equal(np.atleast_1d(saved), np.atleast_1d(value), equal_nan=True)
+
+
 def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     """Refuse a model that cannot be the one that made the result."""
-    posterior = idata["posterior"]
+    posterior, stats = idata["posterior"], statistics(idata)
     observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
+    sampled = (name for name in posterior.data_vars if FOLLOWS_STATISTIC.format(name) in stats)
+    if not whole and (extra := [name for name in sampled if name not in model.named_vars]):
+        raise ValueError(f"The result has {quoted(extra)}, so it is not this model's.")
     needed = set(ancestors([*model.observed_RVs, *model.potentials]))
     for rv in (rv for rv in model.free_RVs if whole or rv in needed):
         if rv.name not in posterior.data_vars:
@@ -108,14 +117,13 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
         ):
             raise ValueError(f"{rv.name!r} has shape {shape} in the result, but not in the model.")
     for rv in model.observed_RVs:
-        data = np.atleast_1d(observed_values(model, rv))
-        if rv.name not in observed or not np.array_equal(observed[rv.name], data, equal_nan=True):
+        if rv.name not in observed or not _equal(observed[rv.name], observed_values(model, rv)):
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     for data in (each for each in model.data_vars if each.name in constants):
         if data.name.endswith(FORMAT_VARIABLE):  # An older result goes on in its own format.
             continue
-        if not np.array_equal(constants[data.name], np.atleast_1d(data.eval()), equal_nan=True):
+        if not _equal(constants[data.name], data.eval()):
             raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
     saved = {part.spec["name"]: part.spec for part in components(idata)}
     for spec in descriptions(model):

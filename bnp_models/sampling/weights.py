@@ -11,7 +11,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.format import DISCOUNT_STATISTIC, REST_STATISTIC
+from bnp_models.inputs.format import COUNT_STATISTIC, DISCOUNT_STATISTIC, REST_STATISTIC
 from bnp_models.posterior.atoms import atoms_of
 from bnp_models.posterior.result import Component, component, components
 from bnp_models.posterior.statistics import statistics
@@ -82,7 +82,7 @@ def weights(
         part.require_all_rows("The weights")
         dim, n_slots = f"{part.spec['name']}::cluster".removeprefix("::"), part.spec["slots"][-1]
     sizes = np.array([np.bincount(z, minlength=n_slots) for z in part.flat("z")])
-    d, rest = _recorded(part, sizes) if part.kind == "custom" else _from_prior(rng, part, sizes)
+    d, rest = _recorded(part) if part.kind == "custom" else _from_prior(rng, part, sizes)
     drawn = rng.gamma(np.column_stack([np.where(sizes, sizes - d[:, None], 0), rest]))
     drawn /= drawn.sum(1, keepdims=True)
     found, unseen = drawn[:, :-1], drawn[:, -1]
@@ -104,7 +104,7 @@ def weights(
     return array, atoms
 
 
-def _recorded(part: Component, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _recorded(part: Component) -> tuple[np.ndarray, np.ndarray]:
     """Return the discount and r of each draw, as the step recorded them."""
     stats, z = statistics(part.idata), part.z
     keys = [each.format(z.name) for each in (DISCOUNT_STATISTIC, REST_STATISTIC)]
@@ -113,6 +113,8 @@ def _recorded(part: Component, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarra
             f"The result's sample_stats lack the prior's weights for {z.name!r}. They are recorded "
             "when a likelihood uses the labels. Use the whole result, or sample again."
         )
+    if COUNT_STATISTIC.format(z.name, z.shape[2]) not in stats:
+        raise ValueError("The weights cannot come from a subset of the rows. Use the whole result.")
     kept = stats[keys].reindex_like(z.isel({z.dims[2]: 0}, drop=True)).broadcast_like(z[:, :, 0])
     d, rest = (kept[key].transpose(*z.dims[:2]).values.ravel() for key in keys)
     return d, rest
@@ -158,7 +160,8 @@ def _with_rest(
     if lumped.mean() > MOST_LUMPED:
         warn(
             f"On average {lumped.mean():.1%} of the weight belongs to clusters for which no slot "
-            "is left, and went to other slots. Fit again with a higher max_clusters.",
+            "is left, and went to other slots. Fit again with a higher max_clusters, which "
+            "by default is at most the number of rows.",
             CapWarning,
         )
     return found / found.sum(1, keepdims=True)

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from cases import quick
-from scipy import integrate
+from scipy import integrate, stats
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -73,7 +73,8 @@ def test_the_predictive_integrates_to_one_and_resumes(make):
     below = integrate.cumulative_trapezoid(np.exp(bnp.score(idata, grid[:, None])), grid)
     assert below[-1] == pytest.approx(1, abs=2e-3)
     drawn = bnp.simulate(idata, 20_000, random_seed=1).values
-    assert np.mean(drawn > 0.6) == pytest.approx(1 - below[60_000], abs=0.005)
+    edge = TAME.max()
+    assert np.mean(drawn > edge) == pytest.approx(1 - np.interp(edge, grid[1:], below), abs=0.006)
     options = {"cores": 1, "quiet": True, "compute_convergence_checks": False}
     with pytest.warns(bnp.DataWarning, match="Far from all"):
         assert bnp.resume(idata, 2, **options).posterior.sizes["draw"] == 6
@@ -92,3 +93,42 @@ def test_logp_has_the_maps_jacobian():
     ]
     assert sum(parts) == pytest.approx(1, abs=2e-3)
     assert parts[1] > 2e-3  # Or a missing Jacobian could hide there.
+
+
+def test_predictions_and_the_densitys_grid_do_not_repeat_the_mistake():
+    table = bnp.datasets.faithful()[:120].astype(float)
+    truth = table.iloc[[2, 4, 6], 0].to_numpy()
+    table.iloc[0, 0], table.iloc[[2, 4, 6], 0] = 9999, np.nan
+    idata = quick(with_wild(table))
+    np.testing.assert_allclose(bnp.impute(idata).iloc[[2, 4, 6], 0], truth, atol=1.2)
+    assert bnp.simulate(idata, 5000, random_seed=1).iloc[:, 0].quantile(0.999) < 10
+    curve = bnp.density(idata, table.columns[0])["mean"]
+    assert curve.integrate(table.columns[0]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_code_among_ratings_leaves_them_ordinal():
+    rng, truth = np.random.default_rng(0), np.arange(120) % 2
+    ratings = rng.normal(2 + 2 * truth[:, None], 0.8, (120, 4)).round().clip(1, 5)
+    ratings[0] = 99
+    assert set(bnp.column_types(ratings)["type"]) == {"ordinal"}
+    assert ari(truth, bnp.partition(quick(with_wild(ratings, match="99 in column")))) > 0.85
+
+
+def test_the_density_of_a_very_skewed_column_is_resolved():
+    x = np.exp(3 * stats.norm.ppf(np.linspace(0.02, 0.98, 19)))
+    curve = bnp.density(quick(bnp.dp_mixture(x)), "x0")["mean"]
+    assert curve.integrate("x0") == pytest.approx(0.95, abs=0.15)
+
+
+def test_intervals_of_a_known_class_hold_its_rows_fixed():
+    idata, known = quick(bnp.dp_mixture(TAME)), (np.arange(60) % 4 == 0) * 1
+    table = bnp.describe_clusters(idata, known)
+    assert table["size_lower"].tolist() == table["size_upper"].tolist() == [45, 15]
+    assert (table["x0_lower"] < table["x0"]).all()
+    assert (table["x0"] < table["x0_upper"]).all()
+
+
+def test_switching_off_a_part_of_the_default_changes_no_columns_type():
+    table = {"length": TAME, "side": SIDE}
+    model = bnp.dp_mixture(table, base=bnp.PooledStudentT(heavy_tails=False))
+    assert "cluster_probability" in model.named_vars

@@ -283,3 +283,34 @@ def test_each_cluster_is_described_by_its_own_atom(tmp_path):
         np.testing.assert_allclose(found, exact.ppf([0.05, 0.5, 0.95]), atol=0.35 * exact.std())
     turned = idata.isel(slot=slice(None, None, -1)).map_over_datasets(lambda d: d.transpose())
     np.testing.assert_allclose(bnp.describe_clusters(turned)[list(table)], table)
+
+
+@pytest.mark.thorough
+def test_each_of_two_crps_has_its_own_atoms_in_the_fitted_order():
+    with pm.Model(coords={"slot": list("fedcba")}) as model:
+        z, other = (bnp.CRP(name, pm.Data(f"c{name}", 0.1), n=4, max_clusters=6) for name in "zw")
+        mu, sd = pm.Normal("mu", dims="slot"), pm.LogNormal("sd", dims="slot")
+        pm.Deterministic("ratio", mu / sd, dims="slot")
+        pm.Normal("y", mu[z] + pm.Bernoulli("on", 0.5, dims="slot")[z], sd[other], observed=Y)
+    with warnings.catch_warnings(action="ignore"):
+        idata = quick(model, 10, 10, 1, backend="FAST_COMPILE")
+    assert list(bnp.describe_clusters(idata, name="z"))[2:5] == ["mu", "on", "size_lower"]
+    assert list(bnp.describe_clusters(idata, name="w"))[2:4] == ["sd", "size_lower"]
+    with pytest.raises(ValueError, match="every slot of 'mu'"):
+        bnp.describe_clusters(idata.isel(slot=slice(None, None, -1)), name="z")
+    with pytest.warns(UserWarning, match="'on' cannot be drawn afresh"):
+        bnp.compute_log_likelihood(idata, model=model, name="z")  # Its data include scalars.
+
+
+def test_a_result_and_a_model_that_do_not_belong_together(fitted):
+    with pytest.raises(ValueError, match="subset of the rows"):
+        bnp.weights(fitted.isel(z_dim_0=[0, 1]))
+    with pm.Model(coords={"slot": range(12)}) as smaller:
+        z = bnp.CRP("z", C, D, n=4, max_clusters=12)
+        pm.Normal("y", pm.Normal("raw", dims="slot")[z], observed=Y)
+    with pytest.raises(ValueError, match="has 'mu', so it is not this model's"):
+        bnp.compute_log_likelihood(fitted, model=smaller)
+    with smaller.copy() as copy:
+        pm.Deterministic("mean", smaller["raw"][bnp.conditional("new", copy["z"], 1)])
+        with pytest.warns(UserWarning, match="'raw' is drawn from its prior"):
+            predict(fitted.isel(draw=[0]), var_names=["mean"], backend="FAST_COMPILE")

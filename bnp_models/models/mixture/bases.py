@@ -61,7 +61,9 @@ def read_with_bases(
     measures = {measure.column_type: measure for measure in given}
     if len(measures) < len(given):
         raise ValueError("base has two measures for one type of column.")
-    numbers = given[0].column_type if isinstance(base, Family) else None
+    # The default is passed to switch off one of its parts, which should change no other column.
+    retypes = isinstance(base, Family) and not isinstance(base, PooledStudentT)
+    numbers = given[0].column_type if retypes else None
     narrow = [kind for kind in BROAD_TYPES if kind not in measures or measures[kind].infers_ranges]
     table = as_table(data, types, numbers, [kind for kind in narrow if numbers in (None, kind)])
     warn_of_wild_cells(table)

@@ -17,6 +17,7 @@ from bnp_models.inputs.arguments import (
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.new_rows import frame_like
 from bnp_models.inputs.table import Table, quoted
+from bnp_models.inputs.wild import is_drawn_in
 from bnp_models.models.mixture.predictive import MixturePredictive
 from bnp_models.posterior.result import component
 from bnp_models.prediction.averaging import read_rows
@@ -26,6 +27,7 @@ type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 MOST_DRAWS = 500
 DISCRETE = ("count", "ordinal")
 RANGES = {"positive": (0, np.inf), "proportion": (0, 1)}
+BUNCHED = 0.05  # Of a column's range, for the middle half of its cells.
 VARIABLES = ("mean", "lower", "upper")
 
 
@@ -166,13 +168,20 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
     if column.type == "ordinal":
         return column.cells
     cells = cells[_inside(column, cells)]  # Without missing cells, and any that were rounded to 0.
+    cells = cells[~is_drawn_in(column, cells)]
     low, high = (cells.min(), cells.max()) if len(cells) else (0.5, 0.5)
     margin, (least, most) = 0.1 * (high - low) or 1.0, RANGES.get(column.type, (-np.inf, np.inf))
     if column.type == "count":
         return np.unique(np.linspace(max(low - margin, 0), high + margin, n).round())
     # A density may have no limit at the end of its range, so the grid stops short of it.
     start = low - min(margin, 0.9 * (low - least))
-    return np.linspace(start, high + min(margin, 0.9 * (most - high)), n)
+    ends = np.array([start, high + min(margin, 0.9 * (most - high))])
+    if len(cells) < 2 or not 0 < np.ptp(np.quantile(cells, [0.25, 0.75])) < BUNCHED * (high - low):
+        return np.linspace(ends[0], ends[1], n)
+    # Even steps would pass over most of the cells, so half the points follow their ranks.
+    values = np.union1d(cells, ends)
+    places = np.linspace(0, 1, len(values)) + (values - start) / np.ptp(ends)
+    return np.interp(np.linspace(0, 2, n), places, values)
 
 
 def _inside(column: Column, points: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from bnp_models.inputs.wild import wild_cells
 
 def warn_of_wild_cells(table: Table) -> None:
     """Name the cells that may be mistyped, or be codes for a missing value."""
-    numeric = [j for j, column in enumerate(table.columns) if not column.levels]
+    numeric = [j for j, column in enumerate(table.columns) if not column.labelled]
     values = table.values[:, numeric]
     found = [
         f"{values[i, j]:g} in column {table.names[numeric[j]]!r}, row {table.rows[i]}"
@@ -39,7 +39,9 @@ def warn_if_degenerate(columns: tuple[Column, ...], values: np.ndarray, joint: b
     if tied:
         warn(
             f"Over a quarter of the values tie in {quoted(tied)}, so each tied value may get its "
-            "own cluster. Consider types='ordinal', 'categorical' or 'ignore' for them.",
+            "own cluster, and predictions of any column may be far too wide. Consider "
+            "types='ordinal', 'categorical' or 'ignore' for them. Split an amount that is often 0 "
+            "into whether it is, and the amount with its zeros left empty.",
             DataWarning,
         )
     if not joint:

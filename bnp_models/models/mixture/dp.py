@@ -41,9 +41,10 @@ def dp_mixture(
         In [0, 1). Above zero the prior is Pitman-Yor, with many small clusters.
     base : base measure or list of them, optional
         One for each type of column that should not have its default. A single measure, not in a
-        list, also makes every numeric column its type. The defaults are `PooledStudentT`,
-        `BetaNegativeBinomial`, `OrderedDirichlet`, `BetaBernoulli` and `DirichletCategorical`.
-        `NormalInverseWishart` and `NormalInverseGamma` give the textbook Gaussian mixtures.
+        list, also makes every numeric column its type, unless it is `PooledStudentT`. The defaults
+        are that, `BetaNegativeBinomial`, `OrderedDirichlet`, `BetaBernoulli` and
+        `DirichletCategorical`. `NormalInverseWishart` and `NormalInverseGamma` give the textbook
+        Gaussian mixtures.
     max_clusters : int, optional
         Storage for this many clusters. It changes the posterior only if it is reached, and then
         you are warned. Default: 50, or more if the prior expects many. From 19 real columns it

@@ -16,10 +16,12 @@ from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp
 
 from bnp_models.bridge.graph import Reader
+from bnp_models.errors import warn
 from bnp_models.inputs.table import quoted
 from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import NONE
 from bnp_models.models.own.graph.roles import Roles
+from bnp_models.models.own.graph.slot_axes import other_picked
 from bnp_models.models.own.labels import Partition
 from bnp_models.models.own.moves.relabel import treats_labels_alike
 from bnp_models.models.own.moves.target import State, Target, tabulate
@@ -39,6 +41,13 @@ class LeftOut:
             raise ValueError(
                 f"Some terms of {self.name!r} see no label of {z.name!r}, so they belong to no "
                 "row. Make them a variable of their own."
+            )
+        if others := [rv.name for rv in other_picked(roles)]:
+            warn(
+                f"{quoted(others)} cannot be drawn afresh slot by slot, so prior_draws does not "
+                "apply, and a new cluster has only the values in each draw's empty slots. Trust "
+                "LOO only for rows whose Pareto k is low.",
+                UserWarning,
             )
         self.rows = np.unique(marks)
         self.density = ModelDensity(roles, roles.layout, {})

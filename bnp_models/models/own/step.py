@@ -5,11 +5,17 @@ import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import BlockStep, Point
-from bnp_models.inputs.format import DISCOUNT_STATISTIC, REST_STATISTIC, SLOTS_STATISTIC
+from bnp_models.inputs.format import (
+    COUNT_STATISTIC,
+    DISCOUNT_STATISTIC,
+    REST_STATISTIC,
+    SLOTS_STATISTIC,
+)
 from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.owners import find_owners
@@ -23,6 +29,7 @@ from bnp_models.models.own.moves.target import ATOM_PRIOR, REST, Owners, State, 
 from bnp_models.models.own.moves.tuning import Directions, find_ridges, fitted_frame, prior_frame
 from bnp_models.models.own.moves.weights import Weights
 from bnp_models.models.own.start import Start
+from bnp_models.posterior.atoms import digest
 from bnp_models.processes.labels import by_first_appearance
 
 SEARCH_SHARE = 0.25  # Of tuning. The rest is for removing what the search added in excess.
@@ -68,10 +75,12 @@ class OwnLikelihoodStep(BlockStep):
         roles, self._roles = self._roles, None
         if roles is None or roles.z.ndim > 1:
             return
+        self.flag(COUNT_STATISTIC.format(roles.z.name, self.op.n))
         for name, axis in slot_axes(roles, follows).items():
             dims = roles.model.named_vars_to_dims.get(name, [None] * (axis + 1))
             dim = dims[axis] or f"{name}_dim_{axis}"
-            self.flag(SLOTS_STATISTIC.format(roles.z.name, name, dim, self.op.slots))
+            labels = pd.Index(list(roles.model.coords.get(dim) or range(self.op.slots)))
+            self.flag(SLOTS_STATISTIC.format(roles.z.name, name, dim, digest(labels)))
 
     def _compile_search(self) -> None:
         """Ask for refactorings of four rows."""

@@ -54,8 +54,8 @@ def cells_of(prior: Tracer, layout: Layout) -> np.ndarray:
     return found
 
 
-def picked_axis(likelihood: Tracer, layout: Layout, part: Part, n_labels: int) -> int | None:
-    """Return an axis along which the labels may choose which entries of a variable a term sees."""
+def picks_from(likelihood: Tracer, layout: Layout, part: Part, n_labels: int) -> bool:
+    """Tell whether the labels may choose which entries of a variable a term sees."""
     z = layout.z
     for axis in np.flatnonzero(np.greater_equal(part.shape, max(n_labels, 2))):
         marks = {part.name: np.indices(part.shape)[axis]}
@@ -65,10 +65,10 @@ def picked_axis(likelihood: Tracer, layout: Layout, part: Part, n_labels: int) -
                 for label in (0, n_labels - 1)
             )
         except MixedError:
-            return int(axis)
+            return True
         if not np.array_equal(first, last):
-            return int(axis)
-    return None
+            return True
+    return False
 
 
 def find_owners(likelihood: Tracer, prior: Tracer, layout: Layout, n_labels: int) -> Owners:

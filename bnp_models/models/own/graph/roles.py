@@ -18,7 +18,7 @@ from bnp_models.models.own.graph.owners import (
     columns_of,
     find_owners,
     patterns,
-    picked_axis,
+    picks_from,
     rows_of,
 )
 from bnp_models.models.own.graph.prior_draws import can_draw
@@ -90,8 +90,7 @@ class Roles:
     def picks_discrete(self) -> bool:
         """Tell whether slots have discrete variables, which are never atoms."""
         return any(
-            picked_axis(self.likelihood, self.layout, self.part(rv), self.prior.n_labels)
-            is not None
+            picks_from(self.likelihood, self.layout, self.part(rv), self.prior.n_labels)
             for rv in self.model.free_RVs
             if rv is not self.z and not rv.dtype.startswith("float")
             if any(uses(term, [self.model.rvs_to_values[rv]]) for term in self.likelihood_terms)

@@ -5,26 +5,54 @@ from collections.abc import Mapping
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
+from bnp_models.bridge.structure import StructureRV
+from bnp_models.models.own.graph.layout import Part
 from bnp_models.models.own.graph.marks import MixedError
-from bnp_models.models.own.graph.owners import picked_axis
 from bnp_models.models.own.graph.roles import Roles
 from bnp_models.models.own.graph.terms import uses
 from bnp_models.models.own.graph.tracer import Tracer
+from bnp_models.models.own.labels import labels_of
+
+
+def other_picked(roles: Roles) -> dict[TensorVariable, int]:
+    """Return the slots' axis in each variable that these labels alone pick from, atoms aside."""
+    model, n_slots, found = roles.model, roles.layout.grid[1], dict[TensorVariable, int]()
+    labels = [rv for rv in model.free_RVs if isinstance(rv.owner.op, StructureRV)]
+    first = {z.name: np.zeros_like(roles.point[z.name]) for z in labels}
+
+    def picks(z: TensorVariable, part: Part, axis: int) -> bool:
+        last = first | {z.name: first[z.name] + min(labels_of(z.owner.op).n_labels - 1, 1)}
+        marks = {part.name: np.indices(part.shape)[axis]}
+        try:
+            return not np.array_equal(*(roles.likelihood.trace(marks, at) for at in (first, last)))
+        except MixedError:
+            return False
+
+    used = {each.name for each in roles.likelihood.inputs}
+    for rv in (rv for rv in model.free_RVs if rv not in {*labels, *roles.atoms}):
+        if (part := roles.part(rv)).name in used and n_slots in part.shape:
+            places = [(z, at) for z in labels if z.name in used for at in range(len(part.shape))]
+            match [(z, axis) for z, axis in places if picks(z, part, axis)]:
+                case [(z, axis)] if z is roles.z and part.shape[axis] == n_slots:
+                    found[rv] = axis
+    return found
 
 
 def slot_axes(roles: Roles, follows: Mapping[str, bool]) -> dict[str, int]:
     """Return the slots' axis in each such variable, given which variables follow the labels."""
     model, n_slots = roles.model, roles.layout.grid[1]
     axes = {rv: part.axes[0] for rv, part in zip(roles.atoms, roles.layout.atoms, strict=True)}
-    for rv in (rv for rv in model.free_RVs if follows.get(rv.name) and rv not in axes):
-        if any(uses(term, [model.rvs_to_values[rv]]) for term in roles.likelihood_terms):
-            axis = picked_axis(roles.likelihood, roles.layout, roles.part(rv), n_slots)
-            axes |= {rv: axis} if axis is not None and roles.part(rv).shape[axis] == n_slots else {}
+    axes |= other_picked(roles)
+    above = set(ancestors(list(axes)))
+    # A deterministic of these is not one of a slot: labels, data, and other labels' atoms.
+    foreign = [rv for rv in model.basic_RVs if follows.get(rv.name, True) and rv not in above]
     marks = {roles.part(rv).name: np.indices(roles.part(rv).shape)[at] for rv, at in axes.items()}
     for each in (each for each in model.deterministics if follows.get(each.name)):
         value = model.replace_rvs_by_values([pt.as_tensor(each, allow_xtensor_conversion=True)])
-        if uses(value[0], [model.rvs_to_values[rv] for rv in [roles.z, *model.observed_RVs]]):
+        if uses(value[0], [model.rvs_to_values[rv] for rv in foreign]):
             continue
         tracer = Tracer(rewrite_graph(value, ["lower_xtensor"], clone=True), roles.point)
         try:

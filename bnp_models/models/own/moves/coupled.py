@@ -17,8 +17,9 @@ from bnp_models.models.own.moves.target import (
     sizes_of,
     summed,
 )
-from bnp_models.models.own.moves.weights import Weights, count_tables
+from bnp_models.models.own.moves.weights import Weights
 from bnp_models.moves.draws import draw_weighted, log_uniform
+from bnp_models.moves.partitions.state import count_occupied
 from bnp_models.moves.tally import record
 
 
@@ -37,7 +38,7 @@ def move_rows_singly(
     for row in range(len(state.z)):
         sizes = sizes_of(target, state, f)
         sizes[state.z[row, f]] -= 1
-        chances, n_tables = np.empty(len(sizes)), count_tables(sizes)
+        chances, n_tables = np.empty(len(sizes)), count_occupied(sizes)
         if target.first_label:
             chances[0], chances[1] = 1.0, weights[sizes[1]]
         else:

@@ -10,8 +10,8 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.models.own.moves.target import State, Target, sizes_of, tabulate
-from bnp_models.models.own.moves.weights import count_tables
 from bnp_models.moves.draws import draw_weighted
+from bnp_models.moves.partitions.state import count_occupied
 
 # Tables that overlap trade rows by a slow random walk, and more passes need no more likelihoods.
 PASSES = 8
@@ -44,7 +44,7 @@ def reseat_rows(
         for k in range(n_offered):
             odds[row, k] = 1.0
         _times_likelihoods(odds[row], table, row)
-    n_tables = count_tables(sizes)
+    n_tables = count_occupied(sizes)
     for _ in range(PASSES):
         for row in range(n_rows):
             sizes[state.z[row, f]] -= 1

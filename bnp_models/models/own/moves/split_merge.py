@@ -37,8 +37,8 @@ from bnp_models.models.own.moves.target import (
     sizes_of,
     tabulate,
 )
-from bnp_models.models.own.moves.weights import count_tables
 from bnp_models.moves.draws import draw_index, draw_pair, log_uniform
+from bnp_models.moves.partitions.state import count_occupied
 from bnp_models.moves.tally import record
 
 # The gap is normal, with one of these multiples of the distance that one row can resolve.
@@ -61,7 +61,7 @@ def split_merge(
     if len(state.z) < 2:
         return
     (i, j), sizes = draw_pair(rng, len(state.z)), sizes_of(target, state, f)
-    a, b, n_tables = state.z[i, f], state.z[j, f], count_tables(sizes)
+    a, b, n_tables = state.z[i, f], state.z[j, f], count_occupied(sizes)
     splitting = a == b
     weight = opening[n_tables if splitting else n_tables - 1]
     if weight == 0:

@@ -36,12 +36,3 @@ def weights_of(prior: Weights, z: np.ndarray, first_label: int, f: int, visit: f
             found[k] = prior.base[k]
     found[1 - first_label] *= prior.birth[in_use] / visit
     return found
-
-
-@compiled
-def count_tables(sizes: np.ndarray) -> int:
-    """Return the number of labels that some row has."""
-    count = 0
-    for size in sizes:
-        count += size > 0
-    return count
