@@ -13,7 +13,7 @@ from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import Partitions, as_partitions
 from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
 from bnp_models.posterior.matching import recurring
-from bnp_models.posterior.partition import certainty, partition
+from bnp_models.posterior.partition import certainty, estimate, partition
 from bnp_models.posterior.result import Component, component
 from bnp_models.processes.labels import by_first_appearance
 
@@ -89,11 +89,11 @@ def describe_clusters(
 def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: bool) -> np.ndarray:
     """Return each group's rows in some draws. Groups that no draw resembles keep theirs."""
     members = memberships(_draws_of(part, groups), groups, n_columns)
-    (fewest, most), sizes = size_intervals(members, 0.01)[0], np.bincount(groups)
-    alike = np.mean(members == groups) > LEAST_AGREEMENT or np.all(
-        (fewest <= sizes) & (sizes <= most)
-    )
-    return members if estimated or alike else groups[None]
+    if estimated or part.z.ndim > 3 or np.mean(members == groups) > LEAST_AGREEMENT:
+        return members
+    best = estimate(as_partitions(part.z))
+    is_best = np.array_equal(by_first_appearance(best), by_first_appearance(groups))
+    return members if is_best else groups[None]
 
 
 def _bounds(

@@ -47,8 +47,10 @@ def test_one_chain_can_be_summarised_but_no_draws_cannot():
         fit(build("mixture"), draws=0)
 
 
-def test_a_hand_written_model_has_no_table_to_describe():
+def test_labels_with_no_table_and_no_recorded_atoms_are_described_by_size():
     idata = fitted("mixture").copy()
+    whole = bnp.describe_clusters(idata)
     del idata["constant_data"]
-    with pytest.raises(ValueError, match="not a hand-written model"):
-        bnp.describe_clusters(idata)
+    table = bnp.describe_clusters(idata)
+    assert list(table)[:3] == ["size", "certainty", "size_lower"]
+    assert table["size"].tolist() == whole["size"].tolist()

@@ -27,7 +27,8 @@ def other_picked(roles: Roles) -> dict[TensorVariable, int]:
         last = first | {z.name: first[z.name] + min(labels_of(z.owner.op).n_labels - 1, 1)}
         marks = {part.name: np.indices(part.shape)[axis]}
         try:
-            return not np.array_equal(*(roles.likelihood.trace(marks, at) for at in (first, last)))
+            before, after = (roles.likelihood.trace(marks, at) for at in (first, last))
+            return not np.array_equal(before, after)
         except MixedError:
             return False
 
