@@ -15,7 +15,7 @@ import bnp_models as bnp
 DRAWS = 20_000
 
 
-def speed(name, case):
+def speed(name, case, differing):
     """Time one chain of each, with its 1,000 draws of tuning and without compiling."""
     model, _, (parameter, _) = case(np.random.default_rng(SEEDS[0]))
     options = {"chains": 1, "quiet": True, "compute_convergence_checks": False}
@@ -29,7 +29,7 @@ def speed(name, case):
             others = theirs[1][[at]]
             error = np.hypot(arviz_stats.mcse(draws), arviz_stats.mcse(others))
             if abs(draws.mean() - others.mean()) > 5 * error:
-                raise RuntimeError(f"{title}: NIMBLE has {others.mean()}, and we {draws.mean()}.")
+                differing.append(f"{name}, {title}: {others.mean():.2f}, not {draws.mean():.2f}")
             rate = arviz_stats.ess(others) / theirs[0]
         task = f"{name}: ESS/s of {title}"
         common.compare(task, arviz_stats.ess(draws) / seconds, "NIMBLE", rate, more_is_better=True)
@@ -38,7 +38,8 @@ def speed(name, case):
 def nimble(name, idata, parameter):
     """Start at our last draw, so that NIMBLE need not find the clusters."""
     last = {key: each.values[0, -1] for key, each in idata.posterior.data_vars.items()}
-    given = {key: each.values for key, each in idata.constant_data.data_vars.items()}
+    last |= {"log_scale": np.log(last.pop("scale"))} if "scale" in last else {}
+    given = {k: each.values for k, each in idata.constant_data.items() if k.isidentifier()}
     given |= {"n": len(last["z"]), "slots": max(np.size(v) for k, v in last.items() if k != "z")}
 
     def as_r(values):
@@ -52,11 +53,13 @@ def nimble(name, idata, parameter):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "given.R")
         path.write_text(f"given <- {listed(given)}\nstart <- {start}\ny <- {as_r(y.values)}\n")
-        found = common.run_r("own_nimble.R", "NIMBLE", name, path, parameter)
+        found = common.run_r("own_nimble.R", "NIMBLE", name, path, parameter, DRAWS)
     return found and (found[0], np.reshape(found[1:], (2, -1)))
 
 
 if __name__ == "__main__":
+    differing = []
     for name, case in (CASES | {"Seizures": seizures}).items():
-        if all(word in name for word in sys.argv[1:]):
-            speed(name, case)
+        if any(word in name for word in sys.argv[1:] or [""]):
+            speed(name, case, differing)
+    sys.exit(f"NIMBLE's posterior means differ. {'; '.join(differing)}" if differing else 0)

@@ -1,6 +1,6 @@
 # A model of own_likelihood_speed.py in NIMBLE. Arguments: the model's name, a file of R that sets
-# `given` and `start`, and the name of a parameter. Prints the seconds spent sampling, then each
-# draw's number of clusters, then each draw of the parameter.
+# `given` and `start`, the name of a parameter, and the draws. Prints the seconds spent sampling,
+# then each draw's number of clusters, then each draw of the parameter.
 suppressMessages(library(nimble))
 nimbleOptions(verbose = FALSE)
 models <- list(
@@ -19,10 +19,10 @@ models <- list(
     z[1:n] ~ dCRP(concentration, size = n)
     for (k in 1:slots) {
       centre[k] ~ dnorm(0, sd = 10)
-      scale[k] ~ dlnorm(0, sdlog = 0.5)
+      log_scale[k] ~ dnorm(0, sd = 0.5)
     }
     nu ~ dgamma(2, 0.2)
-    for (i in 1:n) y[i] ~ dt(centre[z[i]], sigma = scale[z[i]], df = nu)
+    for (i in 1:n) y[i] ~ dt(centre[z[i]], sigma = exp(log_scale[z[i]]), df = nu)
   }),
   `Random effects` = nimbleCode({
     concentration ~ dgamma(1, 1)
@@ -53,7 +53,7 @@ model <- nimbleModel(models[[arguments[1]]], given, list(y = y), start)
 mcmc <- buildMCMC(configureMCMC(model, monitors = c("z", arguments[3]), print = FALSE))
 invisible(compileNimble(model))
 compiled <- compileNimble(mcmc, project = model)
-elapsed <- system.time(compiled$run(21000, nburnin = 1000, progressBar = FALSE))[["elapsed"]]
+elapsed <- system.time(compiled$run(1000 + as.integer(arguments[4]), nburnin = 1000, progressBar = FALSE))[["elapsed"]]
 draws <- as.matrix(compiled$mvSamples)
 counts <- apply(draws[, startsWith(colnames(draws), "z[")], 1, function(z) length(unique(z)))
 cat("\nRESULT", elapsed, counts, draws[, arguments[3]], "\n")

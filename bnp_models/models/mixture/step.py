@@ -29,6 +29,7 @@ from bnp_models.processes.labels import by_first_appearance
 # tables get several sweeps per draw.
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
+MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
 SEARCH_DRAWS = 50  # The first of tuning, which try to split every cluster.
 
 
@@ -148,9 +149,12 @@ class PartitionStep(FamiliesStep):
 
     def _adapt(self) -> None:
         if self.iteration == 0:
-            self.repeats, self._history = 1, list[np.ndarray]()
-        if self.tune or self.iteration == 0:
-            self.proposals = proposals_for(self.clusters.sizes)
+            self.repeats, self._wanted, self._history = 1, 0.0, list[np.ndarray]()
+        # In one or two columns, single rows soon do what a split or a merge would.
+        if (self.tune or self.iteration == 0) and len(self.likelihood.warped_lines) > 2:
+            memory = MEMORY if self.iteration else 0
+            self._wanted += (1 - memory) * (proposals_for(self.clusters.sizes) - self._wanted)
+            self.proposals = round(self._wanted)
         if self.is_small and not self.sweeps_given and self.iteration >= self.n_tune // 2:
             if self.iteration < self.n_tune:
                 self._history.append(self.clusters.sizes.copy())
