@@ -27,7 +27,7 @@ def broken():
         sweep(rng, blocks, clusters, urn._replace(opening=1.5 * urn.opening), *rest)
 
     mixture.sweep = wrong
-    return bnp.dp_mixture(X, concentration=1)
+    return bnp.dp_mixture(X, concentration=1, base=bnp.NormalInverseWishart())
 
 
 CASES = {
@@ -38,11 +38,13 @@ CASES = {
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
     "Mixture with a wrong weight": broken,
 }
+SLOWER = ("Mixture", "Mixture with ranges", "MFM")  # Their hyperparameters need longer chains.
 
 
 def judge(name):
-    options = {"draws": 500, "tune": 100, "random_seed": 8000, "progressbar": False}
-    result = bnp.check_calibration(CASES[name](), REPLICATES, **options)
+    longer = 2 if name in SLOWER else 1
+    options = {"draws": 500 * longer, "tune": 100, "random_seed": 8000, "progressbar": False}
+    result = bnp.check_calibration(CASES[name](), REPLICATES // longer, **options)
     p, draws = result.table["p_value"], result.table["draws"]
     return (
         name,

@@ -93,6 +93,7 @@ def test_a_textbook_base_keeps_the_broad_type():
     assert coords["categorical_column"] == ("size", "kind")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("column", ["gain", "dose", "share"])
 def test_a_predictive_integrates_to_one_and_simulates_itself(fitted, column):
     steps, few = np.sinh(np.linspace(-9, 9, 1501)), fitted.isel(draw=slice(None, None, 6))
@@ -105,6 +106,7 @@ def test_a_predictive_integrates_to_one_and_simulates_itself(fitted, column):
     assert stats.kstest(np.interp(drawn, grid, below), "uniform").pvalue > 1e-4
 
 
+@pytest.mark.thorough
 def test_ratings_have_probabilities_that_sum_to_one(fitted):
     with pytest.warns(bnp.DataWarning, match="lack"):
         found = np.exp(bnp.score(fitted, {"rating": [1, 2, 3, 4, 5]}))
@@ -114,6 +116,7 @@ def test_ratings_have_probabilities_that_sum_to_one(fitted):
     assert stats.chisquare(drawn, 4000 * found / found.sum()).pvalue > 1e-4
 
 
+@pytest.mark.thorough
 def test_intervals_and_imputations_stay_in_range(fitted):
     found = bnp.predict(fitted, FRAME[["gain"]][:6], ci_prob=0.999)
     assert (found["lower"].sel(column=["dose", "share"]) > 0).all()
@@ -125,6 +128,7 @@ def test_intervals_and_imputations_stay_in_range(fitted):
     np.testing.assert_array_equal(filled["dose"].drop(1), FRAME["dose"].drop(1))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("column", "value"), [("dose", -1.0), ("share", 1.5), ("rating", 7.0)])
 def test_a_new_row_outside_a_range_counts_as_the_nearest_value(fitted, column, value):
     row, nearest = FRAME[:1], FRAME[column].min() if value < 0 else FRAME[column].max()
@@ -135,6 +139,7 @@ def test_a_new_row_outside_a_range_counts_as_the_nearest_value(fitted, column, v
         assert bnp.impute(fitted, {column: value})[column].item() == value
 
 
+@pytest.mark.thorough
 def test_a_saved_result_resumes(fitted, tmp_path):
     fitted.to_netcdf(tmp_path / "saved.nc")
     saved = xr.load_datatree(tmp_path / "saved.nc")
@@ -248,6 +253,7 @@ def test_tight_groups_far_apart_keep_their_own_spread(name):
     assert ari(truth, np.ravel((bnp.features if name == "views" else bnp.partition)(idata))) == 1
 
 
+@pytest.mark.thorough
 def test_many_groups_are_found():
     x, truth = bnp.datasets.make_blobs(1500, 150, 3, separation=15, random_seed=1)
     assert (

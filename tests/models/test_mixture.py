@@ -20,6 +20,7 @@ def blobs(n, columns, k, seed=0, gap=8.0):
     return centres[truth] + rng.normal(size=(n, columns)), truth
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("load", [bnp.datasets.galaxies, bnp.datasets.faithful])
 def test_defaults_converge_without_a_warning(load):
     table = bnp.summary(bnp.sample(bnp.dp_mixture(load()), random_seed=1, quiet=True))
@@ -34,6 +35,7 @@ def test_penguins_cluster_by_species():
     assert labels["certainty"][3] < 0.6  # This penguin has no measurements.
 
 
+@pytest.mark.thorough
 def test_every_chain_finds_eight_clusters_in_ten_thousand_rows():
     rng = np.random.default_rng(5)
     truth = rng.integers(8, size=10_000)
@@ -60,6 +62,7 @@ def test_units_do_not_matter(scale, shift):
     np.testing.assert_allclose(centre, [8, 0], atol=1.5)
 
 
+@pytest.mark.thorough
 def test_the_cap_is_not_the_answer():
     x, _ = blobs(150, 3, 3)
     means = [

@@ -29,6 +29,7 @@ def test_python_and_numba_make_the_same_moves():
     assert len(np.unique(fast.posterior["z"][0], axis=0)) > 10
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:Numba will use object mode")
 @pytest.mark.parametrize("backend", ["numba", "FAST_COMPILE"])
 def test_an_error_in_a_python_operation_reaches_the_user(backend):

@@ -24,6 +24,7 @@ def with_wild(x, *arguments, make=bnp.dp_mixture, match="Far from all", **option
         return make(x, *arguments, **options)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("value", [510, -999, 1e12])
 def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
     penguins = bnp.datasets.penguins().iloc[:, 2:6].dropna().astype(float)
@@ -36,6 +37,7 @@ def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
     assert means.item() == pytest.approx(np.delete(penguins.iloc[:, 0], 7).mean())
 
 
+@pytest.mark.thorough
 def test_a_slipped_decimal_point_does_not_join_two_species():
     x, species = load_iris(return_X_y=True)
     x[7, 0] *= 10
@@ -46,6 +48,7 @@ def test_skewed_columns_are_not_called_wild():
     bnp.dp_mixture(np.random.default_rng(0).lognormal(0, 1, (500, 20)))  # Warnings are errors.
 
 
+@pytest.mark.thorough
 def test_a_small_far_group_keeps_its_place_and_its_spread():
     x = np.random.default_rng(0).normal(size=400) + 1000 * (np.arange(400) < 6)
     posterior = quick(with_wild(x), chains=1).posterior.to_dataset()
@@ -66,6 +69,7 @@ def test_the_map_moves_only_wild_cells_and_has_an_inverse(kind, far):
     np.testing.assert_allclose(drawn_in(column, y, inverse=True)[0], x, 1e-9, 1e-12)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("make", [bnp.dp_mixture, bnp.sparse_crp_views])
 def test_the_predictive_integrates_to_one_and_resumes(make):
     idata = quick(with_wild(np.r_[TAME, 0.1, 0.9], make=make), 4, 100, 1)
@@ -80,6 +84,7 @@ def test_the_predictive_integrates_to_one_and_resumes(make):
         assert bnp.resume(idata, 2, **options).posterior.sizes["draw"] == 6
 
 
+@pytest.mark.thorough
 def test_logp_has_the_maps_jacobian():
     model = with_wild(np.r_[TAME, 40.0], types="real")
     draw = quick(model, 1, 20, 1).posterior.isel(chain=0, draw=0)
@@ -95,6 +100,7 @@ def test_logp_has_the_maps_jacobian():
     assert parts[1] > 2e-3  # Or a missing Jacobian could hide there.
 
 
+@pytest.mark.thorough
 def test_predictions_and_the_densitys_grid_do_not_repeat_the_mistake():
     table = bnp.datasets.faithful()[:120].astype(float)
     truth = table.iloc[[2, 4, 6], 0].to_numpy()
@@ -106,6 +112,7 @@ def test_predictions_and_the_densitys_grid_do_not_repeat_the_mistake():
     assert curve.integrate(table.columns[0]) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.thorough
 def test_a_code_among_ratings_leaves_them_ordinal():
     rng, truth = np.random.default_rng(0), np.arange(120) % 2
     ratings = rng.normal(2 + 2 * truth[:, None], 0.8, (120, 4)).round().clip(1, 5)
@@ -114,6 +121,7 @@ def test_a_code_among_ratings_leaves_them_ordinal():
     assert ari(truth, bnp.partition(quick(with_wild(ratings, match="99 in column")))) > 0.85
 
 
+@pytest.mark.thorough
 def test_the_density_of_a_very_skewed_column_is_resolved():
     x = np.exp(3 * stats.norm.ppf(np.linspace(0.02, 0.98, 19)))
     curve = bnp.density(quick(bnp.dp_mixture(x)), "x0")["mean"]

@@ -143,6 +143,7 @@ def predict(idata, **options):
     return found.posterior_predictive
 
 
+@pytest.mark.thorough
 def test_new_rows_have_the_exact_predictive_and_the_factorys(fitted, factory):
     with conjugate() as model:
         pm.Deterministic("mean", model["mu"][bnp.conditional("z_new", model["z"], 2)])
@@ -161,6 +162,7 @@ def test_new_rows_have_the_exact_predictive_and_the_factorys(fitted, factory):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:On average")
 @pytest.mark.parametrize("kind", ["fitted", "factory"])
 def test_weights_and_atoms_are_draws_of_the_random_measure(kind, request):
@@ -181,6 +183,7 @@ def test_weights_and_atoms_are_draws_of_the_random_measure(kind, request):
     assert_mean(first * second, evidence(np.append(Y, [1.0, 1.5])) / evidence(Y), 0.005)
 
 
+@pytest.mark.thorough
 def test_a_factorys_measure_has_its_predictive_mean():
     x = bnp.datasets.galaxies()["velocity"].values[::3]
     idata = quick(bnp.dp_mixture(x, base=bnp.NormalInverseGamma(3e4, 1, 3, 1e7)), 1500, 100, 1)
@@ -192,6 +195,7 @@ def test_a_factorys_measure_has_its_predictive_mean():
     assert_mean(found - (rows + c * 3e4) / (len(x) + c), 0, 50)
 
 
+@pytest.mark.thorough
 def test_a_finite_mixtures_weights_are_as_many_as_its_components():
     idata = quick(bnp.mfm_mixture(np.tile(Y, 3), base=bnp.NormalKnownVariance(0, 1, 0.5)), 100)
     w = bnp.weights(idata, return_atoms=True, random_seed=1)[0]
@@ -203,6 +207,7 @@ def assert_left_out(idata, exact):
     assert_mean(np.exp(exact - values.values[0]), 1, 0.05)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("prior_draws", [1, 40])
 def test_loo_matches_enumeration_and_the_factory(fitted, factory, prior_draws):
     exact = np.log([evidence(Y) / evidence(np.delete(Y, i)) for i in range(4)])
@@ -211,6 +216,7 @@ def test_loo_matches_enumeration_and_the_factory(fitted, factory, prior_draws):
     assert_left_out(bnp.compute_log_likelihood(factory.copy()), exact)
 
 
+@pytest.mark.thorough
 def test_loo_leaves_out_whole_groups_and_skips_an_empty_one():
     group = np.array([0, 3, 3, 1])
     idata = quick(model := conjugate(group=group), 3000, 100, 1)
@@ -246,6 +252,7 @@ def test_loo_refuses_what_it_cannot_sum(mean, message):
         bnp.compute_log_likelihood(xr.DataTree.from_dict(groups))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("backend", ["numba", "FAST_COMPILE"])
 def test_the_wrong_ways_to_predict_are_warned_of(fitted, backend):
     few = fitted.isel(draw=[0, 1])
@@ -263,6 +270,7 @@ def test_the_wrong_ways_to_predict_are_warned_of(fitted, backend):
         predict(few, var_names=["right"], backend=backend)
 
 
+@pytest.mark.thorough
 def test_each_cluster_is_described_by_its_own_atom(tmp_path):
     rng, truth = np.random.default_rng(0), np.arange(60) // 40
     y = np.array([[-4, 1], [5, 2]])[truth] + rng.normal(0, 0.5, (60, 2))
@@ -302,6 +310,7 @@ def test_each_of_two_crps_has_its_own_atoms_in_the_fitted_order():
         bnp.compute_log_likelihood(idata, model=model, name="z")  # Its data include scalars.
 
 
+@pytest.mark.thorough
 def test_a_result_and_a_model_that_do_not_belong_together(fitted):
     with pytest.raises(ValueError, match="subset of the rows"):
         bnp.weights(fitted.isel(z_dim_0=[0, 1]))

@@ -32,6 +32,7 @@ def test_the_mixture_passes_and_compiles_only_at_the_start(monkeypatch):
     assert bnp.plots.calibration(result).viz["figure"].item().axes
 
 
+@pytest.mark.thorough
 def test_a_wrong_weight_fails(monkeypatch):
     def doubled(rng, blocks, clusters, urn, *rest):
         sweep(rng, blocks, clusters, urn._replace(opening=2 * urn.opening), *rest)
