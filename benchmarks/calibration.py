@@ -42,13 +42,14 @@ CASES = {
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
     "Mixture with a wrong weight": broken,
 }
-SLOWER = ("Mixture", "Mixture with ranges", "MFM")  # Their hyperparameters need longer chains.
+# Replicates and draws. The default's hyperparameters need longer chains.
+LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
 
 
 def judge(name):
-    longer = 2 if name in SLOWER else 1
-    options = {"draws": 500 * longer, "tune": 100, "random_seed": 8000, "progressbar": False}
-    result = bnp.check_calibration(CASES[name](), REPLICATES // longer, **options)
+    replicates, draws = LONGER.get(name, (REPLICATES, 500))
+    options = {"draws": draws, "tune": 100, "random_seed": 8000, "progressbar": False}
+    result = bnp.check_calibration(CASES[name](), replicates, **options)
     p, draws = result.table["p_value"], result.table["draws"]
     return (
         name,

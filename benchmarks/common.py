@@ -91,3 +91,18 @@ def running_step(model, warm_up=100, seed=0, start=None):
         return point
 
     return draw
+
+
+def textbook(factory):
+    """Give a mixture or views the textbook Gaussian for real columns. Others stay as they are."""
+    import bnp_models as bnp
+
+    def make(data):
+        if factory not in (bnp.dp_mixture, bnp.sparse_crp_views):
+            return factory(data)
+        width = bnp.column_types(data)["type"].isin(["real", "positive", "proportion"]).sum()
+        joint = factory is bnp.dp_mixture and 2 <= width <= 10
+        base = bnp.NormalInverseWishart() if joint else bnp.NormalInverseGamma()
+        return factory(data, base=[base] if width else None)
+
+    return make

@@ -17,7 +17,7 @@ TABLES = {"Penguins": bnp.datasets.penguins().drop(columns="year"), "Votes": bnp
 
 def ours(factory):
     def fill(table, seed):
-        idata = bnp.sample(factory(table), random_seed=seed, quiet=True)
+        idata = bnp.sample(common.textbook(factory)(table), random_seed=seed, quiet=True)
         return bnp.impute(idata, return_uncertainty=True)
 
     return fill

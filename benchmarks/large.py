@@ -13,7 +13,7 @@ from bnp_models.datasets import make_blobs, make_factors, make_views
 
 def sampled(factory, data, truth, **options):
     yield
-    idata = bnp.sample(factory(data), random_seed=1, quiet=True, **options)
+    idata = bnp.sample(common.textbook(factory)(data), random_seed=1, quiet=True, **options)
     recovered = bool(bnp.check_recovery(idata, truth))
     yield f"{'Recovered' if recovered else 'Missed'}; a {idata.nbytes / 1e6:,.0f} MB result"
 

@@ -13,10 +13,13 @@ from bnp_models.datasets import galaxies, make_factors, make_shapes, make_views
 
 REFITS = 6
 CASES = {
-    "Mixture, galaxies": (bnp.dp_mixture, galaxies().to_numpy(float)),
+    "Mixture, galaxies": (common.textbook(bnp.dp_mixture), galaxies().to_numpy(float)),
     "IBP, four shapes": (bnp.ibp_linear_gaussian, make_shapes(100, random_seed=7000)[0]),
     "Product, factors": (bnp.sparse_crp_product, make_factors(100, random_seed=7000)[0]),
-    "Views": (bnp.sparse_crp_views, make_views(100, random_seed=7000)[0].to_numpy()),
+    "Views": (
+        common.textbook(bnp.sparse_crp_views),
+        make_views(100, random_seed=7000)[0].to_numpy(),
+    ),
 }
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def stages(name, n, draws):
     factory, options = getattr(bnp, choice.function), {"random_seed": 1, "quiet": True}
     yield
     idata = bnp.sample(
-        factory(data),
+        common.textbook(factory)(data),
         chains=2,
         draws=draws,
         tune=draws,

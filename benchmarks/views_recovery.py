@@ -18,7 +18,9 @@ def recovery():
         recovered, within, between, noise, r_hats = 0, [], [], [], []
         for seed in SEEDS:
             table, truth = make_views(**design, random_seed=seed)
-            idata = bnp.sample(bnp.sparse_crp_views(table), random_seed=seed, quiet=True)
+            idata = bnp.sample(
+                common.textbook(bnp.sparse_crp_views)(table), random_seed=seed, quiet=True
+            )
             checks = (bnp.check_recovery(idata.isel(chain=[c]), truth) for c in range(4))
             recovered += sum(map(bool, checks))
             view, found = truth["view"], bnp.dependence(idata).values

@@ -18,7 +18,7 @@ def grouped_rightly(found, truth):
 
 
 def our_chain(table, seed):
-    model = bnp.sparse_crp_views(table)
+    model = common.textbook(bnp.sparse_crp_views)(table)
     step, point = bnp.Gibbs(model=model), model.initial_point()
     step.setup_chain(np.random.default_rng(seed), RACE_ITERATIONS, 0)
 
