@@ -11,14 +11,20 @@ import matplotlib.pyplot as plt  # noqa: E402
 import pytest  # noqa: E402
 
 matplotlib.use("agg")
+THOROUGH = (
+    "tests/pitfalls/",
+    "tests/test_running.py",
+    "tests/posterior/test_coordinates.py",
+    "tests/models/test_default_base.py",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Docstrings' examples make whole default fits, as the manual's do."""
+    """Docstrings' examples make whole default fits, as the manual's do. So do some files."""
     for item in items:
         text = item.dtest.docstring if isinstance(item, pytest.DoctestItem) else ""
-        if "bnp.sample(" in text or "bnp.check_" in text:
+        if "bnp.sample(" in text or "bnp.check_" in text or item.nodeid.startswith(THOROUGH):
             item.add_marker("thorough")
 
 
