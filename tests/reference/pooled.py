@@ -69,13 +69,13 @@ def student_with_missing(mean, kappa, pooling, df, covariance, draws=200_000):
 
     def marginal(x):
         row, column = np.nonzero(~np.isnan(x))
-        weights = rng.gamma(df / 2, 2 / df, (draws, len(x)))[:, row, None]
+        weights = rng.gamma(df / 2, 2 / df, (draws, len(x))).clip(1e-100)[:, row, None]
         matrices = (1 / kappa + (row[:, None] == row) / weights) * covariances[
             :, column[:, None], column
         ]
         gap = x[row, column] - np.broadcast_to(mean, x.shape[1])[column]
         distance = np.linalg.solve(matrices, gap) @ gap
-        return np.mean(np.exp(-distance / 2) / np.sqrt(np.linalg.det(2 * np.pi * matrices)))
+        return np.mean(np.exp(-(distance + np.linalg.slogdet(2 * np.pi * matrices)[1]) / 2))
 
     return marginal
 

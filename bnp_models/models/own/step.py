@@ -187,10 +187,10 @@ class OwnLikelihoodStep(BlockStep):
         self.start.begin(point, self.n_tune, self.resuming)
         return repairs
 
-    def _adapt(self, point: Point, state: State) -> None:
-        """Choose this draw's directions. They change only during tuning, or as a chain resumes."""
-        sweeper, done, tune = self.sweeper, self.iteration, self.n_tune
-        if waiting := self.start.waiting(point, done):
+    def _adapt(self, point: Point, state: State, done: int) -> None:
+        """Choose a sweep's directions. They change only during tuning, or as a chain resumes."""
+        sweeper, tune = self.sweeper, self.n_tune * self.sweeps
+        if waiting := self.start.waiting(point, self.iteration):
             names = [part.name for part in self.layout.shared for _ in range(math.prod(part.shape))]
             held = [number for number, name in enumerate(names) if name in waiting]
             sweeper.lines = self.directions.lines(waiting=held)
@@ -209,8 +209,8 @@ class OwnLikelihoodStep(BlockStep):
             state, sweeper = self.layout.pack(point), self.sweeper
             if self.iteration == 0:
                 sweeper.redraw_empty(state)
-            self._adapt(point, state)
             for done in range(1, self.sweeps + 1):
+                self._adapt(point, state, self.iteration * self.sweeps + done - 1)
                 sweeper.prior = self._read_prior(point | self.layout.unpack(state))
                 sweeper.make(self.rng, state, SHARED | (FAST if self.tabulate else SLOW))
                 if self.rounds_left and done % (self.sweeps // self.thin) == 0:
