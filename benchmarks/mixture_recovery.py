@@ -1,7 +1,8 @@
-"""Does the mixture find the answer from a cold start, with every default?"""
+"""Does the mixture find the answer from a cold start, with every default? Give a number of seeds."""
 
 import common  # isort: skip
 
+import sys
 import warnings
 
 import numpy as np
@@ -72,6 +73,7 @@ def three_gaussians():
 
 
 if __name__ == "__main__":
+    SEEDS = SEEDS[: int(sys.argv[1])] if sys.argv[1:] else SEEDS
     planted()
     real_tables()
     three_gaussians()
