@@ -1,4 +1,4 @@
-"""Does the mixture find the answer from a cold start, with every default? Give a number of seeds."""
+"""Does the default mixture find the answer from a cold start? It takes a number of seeds."""
 
 import common  # isort: skip
 
