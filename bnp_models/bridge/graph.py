@@ -19,6 +19,12 @@ def summed_out(model: Model) -> list[TensorVariable]:
     return [rv for rv in model.free_RVs if isinstance(rv.owner.op, SummedOutRV)]
 
 
+def above_data(model: Model) -> list[TensorVariable]:
+    """Return the free variables that the data or a potential depend on."""
+    above = set(ancestors([*model.observed_RVs, *model.potentials]))
+    return [rv for rv in model.free_RVs if rv in above]
+
+
 def children(model: pm.Model, parent: TensorVariable) -> list[TensorVariable]:
     """Return the variables and potentials that use `parent`, looking through deterministics."""
     variables, ignored, found = model.basic_RVs, summed_out(model), []

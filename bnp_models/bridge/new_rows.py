@@ -10,6 +10,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from bnp_models.bridge.graph import above_data
 from bnp_models.bridge.labels import Widen
 from bnp_models.bridge.pymc_internals import Prediction, call_that_predicts
 from bnp_models.bridge.structure import StructureRV
@@ -53,8 +54,7 @@ def _mistakes(call: Prediction) -> list[str]:
     """Return a message for each way in which a prediction misuses some labels."""
     ours = [rv for rv in call.model.free_RVs if isinstance(rv.owner.op, StructureRV)]
     new, found = [rv for rv in ours if isinstance(rv.owner.op, NewRowsRV)], []
-    above = set(ancestors([*call.model.observed_RVs, *call.model.potentials]))
-    sampled = {rv.name for rv in call.model.free_RVs if rv in above}
+    sampled = {rv.name for rv in above_data(call.model)}
     for output in call.outputs:
         sources = set(ancestors([output], [*call.kept, *new]))
         if not sources.isdisjoint(new):

@@ -7,10 +7,9 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import xarray as xr
-from pytensor.graph.traversal import ancestors
 
 from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.graph import as_values, observed_values
+from bnp_models.bridge.graph import above_data, as_values, observed_values
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.inputs.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
 from bnp_models.inputs.table import quoted
@@ -106,8 +105,7 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     sampled = (name for name in posterior.data_vars if FOLLOWS_STATISTIC.format(name) in stats)
     if not whole and (extra := [name for name in sampled if name not in model.named_vars]):
         raise ValueError(f"The result has {quoted(extra)}, so it is not this model's.")
-    needed = set(ancestors([*model.observed_RVs, *model.potentials]))
-    for rv in (rv for rv in model.free_RVs if whole or rv in needed):
+    for rv in model.free_RVs if whole else above_data(model):
         if rv.name not in posterior.data_vars:
             so = "it cannot be continued" if whole else "it is not this model's"
             raise ValueError(f"The result has no draws of {rv.name!r}, so {so}.")

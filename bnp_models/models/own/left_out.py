@@ -11,11 +11,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pymc as pm
-from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp
 
-from bnp_models.bridge.graph import Reader
+from bnp_models.bridge.graph import Reader, above_data
 from bnp_models.errors import warn
 from bnp_models.inputs.table import quoted
 from bnp_models.models.own.density import ModelDensity
@@ -31,8 +30,7 @@ class LeftOut:
     """The log likelihoods of a hand-written model's rows."""
 
     def __init__(self, model: pm.Model, z: TensorVariable, prior_draws: int) -> None:
-        needed = set(ancestors([*model.observed_RVs, *model.potentials]))
-        free = [rv for rv in model.free_RVs if rv in needed]
+        free = above_data(model)
         self.roles = roles = Roles(model, z, free, set(model.free_RVs) - {z, *free})
         self.prior, self.prior_draws = self._checked(roles), prior_draws
         self.name = "+".join(each.name for each in roles.children)
