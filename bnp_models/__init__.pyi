@@ -38,6 +38,7 @@ from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.features import features as features
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
+from .posterior.terms import factors as factors
 from .prediction.cells import impute as impute
 from .prediction.cells import simulate as simulate
 from .prediction.predict import predict as predict

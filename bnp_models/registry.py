@@ -25,6 +25,7 @@ class Model:
     arguments: str  # (a result's component) -> the data and the arguments that built it
     report: str  # (result) -> Findings
     predictive: str | None = None  # (component) -> Predictive
+    advice: str | None = None  # (component) -> what to try when chains disagree, or ""
     instead_of_queries: str = "This model has no predictive for new rows."
     size: str | None = None  # The factory's argument for K or M.
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
@@ -32,7 +33,9 @@ class Model:
     options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
     reads_edges: bool = False  # Whether a file is a list of edges, and not a table.
 
-    def load(self, part: Literal["prior", "step", "arguments", "report", "predictive"]) -> Any:
+    def load(
+        self, part: Literal["prior", "step", "arguments", "report", "predictive", "advice"]
+    ) -> Any:
         """Import one part."""
         package = "bnp_models.priors" if part == "prior" else self.folder
         return pkgutil.resolve_name(f"{package}.{getattr(self, part)}")

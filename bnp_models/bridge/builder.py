@@ -94,6 +94,11 @@ class Builder:
         )
         return self.variables[key]
 
+    def constant(self, key: str, values: np.ndarray, dims: Sequence[str]) -> TensorVariable:
+        """Add known values that a result must keep."""
+        self.variables[key] = pm.Data(self._name(key), values, dims=tuple(dims), model=self.model)
+        return pt.specify_shape(self.variables[key], values.shape)
+
     def deterministic(
         self, key: str, expression: TensorVariable, dims: Sequence[str] = ()
     ) -> TensorVariable:

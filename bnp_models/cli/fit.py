@@ -63,6 +63,16 @@ def fit(
     intercept: Annotated[
         bool, typer.Option("--intercept", help="ibp: give each column a mean.")
     ] = False,
+    factors: Annotated[
+        int | None, typer.Option(min=0, help="ibp, sparse-crp: most continuous factors.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None,
+        typer.Option(help="ibp, sparse-crp: columns that are known predictors, with commas."),
+    ] = None,
+    noise_per_column: Annotated[
+        bool, typer.Option("--noise-per-column", help="ibp, sparse-crp: a noise for each column.")
+    ] = False,
     directed: Annotated[
         bool, typer.Option("--directed", help="network: edges go from the first column.")
     ] = False,
@@ -84,6 +94,7 @@ def fit(
     matplotlib.use("agg")
     import bnp_models as bnp
     from bnp_models.cli.models import prepare
+    from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS
     from bnp_models.report import files, page
 
     seed = secrets.randbelow(10**6) if seed is None else seed
@@ -97,7 +108,12 @@ def fit(
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
         reading |= {"text": edges or codes}
-        data = _select(_read(file, columns, edges, skip_lines=skip_lines, **reading), columns)
+        whole = _read(file, edges, skip_lines=skip_lines, **reading)
+        usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
+        known = _names(whole, covariates)
+        modelled = [name for name in _names(whole, columns) or usual if name not in known]
+        coded = [name for name in known if name in codes and types.pop(name)]
+        data = whole[modelled + known].astype(dict.fromkeys(coded, "category"))
         options = {
             "--type": types or None,
             "--draws": draws,
@@ -109,8 +125,11 @@ def fit(
             # The penguins mix grams with millimetres.
             "--standardize": standardize or (file is None and "--standardize" in choice.options),
             "--intercept": intercept,
+            "--factors": factors,
+            "--covariates": known or None,
+            "--noise-per-column": noise_per_column,
             "--directed": directed,
-            "--image-shape": _parse_shape(image_shape, data.shape[1]),
+            "--image-shape": _parse_shape(image_shape, len(modelled)),
             "--penalty": penalty,
             "--components": components,
         }
@@ -133,20 +152,16 @@ def fit(
     raise typer.Exit(folder.diverted)
 
 
-def _read(
-    file: Path | None, columns: list[str] | None, edges: bool, **reading: Any
-) -> "pd.DataFrame":
-    from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS, les_miserables, penguins
+def _read(file: Path | None, edges: bool, **reading: Any) -> "pd.DataFrame":
+    from bnp_models.datasets.bundled import les_miserables, penguins
     from bnp_models.inputs.files import read_table
 
     if file is not None:
         return read_table(file, **reading).rename(columns=str)
-    if edges:
-        return les_miserables()
-    return penguins() if columns else penguins()[PENGUIN_MEASUREMENTS]
+    return les_miserables() if edges else penguins()
 
 
-def _select(frame: "pd.DataFrame", columns: list[str] | None) -> "pd.DataFrame":
+def _names(frame: "pd.DataFrame", columns: list[str] | None) -> list[str]:
     from bnp_models.inputs.table import quoted
 
     # A name that has a comma in it can be given whole, in an option of its own.
@@ -154,7 +169,7 @@ def _select(frame: "pd.DataFrame", columns: list[str] | None) -> "pd.DataFrame":
     names = [name if name in frame else name.strip() for name in names]
     if unknown := [name for name in names if name not in frame]:
         raise ValueError(f"No column {quoted(unknown)}. The columns are {quoted(list(frame))}.")
-    return frame[names] if names else frame
+    return names
 
 
 def _parse_types(items: list[str] | None) -> dict[str, str]:

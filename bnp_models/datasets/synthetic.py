@@ -19,9 +19,19 @@ _SHAPES = (
 )
 
 
-def _noisy(rng: np.random.Generator, means: np.ndarray, noise_sd: float, **truth: Any) -> Simulated:
+def _noisy(
+    rng: np.random.Generator,
+    means: np.ndarray,
+    noise_sd: float,
+    trends: Sequence[float] = (),
+    **truth: Any,
+) -> Simulated:
     noise_sd = check_number("noise_sd", noise_sd, POSITIVE)
-    return rng.normal(means, noise_sd), truth | {"noise_sd": noise_sd}
+    data = rng.normal(means, noise_sd)
+    for size in trends:
+        loadings = rng.normal(0, check_number("Each of trends", size, POSITIVE), data.shape[1])
+        data += np.outer(rng.standard_normal(len(data)), loadings)
+    return data, truth | {"noise_sd": noise_sd}
 
 
 def make_blobs(
@@ -62,7 +72,9 @@ def _closest(centres: np.ndarray) -> float:
     return float(pdist(centres).min()) if len(centres) > 1 else 1.0
 
 
-def make_shapes(n: int = 100, *, noise_sd: float = 0.5, random_seed: Seed = None) -> Simulated:
+def make_shapes(
+    n: int = 100, *, noise_sd: float = 0.5, trends: Sequence[float] = (), random_seed: Seed = None
+) -> Simulated:
     """Draw 6 x 6 images that each hold any of four shapes, after Griffiths and Ghahramani (2011).
 
     Parameters
@@ -70,6 +82,8 @@ def make_shapes(n: int = 100, *, noise_sd: float = 0.5, random_seed: Seed = None
     n : int, default 100
     noise_sd : float, default 0.5
         A shape's pixels are 1.
+    trends : sequence of float, optional
+        Add a continuous factor for each, whose loadings have that standard deviation.
     random_seed : int or numpy.random.Generator, optional
 
     Returns
@@ -83,7 +97,7 @@ def make_shapes(n: int = 100, *, noise_sd: float = 0.5, random_seed: Seed = None
     pixels = np.array([[list(shape) for shape in line.split()] for line in _SHAPES]) == "#"
     effects = pixels.transpose(1, 0, 2).reshape(4, 36).astype(float)
     z = rng.integers(2, size=(check_count("n", n), 4))
-    return _noisy(rng, z @ effects, noise_sd, z=z, effects=effects, image_shape=(6, 6))
+    return _noisy(rng, z @ effects, noise_sd, trends, z=z, effects=effects, image_shape=(6, 6))
 
 
 def make_factors(
@@ -93,6 +107,7 @@ def make_factors(
     *,
     noise_sd: float = 0.5,
     effect_sd: float = 1.0,
+    trends: Sequence[float] = (),
     random_seed: Seed = None,
 ) -> Simulated:
     """Draw rows that add up the effects of several crossed categorical factors.
@@ -104,6 +119,8 @@ def make_factors(
         Each factor's number of equally likely values.
     n_columns : int, default 20
     noise_sd, effect_sd : float
+    trends : sequence of float, optional
+        Add a continuous factor for each, whose loadings have that standard deviation.
     random_seed : int or numpy.random.Generator, optional
 
     Returns
@@ -120,7 +137,8 @@ def make_factors(
         table = rng.normal(0, sd, (k, width))
         means += table[z[:, m]]
         effects.append(table - table[z[:, m]].mean(0))
-    return _noisy(rng, means, noise_sd, z=z, effects=effects, intercept=means.mean(0), effect_sd=sd)
+    truth = {"z": z, "effects": effects, "intercept": means.mean(0), "effect_sd": sd}
+    return _noisy(rng, means, noise_sd, trends, **truth)
 
 
 def make_scenes(n: int = 100, *, noise_sd: float = 0.05, random_seed: Seed = None) -> Simulated:

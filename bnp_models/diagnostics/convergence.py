@@ -12,11 +12,13 @@ from bnp_models.diagnostics.disagreement import Difference, difference
 from bnp_models.diagnostics.quantities import chosen_components, label_free, prefix_of
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.inputs.table import quoted
+from bnp_models.posterior.result import components
 from bnp_models.posterior.statistics import statistics
 
 R_HAT_LIMIT = 1.01
 STUCK_R_HAT = 1.1
 ESS_PER_CHAIN = 100
+RUN_LONGER = "Run longer, with thin=4 or more and a larger tune."
 
 
 def summary(
@@ -53,7 +55,8 @@ def summary(
         worst R-hat: a large R-hat there means that chains differ, if only in a few rows. Feature
         models have the number of active features, of those that cover 5% of the rows, the
         features per row, and ``structure_distance`` instead; views add ``grouping_distance``,
-        over pairs of columns. A quantity that never varies has R-hat 1.
+        over pairs of columns. Continuous factors add ``factor_strength``, as `factors` defines it,
+        and covariates add their effects. A quantity that never varies has R-hat 1.
 
     Examples
     --------
@@ -111,19 +114,20 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
     high = table[table["r_hat"] > R_HAT_LIMIT].sort_values("r_hat", ascending=False)
     low = table[table["ess_bulk"] < ESS_PER_CHAIN * sizes["chain"]].sort_values("ess_bulk")
     advice = "Run longer with thin=4 or more; see bnp.summary(idata)."
+    remedy = _remedy(idata) if high["r_hat"].max() > STUCK_R_HAT else ""
     if stuck := [key for key, each in differences.items() if each.matters]:
         messages.append(
             f"The chains disagree on the structure: R-hat is {table['r_hat'][stuck].max():.2f} for "
             f"{quoted(stuck)}. {' '.join(differences[key].text for key in stuck)} Do not trust "
-            "the estimates. Run longer, with thin=4 or more and a larger tune. If that does not "
-            "help, the data have several explanations: look at each, as in idata.sel(chain=[0])."
+            f"the estimates. {remedy or RUN_LONGER} If that does not help, the data have several "
+            "explanations: look at each, as in idata.sel(chain=[0])."
         )
     elif len(high):
         slight = " ".join(each.text for each in differences.values())
         slight = slight and f"{slight} So the main structure is shared, and details mix slowly. "
         messages.append(
             f"R-hat is above {R_HAT_LIMIT}, up to {high['r_hat'].max():.3f}, for "
-            f"{quoted(list(high.index))}. {slight}{advice}"
+            f"{quoted(list(high.index))}. {slight}{remedy or advice}"
         )
     elif len(low):
         messages.append(
@@ -131,6 +135,13 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
             f"{low['ess_bulk'].min():.0f} in all, for {quoted(list(low.index))}. {advice}"
         )
     return [ConvergenceWarning(message) for message in messages]
+
+
+def _remedy(idata: xr.DataTree) -> str:
+    """Return what the models themselves suggest."""
+    parts = [part for part in components(idata) if part.kind != "custom" and part.has("z")]
+    found = (part.record.load("advice")(part) for part in parts if part.record.advice)
+    return " ".join(filter(None, found))
 
 
 def _differences(idata: xr.DataTree, table: pd.DataFrame) -> dict[str, Difference]:

@@ -13,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from bnp_models.diagnostics.quantities import feature_quantities
 from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap, spaced
+from bnp_models.posterior.matching import chains_with, recurring
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component
 
@@ -42,11 +43,18 @@ def difference(part: Component, key: str) -> Difference:
         text = f"Chains differ on whether two columns share a view for {gap:.1%} of pairs or more."
         return Difference(text, True)
     counts = ", ".join(f"{each:.1f}" for each in found["n_substantial"][:, 0])
-    return Difference(
+    text = (
         f"The chains average {counts} features that cover {SHARE_OF_FEATURE:.0%} of the rows, and "
-        f"differ by about {gap:.2g} features per row.",
-        gap >= SHARE_OF_FEATURE,
+        f"differ by about {gap:.2g} features per row."
     )
+    if (matters := gap >= SHARE_OF_FEATURE) and not part.has_views:
+        chains = [chains_with(part, each.draws) for each in recurring(part, any_chain=True)]
+        shared = chains.count(part.z.shape[0])
+        text += (
+            f" Features found by every chain: {shared}; by only some: {len(chains) - shared}. "
+            "bnp.features(idata, any_chain=True) says which."
+        )
+    return Difference(text, matters)
 
 
 def _partitions(z: xr.DataArray) -> Difference:

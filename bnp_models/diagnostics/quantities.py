@@ -16,6 +16,7 @@ from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
 from bnp_models.posterior.result import Component, component, components
 from bnp_models.posterior.statistics import row_dimensions, statistics
+from bnp_models.posterior.terms import factor_strengths, has_factors
 from bnp_models.posterior.views import column_views, grouping_distance, least_size
 
 MOST_ANCHORS = 4
@@ -57,6 +58,9 @@ def label_free(
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
             dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
             found[prefix + key] = (dims, values)
+        if has_factors(part):  # Nothing else about the factors survives their rotation.
+            values = factor_strengths(part).reshape(*part.z.shape[:2], -1)
+            found[prefix + "factor_strength"] = (("chain", "draw", f"{prefix}axis"), values)
     dataset = xr.Dataset(found, {"chain": posterior["chain"], "draw": posterior["draw"]})
     if var_names is None:
         free = _free_variables(idata, parts, users_too=name is None)

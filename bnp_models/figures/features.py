@@ -5,18 +5,43 @@ import math
 import numpy as np
 import xarray as xr
 
-from bnp_models.figures.lettering import name_ticks
+from bnp_models.figures.lettering import name_ticks, write
 from bnp_models.figures.style import colour, note_subset, panels
 from bnp_models.posterior.features import features
+from bnp_models.posterior.result import component
+from bnp_models.posterior.terms import NEEDED, factors, has_factors
 
 MOST_PANELS = 24
+MOST_LINES = 8  # Of the features, of the factors, and of the covariates.
 MOST_NAMED_COLUMNS = 30
+type Panel = tuple[str, np.ndarray, np.ndarray]  # A title, and means and standard deviations.
 
 
 def _with_effects(source: xr.DataTree | xr.DataArray, name: str | None) -> xr.DataArray:
     found = source if isinstance(source, xr.DataArray) else features(source, name=name)
     if "effects" not in found.attrs:
         raise ValueError("Effects belong to ibp_linear_gaussian and sparse_crp_product only.")
+    return found
+
+
+def _terms(source: xr.DataTree | xr.DataArray, name: str | None) -> dict[str, list[Panel]]:
+    """Return the needed factors' loadings and the covariates' effects, which only a result has."""
+    found: dict[str, list[Panel]] = {"factors": [], "covariates": []}
+    if isinstance(source, xr.DataArray):
+        return found
+    if has_factors(part := component(source, name)):
+        own = factors(source, name=name)
+        for k in np.flatnonzero(own["strength"].values >= NEEDED):
+            title = f"factor {k}, strength {own['strength'].values[k]:.1f}"
+            found["factors"].append(
+                (title, own["loadings"].values[k], own["loadings_sd"].values[k])
+            )
+    if part.has("covariate_effects"):
+        draws = np.zeros((*part.flat("covariate_effects").shape[:2], len(part.spec["all_columns"])))
+        modelled = np.isin(part.spec["all_columns"], [column.name for column in part.columns])
+        draws[..., modelled] = part.flat("covariate_effects")
+        titles = [f"covariate {each}" for each in part.spec["labels"]["covariate"]]
+        found["covariates"] = list(zip(titles, draws.mean(0), draws.std(0), strict=True))
     return found
 
 
@@ -35,7 +60,8 @@ def feature_images(
     Parameters
     ----------
     source : xarray.DataTree or xarray.DataArray
-        A result, or what `bnp_models.features` returned.
+        A result, or what `bnp_models.features` returned. Given a result, it also draws the
+        needed factors' loadings and the covariates' effects.
     shape : tuple of int
         (height, width) of one row of the data, or (height, width, 3) for colour. In colour, grey
         is no effect, unless a feature is positive throughout: then black is.
@@ -55,10 +81,11 @@ def feature_images(
     else:
         pairs = zip(*np.nonzero(~np.isnan(values[..., 0])), strict=True)
         shown = [(f"feature {f}, value {v}", values[f, v]) for f, v in pairs]
+    shown += [(title, mean) for own in _terms(source, name).values() for title, mean, _ in own]
     n_effects, shown = len(shown), shown[:MOST_PANELS]
     if not shown:
         return _nothing_found()
-    across, top = min(len(shown), 6), np.nanmax(np.abs(values))
+    across, top = min(len(shown), 6), max(np.abs(effect).max() for _, effect in shown)
     axes = panels(-(-len(shown) // across), across, (1.9, 0.35 + 1.6 * shape[0] / shape[1]))
     for ax in axes.flat[len(shown) :]:
         ax.set_visible(False)
@@ -69,7 +96,7 @@ def feature_images(
         image = ax.imshow(picture, cmap="RdBu_r", vmin=-top, vmax=top)
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set_visible(True)
-        ax.set_title(title, fontsize="small")
+        write(ax.set_title, title, fontsize="small")
     if len(shape) == 2:
         ax.figure.colorbar(image, ax=axes, label="effect", shrink=0.8)
     note_subset(ax.figure, effects=(len(shown), n_effects))
@@ -82,29 +109,33 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
     Parameters
     ----------
     source : xarray.DataTree or xarray.DataArray
-        A result, or what `bnp_models.features` returned.
+        A result, or what `bnp_models.features` returned. Given a result, it also draws the
+        needed factors' loadings and the covariates' effects.
     name : str, optional
         Which component, if the model has several.
 
     Returns
     -------
     numpy.ndarray of matplotlib.axes.Axes
-        One for each of the eight largest features.
+        One for each of the eight largest features, and then for factors and covariates.
     """
     found = _with_effects(source, name)
-    if not (n_shown := min(found.sizes["feature"], 8)):
+    means, sds = (found.attrs[key].values for key in ("effects", "effects_sd"))
+    titles = [f"feature {f}, support {s:.2f}" for f, s in enumerate(found["support"].values)]
+    groups = {"features": list(zip(titles, means, sds, strict=True))} | _terms(source, name)
+    if not (shown := [panel for own in groups.values() for panel in own[:MOST_LINES]]):
         return _nothing_found()
     names = found.attrs["effects"]["column"].values
-    axes, named = panels(n_shown, 1, (8, 1.9), sharex=True), len(names) <= MOST_NAMED_COLUMNS
-    for f, ax in enumerate(axes[:, 0]):
-        mean, sd = (np.atleast_2d(found.attrs[key][f]) for key in ("effects", "effects_sd"))
+    axes, named = panels(len(shown), 1, (8, 1.9), sharex=True), len(names) <= MOST_NAMED_COLUMNS
+    for ax, (title, *moments) in zip(axes[:, 0], shown, strict=True):
+        mean, sd = map(np.atleast_2d, moments)
         n_values = np.count_nonzero(~np.isnan(mean[:, 0]))
         ax.axhline(0, color="#BBBBBB", linewidth=0.8)
         for v in range(n_values):
             x = np.arange(len(names)) + 0.6 * (v - (n_values - 1) / 2) / n_values
             style = {"color": colour(v), "markersize": 3.5 if named else 1.5, "linewidth": 0.8}
             ax.errorbar(x, mean[v], 2 * sd[v], fmt="o", label=f"value {v}", **style)
-        ax.set_title(f"feature {f}, support {found['support'].values[f]:.2f}", loc="left")
+        write(ax.set_title, title, 60, loc="left")
         ax.set_ylabel("effect")
         if 1 < n_values <= 12:
             where = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
@@ -113,5 +144,5 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
         name_ticks(ax.xaxis, names, 16, rotation=90)
         ax.figure.set_figheight(ax.figure.get_figheight() + 1)  # Room for the names.
     ax.set_xlabel("column")
-    note_subset(ax.figure, features=(n_shown, found.sizes["feature"]))
+    note_subset(ax.figure, **{k: (min(len(v), MOST_LINES), len(v)) for k, v in groups.items()})
     return axes

@@ -18,12 +18,13 @@ from bnp_models.inputs.table import (
 )
 
 
-def frame_like(data: TableLike, names: Sequence[str]) -> pd.DataFrame:
+def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()) -> pd.DataFrame:
     """Return `data` as a frame. Plain arrays take `names`, and a dict of cells is one row."""
     data = in_memory(data)
     if isinstance(data, Mapping) and all(np.ndim(cell) == 0 for cell in data.values()):
         data = {name: [cell] for name, cell in data.items()}
-    if isinstance(data, pd.Series) and data.name not in names and data.index.isin(names).any():
+    known = [*names, *others]  # A series may be one of these columns, or a row of them.
+    if isinstance(data, pd.Series) and data.name not in known and data.index.isin(known).any():
         data = data.to_frame().T
     frame = as_frame(data)
     if not isinstance(data, np.ndarray | list | tuple) or frame.columns[0] != "x0":
@@ -41,7 +42,7 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
     names = [column.name for column in columns]
     absent = [name for name in names if name not in frame]
     others = [name for name in frame if name not in names]
-    if len(absent) == len(names):
+    if len(absent) == len(names) and others:
         raise ValueError(f"The new rows have {quoted(others)}, but the model has {quoted(names)}.")
     if absent and (others or expect_all):  # Perhaps a name is misspelt.
         unused = f" The model has no {quoted(others)}." if others else ""

@@ -146,6 +146,18 @@ def as_real_table(data: TableLike) -> Table:
     return as_table(frame, dict.fromkeys(flags, "real"), numbers="real")
 
 
+def encode_predictor(series: pd.Series) -> tuple[Column, np.ndarray]:
+    """Return a column that is not modelled, as real numbers or else as the labels that occur."""
+    present = _present(series)
+    labelled = pd.api.types.infer_dtype(present) in ("categorical", "boolean")
+    if not labelled and _mostly_numbers(present):
+        return _encode(series, "real")
+    if series.dtype == "category":
+        return _encode(series.cat.remove_unused_categories(), "categorical")
+    _warn_of_text(series)
+    return _encode(series, "categorical")
+
+
 def listing(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
     """Join the first few items for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""

@@ -38,7 +38,8 @@ class FeatureStep(BlockStep):
         self.structure = new_structure(self.op.n, self.op.slots, self.op.n_blank)
         # Until a point is loaded, these serve only to compile, and must be possible values.
         self.hypers = dict.fromkeys(hypers, 0.5)
-        self.hypers |= {key: float(typical(prior)) for key, prior in self.priors.items()}
+        self.arrays: dict[str, np.ndarray] = {}  # The hyperparameters that are not one number.
+        self._take({key: np.asarray(typical(prior)) for key, prior in self.priors.items()})
         self.which = np.flatnonzero([key in self.priors for key in self.hyper_order])
         self.encoded = np.zeros(len(self.hyper_order), ENCODED)
         for h in self.which:
@@ -50,9 +51,16 @@ class FeatureStep(BlockStep):
         """The prior, at the current hyperparameters."""
         return self.op.process_at(**{key: self.hypers[key] for key in self.op.domains})
 
+    def _take(self, values: Mapping[str, np.ndarray]) -> None:
+        for key, value in values.items():
+            if np.ndim(value):
+                self.arrays[key] = value
+            else:
+                self.hypers[key] = float(value)
+
     def load(self, point: Point) -> None:
         """Read the hyperparameters and the labels."""
-        self.hypers |= {key: float(value) for key, value in self.read_hypers(point).items()}
+        self._take(self.read_hypers(point))
         z = point[self.z_name]
         if self.iteration and np.array_equal(z, self._returned):
             return
@@ -74,7 +82,8 @@ class FeatureStep(BlockStep):
     def labels_and_hypers(self) -> Point:
         """Return the labels and the learned hyperparameters as the model holds them."""
         self._returned = self.structure.z.T.astype(self.op.dtype, order="C")
-        values = {name: np.array(self.hypers[key]) for key, name in self.learned.items()}
+        hypers = self.hypers | self.arrays
+        values = {name: np.array(hypers[key]) for key, name in self.learned.items()}
         return values | {self.z_name: self._returned}
 
     @property

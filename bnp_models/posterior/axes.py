@@ -12,9 +12,9 @@ from bnp_models.inputs.columns import Column
 from bnp_models.posterior.coordinates import Axis
 
 
-def columns_of(spec: Mapping[str, Any]) -> tuple[Column, ...]:
+def columns_of(spec: Mapping[str, Any], key: str = "columns") -> tuple[Column, ...]:
     """Return the modelled columns. Format 1 has only the first three fields of each."""
-    columns = (Column(*fields) for fields in spec["columns"])
+    columns = (Column(*fields) for fields in spec[key])
     return tuple(
         each._replace(levels=tuple(each.levels), knots=tuple((a, b) for a, b in each.knots))
         for each in columns
@@ -41,7 +41,8 @@ def factory_axes(spec: Mapping[str, Any], rows: pd.Index | None) -> dict[str, li
     values = range(slots[-1])
     known = {"row": rows, "other_row": rows, "column": [column.name for column in columns]}
     known |= {"feature": range(slots[0]), "value": values, "other_value": values}
-    arrays = registry.find(spec["model"]).dims
+    known |= spec.get("labels", {})
+    arrays = {**registry.find(spec["model"]).dims, **spec.get("dims", {})}
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
     for group in groups_of(spec) if "groups" in spec else ():
         named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}

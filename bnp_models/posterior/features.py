@@ -5,7 +5,7 @@ import xarray as xr
 
 from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
 from bnp_models.posterior.feature_draws import overlaps
-from bnp_models.posterior.matching import Matched, recurring
+from bnp_models.posterior.matching import Matched, chains_with, recurring
 from bnp_models.posterior.result import Component, component
 
 
@@ -14,6 +14,7 @@ def features(
     *,
     min_support: float = 0.5,
     min_size: int | None = None,
+    any_chain: bool = False,
     name: str | None = None,
 ) -> xr.DataArray:
     """Estimate the features that matter, matched across draws and chains.
@@ -27,6 +28,9 @@ def features(
     min_size : int, optional
         Leave out smaller features. One-row features come and go in any posterior. Default: 2, or
         5% of the rows for `sparse_crp_views`, whose features are its views.
+    any_chain : bool, default False
+        Also return the features that reach `min_support` in some chain, though not in all the
+        draws together. Use it when chains disagree. It is not for views.
     name : str, optional
         Which component, if the model has several.
 
@@ -40,6 +44,9 @@ def features(
             The share of draws with a feature that agrees with this one above 0.6, by the adjusted
             Rand index (Cohen's kappa for an IBP with no intercept). For a view, it is the share of
             draws that have at least half its columns together.
+        ``n_chains``, ``every_chain``
+            How many chains found it, in at least `min_support` of their draws, and whether all
+            did. A feature that only some found is one of several explanations.
         ``size``
             The rows whose value is not 0.
         ``n_values``
@@ -58,13 +65,18 @@ def features(
         raise ValueError("This result has one partition, not features. Use bnp.partition(idata).")
     support = check_number("min_support", min_support, PROBABILITY)
     least = None if min_size is None else check_count("min_size", min_size)
-    found = recurring(part, support, least)
+    if any_chain and part.has_views:
+        raise ValueError("any_chain is not for views. Look at one chain, as idata.sel(chain=[0]).")
+    found = recurring(part, support, least, any_chain)
+    n_chains = np.array([chains_with(part, each.draws, support) for each in found], int)
     labels = np.array([each.labels for each in found], np.int64).reshape(-1, len(part.rows))
     row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
     coords = {
         row: part.z[row],
         "feature": np.arange(len(found)),
         "support": ("feature", np.array([len(each.draws) / n_draws for each in found])),
+        "n_chains": ("feature", n_chains),
+        "every_chain": ("feature", n_chains == part.z.shape[0]),
         "size": ("feature", (labels > 0).sum(1)),
         "n_values": ("feature", labels.max(1) + 1),
     }

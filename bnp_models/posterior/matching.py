@@ -38,16 +38,23 @@ class Matched(NamedTuple):
     twins: np.ndarray | int = 1  # How many estimated features are this same one, in each draw.
 
 
+def chains_with(part: Component, draws: np.ndarray, min_support: float = 0.5) -> int:
+    """Count the chains of which at least `min_support` is among `draws`."""
+    length = part.z.shape[1]
+    return int(np.sum(np.bincount(draws // length) >= max(min_support * length, 1)))
+
+
 def recurring(
-    part: Component, min_support: float = 0.5, min_size: int | None = None
+    part: Component, min_support: float = 0.5, min_size: int | None = None, any_chain: bool = False
 ) -> list[Matched]:
-    """Return the features or views that recur, largest first."""
+    """Return the features or views that recur in all the draws or in any chain, largest first."""
     draws = feature_draws(part)
     if part.has_views:
         view = column_views(part, max(2, least_size(part)) if min_size is None else min_size)
         found = _match_views(draws, view, min_support)
     else:
-        found = _match_features(draws, min_support, min_size or 2)
+        n_groups = part.z.shape[0] if any_chain else 1
+        found = _match_features(draws, min_support, min_size or 2, n_groups)
     return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
 
 
@@ -72,10 +79,14 @@ def _match_views(draws: FeatureDraws, view: np.ndarray, min_support: float) -> l
     return found
 
 
-def _match_features(draws: FeatureDraws, min_support: float, min_size: int) -> list[Matched]:
+def _match_features(
+    draws: FeatureDraws, min_support: float, min_size: int, n_groups: int
+) -> list[Matched]:
+    """Keep the features that have `min_support` in one of `n_groups` equal runs of draws."""
+    length, n_offered = draws.n_draws // n_groups, max(CANDIDATE_DRAWS, 6 * n_groups)
     ranking = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, RANKING_DRAWS).astype(int))
     few = draws._replace(draw=draws.draw[ranking], feature=draws.feature[ranking])
-    offered = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, CANDIDATE_DRAWS).astype(int))
+    offered = np.isin(draws.draw, np.linspace(0, draws.n_draws - 1, n_offered).astype(int))
     offered &= (draws.sizes >= min_size)[draws.feature]
     candidates, compared = np.unique(draws.feature[offered]), draws.distinct[few.feature]
     scores = {c: agreement(compared, draws.distinct[c], draws.oriented) for c in candidates}
@@ -85,13 +96,14 @@ def _match_features(draws: FeatureDraws, min_support: float, min_size: int) -> l
         best = best_in_each_draw(few, scores[candidate] * free[ranking])[1]
         return float(best[best > ALIKE].sum())
 
-    least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / 2
+    least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / (2 * n_groups)
     while scores and recurrence(best := max(scores, key=recurrence)) > least:
         del scores[best]
         labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
         claimed = _claim(draws, labels, free)
         size = feature_sizes(labels[None], draws.oriented)[0]
-        if len(claimed) >= max(min_support * draws.n_draws, 1) and size >= min_size:
+        most = np.bincount(draws.draw[claimed] // length, minlength=1).max()
+        if most >= max(min_support * length, 1) and size >= min_size:
             free[claimed] = False
             found.append((labels, claimed))
     kinds = np.unique(draws.draw * len(draws.distinct) + draws.feature, return_inverse=True)[1]

@@ -117,7 +117,7 @@ class Component:
                 known if len(known) == len(dims) else [Axis(str(d)) for d in sorted(dims, key=str)]
             )
         elif key in self.spec["hypers"]:
-            axes = axes[:1]  # A default prior on a matrix is on its diagonal.
+            axes = axes[: len(dims)]  # A default prior on a matrix is on its diagonal.
         array = arranged(array, axes)
         return whole_numbers(array, -1, self.spec["slots"][0]) if key == "view" else array
 

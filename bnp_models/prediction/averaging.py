@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.covariates import beside, covariates_like, has_labels
 from bnp_models.inputs.new_rows import frame_like, table_like
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.result import component
@@ -34,11 +35,28 @@ def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
 
 
 def read_rows(
-    model: Predictive, data: TableLike, expect_all: bool = False
+    model: Predictive, data: TableLike, covariates: TableLike, expect_all: bool = False
 ) -> tuple[pd.DataFrame, Table]:
     """Return new rows as they were given, and as the model's table."""
-    frame = frame_like(data, model.part.spec.get("all_columns", model.table.names))
-    table = table_like(frame, model.table.columns, expect_all)
+    modelled, names = model.table.columns[: model.n_modelled], model.covariates.names
+    if covariates is not None and not names:
+        raise ValueError("covariates were given, but the model was fitted without any.")
+    if data is None:
+        given = frame = frame_like(covariates, names)
+    else:
+        own = model.part.spec.get("all_columns", [column.name for column in modelled])
+        given = frame = frame_like(data, own, names)
+        if covariates is not None:
+            given = beside(
+                frame, has_labels(data), frame_like(covariates, names), has_labels(covariates)
+            )
+    if not names:
+        table = table_like(frame, modelled, expect_all)
+    else:
+        known = covariates_like(given, model.covariates.columns)
+        rest = frame.drop(columns=names, errors="ignore")
+        values = table_like(rest, modelled, expect_all).values
+        table = Table(np.hstack([values, known.values]), model.table.columns, frame.index)
     beyond = model.ranges.beyond(table.values)
     for j in np.flatnonzero(beyond.any(0)):
         column, i = table.columns[j], beyond[:, j].argmax()
@@ -54,6 +72,17 @@ def read_rows(
     return frame, table
 
 
+def chosen_rows(
+    model: Predictive, data: TableLike, covariates: TableLike, expect_all: bool = False
+) -> tuple[pd.DataFrame | None, Table]:
+    """Return what `read_rows` does, or without `data` the fitted table."""
+    if data is not None:
+        return read_rows(model, data, covariates, expect_all)
+    if covariates is not None:
+        raise ValueError("covariates= is for new rows. The result has those of the fitted rows.")
+    return None, model.table
+
+
 def batches(costs: np.ndarray) -> Iterator[np.ndarray]:
     """Yield runs of the rows that have a cost, which is how many numbers each needs."""
     rows = np.flatnonzero(costs)
@@ -63,7 +92,7 @@ def batches(costs: np.ndarray) -> Iterator[np.ndarray]:
 
 def draw_weights(model: Predictive, x: np.ndarray) -> np.ndarray:
     """Return each draw's posterior weight given each new row: draws by rows."""
-    if np.isnan(x).all():
+    if np.isnan(x[:, : model.n_modelled]).all():
         return np.full((model.n_draws, len(x)), 1 / model.n_draws)
     return softmax(model.log_densities(x, None), axis=0)
 

@@ -8,7 +8,13 @@ import xarray as xr
 
 from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_count, check_number
 from bnp_models.inputs.table import Table
-from bnp_models.prediction.averaging import batches, predictive_of, read_rows, sample_cells
+from bnp_models.prediction.averaging import (
+    batches,
+    chosen_rows,
+    predictive_of,
+    read_rows,
+    sample_cells,
+)
 from bnp_models.prediction.predictive import Predictive
 
 SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard deviation.
@@ -60,6 +66,7 @@ def impute(
     idata: xr.DataTree,
     data: TableLike = None,
     *,
+    covariates: TableLike = None,
     return_uncertainty: bool = False,
     ci_prob: float = 0.9,
     random_seed: Seed = 0,
@@ -76,6 +83,8 @@ def impute(
         The result of sampling a mixture, views, or a linear feature model.
     data : table, optional
         New rows, as `predict` takes them. Default: the modelled columns of the fitted table.
+    covariates : table, optional
+        The new rows' covariates, if the model has some and they are not among the rows' columns.
     return_uncertainty : bool, default False
         Also return how sure each filled cell is.
     ci_prob : float, default 0.9
@@ -101,10 +110,11 @@ def impute(
     80.0
     """
     model = predictive_of(idata, name)
-    frame, table = (None, model.table) if data is None else read_rows(model, data)
+    frame, table = chosen_rows(model, data, covariates)
     cells = describe_cells(model, table, data is not None, ci_prob, random_seed)
     filled = table._replace(values=cells.best).to_frame()
-    whole = filled if frame is None else frame.assign(**{k: v.array for k, v in filled.items()})
+    whole = filled.iloc[:, : model.n_modelled]
+    whole = whole if frame is None else frame.assign(**{k: v.array for k, v in whole.items()})
     if isinstance(data, pd.DataFrame):  # Its labels may have been spelt as text.
         whole = whole.set_axis(data.index).rename(columns=dict(zip(whole, data, strict=False)))
     return (whole, _uncertainty(table, cells, filled)) if return_uncertainty else whole
@@ -127,6 +137,7 @@ def simulate(
     n: int = 1,
     *,
     given: TableLike = None,
+    covariates: TableLike = None,
     random_seed: Seed = None,
     name: str | None = None,
 ) -> pd.DataFrame:
@@ -142,6 +153,9 @@ def simulate(
         The number of rows to draw, for each given row.
     given : dict or table, optional
         Cells to condition on: a dict from column to value, or new rows as `predict` takes them.
+    covariates : table, optional
+        The given rows' covariates, if the model has some and they are not in `given`. With neither,
+        each drawn row takes those of a random fitted row.
     random_seed : int or numpy.random.Generator, optional
     name : str, optional
         Which component, if the model has several.
@@ -149,17 +163,29 @@ def simulate(
     Returns
     -------
     pandas.DataFrame
-        The modelled columns. If several rows were given, the index is (row, sample).
+        The modelled columns and any covariates. If several rows were given, the index is
+        (row, sample).
     """
     model, n = predictive_of(idata, name), check_count("n", n)
     rng, columns = np.random.default_rng(random_seed), model.table.columns
-    table = Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1))
-    table = table if given is None else read_rows(model, given)[1]
-    missing, drawn = np.isnan(table.values), np.repeat(table.values[:, None], n, axis=1)
-    for rows in batches(missing.sum(1) * n + missing.any(1) * model.n_draws):
-        i, j = np.nonzero(missing[rows])
-        samples = sample_cells(rng, model, table.values[rows], None, n)
-        drawn[rows[i], :, j] = samples[:, rng.permutation(n)]  # They come in the draws' order.
+    if given is not None or covariates is not None:
+        table = read_rows(model, given, covariates)[1]
+    elif model.covariates.columns:
+        x = model.table.values[rng.integers(len(model.table.rows), size=n)]
+        x[:, : model.n_modelled] = np.nan
+        return Table(_completed(rng, model, x, 1), columns, pd.RangeIndex(n)).to_frame()
+    else:
+        table = Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1))
     index = pd.MultiIndex.from_product([table.rows, range(n)], names=["row", "sample"])
     index = index if len(table.rows) > 1 else pd.RangeIndex(n)
-    return Table(drawn.reshape(-1, len(columns)), columns, index).to_frame()
+    return Table(_completed(rng, model, table.values, n), columns, index).to_frame()
+
+
+def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: int) -> np.ndarray:
+    """Return `n` copies of each new row, with its missing cells drawn."""
+    missing, drawn = np.isnan(x), np.repeat(x[:, None], n, axis=1)
+    for rows in batches(missing.sum(1) * n + missing.any(1) * model.n_draws):
+        i, j = np.nonzero(missing[rows])
+        samples = sample_cells(rng, model, x[rows], None, n)
+        drawn[rows[i], :, j] = samples[:, rng.permutation(n)]  # They come in the draws' order.
+    return drawn.reshape(-1, x.shape[1])

@@ -20,6 +20,7 @@ def predict(
     data: TableLike,
     *,
     columns: Sequence[str] | str = (),
+    covariates: TableLike = None,
     ci_prob: float = 0.9,
     random_seed: Seed = 0,
     name: str | None = None,
@@ -38,6 +39,8 @@ def predict(
         is one row. A label that the fitted table did not have is refused.
     columns : str or sequence of str, optional
         Columns to hide and predict, although `data` has them.
+    covariates : table, optional
+        The new rows' covariates, if the model has some and they are not among the rows' columns.
     ci_prob : float, default 0.9
         The probability of the equal-tailed intervals.
     random_seed : int or numpy.random.Generator, default 0
@@ -68,17 +71,18 @@ def predict(
     array([0, 1])
     """
     model = predictive_of(idata, name)
-    table = read_rows(model, data)[1]
+    table = read_rows(model, data, covariates)[1]
+    modelled = table.columns[: model.n_modelled]
     for column in [columns] if isinstance(columns, str) else columns:
-        check_choice("Each of columns", str(column), table.names)
+        check_choice("Each of columns", str(column), table.names[: len(modelled)])
         table.values[:, table.names.index(str(column))] = np.nan
     cells = describe_cells(model, table, True, ci_prob, random_seed)
     found = _memberships(model, table.values).assign_coords(row=table.rows.to_numpy())
-    if numeric := [j for j, column in enumerate(table.columns) if not column.labelled]:
+    if numeric := [j for j, column in enumerate(modelled) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
             found[key] = ("row", "column"), values[:, numeric]
-    if levels := [f"{column.name}={level}" for column in table.columns for level in column.levels]:
+    if levels := [f"{column.name}={level}" for column in modelled for level in column.levels]:
         found = found.assign_coords(level=levels)
         found["probability"] = ("row", "level"), np.hstack(list(cells.probabilities.values()))
     return found

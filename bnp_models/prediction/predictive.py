@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.inputs.ranges import Ranges
+from bnp_models.inputs.table import Table
 from bnp_models.moves.features.process import Process
 from bnp_models.posterior.result import Component
 
@@ -22,11 +23,20 @@ class Predictive:
 
     `x` is rows by columns, with NaN for missing cells. `own` is None for new rows. Otherwise it
     says which rows of the data they are, and each is then left out of what it is judged by.
+
+    A model's covariates are the last columns of `table` and of `x`, and are never missing.
     """
 
-    def __init__(self, part: Component) -> None:
+    def __init__(self, part: Component, covariates: Table | None = None) -> None:
         part.require_all_rows("Predictions")
-        self.part, self.table, self.z = part, part.table, part.flat("z")
+        self.part, self.z, (values, columns, rows) = part, part.flat("z"), part.table
+        self.covariates, self.n_modelled = (
+            covariates or Table(values[:, :0], (), rows),
+            len(columns),
+        )
+        self.table = Table(values, columns + self.covariates.columns, rows)
+        if self.covariates.columns:
+            self.table = self.table._replace(values=np.hstack([values, self.covariates.values]))
         self.n_draws, self.prior = len(self.z), part.record.load("prior")
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
         self.ranges = Ranges(self.table.columns, self.table.values)

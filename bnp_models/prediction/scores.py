@@ -7,10 +7,16 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from bnp_models.inputs.arguments import TableLike
-from bnp_models.prediction.averaging import batches, predictive_of, read_rows
+from bnp_models.prediction.averaging import batches, chosen_rows, predictive_of
 
 
-def score(idata: xr.DataTree, data: TableLike = None, *, name: str | None = None) -> xr.DataArray:
+def score(
+    idata: xr.DataTree,
+    data: TableLike = None,
+    *,
+    covariates: TableLike = None,
+    name: str | None = None,
+) -> xr.DataArray:
     """Return the log posterior predictive density of each row. Low scores mark unusual rows.
 
     Missing cells are integrated out, so compare rows that have the same cells.
@@ -22,6 +28,8 @@ def score(idata: xr.DataTree, data: TableLike = None, *, name: str | None = None
     data : table, optional
         New rows, as `predict` takes them. Default: the fitted rows, each given the others. That
         is leave-one-out by importance sampling; see `compute_log_likelihood` for its diagnostics.
+    covariates : table, optional
+        The new rows' covariates, if the model has some and they are not among the rows' columns.
     name : str, optional
         Which component, if the model has several.
 
@@ -31,7 +39,7 @@ def score(idata: xr.DataTree, data: TableLike = None, *, name: str | None = None
         One log density per row, in the data's units.
     """
     model = predictive_of(idata, name)
-    table = model.table if data is None else read_rows(model, data, expect_all=True)[1]
+    table = chosen_rows(model, data, covariates, expect_all=True)[1]
     scores, sign = np.empty(len(table.rows)), -1 if data is None else 1
     for rows in batches(np.full(len(scores), model.n_draws)):
         each = model.log_densities(table.values[rows], rows if data is None else None)

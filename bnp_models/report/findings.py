@@ -12,6 +12,7 @@ from bnp_models.diagnostics.convergence import convergence_problems, summary
 from bnp_models.errors import warn
 from bnp_models.figures import chains, processes
 from bnp_models.figures.features import feature_images
+from bnp_models.posterior.features import features
 
 
 class Listing(NamedTuple):
@@ -57,6 +58,7 @@ def diagnose(idata: xr.DataTree) -> tuple[Listing, list[Picture]]:
     table = summary(idata)
     for problem in convergence_problems(idata, table):
         warn(str(problem), type(problem))
+    table = table[~table.index.str.startswith("covariate_effects")]  # They have their own table.
     table = table[["mean", "sd", "ess_bulk", "r_hat"]].assign(
         ess_bulk=table["ess_bulk"].round(), r_hat=table["r_hat"].map("{:.3f}".format, "ignore")
     )
@@ -75,10 +77,20 @@ def label_table(found: xr.DataArray, noun: str) -> pd.DataFrame:
 
 def feature_table(found: xr.DataArray) -> pd.DataFrame:
     """Return a line for each feature that `features` found."""
-    return found["feature"].to_dataframe()[["support", "size", "n_values"]]
+    return found["feature"].to_dataframe()[["support", "n_chains", "size", "n_values"]]
 
 
-def feature_pictures(found: xr.DataArray, image_shape: tuple[int, ...] | None) -> list[Picture]:
+def minority_listing(idata: xr.DataTree) -> list[Listing]:
+    """Return a table of the features that only some chains found, if there are any."""
+    table = feature_table(features(idata, any_chain=True))
+    table = table[table["n_chains"] < idata["posterior"].sizes["chain"]].reset_index(drop=True)
+    meaning = "Other chains explain the data without these, so do not rely on them."
+    return [Listing("Features that only some chains found", meaning, table)][: len(table)]
+
+
+def feature_pictures(
+    found: xr.DataArray, image_shape: tuple[int, ...] | None, idata: xr.DataTree | None = None
+) -> list[Picture]:
     """Return the figures of who has which feature, and of the effects if rows are pictures."""
 
     def allocation() -> Axes:
@@ -88,8 +100,8 @@ def feature_pictures(found: xr.DataArray, image_shape: tuple[int, ...] | None) -
 
     pictures = []
     if image_shape is not None:
-        caption = "The effects as pictures."
-        pictures.append(Picture(caption, lambda: feature_images(found, image_shape)))
+        caption, source = "The effects as pictures.", found if idata is None else idata
+        pictures.append(Picture(caption, lambda: feature_images(source, image_shape)))
     if found.size:
         caption = "Each row's value of each feature, with the rows sorted. Grey is 0."
         pictures.append(Picture(caption, allocation))

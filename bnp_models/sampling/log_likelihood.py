@@ -57,7 +57,8 @@ def compute_log_likelihood(
     model = pm.Model.get_context(error_if_none=False) if model is None else model
     if part.kind != "custom":
         predictive, z, variable = predictive_of(idata, name), part.z, part.spec["variables"]["y"]
-        rows = np.flatnonzero(~np.isnan(x := predictive.table.values).all(1))
+        x = predictive.table.values
+        rows = np.flatnonzero(~np.isnan(x[:, : predictive.n_modelled]).all(1))
         values = predictive.log_densities(x[rows], rows)
     elif model is None:
         raise ValueError("A result does not store a hand-written model. Pass it as model=.")

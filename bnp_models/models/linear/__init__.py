@@ -5,7 +5,8 @@ product. Each value but the IBP's 0 is a column of a binary design matrix B, and
 
     X = B A + noise,   A iid Normal(0, effect_sd^2),
 
-with a flat prior on the column of ones if there is an intercept. A is integrated out. Start with
+with a flat prior on the column of ones if there is an intercept. A is integrated out. Covariates
+and continuous factors are taken off X first; ``terms.py`` updates them. Start with
 ``step.py``, which has the list of moves.
 """
 
@@ -13,8 +14,23 @@ from dataclasses import replace
 
 from bnp_models.registry import Model
 
-_DIMS = {"z": ("row", "feature"), "y": ("row", "column"), "intercept": ("column",)}
-_OPTIONS = {"--standardize": "standardize", "--image-shape": "image_shape"}
+_DIMS = {
+    "z": ("row", "feature"),
+    "y": ("row", "column"),
+    "intercept": ("column",),
+    "covariates": ("row", "covariate"),
+    "covariate_effects": ("covariate", "column"),
+    "factor_scores": ("row", "factor"),
+    "loadings": ("factor", "column"),
+    "loading_sd": ("factor",),
+}
+_OPTIONS = {
+    "--standardize": "standardize",
+    "--image-shape": "image_shape",
+    "--factors": "n_factors",
+    "--covariates": "covariates",
+    "--noise-per-column": "noise_per_column",
+}
 IBP = Model(
     name="ibp_linear_gaussian",
     command="ibp",
@@ -25,6 +41,7 @@ IBP = Model(
     arguments="ibp:arguments",
     report="report:findings",
     predictive="predictive:LinearPredictive",
+    advice="advice:advice",
     size="K",
     caps=("max_features",),
     dims=_DIMS | {"effects": ("feature", "column")},

@@ -24,11 +24,15 @@ NEW = 2  # Stands for a value that is about to open.
 class Data(NamedTuple):
     """The cells, and the likelihood's fixed parts. With no columns, moves sample the prior."""
 
-    x: np.ndarray  # Rows by columns, with missing cells drawn.
+    x: np.ndarray  # Rows by columns, with missing cells drawn, less the continuous terms.
     missing: np.ndarray
     incomplete: np.ndarray  # Whether each row has a missing cell.
     intercept: bool
     intercept_sd: float  # Of its prior, whose mean has been taken off the cells.
+    loadings: np.ndarray = np.empty((0, 0))  # Factors by columns.
+    scores: np.ndarray = np.empty((0, 0))  # Factors by rows.
+    # Perpendicular directions along which the cells were multiplied by those lines' lengths.
+    shrunk: np.ndarray = np.empty((0, 0))
 
 
 class Scales(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -13,21 +14,58 @@ from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import count_used
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
-from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior, RootInverseGammaPrior
+from bnp_models.families.hyperpriors import (
+    GammaPrior,
+    Hyperprior,
+    LogNormalPrior,
+    RootInverseGammaPrior,
+)
 from bnp_models.inputs.arguments import (
     FINITE,
     POSITIVE,
     Hyper,
     TableLike,
     check_array,
+    check_count,
     check_number,
     is_symbolic,
 )
+from bnp_models.inputs.covariates import effect_names, expanded, split_covariates
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
-from bnp_models.models.linear.variables import EffectsRV, InterceptRV, Linear, LinearRV
+from bnp_models.models.linear.variables import (
+    EffectsRV,
+    InterceptRV,
+    Linear,
+    LinearRV,
+    TermRV,
+    centred_law,
+)
 from bnp_models.posterior.result import Arguments, Component
+from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.processes.counts import CountLaw
+
+MOST_FACTORS = 50
+USUAL_SIGNAL = 10.0  # In a column's own noise. The priors of a model that has those scale with it.
+
+
+class Options(NamedTuple):
+    """The arguments that say what the likelihood has beside the features."""
+
+    intercept: bool
+    standardize: bool
+    intercept_prior: tuple[ArrayLike, float] | None
+    n_factors: int
+    covariates: TableLike
+    noise_per_column: bool
+
+
+class Cells(NamedTuple):
+    """The checked data and covariates, and the options that they were checked for."""
+
+    table: Table
+    covariates: Table
+    options: Options
 
 
 def default_slots(
@@ -39,15 +77,23 @@ def default_slots(
     return int(np.clip(count_law(n, gamma, shape).mean(), usual, 5 * usual))
 
 
-def read(data: TableLike, intercept: bool, standardize: bool) -> Table:
-    """Validate the data of a model that has one noise scale."""
+def read(data: TableLike, options: Options) -> Cells:
+    """Validate the data, and turn on the intercept for the options that need one."""
+    if (n_factors := check_count("n_factors", options.n_factors, 0)) > MOST_FACTORS:
+        raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
+    known = None
+    if options.covariates is not None:
+        data, known = split_covariates(data, options.covariates)
     table = as_real_table(data)
+    known = known or Table(table.values[:, :0], (), table.rows)
+    scaled = bool(options.standardize or options.noise_per_column)
+    intercept = bool(options.intercept or scaled or known.columns)
     if intercept and len(table.rows) < 2:
         raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
-    if not standardize:
-        warn_if_dominated(table, "standardize=True")
+    if not scaled:
+        warn_if_dominated(table, "standardize=True or noise_per_column=True")
     _warn_if_binary(table.values)
-    return table
+    return Cells(table, known, options._replace(intercept=intercept, n_factors=n_factors))
 
 
 def _warn_if_binary(x: np.ndarray) -> None:
@@ -71,56 +117,109 @@ def _varying(table: Table) -> Table:
     return Table(table.values[:, varies], tuple(compress(table.columns, varies)), table.rows)
 
 
-def build(
-    kind: str,
-    name: str,
-    table: Table,
-    structure: Callable[[Builder, TensorVariable], TensorVariable],
-    hypers: dict[str, Hyper],
-    intercept_prior: tuple[ArrayLike, float] | None,
-    intercept: bool,
-    standardize: bool,
-) -> pm.Model:
-    """Add the prior that `structure` returns given gamma, and the likelihood below it."""
-    hypers = {key: check_hyper(key, value, POSITIVE) for key, value in hypers.items()}
-    all_columns, table = table.names, _varying(table)
-    scale = spread(table.values) if standardize else np.ones(len(table.columns))
-    x = table.values / scale
+def _default_priors(x: np.ndarray, options: Options) -> tuple[dict[str, Hyperprior], float]:
+    """Return the hyperparameters' priors, and the size that other priors scale with."""
+    if options.noise_per_column:
+        noise = LogNormalPrior(0.5 * spread(x), 1.2)
+        return {"noise_sd": noise, "effect_sd": RootInverseGammaPrior(2.0, 8.0)}, USUAL_SIGNAL
     size = float(np.sqrt(np.nanmean(x**2))) or 1.0
     sd = float(np.sqrt(np.nanvar(x, axis=0).mean()))
     sd = sd if sd > 1e-14 * size else size
-    defaults = {
-        "gamma": GammaPrior(1, 1),
-        "noise_sd": LogNormalPrior(0.5 * sd, 1.2),
-        # Effects near zero would let any number of idle features in.
-        "effect_sd": RootInverseGammaPrior(3.0, 1.5 * (sd if intercept else size) ** 2),
-    }
-    mean, intercept_sd = _intercept_prior(intercept_prior, table, intercept, 10 * sd)
+    # Effects near zero would let any number of idle features in.
+    effect = RootInverseGammaPrior(3.0, 1.5 * (sd if options.intercept else size) ** 2)
+    return {"noise_sd": LogNormalPrior(0.5 * sd, 1.2), "effect_sd": effect}, sd
 
-    builder = Builder(kind, name, ["effects", "intercept", "n_active"])
-    inputs = {k: builder.hyper(k, defaults[k] if v is None else v) for k, v in hypers.items()}
+
+def _checked(hypers: dict[str, Hyper], per_column: dict[str, int]) -> dict[str, Hyper]:
+    shapes = {"noise_sd": tuple(per_column.values())}
+    hypers = {k: check_hyper(k, value, POSITIVE, shapes.get(k, ())) for k, value in hypers.items()}
+    if per_column and is_symbolic(noise := hypers["noise_sd"]) and not getattr(noise, "ndim", 0):
+        raise ValueError(
+            "With noise_per_column=True, a prior on noise_sd needs an entry for each column. Give "
+            f"it shape={shapes['noise_sd']}."
+        )
+    return hypers
+
+
+def build(
+    kind: str,
+    name: str,
+    cells: Cells,
+    structure: Callable[[Builder, TensorVariable], TensorVariable],
+    hypers: dict[str, Hyper],
+) -> pm.Model:
+    """Add the prior that `structure` returns given gamma, and the likelihood below it."""
+    table, options = _varying(cells.table), cells.options
+    per_column = {"column": len(table.columns)} if options.noise_per_column else {}
+    hypers = _checked(hypers, per_column)
+    scale = spread(table.values) if options.standardize else np.ones(len(table.columns))
+    defaults, sd = _default_priors(table.values / scale, options)
+    defaults["gamma"] = GammaPrior(1, 1)
+    mean, intercept_sd = _intercept_prior(
+        options.intercept_prior, table, options.intercept, 10 * sd
+    )
+    design = expanded(cells.covariates.values, cells.covariates.columns)
+
+    keys = ["effects", "intercept", "n_active", *["loadings"] * bool(options.n_factors)]
+    builder = Builder(kind, name, keys + ["covariates"] * bool(design.size))
+    row, column = builder.dim("row", table.rows), builder.dim("column", table.names)
+    own_dims = {"noise_sd": {column: len(scale)} if per_column else {}}
+    inputs = {
+        key: builder.hyper(key, defaults[key] if value is None else value, own_dims.get(key))
+        for key, value in hypers.items()
+    }
     z = structure(builder, inputs["gamma"])
-    op, row = z.owner.op, builder.dim("row", table.rows)
-    column, line = builder.dim("column", table.names), builder.dim("feature", range(op.slots))
+    op = z.owner.op
+    line = builder.dim("feature", range(op.slots))
     inputs["z"] = builder.add("z", z, [row, line])
     builder.deterministic("n_active", count_used(inputs["z"]))
-    linear = Linear(op.many_valued, op.most_effects, scale, mean, intercept_sd)
+    linear = Linear(
+        op.many_valued,
+        op.most_effects,
+        scale,
+        mean,
+        intercept_sd,
+        bool(per_column),
+        10 * sd / design.std(0),
+    )
     line = builder.dim("value", range(op.most_effects)) if op.many_valued else line
     effects = EffectsRV.create(linear.effects_law, inputs)
     inputs["effects"] = builder.add("effects", effects, [line, column])
-    if intercept:
-        rv = InterceptRV.create(linear.intercept_law, {"mean": pt.constant(mean)})
+    if options.intercept:
+        rv = InterceptRV.create(linear.intercept_law, inputs | {"mean": pt.constant(mean)})
         inputs["intercept"] = builder.add("intercept", rv, [column])
+    details: dict[str, object] = {"dims": {"noise_sd": ["column"]}} if per_column else {}
+    labels: dict[str, list[str] | list[int]] = {}
+    if design.size:
+        labels["covariate"] = effect_names(cells.covariates.columns)
+        details["covariates"] = cells.covariates.columns
+        line = builder.dim("covariate", labels["covariate"])
+        inputs["covariates"] = builder.constant("covariates", design, [row, line])
+        rv = TermRV.create(linear.covariate_effects_law, inputs)
+        inputs["covariate_effects"] = builder.add("covariate_effects", rv, [line, column])
+        builder.spec["hypers"].append("covariate_effects")
+    # One factor fewer than columns gives any covariance. More would only trade with the noise.
+    if r := min(options.n_factors, len(scale) - 1):
+        labels["factor"] = list(range(r))
+        line = builder.dim("factor", labels["factor"])
+        # Its density is unbounded at zero, where an unneeded factor belongs.
+        prior = GammaPrior(np.full(r, 0.5), 0.5 / sd)
+        inputs["loading_sd"] = builder.hyper("loading_sd", prior, {line: r}, summarised=False)
+        rv = TermRV.create(linear.loadings_law, inputs)
+        inputs["loadings"] = builder.add("loadings", rv, [line, column])
+        rv = TermRV.create(centred_law, {"sd": pt.constant(np.ones((len(table.rows), r)))})
+        inputs["factor_scores"] = builder.add("factor_scores", rv, [row, line])
     builder.observe(LinearRV.create(linear, inputs), [row, column], table.values)
     return builder.finish(
         table,
         slots=[op.slots, op.most_effects],
         sparse=op.many_valued,
-        all_columns=all_columns,
+        all_columns=cells.table.names,
         size=None if np.isinf(op.size) else op.size,
-        standardize=bool(standardize),
+        standardize=bool(options.standardize),
         scale=scale.tolist(),
         intercept_prior=None if mean is None else [mean.tolist(), intercept_sd],
+        **details | ({"labels": labels} if labels else {}),
     )
 
 
@@ -141,4 +240,6 @@ def _intercept_prior(
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
     given = {key: part.spec[key] for key in ("standardize", "intercept_prior")}
+    given |= {"n_factors": n_factors(part), "noise_per_column": noise_per_column(part)}
+    given |= {"covariates": known.to_frame()} if (known := covariates(part)).columns else {}
     return part.table.to_frame(), part.spec["fixed"] | given

@@ -27,6 +27,9 @@ def ibp_linear_gaussian(
     intercept: bool = False,
     standardize: bool = False,
     intercept_prior: tuple[ArrayLike, float] | None = None,
+    n_factors: int = 0,
+    covariates: TableLike = None,
+    noise_per_column: bool = False,
     max_features: int | None = None,
     name: str = "",
 ) -> pm.Model:
@@ -57,6 +60,15 @@ def ibp_linear_gaussian(
         stay in the data's units.
     intercept_prior : (mean, sd), optional
         The intercept's normal prior. Default: the data's means, and ten times its spread.
+    n_factors : int, default 0
+        Add up to this many continuous factors, at most 50, for what varies smoothly, such as size
+        or lighting. Those that are not needed shrink away. Real data usually need some.
+    covariates : table, or names of columns of `data`, optional
+        Known predictors, with no missing cell. Numbers get one effect on each column, and labels
+        one for each level but the first. They add an intercept.
+    noise_per_column : bool, default False
+        Give each column its own `noise_sd`, and add an intercept. `effect_sd` and the intercept's
+        prior are then in multiples of a column's noise, so the columns' units do not matter.
     max_features : int, optional
         Storage for this many features. It changes the posterior only if it is reached, and then
         you are warned. Default: 30, or more if a fixed `gamma` expects more.
@@ -67,7 +79,9 @@ def ibp_linear_gaussian(
     -------
     pymc.Model
         The model in context, or else a new one. It has ``z`` (row, feature), ``n_active``,
-        ``effects`` (feature, column), the learned hyperparameters, and the data ``y``.
+        ``effects`` (feature, column), the learned hyperparameters, and the data ``y``. Factors add
+        ``factor_scores``, ``loadings`` and ``loading_sd``, which `factors` summarises. Covariates
+        add ``covariate_effects`` (covariate, column), which `summary` shows.
 
     Examples
     --------
@@ -77,9 +91,12 @@ def ibp_linear_gaussian(
     (30, 36)
     """
     K, theta = check_size("K", K), check_hyper("theta", 1.0 if theta is None else theta, POSITIVE)
-    gamma, intercept = check_hyper("gamma", gamma, POSITIVE), bool(intercept or standardize)
-    table = factory.read(data, intercept, standardize)
-    n = len(table.rows)
+    gamma = check_hyper("gamma", gamma, POSITIVE)
+    options = factory.Options(
+        intercept, standardize, intercept_prior, n_factors, covariates, noise_per_column
+    )
+    cells = factory.read(data, options)
+    n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, feature_count, n, gamma, theta)
     slots = check_count("max_features", max_features)
@@ -88,16 +105,7 @@ def ibp_linear_gaussian(
         return IBP.dist(gamma, builder.hyper("theta", theta), n=n, K=K, max_features=slots)
 
     hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
-    return factory.build(
-        "ibp_linear_gaussian",
-        name,
-        table,
-        structure,
-        hypers,
-        intercept_prior,
-        intercept,
-        standardize,
-    )
+    return factory.build("ibp_linear_gaussian", name, cells, structure, hypers)
 
 
 def arguments(part: Component) -> Arguments:

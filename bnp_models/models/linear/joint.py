@@ -1,11 +1,13 @@
 """The collapsed joint J: the likelihood times the prior density of the *set* of features."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bnp_models.compiling import compiled
-from bnp_models.models.linear.design import Data, Scales, build, factorise, log_likelihood
+from bnp_models.families.vector_math import dot
+from bnp_models.models.linear.design import Data, Design, Scales, build, factorise, log_likelihood
 from bnp_models.moves.algebra import solve_upper, sum_of_squares
 from bnp_models.moves.features.process import Process, log_prior
 from bnp_models.moves.features.state import Structure, count_effects, value_sizes
@@ -21,6 +23,24 @@ class Posterior(NamedTuple):
 
 
 @compiled
+def _log_shrinkage(design: Design, data: Data, scales: Scales) -> float:
+    """Return what the likelihood gains as the effects' prior is shrunk along with the cells."""
+    along, total = np.empty((len(design.cross), 1)), 0.0
+    column = Design(*design[:5], along, design.n_blank)
+    for line in data.shrunk:
+        shrink = math.sqrt(dot(line, line))
+        for t in range(len(along)):
+            along[t, 0] = dot(line, design.cross[t]) / shrink
+        for sign, sd in ((1, shrink * scales.effect_sd), (-1, scales.effect_sd)):
+            used, _, white, half_log_det = factorise(
+                column, data.intercept, Scales(scales.noise_sd, sd)
+            )
+            explained = sum_of_squares(white) / (2 * scales.noise_sd**2)
+            total += sign * (explained - half_log_det - (len(used) - data.intercept) * math.log(sd))
+    return total
+
+
+@compiled
 def log_joint(posterior: Posterior) -> float:
     """Return log J, or minus infinity if the structure does not fit in storage."""
     data, structure, process, scales = posterior
@@ -28,6 +48,8 @@ def log_joint(posterior: Posterior) -> float:
         return -np.inf
     design = build(data, structure, np.int64(0))
     likelihood = log_likelihood(design, data, scales, sum_of_squares(data.x))
+    if len(data.shrunk):
+        likelihood += _log_shrinkage(design, data, scales)
     return log_prior(process, value_sizes(structure)) + likelihood
 
 

@@ -5,6 +5,9 @@ the effects integrated out, the lines are jointly normal, and alike in every col
 
     x | picks ~ Normal(sum of their means, noise + variance of their sum).
 
+Continuous factors add to that variance along their principal axes. A row's residual and the lines'
+means then get one more column for each, with their projection on its loadings.
+
 Picks multiply, so they are extended a level at a time, and after each only the promising ones go
 on. Hopeless ones are dropped. If more than `width` remain, the lighter ones are resampled as in
 Fearnhead and Clifford's (2003) particle filter, which keeps the sum unbiased.
@@ -16,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.compiling import compiled, lean, summing
-from bnp_models.families.vector_math import add_multiple, exp, log
+from bnp_models.families.vector_math import add_multiple, dot, exp, log
 
 HOPELESS = 20.0  # Log odds against the best, beyond all that the later levels could make up.
 LOG_SURPRISE = -5.0  # The guide's chance that later levels add far more than they usually do.
@@ -31,6 +34,22 @@ class Lines(NamedTuple):
     remainder: np.ndarray  # The variance that the levels after each one add, on average.
     is_new: np.ndarray  # Whether a line is a value or feature that no other row has.
     noise: float  # A variance.
+
+
+class Axes(NamedTuple):
+    """The factors, turned to be perpendicular over the columns that each row has."""
+
+    loadings: np.ndarray  # Factors by columns, before turning.
+    pattern: np.ndarray  # For each row, which of the following it takes.
+    turns: np.ndarray
+    strengths: np.ndarray  # The turned loadings' squared lengths.
+
+
+class Seen(NamedTuple):
+    """What is observed of one row."""
+
+    cells: np.ndarray  # 1 or 0 for each column.
+    strengths: np.ndarray
 
 
 class Picks(NamedTuple):
@@ -53,11 +72,17 @@ class Seated(NamedTuple):
 
 
 @summing
-def _distance(seen: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(seen)):
-        total += seen[j] * (first[j] - second[j]) ** 2
-    return total
+def _distance(
+    seen: Seen, first: np.ndarray, second: np.ndarray, variance: float
+) -> tuple[float, float]:
+    """Return the squared distance that the factors leave, and what they add to log det / 2."""
+    total, widening, n = 0.0, 0.0, len(seen.cells)
+    for j in range(n):
+        total += seen.cells[j] * (first[j] - second[j]) ** 2
+    for k, strength in enumerate(seen.strengths):
+        total -= (first[n + k] - second[n + k]) ** 2 / (strength + variance)
+        widening += log(1 + strength / variance) / 2
+    return total, widening
 
 
 @summing
@@ -97,13 +122,13 @@ def _judge(
     lines: Lines,
     level: int,
     log_prior: np.ndarray,
-    seen: np.ndarray,
+    seen: Seen,
     variance: np.ndarray,
     log_promise: np.ndarray,
 ) -> None:
     """Fill in the variance and the promise of each pick (row) with each line of a level."""
     first, remainder, n_seen = lines.bounds[level, 0], lines.remainder[level], 0.0
-    for flag in seen:
+    for flag in seen.cells:
         n_seen += flag
     for p in range(len(variance)):
         for k in range(variance.shape[1]):
@@ -114,11 +139,12 @@ def _judge(
             for before in range(level):
                 total += 2 * lines.covariance[line, picks.lines[p, before]]
             variance[p, k] = max(total, lines.noise)
-            distance = _distance(seen, picks.residual[p], lines.mean[line])
-            guide = _log_normal(n_seen, distance, variance[p, k] + remainder)
-            if remainder and distance > n_seen * (variance[p, k] + remainder):
+            expected = variance[p, k] + remainder
+            distance, widening = _distance(seen, picks.residual[p], lines.mean[line], expected)
+            guide = _log_normal(n_seen, distance, expected)
+            if remainder and distance > n_seen * expected:
                 guide = max(guide, LOG_SURPRISE + _log_normal(n_seen, distance, distance / n_seen))
-            log_promise[p, k] = picks.log_weight[p] + log_prior[line] + guide
+            log_promise[p, k] = picks.log_weight[p] + log_prior[line] + guide - widening
 
 
 @compiled
@@ -127,7 +153,7 @@ def _extend(
     lines: Lines,
     level: int,
     log_prior: np.ndarray,
-    seen: np.ndarray,
+    seen: Seen,
     width: int,
     uniform: float,
 ) -> Picks:
@@ -136,15 +162,15 @@ def _extend(
     variance = np.empty((len(picks.variance), n_lines))
     log_promise, mean = np.empty_like(variance), lines.mean
     _judge(picks, lines, level, log_prior, seen, variance, log_promise)
-    slack = seen.sum() / 2 * math.log1p(lines.remainder[level] / lines.noise)
+    slack = seen.cells.sum() / 2 * math.log1p(lines.remainder[level] / lines.noise)
     gains = _thin(log_promise.ravel(), slack, width, uniform)
     kept = np.flatnonzero(gains > -math.inf)
-    longer = _new_picks(len(kept), level + 1, len(seen))
+    longer = _new_picks(len(kept), level + 1, mean.shape[1])
     for i, c in enumerate(kept):
         p, k = divmod(c, n_lines)
         for before in range(level):
             longer.lines[i, before] = picks.lines[p, before]
-        for j in range(len(seen)):
+        for j in range(mean.shape[1]):
             longer.residual[i, j] = picks.residual[p, j] - mean[first + k, j]
         longer.lines[i, level], longer.variance[i] = first + k, variance[p, k]
         longer.log_weight[i] = picks.log_weight[p] + log_prior[first + k] + gains[c]
@@ -175,11 +201,26 @@ def _without(lines: Lines, own: np.ndarray, x: np.ndarray) -> Lines:
 
 
 @compiled
-def _record(picks: Picks, lines: Lines, seen: np.ndarray, out: Seated, i: int, u: float) -> None:
-    weights, nothing = picks.log_weight.copy(), np.zeros(len(seen))
+def _projected(
+    vectors: np.ndarray, seen: np.ndarray, loadings: np.ndarray, turn: np.ndarray
+) -> np.ndarray:
+    """Append to each vector its observed part's products with the turned loadings."""
+    n = len(seen)
+    longer, observed = np.zeros((len(vectors), n + len(turn))), np.empty(n)
+    for i, vector in enumerate(vectors):
+        for j in range(n):
+            longer[i, j], observed[j] = vector[j], seen[j] * vector[j]
+        for k in range(len(turn)):
+            add_multiple(longer[i, n:], dot(observed, loadings[k]), turn[k])
+    return longer
+
+
+@compiled
+def _record(picks: Picks, lines: Lines, seen: Seen, out: Seated, i: int, u: float) -> None:
+    weights, nothing = picks.log_weight.copy(), np.zeros(lines.mean.shape[1])
     for p in range(len(weights)):
-        distance = _distance(seen, picks.residual[p], nothing)
-        weights[p] += _log_normal(seen.sum(), distance, picks.variance[p])
+        distance, widening = _distance(seen, picks.residual[p], nothing, picks.variance[p])
+        weights[p] += _log_normal(seen.cells.sum(), distance, picks.variance[p]) - widening
     largest, chosen = weights.max(), 0
     for p in range(len(weights)):
         weights[p] = exp(weights[p] - largest)
@@ -191,13 +232,14 @@ def _record(picks: Picks, lines: Lines, seen: np.ndarray, out: Seated, i: int, u
             novel |= lines.is_new[line]
         out.novelty[i] += novel * weights[p] / total
     for line in picks.lines[chosen]:
-        add_multiple(out.centre[i], 1.0, lines.mean[line])
+        add_multiple(out.centre[i], 1.0, lines.mean[line, : len(seen.cells)])
     out.log_density[i], out.variance[i] = largest + math.log(total), picks.variance[chosen]
 
 
 @compiled
 def seat_rows(
     lines: Lines,
+    axes: Axes,
     x: np.ndarray,
     log_prior: np.ndarray,
     own_lines: np.ndarray,
@@ -217,10 +259,15 @@ def seat_rows(
     out = Seated(zeros, shares, zeros.copy(), np.zeros(x.shape), zeros.copy())
     for i in range(n):
         given = _without(lines, own_lines[i], own_cells[i]) if len(own_lines) else lines
-        picks, seen = _new_picks(1, 0, n_columns), np.empty(n_columns)
+        picks, turn = _new_picks(1, 0, n_columns), axes.turns[axes.pattern[i]]
+        seen = Seen(np.empty(n_columns), axes.strengths[axes.pattern[i]])
         for j in range(n_columns):
-            seen[j] = not math.isnan(x[i, j])
-            picks.residual[0, j] = x[i, j] if seen[j] else 0.0
+            seen.cells[j] = not math.isnan(x[i, j])
+            picks.residual[0, j] = x[i, j] if seen.cells[j] else 0.0
+        if len(turn):
+            residual = _projected(picks.residual, seen.cells, axes.loadings, turn)
+            picks = Picks(picks.lines, residual, picks.variance, picks.log_weight)
+            given = Lines(_projected(given.mean, seen.cells, axes.loadings, turn), *given[1:])
         picks.variance[0], prior = lines.noise, log_prior[i % len(log_prior)]
         for level, uniform in enumerate(uniforms):
             picks = _extend(picks, given, level, prior, seen, width, uniform)

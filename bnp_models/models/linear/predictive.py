@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.models.linear.lines import Lines, Seated, seat_rows
+from bnp_models.inputs.covariates import expanded
+from bnp_models.models.linear.lines import Axes, Lines, Seated, seat_rows
 from bnp_models.moves.features.process import discount, opening, own_rate
 from bnp_models.posterior.result import Component
+from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.prediction.predictive import Predictive, Seating
 
 WIDTH = 64  # The picks that go on from each level.
@@ -35,18 +37,32 @@ class Layout(NamedTuple):
 
 
 class LinearPredictive(Predictive):
-    """A new row follows each feature's urn, and may open features of its own."""
+    """A new row follows each feature's urn, and may open features of its own.
+
+    It is judged given one draw's loadings, covariates' effects and other rows' factor scores.
+    """
 
     def __init__(self, part: Component) -> None:
-        super().__init__(part)
+        super().__init__(part, covariates(part))
         self.n_blank, self.scale = self.prior.n_blank, np.array(part.spec["scale"])
         self.centred = part.spec["intercept_prior"] is not None
         origin, sd = part.spec["intercept_prior"] or (0.0, 0.0)
         self.intercept_sd = float(sd)
         self.origin, self.width = np.array(origin), WIDTH
-        self.x = np.ascontiguousarray((self.table.values - self.origin) / self.scale)
+        self.x = self.table.values[:, : self.n_modelled]
         self.missing = np.isnan(self.x)
         self.noise_sd, self.effect_sd = part.flat("noise_sd"), part.flat("effect_sd")
+        self.units = np.broadcast_to(self.scale, (self.n_draws, len(self.scale)))
+        if noise_per_column(part):
+            self.units = self.units * self.noise_sd.reshape(self.n_draws, -1)
+            self.noise_sd = np.ones(self.n_draws)
+        self.loadings = self.covariate_effects = np.empty((self.n_draws, 0, len(self.scale)))
+        self.scores = np.empty((self.n_draws, len(self.x), 0))
+        if n_factors(part):
+            self.loadings, self.scores = part.flat("loadings"), part.flat("factor_scores")
+        if self.covariates.columns:
+            self.covariate_effects = part.flat("covariate_effects")
+        self.usual_covariates = expanded(self.covariates.values, self.covariates.columns).mean(0)
         if self.missing.any():
             self.effects = part.flat("effects")
             self.intercept = part.flat("intercept") if self.centred else np.zeros(self.n_draws)
@@ -81,10 +97,34 @@ class LinearPredictive(Predictive):
             weights[:, layout.starts[-2] :] = np.exp(counts - counts.max(1, keepdims=True))
             return np.log(weights / layout.per_line(layout.per_level(weights)))
 
+    def _baseline(self, draw: int, x: np.ndarray) -> np.ndarray:
+        """Return the point that each row is measured from, given its covariates."""
+        if not self.covariates.columns:
+            return self.origin
+        design = expanded(x[:, self.n_modelled :], self.covariates.columns)
+        return self.origin + (design - self.usual_covariates) @ self.covariate_effects[draw]
+
+    def _axes(self, draw: int, seen: np.ndarray) -> Axes:
+        loadings = self.loadings[draw] / self.units[draw]
+        if not len(loadings):
+            return Axes(
+                loadings, np.zeros(len(seen), np.intp), np.empty((1, 0, 0)), np.empty((1, 0))
+            )
+        packed = np.ascontiguousarray(np.packbits(seen, axis=1))
+        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+        products = (loadings[:, None] * loadings).reshape(-1, seen.shape[1])
+        overlaps = (seen[first] @ products.T).reshape(len(first), len(loadings), -1)
+        strengths, turns = np.linalg.eigh(overlaps)
+        return Axes(loadings, pattern, np.ascontiguousarray(turns), np.maximum(strengths, 0))
+
     def _cells(self, rng: np.random.Generator, draw: int, layout: Layout) -> np.ndarray:
-        """Return the data, with missing cells drawn given this draw's effects."""
+        """Return what the features must explain, with missing cells drawn given their effects."""
+        x = self.x - self._baseline(draw, self.table.values)
+        if self.scores.size:
+            x -= self.scores[draw] @ self.loadings[draw]
+        x = np.ascontiguousarray(x / self.units[draw])
         if not self.missing.any():
-            return self.x
+            return x
         effects = np.zeros((layout.starts[-1], self.x.shape[1]))
         if not self.n_blank:
             tables = np.flatnonzero(layout.sizes)[1:-1]
@@ -93,8 +133,7 @@ class LinearPredictive(Predictive):
             effects[layout.starts[2:-1] - 1] = self.effects[draw, layout.slots]
         means = sum((effects[lines] for lines in layout.own.T), np.zeros_like(self.x))
         means = means + self.intercept[draw] - self.centred * means.mean(0)
-        x = self.x.copy()
-        means = ((means - self.origin) / self.scale)[self.missing]
+        means = ((means - self.origin) / self.units[draw])[self.missing]
         x[self.missing] = rng.normal(means, self.noise_sd[draw])
         return x
 
@@ -130,14 +169,17 @@ class LinearPredictive(Predictive):
 
     def _seat(
         self, draw: int, x: np.ndarray, own: np.ndarray | None, choices: np.ndarray
-    ) -> tuple[Layout, Seated]:
+    ) -> tuple[Layout, Axes, Seated]:
         rng, layout = self.own_rng(draw), self._layout(draw)
         cells, rows = self._cells(rng, draw, layout), np.arange(0) if own is None else own
         sizes = np.tile(layout.sizes, (max(len(rows), 1), 1))
         sizes[np.arange(len(rows))[:, None], layout.own[rows]] -= 1
-        return layout, seat_rows(
+        x = (x[:, : self.n_modelled] - self._baseline(draw, x)) / self.units[draw]
+        axes = self._axes(draw, ~np.isnan(x))
+        seated = seat_rows(
             self._lines(draw, layout, cells),
-            np.ascontiguousarray((x - self.origin) / self.scale),
+            axes,
+            np.ascontiguousarray(x),
             np.ascontiguousarray(self._log_prior(draw, layout, sizes)),
             np.ascontiguousarray(layout.own[rows]),
             cells[rows],
@@ -145,21 +187,29 @@ class LinearPredictive(Predictive):
             rng.random(len(layout.starts) - 1),
             choices,
         )
+        return layout, axes, seated
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
-        layout, seated = self._seat(draw, x, own, np.zeros(len(x)))
+        layout, _, seated = self._seat(draw, x, own, np.zeros(len(x)))
         shares = dict(
             zip(layout.slots, np.split(seated.shares, layout.starts[1:-1], 1)[1:-1], strict=True)
         )
         if self.n_blank:  # A binary feature has no new value.
             shares = {slot: np.column_stack([p, np.zeros(len(x))]) for slot, p in shares.items()}
-        return Seating(
-            seated.log_density - ~np.isnan(x) @ np.log(self.scale), shares, seated.novelty
-        )
+        stretch = ~np.isnan(x[:, : self.n_modelled]) @ np.log(self.units[draw])
+        return Seating(seated.log_density - stretch, shares, seated.novelty)
 
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:
-        seated = self._seat(draw, x, own, rng.random(len(x)))[1]
-        drawn = rng.normal(seated.centre, np.sqrt(seated.variance)[:, None])
-        return np.where(np.isnan(x), self.origin + self.scale * drawn, x)
+        _, axes, seated = self._seat(draw, x, own, rng.random(len(x)))
+        cells, baseline = x[:, : self.n_modelled], self._baseline(draw, x)
+        centre, variance = seated.centre, seated.variance[:, None]
+        if len(axes.loadings):  # Draw the scores, on each row's own axes.
+            residual = np.nan_to_num((cells - baseline) / self.units[draw] - centre)
+            turns, total = axes.turns[axes.pattern], axes.strengths[axes.pattern] + variance
+            along = np.einsum("ik,ikm->im", residual @ axes.loadings.T, turns)
+            scores = rng.normal(along / total, np.sqrt(variance / total))
+            centre = centre + np.einsum("ikm,im->ik", turns, scores) @ axes.loadings
+        drawn = baseline + self.units[draw] * rng.normal(centre, np.sqrt(variance))
+        return np.hstack([np.where(np.isnan(cells), drawn, cells), x[:, self.n_modelled :]])

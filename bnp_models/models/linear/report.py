@@ -1,10 +1,13 @@
 """What a fit of an IBP or a sparse product found."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bnp_models.figures.features import effects
 from bnp_models.posterior.features import features
+from bnp_models.posterior.result import Component, component
+from bnp_models.posterior.terms import NEEDED, factors, n_factors
 from bnp_models.report.findings import (
     Findings,
     Listing,
@@ -14,29 +17,74 @@ from bnp_models.report.findings import (
     feature_pictures,
     feature_table,
     label_table,
+    minority_listing,
 )
+
+MOST_EFFECTS = 60  # Of covariates, in the table.
 
 
 def findings(idata: xr.DataTree, image_shape: tuple[int, ...] | None = None) -> Findings:
     """Summarise an IBP or a sparse product."""
-    found = features(idata)
+    found, part = features(idata), component(idata)
     diagnostics, chain_pictures = diagnose(idata)
-    table = feature_table(found)
-    strengths = abs(found.attrs["effects"]).fillna(0)
-    names = strengths["column"].values
-    largest = strengths.max("value") if "value" in strengths.dims else strengths
-    table["largest effects on"] = [", ".join(names[np.argsort(-e)[:3]]) for e in largest.values]
+    table, labels = feature_table(found), label_table(found, "feature")
+    table["largest effects on"] = _largest(found.attrs["effects"])
     meaning = (
-        "Support is the share of draws that have the feature. Size counts the rows whose value of "
-        "it is not 0."
+        "Support is the share of draws that have the feature, and n_chains counts the chains that "
+        "found it. Size counts the rows whose value of it is not 0."
     )
+    listings, headline = [diagnostics, *minority_listing(idata)], counted(len(table), "feature")
+    if "covariates" in part.spec:
+        listings.append(_covariate_listing(part))
+    if n_factors(part):
+        own = factors(idata)
+        listings.append(_factor_listing(own))
+        needed = own["scores"].values[:, own["strength"].values >= NEEDED]
+        labels = labels.assign(**{f"factor_{k}": scores for k, scores in enumerate(needed.T)})
+        headline += f" and {counted(needed.shape[1], 'continuous factor')}"
     return Findings(
-        f"{counted(len(table), 'feature')} in {counted(len(found), 'row')}",
-        label_table(found, "feature"),
-        [diagnostics, Listing("Features", meaning, table)],
+        f"{headline} in {counted(len(found), 'row')}",
+        labels,
+        [*listings, Listing("Features", meaning, table)],
         [
-            *feature_pictures(found, image_shape),
-            Picture("What each feature adds to a row.", lambda: effects(found)),
+            *feature_pictures(found, image_shape, idata),
+            Picture("What each term adds to a row.", lambda: effects(idata)),
             *chain_pictures,
         ],
     )
+
+
+def _largest(values: xr.DataArray) -> list[str]:
+    """Name the three columns on which each line of `values` is largest."""
+    sizes, names = abs(values).fillna(0), values["column"].values
+    sizes = sizes.max("value") if "value" in sizes.dims else sizes
+    return [", ".join(names[np.argsort(-line)[:3]]) for line in sizes.values]
+
+
+def _factor_listing(own: xr.Dataset) -> Listing:
+    table = (
+        own["strength"].to_dataframe().assign(**{"largest loadings on": _largest(own["loadings"])})
+    )
+    meaning = (
+        "Strength is the standard deviation along the factor, over the noise's. A factor below "
+        f"{NEEDED:g} is hardly needed. The scores of the others are saved with the labels."
+    )
+    return Listing("Continuous factors", meaning, table)
+
+
+def _covariate_listing(part: Component) -> Listing:
+    draws = part.flat("covariate_effects").reshape(len(part.flat("z")), -1)
+    names = [part.spec["labels"]["covariate"], [column.name for column in part.columns]]
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+    table = pd.DataFrame(
+        {"effect": draws.mean(0), "lower": lower, "upper": upper},
+        [f"{covariate} on {column}" for covariate in names[0] for column in names[1]],
+    )
+    meaning = (
+        "What one unit of a number adds to a column, or what a label adds beyond the first level, "
+        "with a 90% interval."
+    )
+    if len(table) > MOST_EFFECTS:
+        meaning += f" These are the {MOST_EFFECTS} clearest of {len(table):,}."
+        table = table.iloc[np.sort(np.argsort(-abs(draws.mean(0)) / draws.std(0))[:MOST_EFFECTS])]
+    return Listing("Covariates", meaning, table)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, summing
+from bnp_models.compiling import compiled, inlined, lean, summing
 from bnp_models.families.vector_math import add_multiple
 from bnp_models.models.linear.design import (
     BLANK,
@@ -22,6 +22,13 @@ from bnp_models.models.linear.design import (
     Design,
     Scales,
     factorise,
+)
+from bnp_models.models.linear.row_factors import (
+    RowFactors,
+    draw_scores,
+    log_gain,
+    look_at,
+    new_row_factors,
 )
 from bnp_models.moves.algebra import solve_lower, solve_upper
 
@@ -37,10 +44,11 @@ class Predictive(NamedTuple):
     residual: np.ndarray  # x - W'b
     seen: np.ndarray  # 1 for each of the row's observed cells, 0 for a missing one.
     numbers: np.ndarray  # One record: b'Sb, the missing cells, and the end of the used columns.
+    factors: RowFactors
 
 
 @compiled
-def new_predictive(design: Design) -> Predictive:
+def new_predictive(design: Design, data: Data) -> Predictive:
     """Allocate one. `refresh` fills it."""
     width, n_columns = design.cross.shape
     return Predictive(
@@ -50,6 +58,7 @@ def new_predictive(design: Design) -> Predictive:
         np.zeros(n_columns),
         np.zeros(n_columns),
         np.zeros(1, NUMBERS),
+        new_row_factors(data),
     )
 
 
@@ -142,6 +151,23 @@ def forget_missing(fit: Predictive, design: Design, data: Data, row: int) -> Non
 
 
 @inlined
+def forget_scores(fit: Predictive, design: Design, data: Data, scales: Scales, row: int) -> None:
+    """Integrate out the factor scores of a row that has been taken out."""
+    if len(data.loadings):
+        weak = 1 / (scales.noise_sd**2 * _slack(data, scales))
+        look_at(fit.factors, data, row, design.cross[ONES], weak)
+
+
+@lean
+def redraw_scores(
+    rng: np.random.Generator, fit: Predictive, data: Data, scales: Scales, row: int, n_private: int
+) -> None:
+    """Redraw the scores that `forget_scores` integrated out."""
+    log_density(fit, data, scales, misfit(fit, np.int64(NEW), np.int64(NEW), 1.0), n_private)
+    draw_scores(rng, fit.factors, data, row, fit.residual)
+
+
+@inlined
 def draw_missing(
     rng: np.random.Generator,
     fit: Predictive,
@@ -182,6 +208,11 @@ def misfit(fit: Predictive, t: int, other: int, sign: float) -> tuple[float, flo
     else:
         for j in range(len(first)):
             observed += (fit.residual[j] - first[j] - sign * second[j]) ** 2
+    for k in range(len(fit.factors.along)):
+        total, loadings = 0.0, fit.factors.loadings[k]
+        for j in range(len(first)):
+            total += loadings[j] * (fit.residual[j] - first[j] - sign * second[j])
+        fit.factors.along[k] = total
     return leverage, observed, missing
 
 
@@ -189,7 +220,7 @@ def misfit(fit: Predictive, t: int, other: int, sign: float) -> tuple[float, flo
 def log_density(
     fit: Predictive, data: Data, scales: Scales, squares: tuple[float, float, float], n_private: int
 ) -> float:
-    """Return the row's log predictive from its `misfit`, up to a constant."""
+    """Return the row's log predictive from its latest `misfit`, up to a constant."""
     if len(fit.residual) == 0:
         return 0.0
     (leverage, observed, missing), n_missing = squares, fit.numbers[0].n_missing
@@ -199,4 +230,7 @@ def log_density(
     if n_missing:
         slack = _slack(data, scales)
         total += n_missing * math.log1p(variance / slack) + missing / (noise * (variance + slack))
+    if len(data.loadings):
+        weak = 1 / (noise * _slack(data, scales))
+        total -= 2 * log_gain(fit.factors, 1 / (noise * variance), weak)
     return -0.5 * total

@@ -6,6 +6,8 @@ Take the row out. Then, each in proportion to prior weight times predictive:
 - *own features*: redraw how many features it holds alone. Their prior is binomial over the unused
   columns, or Poisson if there are infinitely many, so the cost does not depend on K or M;
 - *pair*: redraw its values of two random features together, among the values in use.
+
+The row's missing cells and factor scores are summed out of all three, and then redrawn.
 """
 
 import math
@@ -30,10 +32,12 @@ from bnp_models.models.linear.row_fit import (
     absorb,
     draw_missing,
     forget_missing,
+    forget_scores,
     log_density,
     misfit,
     new_predictive,
     project,
+    redraw_scores,
     refresh,
     shift,
 )
@@ -179,6 +183,7 @@ def _sweep(
             project(fit, x, held[:n_held])
             absorb(fit, -1.0)
         forget_missing(fit, design, data, row)
+        forget_scores(fit, design, data, scales, row)
 
         own_effects = (2 - n_blank) * n_own
         n_private += own_effects
@@ -190,6 +195,8 @@ def _sweep(
         if n_active > 1 and moves.pair_share and rng.random() < moves.pair_share:
             _pair(rng, v, row, slots[:n_active], n_private)
 
+        if len(data.loadings):
+            redraw_scores(rng, fit, data, scales, row, n_private)
         draw_missing(rng, fit, design, data, scales, row, n_private)
         if n_private:
             open_private(design, row, n_own)
@@ -214,7 +221,7 @@ def sweep_rows(
     """Visit every row once."""
     design, n_slots = build(data, structure, process.most_effects), len(structure.z)
     most = max(MOST_PAIRS, n_slots + 1, design.members.shape[1] + 1)
-    fit, weights, log_p = new_predictive(design), np.empty(most), np.empty(most)
+    fit, weights, log_p = new_predictive(design, data), np.empty(most), np.empty(most)
     visit = _Visit(design, fit, data, scales, process, weights, log_p, moves.greedy)
     _sweep(rng, visit, moves, np.empty(n_slots, np.int64), np.empty(n_slots + 2, np.int64))
     read_back(design, structure)

@@ -39,7 +39,7 @@ def residuals(posterior: Posterior) -> np.ndarray:
     return data.x - fitted(structure, effects, intercept, data.intercept)
 
 
-def _direction(rng: np.random.Generator, errors: np.ndarray) -> np.ndarray:
+def shared_residual(rng: np.random.Generator, errors: np.ndarray) -> np.ndarray:
     """Return the rows that share one random row's residual."""
     z = errors @ errors[rng.integers(len(errors))] > 0
     for _ in range(3):
@@ -68,7 +68,7 @@ def perturb_features(rng: np.random.Generator, posterior: Posterior) -> None:
         for slot in rng.permutation(active_slots(structure))[: rng.integers(3)]:
             structure.z[slot] = structure.n_values[slot] = 0
         for slot in np.flatnonzero(structure.n_values == 0)[: rng.integers(3)]:
-            set_feature(structure, slot, _direction(rng, residuals(posterior)))
+            set_feature(structure, slot, shared_residual(rng, residuals(posterior)))
         for greedy in (False, False, True):
             sweep_rows(rng, *posterior, Moves(greedy=greedy))
 

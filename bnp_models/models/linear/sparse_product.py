@@ -34,6 +34,9 @@ def sparse_crp_product(
     effect_sd: Hyper = None,
     standardize: bool = False,
     intercept_prior: tuple[ArrayLike, float] | None = None,
+    n_factors: int = 0,
+    covariates: TableLike = None,
+    noise_per_column: bool = False,
     max_features: int | None = None,
     max_values: int | None = None,
     name: str = "",
@@ -57,6 +60,8 @@ def sparse_crp_product(
         In [0, 1). Larger values favour more values per factor; at 0 nearly all have two.
     noise_sd, effect_sd, standardize, intercept_prior, name
         As in `ibp_linear_gaussian`.
+    n_factors, covariates, noise_per_column
+        As there too. `n_factors` counts continuous factors, beside the categorical ones.
     max_features, max_values : int, optional
         Storage for this many factors, and for this many values over all of them. They change the
         posterior only if they are reached, and then you are warned. Default: 24 factors, or more
@@ -78,8 +83,11 @@ def sparse_crp_product(
     """
     discount = check_hyper("discount", DEFAULT_DISCOUNT if discount is None else discount, DISCOUNT)
     M, gamma = check_size("M", M), check_hyper("gamma", gamma, POSITIVE)
-    table = factory.read(data, True, standardize)
-    n = len(table.rows)
+    options = factory.Options(
+        True, standardize, intercept_prior, n_factors, covariates, noise_per_column
+    )
+    cells = factory.read(data, options)
+    n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, restaurant_count, n, gamma, discount)
     slots = check_count("max_features", max_features)
@@ -91,6 +99,4 @@ def sparse_crp_product(
         return SparseCRPProduct.dist(gamma, d, n=n, M=M, max_features=slots, max_values=values)
 
     hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
-    return factory.build(
-        "sparse_crp_product", name, table, structure, hypers, intercept_prior, True, standardize
-    )
+    return factory.build("sparse_crp_product", name, cells, structure, hypers)

@@ -28,6 +28,12 @@ class InterceptRV(RecipeRV):
     _print_name = ("Normal", "\\operatorname{Normal}")
 
 
+class TermRV(RecipeRV):
+    """The factors' scores or loadings, or the covariates' effects."""
+
+    _print_name = ("Normal", "\\operatorname{Normal}")
+
+
 class LinearRV(RecipeRV):
     """The table, given the features and their effects. Its log density has one entry per row."""
 
@@ -35,19 +41,28 @@ class LinearRV(RecipeRV):
 
 
 class Linear(NamedTuple):
-    """The fixed parts of the likelihood. Standard deviations are multiples of `scale`."""
+    """The fixed parts of the likelihood. Standard deviations are multiples of `scale`.
+
+    If each column has its own noise, all other standard deviations are multiples of that too.
+    """
 
     by_value: bool  # Whether the effects have a line for each table, or else for each slot.
     n_effects: int
     scale: np.ndarray
     intercept_mean: np.ndarray | None  # None if there is no intercept.
     intercept_sd: float
+    noise_per_column: bool
+    covariate_sd: np.ndarray  # Of each covariate's effects under the prior.
+
+    def _unit(self, inputs: dict[str, TensorVariable]) -> TensorVariable:
+        return inputs["noise_sd"] * self.scale if self.noise_per_column else pt.constant(self.scale)
 
     def effects_law(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the prior of the effects, given "z" and "effect_sd"."""
         z, shape = inputs["z"], (self.n_effects, len(self.scale))
         used = np.arange(self.n_effects) < count_tables(z).sum() if self.by_value else z.max(0) > 0
-        law = laws.standard("Normal", mu=pt.zeros(shape), sigma=inputs["effect_sd"] * self.scale)
+        sigma = inputs["effect_sd"] * self._unit(inputs)
+        law = laws.standard("Normal", mu=pt.zeros(shape), sigma=sigma)
         return Law(
             pt.specify_shape(pt.where(used[:, None], law.draw, 0.0), shape),
             lambda value: pt.where(used[:, None], law.logp(value), 0.0).sum(),
@@ -56,8 +71,16 @@ class Linear(NamedTuple):
 
     def intercept_law(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the prior of the intercept, given its "mean"."""
-        sigma = self.intercept_sd * self.scale
+        sigma = self.intercept_sd * self._unit(inputs)
         return laws.summed(laws.standard("Normal", mu=inputs["mean"], sigma=sigma))
+
+    def loadings_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of the loadings, given "loading_sd"."""
+        return centred_law({"sd": inputs["loading_sd"][:, None] * self._unit(inputs)})
+
+    def covariate_effects_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of the covariates' effects."""
+        return centred_law({"sd": self.covariate_sd[:, None] * self._unit(inputs)})
 
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law of the table."""
@@ -68,6 +91,16 @@ class Linear(NamedTuple):
             means = (effects[line] * (n_tables > 0)[:, None]).sum(1)
         else:
             means = z.astype("float64") @ effects
+        if "covariates" in inputs:
+            means += inputs["covariates"] @ inputs["covariate_effects"]
         if self.intercept_mean is not None:
             means = inputs["intercept"] + means - means.mean(0)
+        if "loadings" in inputs:
+            means += inputs["factor_scores"] @ inputs["loadings"]
         return laws.summed(laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale))
+
+
+def centred_law(inputs: dict[str, TensorVariable]) -> Law:
+    """Return the law of a matrix of normals with mean zero, given a matrix "sd"."""
+    law = laws.standard("Normal", mu=pt.zeros_like(inputs["sd"]), sigma=inputs["sd"])
+    return law._replace(logp=lambda value: law.logp(value).sum())

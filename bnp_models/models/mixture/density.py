@@ -134,7 +134,7 @@ def _given_cells(
         raise ValueError(f"given must be one row of cells, and it has {len(frame)}.")
     for key in frame:
         check_choice("Each column of given", key, model.part.spec.get("all_columns", names))
-    cells = read_rows(model, frame)[1].values[0]
+    cells = read_rows(model, frame, None)[1].values[0]
     if both := [names[j] for j in shown if not np.isnan(cells[j])]:
         raise ValueError(f"{quoted(both)} cannot be both in columns and in given.")
     known = [names[j] for j in np.flatnonzero(~np.isnan(cells))]

@@ -16,6 +16,7 @@ from bnp_models.report.findings import (
     diagnose,
     feature_table,
     label_table,
+    minority_listing,
 )
 
 MOST_PAIRS = 10
@@ -28,7 +29,8 @@ def findings(idata: xr.DataTree) -> Findings:
     table = feature_table(found)
     part, p = network_component(idata, None), link_probabilities(idata).values
     meaning = (
-        "Each feature is an attribute of the nodes. Support is the share of draws that have it. "
+        "Each feature is an attribute of the nodes. Support is the share of draws that have it, "
+        "and n_chains counts the chains that found it. "
         "Size counts the nodes outside its commonest value."
     )
     absent = "The pairs without a link to which the model gives the highest probability of one."
@@ -38,6 +40,7 @@ def findings(idata: xr.DataTree) -> Findings:
         label_table(found, "feature"),
         [
             diagnostics,
+            *minority_listing(idata),
             Listing("Features", meaning, table),
             Listing("Likeliest absent links", absent, _likeliest_absent(part, p)),
         ],

@@ -1,0 +1,154 @@
+"""Known predictors: checked, lined up with the data's rows, and coded as numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.frames import as_frame, in_memory
+from bnp_models.inputs.new_rows import table_like
+from bnp_models.inputs.table import Table, encode_predictor, listing, quoted
+
+MOST_EFFECTS = 200
+COLLINEAR = 1e-6  # Of a covariate's standard deviation, left over once the others explain it.
+
+
+def split_covariates(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, Table]:
+    """Return the data and the covariates, which may be given as names of the data's columns."""
+    frame, given = as_frame(data), [covariates] if isinstance(covariates, str) else covariates
+    if isinstance(given, list | tuple | pd.Index) and all(isinstance(n, str) for n in given):
+        if unknown := [name for name in given if name not in frame]:
+            raise ValueError(
+                f"covariates names {quoted(unknown)}, but the columns are {quoted(list(frame))}."
+            )
+        frame, known = frame.drop(columns=given), frame[list(dict.fromkeys(given))]
+        if frame.columns.empty:
+            raise ValueError("Every column is a covariate, so nothing is left to model.")
+    else:
+        known = beside(frame, has_labels(data), _named(covariates), has_labels(covariates))
+        if twice := [name for name in known if name in frame]:
+            raise ValueError(
+                f"Both the data and the covariates have {quoted(twice)}. Drop it from one, or pass "
+                "its name as covariates= to take it out of the data."
+            )
+    encoded = [encode_predictor(known[name]) for name in known]
+    values = np.array([cells for _, cells in encoded]).reshape(-1, len(frame)).T
+    table = Table(values, tuple(column for column, _ in encoded), frame.index)
+    _require_complete(table)
+    _require_independent(table)
+    return frame, table
+
+
+def has_labels(table: TableLike) -> bool:
+    """Tell whether a table's type labels its rows."""
+    return isinstance(in_memory(table), pd.DataFrame | pd.Series | xr.DataArray | xr.Dataset)
+
+
+def _named(covariates: TableLike) -> pd.DataFrame:
+    try:
+        known = as_frame(covariates)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In covariates: {error}") from None
+    if isinstance(covariates, np.ndarray | list | tuple) and known.columns[0] == "x0":
+        # The data may be an array too, and have those names.
+        return known.set_axis([f"covariate_{j}" for j in range(known.shape[1])], axis=1)
+    return known
+
+
+def beside(
+    frame: pd.DataFrame, labelled: bool, known: pd.DataFrame, known_labelled: bool
+) -> pd.DataFrame:
+    """Give `known` the rows of `frame`: by label if both came with labels, and else in order."""
+    if len(known) != len(frame):
+        raise ValueError(
+            f"covariates has {len(known):,} rows, and the data have {len(frame):,}. They need one "
+            "row for each row of the data."
+        )
+    if not (labelled and known_labelled) or known.index.equals(frame.index):
+        return known.set_axis(frame.index)
+    lacking = frame.index[~frame.index.isin(known.index)]
+    if len(lacking) or known.index.has_duplicates or frame.index.has_duplicates:
+        why = f"lack the rows {quoted(lacking.tolist())}" if len(lacking) else "repeat some labels"
+        raise ValueError(
+            f"The covariates' row labels differ from the data's: they {why}. If the rows are in "
+            "the same order, pass covariates.set_axis(data.index)."
+        )
+    return known.loc[frame.index]
+
+
+def covariates_like(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
+    """Encode new rows' covariates as `columns` were."""
+    names = [column.name for column in columns]
+    if absent := [name for name in names if name not in frame]:
+        raise ValueError(
+            f"The model has covariates, and the new rows lack {quoted(absent)}. Give them as "
+            "columns of the rows, or as covariates=."
+        )
+    table = table_like(frame[names], columns)
+    _require_complete(table)
+    return table
+
+
+def _require_complete(table: Table) -> None:
+    for name, missing in zip(table.names, np.isnan(table.values).T, strict=True):
+        if missing.any():
+            raise ValueError(
+                f"Covariate {name!r} is missing in {missing.sum():,} of {len(missing):,} rows: "
+                f"{listing([str(row) for row in table.rows[missing]])}. Covariates are not "
+                "modelled, so they cannot be filled in. Give every row a value, or drop those rows."
+            )
+
+
+def effect_names(columns: Sequence[Column]) -> list[str]:
+    """Return a name for each number, and for each level but the first, as in "sex=male"."""
+    return [
+        name
+        for column in columns
+        for name in [f"{column.name}={level}" for level in column.levels[1:]] or [column.name]
+    ]
+
+
+def expanded(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Return a column of numbers for each of `effect_names`."""
+    blocks = [
+        cells[:, None] == np.arange(1, len(column.levels)) if column.levels else cells[:, None]
+        for column, cells in zip(columns, values.T, strict=True)
+    ]
+    return np.hstack([np.empty((len(values), 0)), *blocks])
+
+
+def collapsed(design: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Undo `expanded`."""
+    widths = [max(len(column.levels) - 1, 1) for column in columns]
+    blocks = np.split(design, np.cumsum(widths)[:-1], axis=1)
+    return np.column_stack([block @ np.arange(1, block.shape[1] + 1) for block in blocks])
+
+
+def _require_independent(table: Table) -> None:
+    """Refuse covariates whose effects no data could tell apart."""
+    for name, cells in zip(table.names, table.values.T, strict=True):
+        if cells.min() == cells.max():
+            raise ValueError(
+                f"Covariate {name!r} is constant, so it is collinear with the intercept. Drop it."
+            )
+    names, most = effect_names(table.columns), min(MOST_EFFECTS, max(len(table.rows) - 2, 0))
+    if len(names) > most:
+        widest = max(table.columns, key=lambda column: len(column.levels))
+        cause = f" {widest.name!r} has {len(widest.levels)} levels." * (len(widest.levels) > 2)
+        raise ValueError(
+            f"The covariates need {len(names)} effects, and the limit for {len(table.rows):,} rows "
+            f"is {most}.{cause} Drop some, or group rare levels."
+        )
+    design = expanded(table.values, table.columns)
+    design = design - design.mean(0)
+    triangle = np.linalg.qr(design / np.linalg.norm(design, axis=0), mode="r")
+    for j in np.flatnonzero(np.abs(triangle.diagonal()) < COLLINEAR)[:1]:
+        weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
+        others = [names[i] for i in np.flatnonzero(np.abs(weights) > 10 * COLLINEAR)]
+        raise ValueError(
+            f"The covariates are collinear: {names[j]!r} follows exactly from {quoted(others)}, so "
+            "their effects cannot be told apart. Drop one of them."
+        )

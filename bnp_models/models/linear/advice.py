@@ -1,0 +1,54 @@
+"""What to try when the chains of a linear feature model disagree."""
+
+import numpy as np
+
+from bnp_models.inputs.covariates import expanded
+from bnp_models.models.linear.evidence import leading_axes
+from bnp_models.posterior.matching import chains_with, recurring
+from bnp_models.posterior.result import Component
+from bnp_models.posterior.terms import covariates, factor_strengths, n_factors, noise_by_column
+
+MARGIN = 1.25  # Over the largest eigenvalue of independent noise, by the Marchenko-Pastur law.
+
+
+def advice(part: Component) -> str:
+    """Suggest continuous factors if the data call for them, or else return nothing."""
+    needed = {"noise_sd", "loadings"} & part.spec["variables"].keys()
+    if not all(map(part.has, needed)):  # They were left out of var_names.
+        return ""
+    x, room = part.observed, n_factors(part)
+    if room >= x.shape[1] - 1:
+        return ""
+    if room:
+        if np.median(factor_strengths(part)[:, -1]) < 1:
+            return ""
+        return (
+            f"All {room} continuous factors are in use, and features may be standing in for more. "
+            f"Try n_factors={min(2 * room + 1, x.shape[1] - 1)} (--factors)."
+        )
+    share, usual = _leading_share(part, x)
+    if share < MARGIN * usual:
+        return ""
+    return (
+        "The residuals are correlated: beside the features that every chain found, one direction "
+        f"holds {share:.0%} of their variance, where noise would hold {usual:.0%}. Continuous "
+        f"variation gets cut into features, so try n_factors={min(8, x.shape[1] - 1)} (--factors)."
+    )
+
+
+def _leading_share(part: Component, x: np.ndarray) -> tuple[float, float]:
+    """Return the share of the residuals' variance on their first axis, and that of pure noise."""
+    known, n_chains = covariates(part), part.z.shape[0]
+    shared = [each.labels for each in recurring(part) if chains_with(part, each.draws) == n_chains]
+    values = [labels[:, None] == np.arange(1, labels.max() + 1) for labels in shared]
+    design = np.hstack([np.ones((len(x), 1)), expanded(known.values, known.columns), *values])
+    errors = np.empty_like(x)
+    for pattern in np.unique(missing := np.isnan(x), axis=1).T:
+        same = np.flatnonzero((missing == pattern[:, None]).all(0))
+        effects = np.linalg.lstsq(design[~pattern], x[np.ix_(~pattern, same)])[0]
+        errors[:, same] = np.nan_to_num(x[:, same] - design @ effects)
+    errors /= noise_by_column(part).mean(0)
+    if (free := len(x) - design.shape[1]) < 2 or not errors.any():
+        return 0.0, 1.0
+    share = leading_axes(errors, 1)[0][0] / np.vdot(errors, errors)
+    return share, (free**-0.5 + x.shape[1] ** -0.5) ** 2

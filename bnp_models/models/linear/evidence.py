@@ -1,0 +1,129 @@
+"""How well some features explain the data, with the continuous terms fitted afresh.
+
+The search needs this to weigh a feature against a factor. It is an approximation, which no draw
+depends on. The effects are integrated out exactly. The factors are the leading principal axes of
+what the features leave, priced by the variational bound of Nakajima, Sugiyama, Babacan and Tomioka
+(2013). A row's doubt about its values counts in their favour, as it does in the posterior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import svds
+from scipy.special import logsumexp
+
+from bnp_models.models.linear.joint import Posterior
+from bnp_models.models.linear.terms import Terms, regression
+from bnp_models.moves.features.process import log_prior
+from bnp_models.moves.features.state import Structure, active_slots, value_sizes
+
+SPARE_AXES = 4  # Beyond the factors', in which to look for features.
+LARGEST_GRAM = 200
+UNIT_ROUNDS = 6
+
+
+class Fit(NamedTuple):
+    """The continuous terms that suit some features. All but `units` are in those units."""
+
+    log_evidence: float
+    noise_sd: float
+    units: np.ndarray
+    covariate_effects: np.ndarray
+    loadings: np.ndarray  # Of the factors that pay for themselves.
+    scores: np.ndarray
+    components: np.ndarray  # Rows by the leading axes of the residuals, each of length 1.
+    errors: np.ndarray  # The residuals, shrunk along the factors to the size of the noise.
+
+
+def leading_axes(matrix: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest squared singular values, and their right vectors as lines."""
+    if min(matrix.shape) > max(LARGEST_GRAM, 2 * n) and matrix.any():
+        _, values, axes = svds(matrix, n, tol=1e-4, rng=0)
+        return values[::-1] ** 2, axes[::-1]
+    wide = len(matrix) < matrix.shape[1]
+    squares, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    top = np.flatnonzero(squares > 1e-14 * squares[-1])[::-1][:n]
+    axes = vectors[:, top].T
+    return squares[top], axes @ matrix / np.sqrt(squares[top])[:, None] if wide else axes
+
+
+def _factor_gains(squares: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
+    """Return the log evidence that a factor adds, for squared singular values over the noise's."""
+    aspect = n_columns / n_rows
+    excess = squares / n_rows - 1 - aspect
+    clear = excess > 2 * aspect**0.5
+    signal = np.where(clear, excess + np.sqrt(np.abs(excess**2 - 4 * aspect)), 0) / 2
+    gains = n_rows * (signal - np.log1p(signal)) - n_columns * np.log1p(signal / aspect)
+    return np.maximum(gains / 2, 0)
+
+
+def _log_doubt(structure: Structure, effects: np.ndarray, errors: np.ndarray) -> float:
+    """Return minus the log probability of the rows' values, each given the row's other values."""
+    total, start, rows = 0.0, 0, np.arange(len(errors))
+    for slot in active_slots(structure):
+        z, stop = structure.z[slot], start + structure.n_values[slot] - structure.n_blank
+        own = np.vstack([np.zeros((structure.n_blank, errors.shape[1])), effects[start:stop]])
+        overlap = own @ own.T
+        logits = errors @ own.T + overlap[z] - overlap.diagonal() / 2
+        logits += np.log(np.bincount(z) + 0.5)
+        total, start = total + (logsumexp(logits, axis=1) - logits[rows, z]).sum(), stop
+    return total
+
+
+def best_fit(
+    whole: np.ndarray, posterior: Posterior, terms: Terms, free_noise: bool, free_units: bool
+) -> Fit:
+    """Fit the terms to the cells `whole`, which have nothing taken off and are not divided."""
+    data, structure, process, (noise_sd, _) = posterior
+    (n_rows, n_columns), q = whole.shape, terms.n_covariates
+    n_factors = min(len(terms.lines) - q, n_columns - 1, max(n_rows - 3, 0))
+    lines, sd, *_ = regression(posterior, terms.without_factors())
+    # Over the rows, each column has the variance of the noise, plus `spreads` along `basis`.
+    turn, roots, basis = np.linalg.svd(lines * sd[:, None], full_matrices=False)
+    spreads, units = roots[:, None] ** 2, terms.units.copy()
+    for rounds_left in range(UNIT_ROUNDS if free_units else 1)[::-1]:
+        x = whole / units
+        along = basis @ x
+        left = x - basis.T @ ((1 - noise_sd / np.sqrt(spreads + noise_sd**2)) * along)
+        squares, axes = leading_axes(left, n_factors + SPARE_AXES)
+        total, top = np.vdot(left, left), squares[:n_factors]
+        kept = np.arange(len(top) + 1)  # The noise is tried for each number of factors.
+        rest = np.maximum(total - np.append(0, top.cumsum()), 1e-12 * total + 1e-300)
+        noises = rest / ((n_rows - kept) * (n_columns - kept))
+        noises = noises if free_noise else np.array([noise_sd**2])
+        gains = _factor_gains(top / noises[:, None], n_rows, n_columns)
+        costs = n_rows * np.log(noises) + np.log1p(spreads / noises).sum(0)
+        evidence = gains.sum(1) - (n_columns * costs + total / noises) / 2
+        best = evidence.argmax()
+        noise, n = noises[best], np.count_nonzero(gains[best])
+        variances, used = top[:n] / n_rows, axes[:n]
+        loadings = np.sqrt(variances - noise)[:, None] * used
+        if rounds_left:  # Lawley's iteration for the unique variances.
+            units = units * np.sqrt(np.maximum((left**2).mean(0) - (loadings**2).sum(0), 0.01))
+
+    # Along a factor the effects are judged against its variance, and not against the noise.
+    on_axes = along @ used.T
+    refund = np.log1p(spreads / noise) - np.log1p(spreads / variances)
+    refund += on_axes**2 * (noise / (spreads + noise) / variances - 1 / (spreads + variances))
+    weights = along / (spreads + noise)
+    weights += (on_axes / (spreads + variances) - on_axes / (spreads + noise)) @ used
+    coefficients = sd[:, None] * (turn * roots) @ weights
+    errors = x - lines.T @ coefficients
+
+    def whitened(values: np.ndarray) -> np.ndarray:
+        return values - (values @ used.T * (1 - np.sqrt(noise / variances))) @ used
+
+    effects = whitened(coefficients[int(data.intercept) : len(lines) - q]) / np.sqrt(noise)
+    white = whitened(errors)
+    found = evidence[best] + refund.sum() / 2 - n_rows * np.log(units).sum()
+    found += log_prior(process, value_sizes(structure))
+    return Fit(
+        found + _log_doubt(structure, effects, white / np.sqrt(noise)),
+        float(np.sqrt(noise)),
+        units,
+        coefficients[len(lines) - q :],
+        loadings,
+        loadings @ errors.T / variances[:, None],
+        left @ axes.T / np.sqrt(squares),
+        white,
+    )

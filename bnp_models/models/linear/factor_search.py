@@ -1,0 +1,147 @@
+"""The part of tuning that turns features into factors and back. It is not invariant.
+
+Exact moves cannot do that. A feature and a factor along the same direction explain the data almost
+equally well, but a state with both pays for both.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bnp_models.models.linear.evidence import Fit, best_fit
+from bnp_models.models.linear.joint import Posterior
+from bnp_models.models.linear.rows import Moves, sweep_rows
+from bnp_models.models.linear.search import shared_residual
+from bnp_models.models.linear.terms import Terms, add_terms
+from bnp_models.moves.features.state import active_slots, count_effects, set_feature
+
+STARTS, STEPS = 8, 12  # Of the hunt for a direction.
+MOST_ROWS = 5000  # That the hunt looks at.
+SMALLEST_SHARE = 0.04  # Of the rows, on either side of a cut. Row updates find smaller features.
+POLISHING_SWEEPS = 3
+PATIENCE = 3  # Failed additions in a row.
+
+
+def two_groups(rng: np.random.Generator, components: np.ndarray) -> np.ndarray:
+    """Return a split of the rows along a direction in which they are far from normal.
+
+    Directions come from Hyvärinen's (1999) fixed-point iteration, half of them for two modes and
+    half for skewness. Each is cut where that explains most, beyond what it would of a normal.
+    """
+    every = components - components.mean(0)
+    every /= every.std(0) + 1e-300
+    points = every[rng.permutation(len(every))[:MOST_ROWS]]
+    n, skew = len(points), np.arange(STARTS) % 2 == 1
+    directions = rng.standard_normal((points.shape[1], STARTS))
+    for _ in range(STEPS):
+        directions /= np.linalg.norm(directions, axis=0) + 1e-300
+        along = points @ directions
+        bent = np.where(skew, along**2, np.tanh(along))
+        directions = points.T @ bent / n - ~skew * (1 - bent**2).mean(0) * directions
+    along = np.sort(points @ directions, axis=0)
+    below = np.arange(max(int(SMALLEST_SHARE * n), 1), n - max(int(SMALLEST_SHARE * n), 1) + 1)
+    share = (below / n)[:, None]
+    sums = np.cumsum(along - along.mean(0), axis=0)[below - 1] / (n * along.std(0) + 1e-300)
+    normal = np.exp(-(ndtri(share) ** 2)) / (2 * np.pi)
+    left = (share * (1 - share) - sums**2) / (share * (1 - share) - normal)
+    cut, start = np.unravel_index(left.argmin(), left.shape)
+    z = every @ directions[:, start] > along[below[cut] - 1, start]
+    return (z if 2 * z.sum() < len(z) else ~z).astype(np.int32)
+
+
+class Trials:
+    """Changes to the features, each kept if it raises the evidence with the terms refitted."""
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        posterior: Posterior,
+        terms: Terms,
+        free_noise: bool,
+        unit_limits: tuple[np.ndarray, np.ndarray] | None,
+    ) -> None:
+        """`unit_limits` is the range of the units' prior, or None if they are not learned."""
+        self.rng, self.posterior, self.terms = rng, posterior, terms
+        self.structure, self.free_noise, self.limits = posterior.structure, free_noise, unit_limits
+        self.whole = posterior.data.x.copy()  # All are judged on these values of the missing cells.
+        add_terms(self.whole, terms, 1.0)
+        self.whole *= terms.units
+        self.fit = self._refit()
+
+    def _refit(self) -> Fit:
+        free_units = self.limits is not None
+        fit = best_fit(self.whole, self.posterior, self.terms, self.free_noise, free_units)
+        self._install(fit)
+        return fit
+
+    def _install(self, fit: Fit) -> None:
+        terms, first = self.terms, self.terms.n_covariates
+        stop, x = first + len(fit.loadings), self.posterior.data.x
+        terms.units[:] = fit.units if self.limits is None else np.clip(fit.units, *self.limits)
+        terms.coefficients[:stop] = np.vstack([fit.covariate_effects, fit.loadings])
+        terms.lines[first:stop] = fit.scores
+        terms.sd[first:stop] = np.sqrt((fit.loadings**2).mean(1))
+        terms.coefficients[stop:], terms.sd[stop:] = 0.0, fit.noise_sd / np.sqrt(x.size)
+        x[:] = self.whole / terms.units
+        add_terms(x, terms, -1.0)
+
+    def _polished(self, fit: Fit) -> Fit:
+        for _ in range(POLISHING_SWEEPS):
+            scales = self.posterior.scales._replace(noise_sd=fit.noise_sd)
+            sweep_rows(self.rng, *self.posterior._replace(scales=scales), Moves())
+            fit = self._refit()
+        return fit
+
+    def _add(self, fit: Fit) -> Fit:
+        structure, most = self.structure, self.posterior.process.most_effects
+        empty = np.flatnonzero(structure.n_values == 0)
+        room = count_effects(structure.n_values, structure.n_blank) + 2 - structure.n_blank <= most
+        if not (len(empty) and room and fit.components.size and len(self.whole) > 1):
+            return fit
+        if self.rng.random() < 0.8:
+            set_feature(structure, empty[0], two_groups(self.rng, fit.components))
+        else:
+            set_feature(structure, empty[0], shared_residual(self.rng, fit.errors))
+        return self._refit()
+
+    def attempt(self, drop: np.ndarray, add: int = 0, polish: bool = True) -> bool:
+        """Drop the features in these slots and add some others. Tell whether that was kept."""
+        structure = self.structure
+        before = structure.z.copy(), structure.n_values.copy()
+        structure.z[drop] = structure.n_values[drop] = 0
+        fit = self._refit() if len(drop) else self.fit
+        for _ in range(add):
+            fit = self._add(fit)
+        return self._settle(self._polished(fit) if polish else fit, before)
+
+    def _settle(self, fit: Fit, before: tuple[np.ndarray, np.ndarray]) -> bool:
+        if fit.log_evidence > self.fit.log_evidence:
+            self.fit = fit
+            return True
+        self.structure.z[:], self.structure.n_values[:] = before
+        self._install(self.fit)
+        return False
+
+    def perturb(self) -> None:
+        """Drop up to two features at random, and add up to two."""
+        drop = self.rng.permutation(active_slots(self.structure))[: self.rng.integers(3)]
+        self.attempt(drop, int(self.rng.integers(len(drop) == 0, 3)))
+
+    def prune(self) -> None:
+        """Hand features to the factors while that helps."""
+        while any([self.attempt(slot[None]) for slot in active_slots(self.structure)]):  # noqa: C419
+            pass
+
+    def start_again(self) -> None:
+        """Give everything to the factors and take features back one by one, if that ends better."""
+        structure, old, failures = self.structure, self.fit, 0
+        before = structure.z.copy(), structure.n_values.copy()
+        structure.z[:] = structure.n_values[:] = 0
+        self.fit = self._refit()
+        for _ in range(PATIENCE * len(structure.z)):
+            n_effects = count_effects(structure.n_values, structure.n_blank)
+            self.attempt(np.arange(0), 1)
+            grew = count_effects(structure.n_values, structure.n_blank) > n_effects
+            if (failures := 0 if grew else failures + 1) == PATIENCE:
+                break
+        new, self.fit = self.fit, old
+        self._settle(new, before)
