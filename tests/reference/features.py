@@ -102,3 +102,31 @@ def pooled(states, law, most):
     """Lump the states with more than `most` features, so that a truncated law is complete."""
     law = law | {"more": max(1 - sum(law.values()), 0)}
     return [state if len(state) <= most else "more" for state in states], law
+
+
+def cell_covariances(shared, noise_sd, effect_sd, loadings, intercept_sd=None, n_fitted=None):
+    """Return the covariance of all cells, in reading order, with the factors' scores summed out."""
+    (n, d), rows = (shared.shape[-1], loadings.shape[1]), effect_sd**2 * shared
+    if intercept_sd is not None:
+        fitted = np.arange(n) < (n_fitted or n)
+        centring = np.eye(n) - fitted / fitted.sum()
+        rows = centring @ rows @ centring.T + intercept_sd**2
+    return np.kron(rows, np.eye(d)) + np.kron(
+        np.eye(n), loadings.T @ loadings + noise_sd**2 * np.eye(d)
+    )
+
+
+def cell_densities(x, covariances):
+    """Return the density of the observed cells under each of some covariances."""
+    seen = ~np.isnan(cells := x.ravel())
+    part = covariances[:, seen][:, :, seen]
+    distance = np.linalg.solve(part, cells[seen]) @ cells[seen]
+    return np.exp(-distance / 2) / np.sqrt(np.linalg.det(2 * np.pi * part))
+
+
+def score_laws(x, covariances, loadings):
+    """Return the mean and covariance of the scores, in reading order, under each covariance."""
+    seen = ~np.isnan(cells := x.ravel())
+    cross = np.kron(np.eye(len(x)), loadings)[:, seen]
+    gain = cross @ np.linalg.inv(covariances[:, seen][:, :, seen])
+    return gain @ cells[seen], np.eye(len(cross)) - gain @ cross.T

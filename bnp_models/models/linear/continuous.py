@@ -7,7 +7,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models.bridge.block import Point
 from bnp_models.bridge.graph import Reader
 from bnp_models.bridge.learned import LearnedRV
-from bnp_models.families.hyperpriors import CUT, Hyperprior, encode
+from bnp_models.families.hyperpriors import Hyperprior, encode
 from bnp_models.models.linear import terms
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.terms import Terms, add_terms, update_terms
@@ -37,10 +37,6 @@ class Continuous:
         self.reader = Reader(model, {key: inputs[key] for key in ("covariates",) if key in inputs})
         factor_prior = inputs["loading_sd"].owner.op.recipe.prior if "loadings" in inputs else None
         self.unit_priors, self.factor_priors = encode(unit_prior), encode(factor_prior)
-        self.unit_limits = None
-        if unit_prior is not None:  # A little inside the log-normal's range.
-            median, reach = unit_prior[0], np.exp(0.99 * CUT * unit_prior[1])
-            self.unit_limits = median / reach, median * reach
         q, r = len(linear.covariate_sd), len(self.factor_priors)
         self.terms = Terms(
             np.zeros((q + r, inputs["z"].type.shape[0])),

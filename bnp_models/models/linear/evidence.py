@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import svds
 from scipy.special import logsumexp
+from scipy.stats import gmean
 
+from bnp_models.models.linear.design import Scales
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.terms import Terms, regression
 from bnp_models.moves.features.process import log_prior
@@ -20,24 +22,27 @@ from bnp_models.moves.features.state import Structure, active_slots, value_sizes
 SPARE_AXES = 4  # Beyond the factors', in which to look for features.
 LARGEST_GRAM = 200
 UNIT_ROUNDS = 6
+FILLING_ROUNDS = 10
 
 
 class Fit(NamedTuple):
     """The continuous terms that suit some features. All but `units` are in those units."""
 
     log_evidence: float
-    noise_sd: float
+    scales: Scales
     units: np.ndarray
+    effect_squares: float  # The sum over the features' effects.
+    n_effects: int  # How many numbers in that sum the data determine.
     covariate_effects: np.ndarray
     loadings: np.ndarray  # Of the factors that pay for themselves.
     scores: np.ndarray
-    components: np.ndarray  # Rows by the leading axes of the residuals, each of length 1.
+    components: np.ndarray  # Rows by the leading axes of the residuals.
     errors: np.ndarray  # The residuals, shrunk along the factors to the size of the noise.
 
 
 def leading_axes(matrix: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest squared singular values, and their right vectors as lines."""
-    if min(matrix.shape) > max(LARGEST_GRAM, 2 * n) and matrix.any():
+    if min(matrix.shape) > max(LARGEST_GRAM, 2 * n) and n and matrix.any():
         _, values, axes = svds(matrix, n, tol=1e-4, rng=0)
         return values[::-1] ** 2, axes[::-1]
     wide = len(matrix) < matrix.shape[1]
@@ -45,6 +50,23 @@ def leading_axes(matrix: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     top = np.flatnonzero(squares > 1e-14 * squares[-1])[::-1][:n]
     axes = vectors[:, top].T
     return squares[top], axes @ matrix / np.sqrt(squares[top])[:, None] if wide else axes
+
+
+def plain_spread(x: np.ndarray, design: np.ndarray, n_factors: int) -> float:
+    """Return the spread of the cells apart from their trends. `design` has what is known.
+
+    It is the geometric mean of the standard deviations along the principal axes, with all but the
+    first `n_factors` pooled. A few strong trends hardly raise it.
+    """
+    (n_rows, n_columns), missing = x.shape, np.isnan(x)
+    x, solver = np.where(missing, np.nanmean(x, axis=0), x), np.linalg.pinv(design)
+    for _ in range(FILLING_ROUNDS if missing.any() else 1):
+        left = x - design @ (solver @ x)
+        squares, axes = leading_axes(left, min(n_factors, (n_rows - design.shape[1]) // 2))
+        x = np.where(missing, x - left + left @ axes.T @ axes, x)
+    total, n_rest = np.vdot(left, left), n_columns - len(squares)
+    rest = max(total - squares.sum(), 1e-12 * total) / n_rest
+    return float(gmean([*squares, rest], weights=[*np.ones(len(squares)), n_rest]) / n_rows) ** 0.5
 
 
 def _factor_gains(squares: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
@@ -74,7 +96,7 @@ def best_fit(
     whole: np.ndarray, posterior: Posterior, terms: Terms, free_noise: bool, free_units: bool
 ) -> Fit:
     """Fit the terms to the cells `whole`, which have nothing taken off and are not divided."""
-    data, structure, process, (noise_sd, _) = posterior
+    data, structure, process, (noise_sd, effect_sd) = posterior
     (n_rows, n_columns), q = whole.shape, terms.n_covariates
     n_factors = min(len(terms.lines) - q, n_columns - 1, max(n_rows - 3, 0))
     lines, sd, *_ = regression(posterior, terms.without_factors())
@@ -113,17 +135,21 @@ def best_fit(
     def whitened(values: np.ndarray) -> np.ndarray:
         return values - (values @ used.T * (1 - np.sqrt(noise / variances))) @ used
 
-    effects = whitened(coefficients[int(data.intercept) : len(lines) - q]) / np.sqrt(noise)
-    white = whitened(errors)
+    effects, white = coefficients[int(data.intercept) : len(lines) - q], whitened(errors)
     found = evidence[best] + refund.sum() / 2 - n_rows * np.log(units).sum()
     found += log_prior(process, value_sizes(structure))
+    # With no intercept, the features stand in for the mean of what they miss, which blurs it.
+    components, level = left @ axes.T, 1 - basis.T @ (basis.sum(1) * (roots > 1e-9 * noise_sd))
+    components -= np.outer(level, level @ components) / (level @ level + 1e-9)
     return Fit(
-        found + _log_doubt(structure, effects, white / np.sqrt(noise)),
-        float(np.sqrt(noise)),
+        found + _log_doubt(structure, whitened(effects) / np.sqrt(noise), white / np.sqrt(noise)),
+        Scales(float(np.sqrt(noise)), effect_sd),
         units,
+        np.vdot(effects, effects),
+        n_columns * np.maximum(structure.n_values - 1, 0).sum(),
         coefficients[len(lines) - q :],
         loadings,
         loadings @ errors.T / variances[:, None],
-        left @ axes.T / np.sqrt(squares),
+        components,
         white,
     )

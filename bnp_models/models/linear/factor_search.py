@@ -4,10 +4,13 @@ Exact moves cannot do that. A feature and a factor along the same direction expl
 equally well, but a state with both pays for both.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import ndtri
 
-from bnp_models.models.linear.evidence import Fit, best_fit
+from bnp_models.families.hyperpriors import CUT, Hyperprior
+from bnp_models.models.linear.evidence import SPARE_AXES, Fit, best_fit
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.search import shared_residual
@@ -27,8 +30,7 @@ def two_groups(rng: np.random.Generator, components: np.ndarray) -> np.ndarray:
     Directions come from Hyvärinen's (1999) fixed-point iteration, half of them for two modes and
     half for skewness. Each is cut where that explains most, beyond what it would of a normal.
     """
-    every = components - components.mean(0)
-    every /= every.std(0) + 1e-300
+    every = np.linalg.qr(components - components.mean(0))[0] * len(components) ** 0.5
     points = every[rng.permutation(len(every))[:MOST_ROWS]]
     n, skew = len(points), np.arange(STARTS) % 2 == 1
     directions = rng.standard_normal((points.shape[1], STARTS))
@@ -56,39 +58,57 @@ class Trials:
         rng: np.random.Generator,
         posterior: Posterior,
         terms: Terms,
-        free_noise: bool,
-        unit_limits: tuple[np.ndarray, np.ndarray] | None,
+        priors: Mapping[str, Hyperprior],
     ) -> None:
-        """`unit_limits` is the range of the units' prior, or None if they are not learned."""
-        self.rng, self.posterior, self.terms = rng, posterior, terms
-        self.structure, self.free_noise, self.limits = posterior.structure, free_noise, unit_limits
+        """`priors` has those of the scales that the step learns. They are refitted too."""
+        self.rng, self.posterior, self.terms, self.priors = rng, posterior, terms, priors
+        self.structure = posterior.structure
         self.whole = posterior.data.x.copy()  # All are judged on these values of the missing cells.
         add_terms(self.whole, terms, 1.0)
         self.whole *= terms.units
-        self.fit = self._refit()
+        self.fit = self._refit(self._refit(None))
 
-    def _refit(self) -> Fit:
-        free_units = self.limits is not None
-        fit = best_fit(self.whole, self.posterior, self.terms, self.free_noise, free_units)
+    def _refit(self, last: Fit | None) -> Fit:
+        """Fit the terms to the present features, with the `effect_sd` that suited `last`."""
+        scales, log_prior = (last or self.posterior).scales, 0.0
+        if "effect_sd" in self.priors:
+            shape, scale = self.priors["effect_sd"]
+            if last is not None:
+                variance = (2 * scale + last.effect_squares) / (2 * shape + last.n_effects)
+                scales = scales._replace(effect_sd=float(np.sqrt(variance)))
+            log_prior = float(-2 * shape * np.log(scales.effect_sd) - scale / scales.effect_sd**2)
+        free = "noise_sd" in self.priors, "column_sd" in self.priors
+        fit = best_fit(self.whole, self.posterior._replace(scales=scales), self.terms, *free)
+        fit = fit._replace(
+            log_evidence=fit.log_evidence + log_prior,
+            scales=fit.scales._replace(noise_sd=float(self._possible("noise_sd", fit.scales[0]))),
+            units=np.asarray(self._possible("column_sd", fit.units)),
+        )
         self._install(fit)
         return fit
+
+    def _possible(self, key: str, value: float | np.ndarray) -> float | np.ndarray:
+        """Keep a noise a little inside the range of its log-normal prior."""
+        if key not in self.priors:
+            return value
+        median, reach = self.priors[key][0], np.exp(0.99 * CUT * self.priors[key][1])
+        return np.clip(value, median / reach, median * reach)
 
     def _install(self, fit: Fit) -> None:
         terms, first = self.terms, self.terms.n_covariates
         stop, x = first + len(fit.loadings), self.posterior.data.x
-        terms.units[:] = fit.units if self.limits is None else np.clip(fit.units, *self.limits)
+        terms.units[:] = fit.units
         terms.coefficients[:stop] = np.vstack([fit.covariate_effects, fit.loadings])
         terms.lines[first:stop] = fit.scores
         terms.sd[first:stop] = np.sqrt((fit.loadings**2).mean(1))
-        terms.coefficients[stop:], terms.sd[stop:] = 0.0, fit.noise_sd / np.sqrt(x.size)
+        terms.coefficients[stop:], terms.sd[stop:] = 0.0, fit.scales.noise_sd / np.sqrt(x.size)
         x[:] = self.whole / terms.units
         add_terms(x, terms, -1.0)
 
     def _polished(self, fit: Fit) -> Fit:
         for _ in range(POLISHING_SWEEPS):
-            scales = self.posterior.scales._replace(noise_sd=fit.noise_sd)
-            sweep_rows(self.rng, *self.posterior._replace(scales=scales), Moves())
-            fit = self._refit()
+            sweep_rows(self.rng, *self.posterior._replace(scales=fit.scales), Moves())
+            fit = self._refit(fit)
         return fit
 
     def _add(self, fit: Fit) -> Fit:
@@ -97,21 +117,31 @@ class Trials:
         room = count_effects(structure.n_values, structure.n_blank) + 2 - structure.n_blank <= most
         if not (len(empty) and room and fit.components.size and len(self.whole) > 1):
             return fit
-        if self.rng.random() < 0.8:
-            set_feature(structure, empty[0], two_groups(self.rng, fit.components))
+        if self.rng.random() < 0.8:  # Spare axes may hold a feature, but they mislead the hunt.
+            n_axes = max(len(fit.loadings), 1) + self.rng.integers(2) * self.rng.integers(SPARE_AXES + 1)
+            z = two_groups(self.rng, fit.components[:, :n_axes])
         else:
-            set_feature(structure, empty[0], shared_residual(self.rng, fit.errors))
-        return self._refit()
+            z = shared_residual(self.rng, fit.errors)
+        set_feature(structure, empty[0], z)
+        added = self._refit(fit)
+        if self.posterior.data.intercept:
+            return added
+        set_feature(structure, empty[0], 1 - z)  # Without one, it matters which side holds it.
+        if (other := self._refit(fit)).log_evidence > added.log_evidence:
+            return other
+        set_feature(structure, empty[0], z)
+        self._install(added)
+        return added
 
-    def attempt(self, drop: np.ndarray, add: int = 0, polish: bool = True) -> bool:
+    def attempt(self, drop: np.ndarray, add: int = 0) -> bool:
         """Drop the features in these slots and add some others. Tell whether that was kept."""
         structure = self.structure
         before = structure.z.copy(), structure.n_values.copy()
         structure.z[drop] = structure.n_values[drop] = 0
-        fit = self._refit() if len(drop) else self.fit
+        fit = self._refit(self.fit) if len(drop) else self.fit
         for _ in range(add):
             fit = self._add(fit)
-        return self._settle(self._polished(fit) if polish else fit, before)
+        return self._settle(self._polished(fit), before)
 
     def _settle(self, fit: Fit, before: tuple[np.ndarray, np.ndarray]) -> bool:
         if fit.log_evidence > self.fit.log_evidence:
@@ -128,15 +158,16 @@ class Trials:
 
     def prune(self) -> None:
         """Hand features to the factors while that helps."""
-        while any([self.attempt(slot[None]) for slot in active_slots(self.structure)]):  # noqa: C419
-            pass
+        for _ in range(2):
+            for slot in active_slots(self.structure):
+                self.attempt(np.array([slot]))
 
     def start_again(self) -> None:
         """Give everything to the factors and take features back one by one, if that ends better."""
         structure, old, failures = self.structure, self.fit, 0
         before = structure.z.copy(), structure.n_values.copy()
         structure.z[:] = structure.n_values[:] = 0
-        self.fit = self._refit()
+        self.fit = self._refit(self._refit(old))
         for _ in range(PATIENCE * len(structure.z)):
             n_effects = count_effects(structure.n_values, structure.n_blank)
             self.attempt(np.arange(0), 1)

@@ -33,6 +33,7 @@ from bnp_models.inputs.arguments import (
 from bnp_models.inputs.covariates import effect_names, expanded, split_covariates
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
+from bnp_models.models.linear.evidence import plain_spread
 from bnp_models.models.linear.variables import (
     EffectsRV,
     InterceptRV,
@@ -117,17 +118,23 @@ def _varying(table: Table) -> Table:
     return Table(table.values[:, varies], tuple(compress(table.columns, varies)), table.rows)
 
 
-def _default_priors(x: np.ndarray, options: Options) -> tuple[dict[str, Hyperprior], float]:
-    """Return the hyperparameters' priors, and the size that other priors scale with."""
+def _default_priors(
+    x: np.ndarray, design: np.ndarray, options: Options
+) -> tuple[dict[str, Hyperprior], float]:
+    """Return the scales' priors, and the size that the other priors grow with."""
     if options.noise_per_column:
         noise = LogNormalPrior(0.5 * spread(x), 1.2)
         return {"noise_sd": noise, "effect_sd": RootInverseGammaPrior(2.0, 8.0)}, USUAL_SIGNAL
     size = float(np.sqrt(np.nanmean(x**2))) or 1.0
     sd = float(np.sqrt(np.nanvar(x, axis=0).mean()))
-    sd = sd if sd > 1e-14 * size else size
+    plain = sd = sd if sd > 1e-14 * size else size
+    effect = sd if options.intercept else size
+    if options.n_factors or design.size:  # A strong trend says nothing of the effects' size.
+        known = np.hstack([np.ones((len(x), 1)), (design - design.mean(0)) / design.std(0)])
+        effect = plain = max(plain_spread(x, known, options.n_factors), 1e-6 * sd)
     # Effects near zero would let any number of idle features in.
-    effect = RootInverseGammaPrior(3.0, 1.5 * (sd if options.intercept else size) ** 2)
-    return {"noise_sd": LogNormalPrior(0.5 * sd, 1.2), "effect_sd": effect}, sd
+    priors: dict[str, Hyperprior] = {"effect_sd": RootInverseGammaPrior(3.0, 1.5 * effect**2)}
+    return priors | {"noise_sd": LogNormalPrior(0.5 * plain, 1.2 + np.log(sd / plain) / 5)}, sd
 
 
 def _checked(hypers: dict[str, Hyper], per_column: dict[str, int]) -> dict[str, Hyper]:
@@ -150,15 +157,17 @@ def build(
 ) -> pm.Model:
     """Add the prior that `structure` returns given gamma, and the likelihood below it."""
     table, options = _varying(cells.table), cells.options
+    # One factor fewer than columns gives any covariance. More would only trade with the noise.
+    options = options._replace(n_factors=min(options.n_factors, len(table.columns) - 1))
     per_column = {"column": len(table.columns)} if options.noise_per_column else {}
     hypers = _checked(hypers, per_column)
     scale = spread(table.values) if options.standardize else np.ones(len(table.columns))
-    defaults, sd = _default_priors(table.values / scale, options)
+    design = expanded(cells.covariates.values, cells.covariates.columns)
+    defaults, sd = _default_priors(table.values / scale, design, options)
     defaults["gamma"] = GammaPrior(1, 1)
     mean, intercept_sd = _intercept_prior(
         options.intercept_prior, table, options.intercept, 10 * sd
     )
-    design = expanded(cells.covariates.values, cells.covariates.columns)
 
     keys = ["effects", "intercept", "n_active", *["loadings"] * bool(options.n_factors)]
     builder = Builder(kind, name, keys + ["covariates"] * bool(design.size))
@@ -198,8 +207,7 @@ def build(
         rv = TermRV.create(linear.covariate_effects_law, inputs)
         inputs["covariate_effects"] = builder.add("covariate_effects", rv, [line, column])
         builder.spec["hypers"].append("covariate_effects")
-    # One factor fewer than columns gives any covariance. More would only trade with the noise.
-    if r := min(options.n_factors, len(scale) - 1):
+    if r := options.n_factors:
         labels["factor"] = list(range(r))
         line = builder.dim("factor", labels["factor"])
         # Its density is unbounded at zero, where an unneeded factor belongs.

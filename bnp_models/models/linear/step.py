@@ -108,9 +108,7 @@ class LinearStep(FeatureStep):
         return update_parameters(self.rng, posterior, self.encoded, self.which)
 
     def _trials(self) -> Trials:
-        terms, limits = self.continuous.terms, self.continuous.unit_limits
-        posterior = self._posterior(scores_move=True)
-        return Trials(self.rng, posterior, terms, "noise_sd" in self.learned, limits)
+        return Trials(self.rng, self._posterior(0.0, True), self.continuous.terms, self.priors)
 
     def _begin(self) -> None:
         """Start a chain that is not resuming."""
@@ -164,6 +162,7 @@ class LinearStep(FeatureStep):
             trials.start_again()
         self.from_scratch = False
         trials.perturb()
+        self.hypers |= trials.fit.scales._asdict()
         self._adopt(self._exact_sweep())
         return self._adopt(self._search(1.0))
 
@@ -178,7 +177,7 @@ class LinearStep(FeatureStep):
             if self.continuous.present and self.from_scratch:
                 self.continuous.update(self.rng, self._posterior(), False)
             elif self.continuous.present:
-                self._trials()  # It fits the terms to the given features.
+                self.hypers |= self._trials().fit.scales._asdict()  # Fit the terms to the start.
             self._begin()
             # Scales that do not suit the start would fill it with stray features.
             drawn = update_parameters(self.rng, self._posterior(), self.encoded, self.which)
