@@ -13,6 +13,7 @@ from bnp_models.models.mixture import step as mixture
 REPLICATES = 500
 X = np.random.default_rng(0).normal(size=(10, 2))
 X[0, 0] = np.nan
+WIDER = np.column_stack([X, np.random.default_rng(1).normal(size=10)])
 RANGED = np.column_stack(
     [np.exp(X[:, 0]), 1 / (1 + np.exp(X[:, 1])), np.arange(10) % 4, X[::-1, 1]]
 )
@@ -40,10 +41,15 @@ CASES = {
     "MFM": lambda: bnp.mfm_mixture(X),
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
+    "IBP with factors": lambda: bnp.ibp_linear_gaussian(WIDER, n_factors=2, max_features=60),
+    "Product with factors, a covariate and a noise per column": lambda: bnp.sparse_crp_product(
+        WIDER, n_factors=2, covariates=np.arange(10), noise_per_column=True, max_features=60
+    ),
     "Mixture with a wrong weight": broken,
 }
 # Replicates and draws. The default's hyperparameters need longer chains.
 LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
+LONGER |= {name: (150, 700) for name in CASES if "factors" in name}
 
 
 def judge(name):

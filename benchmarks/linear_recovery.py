@@ -1,12 +1,14 @@
 """Do the two linear models find planted features from a cold start, with every default?
 
-Each case is 10 data sets with 4 chains each, and every chain is judged alone.
+Each case is 10 data sets with 4 chains each, and every chain is judged alone. The cases with
+factors have n_factors=5 and 250 draws. Arguments choose the cases whose names hold them.
 """
 
 import common  # isort: skip
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +23,11 @@ def noise(n, random_seed):
     return np.random.default_rng(random_seed).normal(size=(n, 20)), np.zeros((n, 0))
 
 
+def correlated(n, random_seed):
+    return make_factors(n, (), 8, trends=[2, 1, 0.5], random_seed=random_seed)[0], np.zeros((n, 0))
+
+
+IBP_5, PRODUCT_5 = partial(IBP, n_factors=5), partial(PRODUCT, n_factors=5)
 CASES = {
     "IBP, four shapes, N = 100": (IBP, make_shapes, [100]),
     "IBP, four shapes, N = 1000": (IBP, make_shapes, [1000]),
@@ -29,6 +36,12 @@ CASES = {
     "Product, factors of 2, 3, 4, N = 1000": (PRODUCT, make_factors, [1000]),
     "Product, factors of 3, 3, 4, 5, 6, N = 300": (PRODUCT, make_factors, [300, (3, 3, 4, 5, 6)]),
     "Product, noise, N = 300": (PRODUCT, noise, [300]),
+    "IBP, r = 5, four shapes, two trends": (IBP_5, partial(make_shapes, trends=[3, 3]), [100]),
+    "IBP, r = 5, four shapes": (IBP_5, make_shapes, [100]),
+    "IBP, r = 5, correlated normals": (IBP_5, correlated, [200]),
+    "Product, r = 5, 2, 3, 4, two trends": (PRODUCT_5, partial(make_factors, trends=[3, 3]), [300]),
+    "Product, r = 5, 2, 3, 4": (PRODUCT_5, make_factors, [300]),
+    "Product, r = 5, correlated normals": (PRODUCT_5, correlated, [200]),
 }
 
 if __name__ == "__main__":
@@ -39,7 +52,8 @@ if __name__ == "__main__":
         recovered, r_hats = 0, []
         for seed in SEEDS:
             x, truth = make(*arguments, random_seed=seed)
-            idata = bnp.sample(factory(x), random_seed=seed, quiet=True)
+            draws = 250 if "r = 5" in name else 1000
+            idata = bnp.sample(factory(x), draws=draws, random_seed=seed, quiet=True)
             recovered += sum(
                 bool(bnp.check_recovery(idata.isel(chain=[c]), truth)) for c in range(4)
             )

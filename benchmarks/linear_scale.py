@@ -18,6 +18,20 @@ def per_row(factory, make, n, **options):
     return 1e6 * common.seconds(lambda: draw(repeats), 3) / repeats / n
 
 
+def with_factors(factory, n, n_columns, missing=0.0):
+    """Return microseconds per row without factors and with five, on the same four features."""
+    times = []
+    for r, trends in ((0, []), (5, [2, 2])):
+        x, truth = make_factors(n, (2, 2, 2, 2), n_columns, trends=trends, random_seed=1)
+        x[np.random.default_rng(1).random(x.shape) < missing] = np.nan
+        options = {"intercept": True} if factory is bnp.ibp_linear_gaussian else {}
+        model = factory(x, n_factors=r, **options)
+        draw, repeats = common.running_step(model, 0, start=truth["z"]), max(30_000 // n, 2)
+        draw(8)
+        times.append(1e6 * common.seconds(lambda: draw(repeats), 3) / repeats / n)  # noqa: B023
+    return f"{times[0]:.1f}, {times[1]:.1f} ({times[1] / times[0]:.1f} times)"
+
+
 def per_row_of_mixture(n_columns, n=1000):
     # The same evidence per column, so that every chain holds the same eight clusters.
     x, _ = make_blobs(n, 8, n_columns, separation=3 * n_columns**0.5, random_seed=1)
@@ -34,3 +48,8 @@ if __name__ == "__main__":
     common.row("Product at M = 1,000 and 10⁹", ", ".join(f"{t:.2f}" for t in np.min(pairs, axis=0)))
     times = ", ".join(f"{per_row_of_mixture(d):.1f}" for d in (10, 100, 1000))
     common.row("Diagonal mixture at D = 10, 100 and 1,000", times)
+    common.header("Rows × columns", "IBP: µs per row with 0 and 5 factors", "Product")
+    sizes = (100, 30), (1000, 30), (10_000, 30), (100_000, 30), (1000, 300), (1000, 3000)
+    for size in (*sizes, (1000, 30, 0.1)):
+        name = f"{size[0]:,} × {size[1]:,}" + ", 10% missing" * (len(size) == 3)
+        common.row(name, *(with_factors(factory, *size) for factory, _ in (IBP, PRODUCT)))

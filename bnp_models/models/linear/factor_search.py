@@ -118,7 +118,9 @@ class Trials:
         if not (len(empty) and room and fit.components.size and len(self.whole) > 1):
             return fit
         if self.rng.random() < 0.8:  # Spare axes may hold a feature, but they mislead the hunt.
-            n_axes = max(len(fit.loadings), 1) + self.rng.integers(2) * self.rng.integers(SPARE_AXES + 1)
+            n_axes = max(len(fit.loadings), 1) + self.rng.integers(2) * self.rng.integers(
+                SPARE_AXES + 1
+            )
             z = two_groups(self.rng, fit.components[:, :n_axes])
         else:
             z = shared_residual(self.rng, fit.errors)

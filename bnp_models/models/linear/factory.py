@@ -47,6 +47,8 @@ from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.processes.counts import CountLaw
 
 MOST_FACTORS = 50
+# With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
+IDLE_PRICE = 8.0
 USUAL_SIGNAL = 10.0  # In a column's own noise. The priors of a model that has those scale with it.
 
 
@@ -131,7 +133,10 @@ def _default_priors(
     effect = sd if options.intercept else size
     if options.n_factors or design.size:  # A strong trend says nothing of the effects' size.
         known = np.hstack([np.ones((len(x), 1)), (design - design.mean(0)) / design.std(0)])
-        effect = plain = max(plain_spread(x, known, options.n_factors), 1e-6 * sd)
+        plain = max(plain_spread(x, known, options.n_factors), 1e-6 * sd)
+        effect = min(sd, plain * np.exp(IDLE_PRICE / x.shape[1]))
+        if not options.intercept:
+            effect = np.sqrt(effect**2 + np.mean(np.nanmean(x, axis=0) ** 2))
     # Effects near zero would let any number of idle features in.
     priors: dict[str, Hyperprior] = {"effect_sd": RootInverseGammaPrior(3.0, 1.5 * effect**2)}
     return priors | {"noise_sd": LogNormalPrior(0.5 * plain, 1.2 + np.log(sd / plain) / 5)}, sd
