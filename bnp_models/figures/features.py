@@ -9,7 +9,7 @@ from bnp_models.figures.lettering import name_ticks, write
 from bnp_models.figures.style import colour, note_subset, panels
 from bnp_models.posterior.features import features
 from bnp_models.posterior.result import component
-from bnp_models.posterior.terms import NEEDED, factors, has_factors
+from bnp_models.posterior.terms import factors, has_factors
 
 MOST_PANELS = 24
 MOST_LINES = 8  # Of the features, of the factors, and of the covariates.
@@ -31,7 +31,7 @@ def _terms(source: xr.DataTree | xr.DataArray, name: str | None) -> dict[str, li
         return found
     if has_factors(part := component(source, name)):
         own = factors(source, name=name)
-        for k in np.flatnonzero(own["strength"].values >= NEEDED):
+        for k in np.flatnonzero(own["needed"].values):
             title = f"factor {k}, strength {own['strength'].values[k]:.1f}"
             found["factors"].append(
                 (title, own["loadings"].values[k], own["loadings_sd"].values[k])
@@ -106,6 +106,8 @@ def feature_images(
 def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> np.ndarray:
     """Draw each feature's effects on the columns, with two posterior standard deviations.
 
+    If the columns have their own scales, effects are shown in multiples of each column's noise.
+
     Parameters
     ----------
     source : xarray.DataTree or xarray.DataArray
@@ -126,9 +128,11 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
     if not (shown := [panel for own in groups.values() for panel in own[:MOST_LINES]]):
         return _nothing_found()
     names = found.attrs["effects"]["column"].values
+    scaled = "noise_sd" in found.attrs["effects"].coords
+    unit = found.attrs["effects"]["noise_sd"].values if scaled else 1.0
     axes, named = panels(len(shown), 1, (8, 1.9), sharex=True), len(names) <= MOST_NAMED_COLUMNS
     for ax, (title, *moments) in zip(axes[:, 0], shown, strict=True):
-        mean, sd = map(np.atleast_2d, moments)
+        mean, sd = np.atleast_2d(moments[0] / unit, moments[1] / unit)
         n_values = np.count_nonzero(~np.isnan(mean[:, 0]))
         ax.axhline(0, color="#BBBBBB", linewidth=0.8)
         for v in range(n_values):
@@ -136,7 +140,7 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
             style = {"color": colour(v), "markersize": 3.5 if named else 1.5, "linewidth": 0.8}
             ax.errorbar(x, mean[v], 2 * sd[v], fmt="o", label=f"value {v}", **style)
         write(ax.set_title, title, 60, loc="left")
-        ax.set_ylabel("effect")
+        ax.set_ylabel("effect / noise sd" if scaled else "effect")
         if 1 < n_values <= 12:
             where = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
             ax.legend(frameon=False, ncols=1 + n_values // 7, **where)

@@ -1,6 +1,6 @@
 """Known predictors: checked, lined up with the data's rows, and coded as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from bnp_models.inputs.new_rows import table_like
 from bnp_models.inputs.table import Table, encode_predictor, listing, quoted
 
 MOST_EFFECTS = 200
-COLLINEAR = 1e-6  # Of a covariate's standard deviation, left over once the others explain it.
+COLLINEAR = 1e-6  # Of a column's standard deviation, left over once the others explain it.
 
 
 def split_covariates(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, Table]:
@@ -87,7 +87,8 @@ def covariates_like(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
             f"The model has covariates, and the new rows lack {quoted(absent)}. Give them as "
             "columns of the rows, or as covariates=."
         )
-    table = table_like(frame[names], columns)
+    advice = "The fit has no effect for such a level."
+    table = table_like(frame[names], columns, unseen_advice=advice)
     _require_complete(table)
     return table
 
@@ -127,6 +128,17 @@ def collapsed(design: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     return np.column_stack([block @ np.arange(1, block.shape[1] + 1) for block in blocks])
 
 
+def collinear_columns(x: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    """Yield each column that is a constant plus a combination of earlier ones, with those."""
+    x = x - x.mean(0)
+    triangle = np.linalg.qr(x / (np.linalg.norm(x, axis=0) + 1e-300), mode="r")
+    follows = np.abs(triangle.diagonal()) < COLLINEAR
+    for j in np.flatnonzero(follows).tolist():
+        before = np.flatnonzero(~follows[:j])
+        weights = np.linalg.lstsq(triangle[:, before], triangle[:, j])[0]
+        yield j, before[np.abs(weights) > 10 * COLLINEAR].tolist()
+
+
 def _require_independent(table: Table) -> None:
     """Refuse covariates whose effects no data could tell apart."""
     for name, cells in zip(table.names, table.values.T, strict=True):
@@ -142,13 +154,9 @@ def _require_independent(table: Table) -> None:
             f"The covariates need {len(names)} effects, and the limit for {len(table.rows):,} rows "
             f"is {most}.{cause} Drop some, or group rare levels."
         )
-    design = expanded(table.values, table.columns)
-    design = design - design.mean(0)
-    triangle = np.linalg.qr(design / np.linalg.norm(design, axis=0), mode="r")
-    for j in np.flatnonzero(np.abs(triangle.diagonal()) < COLLINEAR)[:1]:
-        weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
-        others = [names[i] for i in np.flatnonzero(np.abs(weights) > 10 * COLLINEAR)]
+    for j, others in collinear_columns(expanded(table.values, table.columns)):
         raise ValueError(
-            f"The covariates are collinear: {names[j]!r} follows exactly from {quoted(others)}, so "
-            "their effects cannot be told apart. Drop one of them."
+            f"The covariates are collinear: {names[j]!r} follows exactly from "
+            f"{quoted([names[i] for i in others])}, so their effects cannot be told apart. "
+            "Drop one of them."
         )

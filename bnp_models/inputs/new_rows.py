@@ -17,6 +17,8 @@ from bnp_models.inputs.table import (
     quoted,
 )
 
+UNSEEN = "Leave such cells missing, or fit again with a pandas.Categorical that lists every level."
+
 
 def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()) -> pd.DataFrame:
     """Return `data` as a frame. Plain arrays take `names`, and a dict of cells is one row."""
@@ -37,7 +39,12 @@ def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()
     return frame.set_axis(list(names), axis=1)
 
 
-def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool = False) -> Table:
+def table_like(
+    frame: pd.DataFrame,
+    columns: Sequence[Column],
+    expect_all: bool = False,
+    unseen_advice: str = UNSEEN,
+) -> Table:
     """Encode `frame` as `columns` were. Those that it lacks are missing in every row."""
     names = [column.name for column in columns]
     absent = [name for name in names if name not in frame]
@@ -50,11 +57,11 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
     values = np.full((len(frame), len(columns)), np.nan)
     for j, column in enumerate(columns):
         if column.name in frame:
-            values[:, j] = _encode(frame[column.name], column)
+            values[:, j] = _encode(frame[column.name], column, unseen_advice)
     return Table(values, tuple(columns), frame.index)
 
 
-def _encode(series: pd.Series, column: Column) -> np.ndarray:
+def _encode(series: pd.Series, column: Column, unseen_advice: str) -> np.ndarray:
     if not column.labelled:
         return as_numbers(series, counts=column.type == "count")
     codes, found = pd.factorize(blank_as_missing(series))
@@ -64,7 +71,6 @@ def _encode(series: pd.Series, column: Column) -> np.ndarray:
     if unseen := [level for level in levels if level not in known and str(level) not in known]:
         raise ValueError(
             f"Column {column.name!r} has {quoted(unseen)}, which the fitted table did not. Its "
-            f"levels are {quoted(column.levels)}. Leave such cells missing, or fit again with a "
-            "pandas.Categorical that lists every level."
+            f"levels are {quoted(column.levels)}. {unseen_advice}"
         )
     return np.array([*(known.get(level, known.get(str(level))) for level in levels), np.nan])[codes]

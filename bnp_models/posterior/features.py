@@ -7,6 +7,7 @@ from bnp_models.inputs.arguments import PROBABILITY, check_count, check_number
 from bnp_models.posterior.feature_draws import overlaps
 from bnp_models.posterior.matching import Matched, chains_with, recurring
 from bnp_models.posterior.result import Component, component
+from bnp_models.posterior.terms import comparable_units
 
 
 def features(
@@ -55,6 +56,7 @@ def features(
         For the linear models, the attributes ``effects`` and ``effects_sd`` hold the posterior
         mean and standard deviation of the effects, in the data's units: (feature, column) for the
         IBP, and centred (feature, value, column), padded with NaN, for the sparse product.
+        If columns have their own scales, the coordinate ``noise_sd`` has each one's noise.
         A feature that a draw holds twice has the sum of both effects, counted once.
         For views, the attribute ``columns`` (feature, column) is the probability that a column is
         in each view. Each of these is a DataArray. netCDF cannot hold one as an attribute, so
@@ -148,5 +150,7 @@ def _effects(part: Component, found: list[Matched]) -> dict[str, xr.DataArray]:
             array[f, : each.shape[1]] = reduce(each, axis=0)
         array = array.reindex(column=part.spec["all_columns"])
         array = array.fillna(0).where(array.notnull().any("column"))  # Constant columns.
+        if (noise := comparable_units(part)) is not None:
+            array = array.assign_coords(noise_sd=noise)
         summaries[key] = array if part.spec["sparse"] else array.isel(value=0, drop=True)
     return summaries

@@ -8,7 +8,6 @@ from bnp_models.inputs.table import Table
 from bnp_models.posterior.axes import columns_of
 from bnp_models.posterior.result import Component, component
 
-NEEDED = 1.0  # A weaker factor adds less variance along its axis than the noise has there.
 REFERENCE_DRAWS = 50
 
 
@@ -17,10 +16,14 @@ def n_factors(part: Component) -> int:
     return len(part.spec.get("labels", {}).get("factor", ()))
 
 
+def _knows_noise(part: Component) -> bool:
+    drawn = "noise_sd" in part.spec["hypers"] and "noise_sd" not in part.spec["user_priors"]
+    return part.has("noise_sd") or not drawn
+
+
 def has_factors(part: Component) -> bool:
     """Tell whether the result has factors, and kept the draws that say how strong they are."""
-    drawn_noise = "noise_sd" in part.spec["hypers"] and "noise_sd" not in part.spec["user_priors"]
-    return part.has("loadings") and (part.has("noise_sd") or not drawn_noise)
+    return part.has("loadings") and _knows_noise(part)
 
 
 def noise_per_column(part: Component) -> bool:
@@ -48,6 +51,22 @@ def factor_strengths(part: Component) -> np.ndarray:
     return np.pad(found, [(0, 0), (0, n_factors(part) - found.shape[1])])
 
 
+def least_strength(part: Component) -> float:
+    """Return that of a needed factor: the noise's own, or what noise fakes in a wide table."""
+    aspect = len(part.columns) / len(part.rows)
+    return max(1.0, aspect + 2 * aspect**0.5) ** 0.5  # The edge of the Marchenko-Pastur law.
+
+
+def comparable_units(part: Component) -> xr.DataArray | None:
+    """Return each column's noise if the model has columns in different units, or else None."""
+    if not (part.spec["standardize"] or noise_per_column(part)) or not _knows_noise(part):
+        return None
+    noise = xr.DataArray(
+        noise_by_column(part).mean(0), [("column", [c.name for c in part.columns])]
+    )
+    return noise.reindex(column=part.spec["all_columns"], fill_value=1.0)
+
+
 def factors(idata: xr.DataTree, *, name: str | None = None) -> xr.Dataset:
     """Estimate the continuous factors of a model that has `n_factors`.
 
@@ -73,21 +92,23 @@ def factors(idata: xr.DataTree, *, name: str | None = None) -> xr.Dataset:
             The same for what a score of 1 adds to each column, in the data's units.
         ``strength`` (factor)
             The posterior median of the standard deviation along the factor, over the noise's.
-            Below about 1, the factor is hardly needed.
+        ``needed`` (factor)
+            Whether that is at least 1, and more than noise alone would show in a table of this
+            shape.
 
     Examples
     --------
     >>> import bnp_models as bnp
     >>> data, truth = bnp.datasets.make_shapes(100, trends=[2.0], random_seed=1)
     >>> idata = bnp.sample(bnp.ibp_linear_gaussian(data, n_factors=3), random_seed=1, quiet=True)
-    >>> (bnp.factors(idata)["strength"] > 1).values
+    >>> bnp.factors(idata)["needed"].values
     array([ True, False, False])
     """
     part = component(idata, name)
     if not (n := n_factors(part)):
         raise ValueError(
             "This result has no continuous factors. Pass n_factors= to ibp_linear_gaussian or "
-            "sparse_crp_product."
+            "sparse_crp_product, with a table of at least 2 columns and 4 rows."
         )
     loadings, noise = part.flat("loadings"), noise_by_column(part).mean(0)
     few = loadings[:: 1 + len(loadings) // REFERENCE_DRAWS] / noise
@@ -102,6 +123,7 @@ def factors(idata: xr.DataTree, *, name: str | None = None) -> xr.Dataset:
     }
     coords = {row: part.z[row], "factor": np.arange(n), "column": [c.name for c in part.columns]}
     found = xr.Dataset({"strength": ("factor", np.median(factor_strengths(part), axis=0))}, coords)
+    found["needed"] = found["strength"] >= least_strength(part)
     for key, (dims, values) in drawn.items():
         found[key], found[f"{key}_sd"] = (dims, values.mean(0)), (dims, values.std(0))
     return found.reindex(column=part.spec["all_columns"], fill_value=0.0)

@@ -3,7 +3,7 @@
 A new row's observed cells are data too, so each draw counts in proportion to its density of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.covariates import beside, covariates_like, has_labels
 from bnp_models.inputs.new_rows import frame_like, table_like
-from bnp_models.inputs.table import Table
+from bnp_models.inputs.table import Table, quoted
 from bnp_models.posterior.result import component
 from bnp_models.prediction.predictive import Predictive
 
@@ -47,9 +47,7 @@ def read_rows(
         own = model.part.spec.get("all_columns", [column.name for column in modelled])
         given = frame = frame_like(data, own, names)
         if covariates is not None:
-            given = beside(
-                frame, has_labels(data), frame_like(covariates, names), has_labels(covariates)
-            )
+            given = _beside_rows(frame, has_labels(data), covariates, names)
     if not names:
         table = table_like(frame, modelled, expect_all)
     else:
@@ -70,6 +68,19 @@ def read_rows(
             DataWarning,
         )
     return frame, table
+
+
+def _beside_rows(
+    frame: pd.DataFrame, labelled: bool, covariates: TableLike, names: list[str]
+) -> pd.DataFrame:
+    """Return the covariates of each row. A dict of single values serves them all."""
+    known = frame_like(covariates, names)
+    if twice := [name for name in names if name in frame and name in known]:
+        raise ValueError(f"Both the rows and covariates= have {quoted(twice)}. Give it once.")
+    if isinstance(covariates, Mapping) and len(known) == 1:
+        known = known.iloc[[0] * len(frame)]
+    known = beside(frame, labelled, known, has_labels(covariates))
+    return known.assign(**{name: frame[name].array for name in names if name in frame})
 
 
 def chosen_rows(

@@ -14,6 +14,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import bnp_models as bnp
+from bnp_models.bridge.builder import descriptions
 from bnp_models.cli import app
 from bnp_models.diagnostics.convergence import convergence_problems
 from bnp_models.models.linear.report import findings
@@ -107,6 +108,8 @@ def test_save_resume_loo_and_report(tmp_path):
     titles = [ax.get_title("left") for ax in bnp.plots.effects(idata).flat]
     assert titles[1].startswith("factor 0")
     assert titles[-1] == "covariate site=c"
+    largest = found.listings[-1].table["largest effects on"][0].split(", ")
+    assert set(largest) == {"p", "q", "t"}  # In raw units, "u" would be second.
 
 
 def test_the_density_that_pymc_sees():
@@ -250,6 +253,9 @@ def test_covariates_are_lined_up_by_label_or_taken_by_name():
         (lambda: bnp.score(fitted(), covariates=planted()[1]), "is for new rows"),
         (lambda: bnp.impute(fitted(), {"p": 1, "age": np.nan, "site": "a"}), "'age' is missing"),
         (lambda: bnp.predict(fitted(), {"p": 1, "age": 3, "site": "z"}), "'site' has 'z'"),
+        (lambda: bnp.impute(fitted(), {"p": 1, "age": 3}, covariates={"age": 4}), "Give it once"),
+        (lambda: IBP(DATA, noise_sd=[1, 2]), "unless noise_per_column=True"),
+        (lambda: IBP(DATA, noise_per_column=True, noise_sd={"u": 1}), "lacks 'v'"),
         (lambda: IBP(DATA, n_factors=51), "the limit is 50"),
         (lambda: IBP(DATA, n_factors=-1), "n_factors must be a whole number"),
         (lambda: IBP(DATA, noise_per_column=True, noise_sd=pm.HalfNormal.dist()), r"shape=\(2,\)"),
@@ -271,3 +277,27 @@ def test_the_command(tmp_path):
     assert done.exit_code == 0, done.output
     assert "site=5 on q" in done.output
     assert {"feature_0", "factor_0"} <= set(pd.read_csv(tmp_path / "labels.csv"))
+
+
+def test_a_noise_for_each_column_is_matched_by_name():
+    for given in (pd.Series({"v": 2, "u": 1}), {"v": 2, "u": 1}):
+        (spec,) = descriptions(IBP(DATA, noise_per_column=True, noise_sd=given))
+        assert spec["fixed"]["noise_sd"] == [1, 2]
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore:.*edge:bnp_models.DataWarning")
+@pytest.mark.parametrize("per_column", [False, True])
+def test_collinear_and_wide_tables(per_column):
+    x, truth = bnp.datasets.make_factors(80, (2,), 4, effect_sd=4, trends=[1], random_seed=1)
+    options = {"n_factors": 8, "intercept": True, "noise_per_column": per_column}
+    for extra in (x.sum(1) / 2, x[:, 0] * 1.5):
+        with pytest.raises(ValueError, match="'x4' follows exactly from 'x0'"):
+            IBP(np.column_stack([x, extra]), **options)
+        model = IBP(np.column_stack([x, extra.round(3)]), **options)
+        idata = quick(model, 20, 300, 1)
+        assert np.isfinite(bnp.summary(idata)["mean"]).all()
+        if not per_column:  # With its own noise, the rounded column takes a factor to itself.
+            assert bnp.check_recovery(idata, truth["z"]).structure["agreement"][0] > 0.9
+    wide = quick(IBP(np.random.default_rng(1).normal(size=(12, 200)), **options), 50, 300, 1)
+    assert not bnp.factors(wide)["needed"].any()

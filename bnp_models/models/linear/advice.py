@@ -4,9 +4,16 @@ import numpy as np
 
 from bnp_models.inputs.covariates import expanded
 from bnp_models.models.linear.evidence import leading_axes
+from bnp_models.models.linear.factory import MOST_FACTORS, ROWS_PER_FACTOR
 from bnp_models.posterior.matching import chains_with, recurring
 from bnp_models.posterior.result import Component
-from bnp_models.posterior.terms import covariates, factor_strengths, n_factors, noise_by_column
+from bnp_models.posterior.terms import (
+    covariates,
+    factor_strengths,
+    least_strength,
+    n_factors,
+    noise_by_column,
+)
 
 MARGIN = 1.25  # Over the largest eigenvalue of independent noise, by the Marchenko-Pastur law.
 
@@ -17,14 +24,14 @@ def advice(part: Component) -> str:
     if not all(map(part.has, needed)):  # They were left out of var_names.
         return ""
     x, room = part.observed, n_factors(part)
-    if room >= x.shape[1] - 1:
+    if room >= (most := min(x.shape[1] - 1, len(x) // ROWS_PER_FACTOR, MOST_FACTORS)):
         return ""
     if room:
-        if np.median(factor_strengths(part)[:, -1]) < 1:
+        if np.median(factor_strengths(part)[:, -1]) < least_strength(part):
             return ""
         return (
             f"All {room} continuous factors are in use, and features may be standing in for more. "
-            f"Try n_factors={min(2 * room + 1, x.shape[1] - 1)} (--factors)."
+            f"Try n_factors={min(2 * room + 1, most)} (--factors)."
         )
     share, usual = _leading_share(part, x)
     if share < MARGIN * usual:
@@ -32,7 +39,7 @@ def advice(part: Component) -> str:
     return (
         "The residuals are correlated: beside the features that every chain found, one direction "
         f"holds {share:.0%} of their variance, where noise would hold {usual:.0%}. Continuous "
-        f"variation gets cut into features, so try n_factors={min(8, x.shape[1] - 1)} (--factors)."
+        f"variation gets cut into features, so try n_factors={min(8, most)} (--factors)."
     )
 
 

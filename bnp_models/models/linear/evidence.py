@@ -6,6 +6,7 @@ what the features leave, priced by the variational bound of Nakajima, Sugiyama, 
 (2013). A row's doubt about its values counts in their favour, as it does in the posterior.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.sparse.linalg import svds
 from scipy.special import logsumexp
 from scipy.stats import gmean
 
+from bnp_models.families.hyperpriors import CUT, Hyperprior
 from bnp_models.models.linear.design import Scales
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.terms import Terms, regression
@@ -92,10 +94,19 @@ def _log_doubt(structure: Structure, effects: np.ndarray, errors: np.ndarray) ->
     return total
 
 
+def _possible(prior: Hyperprior, values: np.ndarray) -> np.ndarray:
+    """Keep noises a little inside the range of their log-normal prior."""
+    reach = np.exp(0.99 * CUT * prior[1])
+    return np.asarray(np.clip(values, prior[0] / reach, prior[0] * reach))
+
+
 def best_fit(
-    whole: np.ndarray, posterior: Posterior, terms: Terms, free_noise: bool, free_units: bool
+    whole: np.ndarray, posterior: Posterior, terms: Terms, priors: Mapping[str, Hyperprior]
 ) -> Fit:
-    """Fit the terms to the cells `whole`, which have nothing taken off and are not divided."""
+    """Fit the terms to the cells `whole`, which have nothing taken off and are not divided.
+
+    The noise, or each column's, is fitted too if it has one of the `priors`.
+    """
     data, structure, process, (noise_sd, effect_sd) = posterior
     (n_rows, n_columns), q = whole.shape, terms.n_covariates
     n_factors = min(len(terms.lines) - q, n_columns - 1, max(n_rows - 3, 0))
@@ -103,7 +114,8 @@ def best_fit(
     # Over the rows, each column has the variance of the noise, plus `spreads` along `basis`.
     turn, roots, basis = np.linalg.svd(lines * sd[:, None], full_matrices=False)
     spreads, units = roots[:, None] ** 2, terms.units.copy()
-    for rounds_left in range(UNIT_ROUNDS if free_units else 1)[::-1]:
+    free = "noise_sd" in priors
+    for rounds_left in range(UNIT_ROUNDS if "column_sd" in priors else 1)[::-1]:
         x = whole / units
         along = basis @ x
         left = x - basis.T @ ((1 - noise_sd / np.sqrt(spreads + noise_sd**2)) * along)
@@ -112,7 +124,9 @@ def best_fit(
         kept = np.arange(len(top) + 1)  # The noise is tried for each number of factors.
         rest = np.maximum(total - np.append(0, top.cumsum()), 1e-12 * total + 1e-300)
         noises = rest / ((n_rows - kept) * (n_columns - kept))
-        noises = noises if free_noise else np.array([noise_sd**2])
+        noises = (
+            _possible(priors["noise_sd"], noises**0.5) ** 2 if free else np.full(1, noise_sd**2)
+        )
         gains = _factor_gains(top / noises[:, None], n_rows, n_columns)
         costs = n_rows * np.log(noises) + np.log1p(spreads / noises).sum(0)
         evidence = gains.sum(1) - (n_columns * costs + total / noises) / 2
@@ -121,7 +135,10 @@ def best_fit(
         variances, used = top[:n] / n_rows, axes[:n]
         loadings = np.sqrt(variances - noise)[:, None] * used
         if rounds_left:  # Lawley's iteration for the unique variances.
-            units = units * np.sqrt(np.maximum((left**2).mean(0) - (loadings**2).sum(0), 0.01))
+            unique = (left**2).mean(0) - (loadings**2).sum(0)
+            # Each factor also fits a cell's worth of noise, which matters with few rows.
+            unique = np.maximum(unique * n_rows / (n_rows - n - data.intercept), 0.01)
+            units = _possible(priors["column_sd"], units * np.sqrt(unique))
 
     # Along a factor the effects are judged against its variance, and not against the noise.
     on_axes = along @ used.T

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import ndtri
 
-from bnp_models.families.hyperpriors import CUT, Hyperprior
+from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.models.linear.evidence import SPARE_AXES, Fit, best_fit
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
@@ -77,22 +77,9 @@ class Trials:
                 variance = (2 * scale + last.effect_squares) / (2 * shape + last.n_effects)
                 scales = scales._replace(effect_sd=float(np.sqrt(variance)))
             log_prior = float(-2 * shape * np.log(scales.effect_sd) - scale / scales.effect_sd**2)
-        free = "noise_sd" in self.priors, "column_sd" in self.priors
-        fit = best_fit(self.whole, self.posterior._replace(scales=scales), self.terms, *free)
-        fit = fit._replace(
-            log_evidence=fit.log_evidence + log_prior,
-            scales=fit.scales._replace(noise_sd=float(self._possible("noise_sd", fit.scales[0]))),
-            units=np.asarray(self._possible("column_sd", fit.units)),
-        )
+        fit = best_fit(self.whole, self.posterior._replace(scales=scales), self.terms, self.priors)
         self._install(fit)
-        return fit
-
-    def _possible(self, key: str, value: float | np.ndarray) -> float | np.ndarray:
-        """Keep a noise a little inside the range of its log-normal prior."""
-        if key not in self.priors:
-            return value
-        median, reach = self.priors[key][0], np.exp(0.99 * CUT * self.priors[key][1])
-        return np.clip(value, median / reach, median * reach)
+        return fit._replace(log_evidence=fit.log_evidence + log_prior)
 
     def _install(self, fit: Fit) -> None:
         terms, first = self.terms, self.terms.n_covariates

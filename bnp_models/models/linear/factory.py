@@ -1,10 +1,11 @@
 """What the two linear-Gaussian factories share: the data's checks and the likelihood."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
@@ -26,11 +27,12 @@ from bnp_models.inputs.arguments import (
     Hyper,
     TableLike,
     check_array,
+    check_choice,
     check_count,
     check_number,
     is_symbolic,
 )
-from bnp_models.inputs.covariates import effect_names, expanded, split_covariates
+from bnp_models.inputs.covariates import collinear_columns, effect_names, expanded, split_covariates
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
 from bnp_models.models.linear.evidence import plain_spread
@@ -47,6 +49,7 @@ from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.processes.counts import CountLaw
 
 MOST_FACTORS = 50
+ROWS_PER_FACTOR = 4
 # With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
 IDLE_PRICE = 8.0
 USUAL_SIGNAL = 10.0  # In a column's own noise. The priors of a model that has those scale with it.
@@ -84,6 +87,7 @@ def read(data: TableLike, options: Options) -> Cells:
     """Validate the data, and turn on the intercept for the options that need one."""
     if (n_factors := check_count("n_factors", options.n_factors, 0)) > MOST_FACTORS:
         raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
+    check_choice("noise_per_column", options.noise_per_column, (True, False))
     known = None
     if options.covariates is not None:
         data, known = split_covariates(data, options.covariates)
@@ -125,7 +129,8 @@ def _default_priors(
 ) -> tuple[dict[str, Hyperprior], float]:
     """Return the scales' priors, and the size that the other priors grow with."""
     if options.noise_per_column:
-        noise = LogNormalPrior(0.5 * spread(x), 1.2)
+        # A lower median, repeated over many columns, would ask for structure in pure noise.
+        noise = LogNormalPrior(spread(x), 1.3)
         return {"noise_sd": noise, "effect_sd": RootInverseGammaPrior(2.0, 8.0)}, USUAL_SIGNAL
     size = float(np.sqrt(np.nanmean(x**2))) or 1.0
     sd = float(np.sqrt(np.nanvar(x, axis=0).mean()))
@@ -133,13 +138,50 @@ def _default_priors(
     effect = sd if options.intercept else size
     if options.n_factors or design.size:  # A strong trend says nothing of the effects' size.
         known = np.hstack([np.ones((len(x), 1)), (design - design.mean(0)) / design.std(0)])
-        plain = max(plain_spread(x, known, options.n_factors), 1e-6 * sd)
+        plain = max(plain_spread(x, known, options.n_factors), 1e-4 * sd)
         effect = min(sd, plain * np.exp(IDLE_PRICE / x.shape[1]))
         if not options.intercept:
             effect = np.sqrt(effect**2 + np.mean(np.nanmean(x, axis=0) ** 2))
     # Effects near zero would let any number of idle features in.
     priors: dict[str, Hyperprior] = {"effect_sd": RootInverseGammaPrior(3.0, 1.5 * effect**2)}
-    return priors | {"noise_sd": LogNormalPrior(0.5 * plain, 1.2 + np.log(sd / plain) / 5)}, sd
+    return priors | {"noise_sd": LogNormalPrior(0.5 * sd * (plain / sd) ** 0.5, 1.2)}, sd
+
+
+def _usable_factors(table: Table, options: Options) -> int:
+    """Leave the noise some rows and a direction. Otherwise the factors would drive it to zero."""
+    most = min(options.n_factors, len(table.columns) - 1, len(table.rows) // ROWS_PER_FACTOR)
+    x = table.values[~np.isnan(table.values).any(1)]
+    if not most or len(x) <= x.shape[1] + 1:
+        return most
+    found = list(collinear_columns(x[:: 1 + len(x) // (100 * x.shape[1])]))
+    for j, others in found:
+        fitted = len(others) if options.noise_per_column else x.shape[1] - len(found)
+        if others and fitted <= most:
+            raise ValueError(
+                f"The columns are collinear: {table.names[j]!r} follows exactly from "
+                f"{quoted([table.names[i] for i in others])}. Continuous factors would explain it "
+                "with no noise at all. Drop it."
+            )
+    return most
+
+
+def _noise(given: Hyper, cells: Cells, modelled: Table) -> Hyper:
+    """Match a `noise_sd` that is given for each column to the modelled ones."""
+    if given is None or is_symbolic(given):
+        return given
+    if (labelled := isinstance(given, Mapping | pd.Series)) or np.size(given) > 1:
+        if not cells.options.noise_per_column:
+            raise ValueError("noise_sd must be a single number, unless noise_per_column=True.")
+        if not labelled and np.shape(given) != (len(cells.table.columns),):
+            return given
+        names = cells.table.names
+        by_name = pd.Series(given).rename(str) if labelled else pd.Series(given, names)
+        if absent := [name for name in modelled.names if name not in by_name]:
+            raise ValueError(
+                f"noise_sd is matched by the columns' names, and lacks {quoted(absent)}."
+            )
+        return by_name[modelled.names].to_numpy()
+    return given
 
 
 def _checked(hypers: dict[str, Hyper], per_column: dict[str, int]) -> dict[str, Hyper]:
@@ -162,10 +204,9 @@ def build(
 ) -> pm.Model:
     """Add the prior that `structure` returns given gamma, and the likelihood below it."""
     table, options = _varying(cells.table), cells.options
-    # One factor fewer than columns gives any covariance. More would only trade with the noise.
-    options = options._replace(n_factors=min(options.n_factors, len(table.columns) - 1))
+    options = options._replace(n_factors=_usable_factors(table, options))
     per_column = {"column": len(table.columns)} if options.noise_per_column else {}
-    hypers = _checked(hypers, per_column)
+    hypers = _checked(hypers | {"noise_sd": _noise(hypers["noise_sd"], cells, table)}, per_column)
     scale = spread(table.values) if options.standardize else np.ones(len(table.columns))
     design = expanded(cells.covariates.values, cells.covariates.columns)
     defaults, sd = _default_priors(table.values / scale, design, options)

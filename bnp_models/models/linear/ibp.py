@@ -62,7 +62,8 @@ def ibp_linear_gaussian(
         The intercept's normal prior. Default: the data's means, and ten times its spread.
     n_factors : int, default 0
         Add up to this many continuous factors, at most 50, for what varies smoothly, such as size
-        or lighting. Those that are not needed shrink away. Real data usually need some.
+        or lighting. Those that are not needed shrink away. Real data usually need some. There
+        are never more than the columns less one, or a quarter of the rows.
     covariates : table, or names of columns of `data`, optional
         Known predictors, with no missing cell. Numbers get one effect on each column, and labels
         one for each level but the first. They add an intercept.

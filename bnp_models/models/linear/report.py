@@ -7,7 +7,7 @@ import xarray as xr
 from bnp_models.figures.features import effects
 from bnp_models.posterior.features import features
 from bnp_models.posterior.result import Component, component
-from bnp_models.posterior.terms import NEEDED, factors, n_factors
+from bnp_models.posterior.terms import comparable_units, covariates, factors, n_factors
 from bnp_models.report.findings import (
     Findings,
     Listing,
@@ -28,7 +28,7 @@ def findings(idata: xr.DataTree, image_shape: tuple[int, ...] | None = None) -> 
     found, part = features(idata), component(idata)
     diagnostics, chain_pictures = diagnose(idata)
     table, labels = feature_table(found), label_table(found, "feature")
-    table["largest effects on"] = _largest(found.attrs["effects"])
+    table["largest effects on"] = _largest(part, found.attrs["effects"])
     meaning = (
         "Support is the share of draws that have the feature, and n_chains counts the chains that "
         "found it. Size counts the rows whose value of it is not 0."
@@ -38,8 +38,8 @@ def findings(idata: xr.DataTree, image_shape: tuple[int, ...] | None = None) -> 
         listings.append(_covariate_listing(part))
     if n_factors(part):
         own = factors(idata)
-        listings.append(_factor_listing(own))
-        needed = own["scores"].values[:, own["strength"].values >= NEEDED]
+        listings.append(_factor_listing(part, own))
+        needed = own["scores"].values[:, own["needed"].values]
         labels = labels.assign(**{f"factor_{k}": scores for k, scores in enumerate(needed.T)})
         headline += f" and {counted(needed.shape[1], 'continuous factor')}"
     return Findings(
@@ -54,20 +54,21 @@ def findings(idata: xr.DataTree, image_shape: tuple[int, ...] | None = None) -> 
     )
 
 
-def _largest(values: xr.DataArray) -> list[str]:
-    """Name the three columns on which each line of `values` is largest."""
+def _largest(part: Component, values: xr.DataArray) -> list[str]:
+    """Name the three columns on which each line of `values` is largest, for their noise."""
+    if (noise := comparable_units(part)) is not None:
+        values = values / noise
     sizes, names = abs(values).fillna(0), values["column"].values
     sizes = sizes.max("value") if "value" in sizes.dims else sizes
     return [", ".join(names[np.argsort(-line)[:3]]) for line in sizes.values]
 
 
-def _factor_listing(own: xr.Dataset) -> Listing:
-    table = (
-        own["strength"].to_dataframe().assign(**{"largest loadings on": _largest(own["loadings"])})
-    )
+def _factor_listing(part: Component, own: xr.Dataset) -> Listing:
+    table = own[["strength", "needed"]].to_dataframe()
+    table["largest loadings on"] = _largest(part, own["loadings"])
     meaning = (
-        "Strength is the standard deviation along the factor, over the noise's. A factor below "
-        f"{NEEDED:g} is hardly needed. The scores of the others are saved with the labels."
+        "Strength is the standard deviation along the factor, over the noise's. The scores of the "
+        "needed factors are saved with the labels."
     )
     return Listing("Continuous factors", meaning, table)
 
@@ -84,6 +85,8 @@ def _covariate_listing(part: Component) -> Listing:
         "What one unit of a number adds to a column, or what a label adds beyond the first level, "
         "with a 90% interval."
     )
+    if firsts := [f"{c.name}={c.levels[0]}" for c in covariates(part).columns if c.levels]:
+        meaning += f" First levels: {', '.join(firsts)}."
     if len(table) > MOST_EFFECTS:
         meaning += f" These are the {MOST_EFFECTS} clearest of {len(table):,}."
         table = table.iloc[np.sort(np.argsort(-abs(draws.mean(0)) / draws.std(0))[:MOST_EFFECTS])]
