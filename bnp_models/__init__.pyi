@@ -28,6 +28,7 @@ from .models.linear.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.linear.sparse_product import sparse_crp_product as sparse_crp_product
 from .models.mixture.density import density as density
 from .models.mixture.dp import dp_mixture as dp_mixture
+from .models.mixture.hdp import hdp_mixture as hdp_mixture
 from .models.mixture.mfm import mfm_mixture as mfm_mixture
 from .models.network.factory import sparse_crp_network as sparse_crp_network
 from .models.network.links import link_probabilities as link_probabilities

@@ -13,12 +13,14 @@ from bnp_models.cli import app
 from bnp_models.report import page
 
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH, "ignore::bnp_models.ConvergenceWarning")
+GROUPS = np.arange(len(X)) % 2
 EVERY = pytest.mark.parametrize("record", registry.models().values(), ids=registry.models())
 
 
 @EVERY
 def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
-    model = getattr(bnp, record.name)(LINKS if record.reads_edges else X, name="part")
+    given = {"groups": GROUPS} if "--groups" in record.options else {}
+    model = getattr(bnp, record.name)(LINKS if record.reads_edges else X, name="part", **given)
     assert isinstance(model["part::z"].owner.op, record.load("prior"))
     fit(model, chains=2).to_netcdf(tmp_path / "saved.nc")
     idata = xr.load_datatree(tmp_path / "saved.nc")
@@ -54,8 +56,10 @@ def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
 def test_the_command_offers_it(record, tmp_path):
     edges = pd.DataFrame(np.argwhere(np.triu(LINKS)) + 100, columns=["source", "target"])
     table = edges if record.reads_edges else pd.DataFrame(X, columns=["a", "b"])
-    table.to_csv(tmp_path / "in.csv", index=False)
     options = f"--model {record.command} --draws 10 --tune 50 --chains 1 --seed 1 --cap 8".split()
+    if "--groups" in record.options:
+        table, options = table.assign(site=GROUPS), [*options, "--groups", "site"]
+    table.to_csv(tmp_path / "in.csv", index=False)
     done = CliRunner().invoke(
         app, ["fit", str(tmp_path / "in.csv"), "--out", str(tmp_path), *options]
     )

@@ -103,7 +103,8 @@ class BlockStep(PlainStep):
         self.fast_start = check_choice("start", start, ("default", "mad-bayes")) == "mad-bayes"
         if self.fast_start and not self.has_fast_start:
             raise ValueError(
-                "start='mad-bayes' is for dp_mixture, mfm_mixture and ibp_linear_gaussian."
+                "start='mad-bayes' is for dp_mixture, mfm_mixture, hdp_mixture and "
+                "ibp_linear_gaussian."
             )
         chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
         self.thin, self.sweeps_given = check_count("thin", thin), sweeps is not None

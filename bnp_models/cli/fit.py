@@ -73,6 +73,12 @@ def fit(
     noise_per_column: Annotated[
         bool, typer.Option("--noise-per-column", help="ibp, sparse-crp: a noise for each column.")
     ] = False,
+    groups: Annotated[
+        str | None, typer.Option(help="hdp-mixture: the column that says each row's group.")
+    ] = None,
+    outcome: Annotated[
+        str | None, typer.Option(help="Mixtures: a numeric column to predict from the others.")
+    ] = None,
     directed: Annotated[
         bool, typer.Option("--directed", help="network: edges go from the first column.")
     ] = False,
@@ -107,10 +113,11 @@ def fit(
         reading |= {"encoding": encoding, "sheet": sheet}
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
-        reading |= {"text": edges or codes}
+        reading |= {"text": edges or codes + [groups] * bool(groups)}
         whole = _read(file, edges, skip_lines=skip_lines, **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
-        known = _names(whole, covariates)
+        predictors = _names(whole, covariates)
+        known = predictors + _names(whole, [groups] if groups else None)
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
         coded = [name for name in known if name in codes and types.pop(name)]
         data = whole[modelled + known].astype(dict.fromkeys(coded, "category"))
@@ -126,7 +133,9 @@ def fit(
             "--standardize": standardize or (file is None and "--standardize" in choice.options),
             "--intercept": intercept,
             "--factors": factors,
-            "--covariates": known or None,
+            "--covariates": predictors or None,
+            "--groups": groups,
+            "--outcome": outcome,
             "--noise-per-column": noise_per_column,
             "--directed": directed,
             "--image-shape": _parse_shape(image_shape, len(modelled)),

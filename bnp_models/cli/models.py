@@ -12,6 +12,7 @@ from bnp_models import interrupts
 from bnp_models.cli.choices import CHOICES, SAMPLING
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
+from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
@@ -21,6 +22,7 @@ from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.files import Folder, write_netcdf, write_table
 from bnp_models.report.findings import Findings
 
+REPORT_OPTIONS = ("--image-shape", "--outcome")  # No model has both.
 Plan = Callable[[int, Folder], tuple[xr.DataTree | Estimate, Table | None]]
 Fit = Callable[[int, Folder], tuple[Findings, dict[str, Any]]]
 
@@ -37,7 +39,9 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any]) -> Fit:
     }
     for option in given.keys() - choice.options.keys():
         raise ValueError(f"{option} does not apply to --model {model}.")
-    shape = [given.pop("--image-shape")] if "--image-shape" in given else []
+    if "--groups" in choice.options.keys() - given.keys():
+        raise ValueError(f"--model {model} needs --groups COLUMN, which says each row's group.")
+    for_report = [given.pop(option) for option in REPORT_OPTIONS if option in given]
     arguments = {choice.options[option]: value for option, value in given.items()}
     plan = _plan_estimate
     findings: Callable[..., Findings] = estimate_findings
@@ -46,13 +50,18 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any]) -> Fit:
         plan, findings = _plan_sampling, choice.record.load("report")
     fit = plan(getattr(bnp, choice.function), data, dict(arguments))
 
+    if (outcome := options.get("--outcome")) is not None:
+        types = bnp.column_types(data, arguments.get("types")).drop(arguments.get("groups", []))
+        numeric = types.index[~types["type"].isin(["binary", "categorical", "ignore"])]
+        check_choice("--outcome", outcome, numeric)
+
     def run(seed: int, folder: Folder) -> tuple[Findings, dict[str, Any]]:
         result, table = fit(seed, folder)
         if table is None:
             return findings(result), arguments
         columns = ", ".join(f"{column.name} ({column.type})" for column in table.columns[:60])
         columns += f" and {len(table.columns) - 60:,} more" * (len(table.columns) > 60)
-        return findings(result, *shape), arguments | {"columns": columns}
+        return findings(result, *for_report), arguments | {"columns": columns}
 
     return run
 

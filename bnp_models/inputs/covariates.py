@@ -59,12 +59,16 @@ def _named(covariates: TableLike) -> pd.DataFrame:
 
 
 def beside(
-    frame: pd.DataFrame, labelled: bool, known: pd.DataFrame, known_labelled: bool
+    frame: pd.DataFrame,
+    labelled: bool,
+    known: pd.DataFrame,
+    known_labelled: bool,
+    noun: str = "covariates",
 ) -> pd.DataFrame:
     """Give `known` the rows of `frame`: by label if both came with labels, and else in order."""
     if len(known) != len(frame):
         raise ValueError(
-            f"covariates has {len(known):,} rows, and the data have {len(frame):,}. They need one "
+            f"{noun} has {len(known):,} rows, and the data have {len(frame):,}. They need one "
             "row for each row of the data."
         )
     if not (labelled and known_labelled) or known.index.equals(frame.index):
@@ -73,8 +77,8 @@ def beside(
     if len(lacking) or known.index.has_duplicates or frame.index.has_duplicates:
         why = f"lack the rows {quoted(lacking.tolist())}" if len(lacking) else "repeat some labels"
         raise ValueError(
-            f"The covariates' row labels differ from the data's: they {why}. If the rows are in "
-            "the same order, pass covariates.set_axis(data.index)."
+            f"The {noun}' row labels differ from the data's: they {why}. If the rows are in "
+            f"the same order, pass {noun}.set_axis(data.index)."
         )
     return known.loc[frame.index]
 

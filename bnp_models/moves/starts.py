@@ -13,11 +13,14 @@ def shuffled(rng: np.random.Generator, z: np.ndarray) -> np.ndarray:
     return z[np.where(rng.random(len(z)) < SHUFFLED_SHARE, rng.permutation(rows), rows)]
 
 
-def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.ndarray:
-    """Return labels from DP-means on standardised columns, which may have missing cells."""
+def partition_start(
+    rng: np.random.Generator, x: np.ndarray, slots: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Return labels from DP-means, or the hard HDP, on standardised columns. Cells may be NaN."""
     from bnp_models.mad_bayes.cluster_steps import choose_penalty
     from bnp_models.mad_bayes.columns import columns_checked
     from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, DPMeans
+    from bnp_models.mad_bayes.hard_hdp import LOCAL_SHARE, HardHDP
     from bnp_models.mad_bayes.nearest import label_rows
     from bnp_models.mad_bayes.rows import Rows
 
@@ -29,8 +32,18 @@ def partition_start(rng: np.random.Generator, x: np.ndarray, slots: int) -> np.n
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
     with columns_checked():
-        centres = DPMeans(penalty, verbose=False, random_state=rng, **options).fit(x).components_
-    return shuffled(rng, label_rows(x, centres[: max(slots // 2, 1)]))
+        if groups is None:
+            fit: DPMeans | HardHDP = DPMeans(
+                penalty, verbose=False, random_state=rng, **options
+            ).fit(x)
+        else:
+            penalties = LOCAL_SHARE * penalty, (1 - LOCAL_SHARE) * penalty
+            fit = HardHDP(*penalties, random_state=rng, **options).fit(x, groups=groups)
+    kept = fit.components_[: max(slots // 2, 1)]
+    labels = label_rows(x, kept)
+    if groups is not None:  # A row's group had a say in its label.
+        labels = np.where(fit.labels_ < len(kept), fit.labels_, labels)
+    return shuffled(rng, labels)
 
 
 def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: bool) -> np.ndarray:

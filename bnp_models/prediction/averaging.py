@@ -3,7 +3,7 @@
 A new row's observed cells are data too, so each draw counts in proportion to its density of them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ import xarray as xr
 from scipy.special import softmax
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import TableLike
-from bnp_models.inputs.covariates import beside, covariates_like, has_labels
+from bnp_models.inputs.arguments import TableLike, check_choice
+from bnp_models.inputs.covariates import beside, has_labels
 from bnp_models.inputs.new_rows import frame_like, table_like
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.posterior.result import component
@@ -51,11 +51,11 @@ def read_rows(
     if not names:
         table = table_like(frame, modelled, expect_all)
     else:
-        known = covariates_like(given, model.covariates.columns)
+        known = model.read_covariates(given)
         rest = frame.drop(columns=names, errors="ignore")
         values = table_like(rest, modelled, expect_all).values
         table = Table(np.hstack([values, known.values]), model.table.columns, frame.index)
-    beyond = model.ranges.beyond(table.values)
+    beyond = model.ranges.beyond(table.values[:, : model.n_modelled])
     for j in np.flatnonzero(beyond.any(0)):
         column, i = table.columns[j], beyond[:, j].argmax()
         cells = table.values[beyond[:, j], j]
@@ -92,6 +92,13 @@ def chosen_rows(
     if covariates is not None:
         raise ValueError("covariates= is for new rows. The result has those of the fitted rows.")
     return None, model.table
+
+
+def named_columns(model: Predictive, columns: Sequence[str] | str) -> list[int]:
+    """Return the positions of some modelled columns."""
+    names = model.table.names[: model.n_modelled]
+    chosen = [columns] if isinstance(columns, str) else columns
+    return [names.index(check_choice("Each of columns", str(each), names)) for each in chosen]
 
 
 def batches(costs: np.ndarray) -> Iterator[np.ndarray]:

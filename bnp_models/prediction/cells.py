@@ -1,5 +1,6 @@
 """Missing cells: filled in, or drawn."""
 
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bnp_models.prediction.averaging import (
     read_rows,
     sample_cells,
 )
+from bnp_models.prediction.conditional import mean_band
 from bnp_models.prediction.predictive import Predictive
 
 SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard deviation.
@@ -26,17 +28,33 @@ class Cells(NamedTuple):
     best: np.ndarray  # The mean of a real, the median of other numbers, or the likeliest label.
     moments: dict[str, np.ndarray]  # "mean", "sd", "lower" and "upper", where cells are numbers.
     probabilities: dict[int, np.ndarray]  # For each column with levels, rows by levels.
+    quantiles: np.ndarray  # Rows by columns by those that were asked for.
+    band: np.ndarray  # The ends of the credible interval of a mean, where asked for.
 
 
-def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, seed: Seed) -> Cells:
+def describe_cells(
+    model: Predictive,
+    table: Table,
+    new: bool,
+    ci_prob: float,
+    seed: Seed,
+    quantiles: Sequence[float] = (),
+    banded: Container[int] = (),
+) -> Cells:
     """Summarise samples of each missing cell of `table`, which is `new` or the data."""
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     rng, x, missing = np.random.default_rng(seed), table.values, np.isnan(table.values)
-    levels = {j: column.cells for j, column in enumerate(table.columns) if column.levels}
+    levels = {
+        j: column.cells
+        for j, column in enumerate(table.columns[: model.n_modelled])
+        if column.levels
+    }
     cells = Cells(
         x.copy(),
         {"mean": x.copy(), "sd": np.zeros_like(x), "lower": x.copy(), "upper": x.copy()},
         {j: (x[:, [j]] == own).astype(float) for j, own in levels.items()},
+        np.repeat(x[..., None], len(quantiles), axis=2),
+        np.array([x, x]),
     )
     for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * new * model.n_draws):
         samples = sample_cells(rng, model, x[rows], None if new else rows, SAMPLES)
@@ -53,6 +71,9 @@ def describe_cells(model: Predictive, table: Table, new: bool, ci_prob: float, s
                 cells.best[at, j] = cells.probabilities[j][at].argmax(1)
                 continue
             lower, median, upper = np.quantile(drawn, [tail, 0.5, 1 - tail], 1, method="nearest")
+            cells.quantiles[at, j] = np.quantile(drawn, quantiles, 1, method="nearest").T
+            if j in banded:
+                cells.band[:, at, j] = mean_band(model, x[at], j, drawn, tail)
             found = {"mean": drawn.mean(1), "sd": drawn.std(1), "lower": lower, "upper": upper}
             for key, values in found.items():
                 cells.moments[key][at, j] = values

@@ -5,14 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from bnp_models.inputs.arguments import Seed, TableLike, check_choice
+from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_array
 from bnp_models.posterior.matching import Matched, recurring
 from bnp_models.posterior.partition import partition
-from bnp_models.prediction.averaging import batches, draw_weights, predictive_of, read_rows
+from bnp_models.prediction.averaging import (
+    batches,
+    draw_weights,
+    named_columns,
+    predictive_of,
+    read_rows,
+)
 from bnp_models.prediction.cells import describe_cells
 from bnp_models.prediction.predictive import Predictive
 
 NEW = -1
+MOST_BANDS = 3  # Of columns that the rows lack and that were not asked for by name.
 
 
 def predict(
@@ -22,6 +29,7 @@ def predict(
     columns: Sequence[str] | str = (),
     covariates: TableLike = None,
     ci_prob: float = 0.9,
+    quantiles: Sequence[float] | float = (),
     random_seed: Seed = 0,
     name: str | None = None,
 ) -> xr.Dataset:
@@ -43,6 +51,8 @@ def predict(
         The new rows' covariates, if the model has some and they are not among the rows' columns.
     ci_prob : float, default 0.9
         The probability of the equal-tailed intervals.
+    quantiles : float or sequence of float, optional
+        Probabilities at which to give each numeric cell's predictive quantile.
     random_seed : int or numpy.random.Generator, default 0
         Cells are summarised from 2,000 samples. Memberships are not sampled.
     name : str, optional
@@ -59,7 +69,14 @@ def predict(
         ``novelty``
             The probability that the row opens any new cluster, value or feature.
         ``mean``, ``sd``, ``lower``, ``upper``
-            For each numeric ``column``. An observed cell is its own prediction.
+            For each numeric ``column``. An observed cell is its own prediction. The interval is
+            for the cell itself.
+        ``mean_lower``, ``mean_upper``
+            For a mixture, the credible interval of the cell's expected value given the row, which
+            narrows as the table grows. It is worked out for `columns`, or else for those that
+            every row lacks if they are at most three. Other missing cells get NaN.
+        ``quantiles``
+            If asked for, along ``quantile``.
         ``probability``
             For each ``level`` of labels or of an ordinal column, named as in ``"sex=male"``.
 
@@ -73,15 +90,23 @@ def predict(
     model = predictive_of(idata, name)
     table = read_rows(model, data, covariates)[1]
     modelled = table.columns[: model.n_modelled]
-    for column in [columns] if isinstance(columns, str) else columns:
-        check_choice("Each of columns", str(column), table.names[: len(modelled)])
-        table.values[:, table.names.index(str(column))] = np.nan
-    cells = describe_cells(model, table, True, ci_prob, random_seed)
+    hidden = named_columns(model, columns)
+    table.values[:, hidden] = np.nan
+    asked = np.atleast_1d(check_array("quantiles", quantiles, PROBABILITY)).ravel().tolist()
+    absent = np.flatnonzero(np.isnan(table.values).all(0)).tolist()
+    banded = (hidden or absent * (len(absent) <= MOST_BANDS)) * model.has_random_density
+    cells = describe_cells(model, table, True, ci_prob, random_seed, asked, banded)
     found = _memberships(model, table.values).assign_coords(row=table.rows.to_numpy())
     if numeric := [j for j, column in enumerate(modelled) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
             found[key] = ("row", "column"), values[:, numeric]
+        for key, values in zip(("mean_lower", "mean_upper"), cells.band, strict=True):
+            if model.has_random_density:
+                found[key] = ("row", "column"), values[:, numeric]
+        if asked:
+            found = found.assign_coords(quantile=asked)
+            found["quantiles"] = ("row", "column", "quantile"), cells.quantiles[:, numeric]
     if levels := [f"{column.name}={level}" for column in modelled for level in column.levels]:
         found = found.assign_coords(level=levels)
         found["probability"] = ("row", "level"), np.hstack(list(cells.probabilities.values()))

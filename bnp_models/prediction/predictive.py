@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from bnp_models.inputs.covariates import covariates_like
 from bnp_models.inputs.ranges import Ranges
 from bnp_models.inputs.table import Table
 from bnp_models.moves.features.process import Process
@@ -27,6 +29,8 @@ class Predictive:
     A model's covariates are the last columns of `table` and of `x`, and are never missing.
     """
 
+    has_random_density = False
+
     def __init__(self, part: Component, covariates: Table | None = None) -> None:
         part.require_all_rows("Predictions")
         self.part, self.z, (values, columns, rows) = part, part.flat("z"), part.table
@@ -39,8 +43,12 @@ class Predictive:
             self.table = self.table._replace(values=np.hstack([values, self.covariates.values]))
         self.n_draws, self.prior = len(self.z), part.record.load("prior")
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
-        self.ranges = Ranges(self.table.columns, self.table.values)
+        self.ranges = Ranges(columns, values)
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]
+
+    def read_covariates(self, frame: pd.DataFrame) -> Table:
+        """Return those of new rows."""
+        return covariates_like(frame, self.covariates.columns)
 
     def parameters(self, draw: int) -> dict[str, float]:
         """Return the parameters of the prior over labels."""
@@ -71,3 +79,7 @@ class Predictive:
         for draw in range(self.n_draws):
             found[draw] = self.seat(draw, x, own).log_density
         return found
+
+    def log_random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
+        """Draw a density with no parameter integrated out, if `has_random_density`."""
+        raise NotImplementedError

@@ -1,19 +1,21 @@
 """Predictive densities of rows: new ones, and the data's own, each left out in turn."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
 from bnp_models.inputs.arguments import TableLike
-from bnp_models.prediction.averaging import batches, chosen_rows, predictive_of
+from bnp_models.prediction.averaging import batches, chosen_rows, named_columns, predictive_of
 
 
 def score(
     idata: xr.DataTree,
     data: TableLike = None,
     *,
+    columns: Sequence[str] | str | None = None,
     covariates: TableLike = None,
     name: str | None = None,
 ) -> xr.DataArray:
@@ -28,6 +30,9 @@ def score(
     data : table, optional
         New rows, as `predict` takes them. Default: the fitted rows, each given the others. That
         is leave-one-out by importance sampling; see `compute_log_likelihood` for its diagnostics.
+    columns : str or sequence of str, optional
+        Score only these, given the row's other cells, as a regression does. A row that has none of
+        them scores 0.
     covariates : table, optional
         The new rows' covariates, if the model has some and they are not among the rows' columns.
     name : str, optional
@@ -40,8 +45,17 @@ def score(
     """
     model = predictive_of(idata, name)
     table = chosen_rows(model, data, covariates, expect_all=True)[1]
-    scores, sign = np.empty(len(table.rows)), -1 if data is None else 1
-    for rows in batches(np.full(len(scores), model.n_draws)):
-        each = model.log_densities(table.values[rows], rows if data is None else None)
-        scores[rows] = sign * (logsumexp(sign * each, axis=0) - math.log(model.n_draws))
+    scored = None if columns is None else named_columns(model, columns)
+    scores = np.empty(len(table.rows))
+    for rows in batches(np.full(len(scores), 2 * model.n_draws)):
+        x, own = table.values[rows], rows if data is None else None
+        whole = model.log_densities(x, own)
+        given = np.zeros_like(whole)
+        if scored is not None:
+            x[:, scored] = np.nan
+            given = model.log_densities(x, own)
+        if own is None:
+            scores[rows] = logsumexp(whole, axis=0) - logsumexp(given, axis=0)
+        else:  # The draws have seen these rows, which weights of 1 / density undo.
+            scores[rows] = math.log(model.n_draws) - logsumexp(given - whole, axis=0)
     return xr.DataArray(scores, [("row", table.rows.to_numpy())], name="score")

@@ -13,11 +13,13 @@ import xarray as xr
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.format import COUNT_STATISTIC, DISCOUNT_STATISTIC, REST_STATISTIC
 from bnp_models.posterior.atoms import atoms_of
+from bnp_models.posterior.groups import group_counts, is_grouped, row_groups, table_counts
 from bnp_models.posterior.result import Component, component, components
 from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling.matching import in_model_order
 from bnp_models.sampling.rebuild import rebuild
 
+MOST_WEIGHTS = 200_000_000
 MOST_LUMPED = 0.01  # Of the weight, on average, before a warning.
 
 
@@ -54,6 +56,8 @@ def weights(
         By chain, draw and slot. Its coordinate ``rest`` is the total weight of the clusters that
         no row has. That is shared among the empty slots if they have atoms, and the weights then
         sum to 1. Otherwise, for a factory without `return_atoms`, they sum to ``1 - rest``.
+        For `hdp_mixture` they are by chain, draw, ``group`` and slot, and the coordinate ``top``
+        has the top level's weights.
     atoms : xarray.Dataset
         If asked for.
 
@@ -81,7 +85,11 @@ def weights(
     else:
         part.require_all_rows("The weights")
         dim, n_slots = f"{part.spec['name']}::cluster".removeprefix("::"), part.spec["slots"][-1]
-    sizes = np.array([np.bincount(z, minlength=n_slots) for z in part.flat("z")])
+    if is_grouped(part):  # The top level is a CRP whose customers are the tables.
+        draws = zip(part.flat("tables"), part.flat("z"), strict=True)
+        sizes = np.array([table_counts(tables, z, n_slots) for tables, z in draws])
+    else:
+        sizes = np.array([np.bincount(z, minlength=n_slots) for z in part.flat("z")])
     d, rest = _recorded(part) if part.kind == "custom" else _from_prior(rng, part, sizes)
     drawn = rng.gamma(np.column_stack([np.where(sizes, sizes - d[:, None], 0), rest]))
     drawn /= drawn.sum(1, keepdims=True)
@@ -97,11 +105,39 @@ def weights(
     )
     if part.kind == "custom" and atoms:
         array = array.assign_coords({dim: atoms.get_index(dim)})
-    if not return_atoms:
-        return array
-    if part.kind != "custom":
+    if return_atoms and part.kind != "custom":
         atoms = _filled_atoms(rng, part, model, dim, array.copy(data=sizes.reshape(array.shape)))
-    return array, atoms
+    if is_grouped(part):
+        array = _of_each_group(rng, part, array, sizes > 0, return_atoms)
+    return (array, atoms) if return_atoms else array
+
+
+def _of_each_group(
+    rng: np.random.Generator, part: Component, top: xr.DataArray, used: np.ndarray, whole: bool
+) -> xr.DataArray:
+    """Draw each group's weights around the `top` level's, which sum to 1 if they are `whole`."""
+    groups, (*samples, n_slots) = row_groups(part), top.shape
+    levels = groups.columns[0].levels
+    if len(used) * len(levels) * n_slots > MOST_WEIGHTS:
+        raise ValueError(
+            f"{len(used):,} draws of {len(levels):,} groups' weights in {n_slots} slots are over "
+            f"{MOST_WEIGHTS:,} numbers. Thin the draws, as in idata.isel(draw=slice(0, None, 10))."
+        )
+    shares = np.column_stack(
+        [top.values.reshape(used.shape), top["rest"].values.ravel() * (not whole)]
+    )
+    found = np.empty((len(used), len(levels), n_slots + 1))
+    for draw, (z, c) in enumerate(
+        zip(part.flat("z"), part.flat("group_concentration"), strict=True)
+    ):
+        found[draw] = rng.standard_gamma(group_counts(groups, z, n_slots + 1) + c * shares[draw])
+    found /= found.sum(2, keepdims=True)
+    rest = found[..., -1] + np.einsum("djk,dk->dj", found[..., :-1], ~used)
+    dims = (*top.dims[:2], "group", top.dims[2])
+    array = xr.DataArray(found[..., :-1].reshape(*samples, -1, n_slots), dims=dims, name="weights")
+    return array.assign_coords(top.drop_vars("rest").coords).assign_coords(
+        group=list(levels), rest=(dims[:3], rest.reshape(*samples, -1)), top=(top.dims, top.values)
+    )
 
 
 def _recorded(part: Component) -> tuple[np.ndarray, np.ndarray]:

@@ -75,7 +75,7 @@ def jumps(rng, blocks, clusters, urn):
 
 
 def collapsed(rng, blocks, clusters, urn):
-    reseat_rows(rng, blocks, clusters, urn.discount)
+    reseat_rows(rng, blocks, clusters, urn)
     redraw_the_rest(rng, blocks, clusters)
 
 

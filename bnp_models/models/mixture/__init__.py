@@ -1,6 +1,6 @@
 """Mixtures: one partition of the rows, and an atom from the base measure for each cluster.
 
-Start with ``sweep.py``. The two models differ only in their prior.
+Start with ``sweep.py``. The three models differ only in their prior.
 """
 
 from dataclasses import replace
@@ -19,7 +19,7 @@ DP = Model(
     predictive="predictive:MixturePredictive",
     caps=("max_clusters",),
     dims={"z": ("row",), "y": ("row", "column")},
-    options={"--type": "types"},
+    options={"--type": "types", "--outcome": "outcome"},
 )
 MFM = replace(
     DP,
@@ -29,4 +29,16 @@ MFM = replace(
     prior="mfm:MFMRV",
     arguments="mfm:arguments",
 )
-MODELS = [DP, MFM]
+HDP = replace(
+    DP,
+    name="hdp_mixture",
+    command="hdp-mixture",
+    title="a hierarchical Dirichlet-process mixture",
+    prior="hdp:HDPRV",
+    step="grouped_step:GroupedStep",
+    arguments="hdp:arguments",
+    predictive="grouped_predictive:GroupedPredictive",
+    dims={**DP.dims, "tables": ("row",), "groups": ("row",)},
+    options={**DP.options, "--groups": "groups"},
+)
+MODELS = [DP, MFM, HDP]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -18,9 +19,10 @@ from bnp_models.inputs.columns import Column
 from bnp_models.inputs.new_rows import frame_like
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.inputs.wild import is_drawn_in
-from bnp_models.models.mixture.predictive import MixturePredictive
 from bnp_models.posterior.result import component
-from bnp_models.prediction.averaging import read_rows
+from bnp_models.prediction.averaging import batches, predictive_of, read_rows
+from bnp_models.prediction.conditional import conditional_draws
+from bnp_models.prediction.predictive import Predictive
 
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 
@@ -49,9 +51,11 @@ def density(
     columns : str or sequence of str, optional
         Default: the first two numeric columns, or the one. Those that are neither here nor in
         `given` are integrated out.
-    given : dict, or a table of one row, optional
+    given : dict or table, optional
         Cells of other columns to condition on, such as ``{"sex": "male"}``. As in `predict`, they
-        count as data, so each draw is weighted by its density of them.
+        count as data, so each draw is weighted by its density of them. Several rows give a density
+        for each, along ``row``. For `hdp_mixture`, the groups' column chooses a group, and without
+        it the density is the average over new groups.
     grid : int, array_like or dict, optional
         The number of points for each column, the points themselves, or a dict from a column's
         name to either. Default: 300 points, or 70 by 70, that reach a little beyond the data and
@@ -77,40 +81,36 @@ def density(
     """
     part, tail = component(idata, name), (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     if part.kind == "custom" or part.record.folder != __package__:
-        raise ValueError(f"This needs the result of dp_mixture or mfm_mixture, not of {part.kind}.")
-    model, rng = MixturePredictive(part), np.random.default_rng(0)
+        raise ValueError(
+            f"This needs the result of dp_mixture, mfm_mixture or hdp_mixture, not of {part.kind}."
+        )
+    model = predictive_of(idata, name)
     shown = chosen_columns(model.table, columns)
-    cells, condition = _given_cells(model, given, shown)
+    rows, condition = _given_cells(model, given, shown)
     ticks = _grids(model.table, shown, grid)
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
     inside = np.all([_inside(model.table.columns[j], points[:, k]) for k, j in enumerate(shown)], 0)
-    # The last row has the given cells alone, so that a ratio shares one draw of the weights.
-    x = np.tile(cells, (int(inside.sum()) + 1, 1))
-    x[:-1, shown] = points[inside]
-    draws = np.linspace(0, model.n_draws - 1, min(model.n_draws, MOST_DRAWS)).round().astype(int)
-    with np.errstate(over="ignore"):
-        joint = np.array([model.random_density(rng, draw, x) for draw in draws])
-    joint = joint[joint[:, -1] > 0]
-    if not len(joint) or not np.isfinite(joint).all():
-        raise ValueError(
-            "The density of the given cells is too extreme to divide by. Give fewer of them, or "
-            "values nearer to the data."
-        )
-    curves, weights = joint[:, :-1] / joint[:, -1:], joint[:, -1] / joint[:, -1].max()
-    heights = np.zeros((3, len(points)))
-    if inside.any():
-        band = np.quantile(curves, [tail, 1 - tail], 0, weights=weights, method="inverted_cdf")
-        heights[:, inside] = np.average(curves, 0, weights), *band
+    heights = np.zeros((3, len(rows.values), len(points)))
+    n_draws = min(model.n_draws, MOST_DRAWS)
+    for at in batches(np.full(len(rows.values), 4 * n_draws * inside.sum())):
+        values = np.broadcast_to(points[inside], (len(at), *points[inside].shape))
+        log_curves, weights = conditional_draws(model, rows.values[at], shown, values, MOST_DRAWS)
+        with np.errstate(over="ignore"):
+            curves = np.exp(log_curves)
+        spread = np.broadcast_to(weights[..., None], curves.shape)
+        band = np.quantile(curves, [tail, 1 - tail], 0, weights=spread, method="inverted_cdf")
+        heights[np.ix_(range(3), at, inside)] = np.average(curves, 0, spread), *band
     names = [model.table.names[j] for j in shown]
-    dims = [f"{each} (data)" if each in VARIABLES else each for each in names]
-    return xr.Dataset(
+    dims = [f"{each} (data)" if each in (*VARIABLES, "row") else each for each in names]
+    found = xr.Dataset(
         {
-            key: (dims, each.reshape(*map(len, ticks)))
+            key: (["row", *dims], each.reshape(-1, *map(len, ticks)))
             for key, each in zip(VARIABLES, heights, strict=True)
         },
-        dict(zip(dims, ticks, strict=True)),
+        {"row": rows.rows.to_numpy(), **dict(zip(dims, ticks, strict=True))},
         {"ci_prob": ci_prob} | ({"given": condition} if condition else {}),
     )
+    return found if len(rows.values) > 1 else found.isel(row=0, drop=True)
 
 
 def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[int]:
@@ -122,23 +122,19 @@ def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[in
     return [table.names.index(check_choice("A column", str(each), numeric)) for each in names]
 
 
-def _given_cells(
-    model: MixturePredictive, given: TableLike, shown: list[int]
-) -> tuple[np.ndarray, str]:
-    """Return a row with only the given cells, and those cells in words."""
+def _given_cells(model: Predictive, given: TableLike, shown: list[int]) -> tuple[Table, str]:
+    """Return rows with only the given cells, and if there is one row, those cells in words."""
     names = model.table.names
     if given is None or (isinstance(given, Mapping) and not given):
-        return np.full(len(names), np.nan), ""
-    frame = frame_like(given, model.part.spec.get("all_columns", names))
-    if len(frame) != 1:
-        raise ValueError(f"given must be one row of cells, and it has {len(frame)}.")
+        return Table(np.full((1, len(names)), np.nan), model.table.columns, pd.RangeIndex(1)), ""
+    frame = frame_like(given, names[: model.n_modelled], names)
     for key in frame:
-        check_choice("Each column of given", key, model.part.spec.get("all_columns", names))
-    cells = read_rows(model, frame, None)[1].values[0]
-    if both := [names[j] for j in shown if not np.isnan(cells[j])]:
+        check_choice("Each column of given", key, names)
+    rows = read_rows(model, frame, None)[1]
+    known = [names[j] for j in np.flatnonzero(~np.isnan(rows.values).all(0)) if names[j] in frame]
+    if both := [names[j] for j in shown if names[j] in known]:
         raise ValueError(f"{quoted(both)} cannot be both in columns and in given.")
-    known = [names[j] for j in np.flatnonzero(~np.isnan(cells))]
-    return cells, ", ".join(f"{key} = {frame[key].iloc[0]}" for key in known)
+    return rows, ", ".join(f"{key} = {frame[key].iloc[0]}" for key in known if len(frame) == 1)
 
 
 def _grids(table: Table, shown: list[int], grid: Grid) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """What the mixtures' factories share: all but the prior."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import pymc as pm
 from pytensor.tensor import TensorVariable
@@ -35,10 +35,14 @@ def build(
     labels: Callable[[Builder, int, int], TensorVariable],
     max_clusters: int,
     extras: Mapping[str, Callable[[TensorVariable], TensorVariable]] = {},
+    keys: Sequence[str] = (),
 ) -> pm.Model:
-    """Add the prior that `labels` returns for the rows and slots, and the likelihood below it."""
+    """Add the prior that `labels` returns for the rows and slots, and the likelihood below it.
+
+    `keys` names any other variables that `labels` adds.
+    """
     slots = min(check_count("max_clusters", max_clusters), len(table.rows))
-    builder = Builder(kind, name, ["n_clusters", *extras, *atom_names(bases)])
+    builder = Builder(kind, name, ["n_clusters", *extras, *keys, *atom_names(bases)])
     row, cluster = builder.dim("row", table.rows), builder.dim("cluster", range(slots))
     inputs = {"z": builder.add("z", labels(builder, len(table.rows), slots), [row])}
     builder.deterministic("n_clusters", count_used(inputs["z"]))

@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from bnp_models.families.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.families.likelihood import Likelihood
+from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.seating import (
     NEW_ROW,
     Restaurant,
@@ -24,9 +25,10 @@ from bnp_models.prediction.predictive import Predictive, Seating
 class PartitionPredictive(Predictive):
     """The row is seated in one or several restaurants, each with its own columns."""
 
-    def __init__(self, part: Component) -> None:
-        super().__init__(part)
-        self.likelihood = Likelihood(part.groups, self.table.values, predicting=True)
+    def __init__(self, part: Component, covariates: Table | None = None) -> None:
+        super().__init__(part, covariates)
+        cells = self.table.values[:, : self.n_modelled]
+        self.likelihood = Likelihood(part.groups, cells, predicting=True)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
         for key in self.hypers.keys() & part.spec["fixed"].keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])
@@ -43,7 +45,13 @@ class PartitionPredictive(Predictive):
 
     def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return rows as kernels take them under the draw in `_blocks`, and their log Jacobians."""
-        return self.likelihood.batch(self.ranges.nearest(x))
+        return self.likelihood.batch(self.ranges.nearest(x[:, : self.n_modelled]))
+
+    def _for_rows(
+        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> Restaurant:
+        """Add the prior's weights, if they depend on the row."""
+        return restaurant
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
         restaurants, (batch, log_slopes) = (
@@ -53,7 +61,8 @@ class PartitionPredictive(Predictive):
         rows = np.full(len(x), NEW_ROW) if own is None else own
         total, shares, familiar = log_slopes, {}, np.ones(len(x))
         for slot, blocks, restaurant in restaurants:
-            log_density, shares[slot] = seat_rows(blocks, restaurant, batch, rows)
+            given = self._for_rows(restaurant, draw, x, own)
+            log_density, shares[slot] = seat_rows(blocks, given, batch, rows)
             total += log_density
             familiar *= 1 - shares[slot][:, -1]
         return Seating(total, shares, 1 - familiar)
@@ -64,12 +73,15 @@ class PartitionPredictive(Predictive):
         restaurants, (batch, _) = list(self._restaurants(draw, own is None)), self._batch(x)
         rows = np.full(len(x), NEW_ROW) if own is None else own
         for _, blocks, restaurant in restaurants:
-            complete_rows(rng, blocks, restaurant, batch, rows)
-        return np.where(np.isnan(x), self.ranges.rounded(self.likelihood.values(batch)), x)
+            complete_rows(rng, blocks, self._for_rows(restaurant, draw, x, own), batch, rows)
+        drawn = self.ranges.rounded(self.likelihood.values(batch))
+        return np.where(np.isnan(x), np.hstack([drawn, x[:, self.n_modelled :]]), x)
 
 
 class MixturePredictive(PartitionPredictive):
     """One restaurant has every column."""
+
+    has_random_density = True
 
     @functools.cached_property
     def _atom_draws(self) -> dict[str, np.ndarray]:
@@ -94,12 +106,19 @@ class MixturePredictive(PartitionPredictive):
         urn = self.prior.urn(len(z) + new, self.part.spec["slots"][-1], **self.parameters(draw))
         yield 0, blocks, restaurant_of(blocks, z, urn)
 
-    def random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
-        """Draw a mixture's density at `x`, with its weights and atoms and not their averages.
+    def _random_weights(
+        self, rng: np.random.Generator, draw: int, restaurant: Restaurant, x: np.ndarray
+    ) -> np.ndarray:
+        """Draw the weights of the clusters and then of the rest: a line for each, over the rows.
 
-        The weights are Dirichlet: n_k - d for each cluster, and the prior's `rest_weight` for those
-        that no row has yet, which are averaged over.
+        They are Dirichlet: n_k - d for each cluster, and the prior's `rest_weight`.
         """
+        sizes = restaurant.sizes[restaurant.sizes > 0]
+        rest = self.prior.rest_weight(rng, len(restaurant.z), len(sizes), **self.parameters(draw))
+        return rng.dirichlet([*(sizes - restaurant.urn.discount), rest])[:, None]
+
+    def log_random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
+        """Use the draw's atoms and random weights. Clusters that no row has are averaged over."""
         ((_, blocks, restaurant),) = self._restaurants(draw, True)
         (batch, log_slopes), atoms = self._batch(x), self._atoms(draw)
         used = np.flatnonzero(restaurant.sizes)
@@ -107,8 +126,5 @@ class MixturePredictive(PartitionPredictive):
         for out, table in zip(log_p, used, strict=False):
             log_likelihood(blocks, atoms[table], batch, out)
         log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
-        rest = self.prior.rest_weight(rng, len(restaurant.z), len(used), **self.parameters(draw))
-        weights = rng.dirichlet([*(restaurant.sizes[used] - restaurant.urn.discount), rest])
-        return np.exp(
-            logsumexp(log_p, 0, weights[:, None]) + log_carriers(blocks, batch) + log_slopes
-        )
+        weights = self._random_weights(rng, draw, restaurant, x)
+        return np.asarray(logsumexp(log_p, 0, weights) + log_carriers(blocks, batch) + log_slopes)

@@ -32,6 +32,7 @@ class Restaurant(NamedTuple):
     sizes: np.ndarray
     stats: np.ndarray
     urn: Urn  # For as many rows as there are with the one to be seated.
+    priors: np.ndarray  # If not empty, each row's probability of each table, in place of the urn's.
 
 
 @compiled
@@ -42,7 +43,7 @@ def restaurant_of(blocks: Blocks, z: np.ndarray, urn: Urn) -> Restaurant:
         sizes[k] += 1
     stats = np.zeros((len(sizes), blocks.layout[-1].stats_to))
     add_rows(blocks, np.arange(len(z)), z, stats)
-    return Restaurant(z, sizes, stats, urn)
+    return Restaurant(z, sizes, stats, urn, np.empty((0, 0)))
 
 
 @compiled
@@ -90,7 +91,11 @@ def seat_rows(
             log_density(blocks, restaurant.stats[k], batch, log_p[k])
     scores, shares = np.empty(len(own)), np.empty((len(own), n_tables))
     for i, row in enumerate(own):
-        _set_urn(restaurant, row, shares[i])
+        if len(restaurant.priors):
+            for k in range(n_tables):
+                shares[i, k] = restaurant.priors[i, k]
+        else:
+            _set_urn(restaurant, row, shares[i])
         if row != NEW_ROW and shares[i, restaurant.z[row]]:
             k = restaurant.z[row]
             gather(blocks, batch, np.full(1, i), one)

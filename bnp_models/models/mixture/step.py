@@ -1,5 +1,8 @@
 """The Gibbs step for a prior over partitions, with a conjugate mixture below it or nothing."""
 
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
 import numpy as np
 import pymc as pm
 from pymc.pytensorf import extract_obs_data
@@ -8,6 +11,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models.bridge.block import Point
 from bnp_models.compiling import address_of
 from bnp_models.families.hyperpriors import encode
+from bnp_models.inputs.arguments import Domain
 from bnp_models.models.mixture.families_step import FamiliesStep
 from bnp_models.models.mixture.sweep import Effort, disperse, settle, sweep
 from bnp_models.models.mixture.tuning import FEWEST_PROPOSALS, proposals_for, repeats_for
@@ -33,6 +37,15 @@ MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
 SEARCH_DRAWS = 50  # The first of tuning, which try to split every cluster.
 
 
+class Prior(NamedTuple):
+    """The variables of a prior over labels that the step owns, and its parameters."""
+
+    owned: list[TensorVariable]
+    hypers: Mapping[str, TensorVariable]
+    domains: Mapping[str, Domain]
+    update: Callable[..., None] | None  # Of those with default priors, inside each sweep.
+
+
 class PartitionStep(FamiliesStep):
     """Rows, split-merge and hyperparameters, with the atoms integrated out and then redrawn."""
 
@@ -43,15 +56,16 @@ class PartitionStep(FamiliesStep):
         z: TensorVariable,
         table: TensorVariable | None = None,
     ) -> None:
-        self.fixed_labels, hypers, domains, owned, n_rows = None, {}, {}, [], z.type.shape[0]
+        self.fixed_labels, prior, n_rows = None, Prior([], {}, {}, None), z.type.shape[0]
         if z in offered and isinstance(z.owner.op, PartitionRV) and z.ndim == 1:
             self.op, self.z_name, slots = z.owner.op, z.name, z.owner.op.slots
-            hypers, domains, owned = self.op.named(z.owner.inputs), self.op.domains, [z]
+            prior = self._prior(model, offered, z)
             self.caps = self.op.caps if slots < self.op.n else []
         elif z in model.free_RVs:
             raise ValueError(f"The Gibbs step cannot update {z.name!r} as the model defines it.")
         else:  # pm.do or pm.observe has fixed them.
             self.fixed_labels = extract_obs_data(model.rvs_to_values.get(z, z))
+        owned, hypers, domains, update = prior
         super().__init__(model, offered, table, n_rows, owned, hypers, domains)
         if not owned:
             slots = self.vars[0].type.shape[0]
@@ -61,7 +75,8 @@ class PartitionStep(FamiliesStep):
         self.clusters = new_clusters(n_rows, slots, likelihood.n_stats, likelihood.n_atom)
         self.count_moves(z, ["split_merge"], unused=[] if owned else ["split_merge"])
         # Until a point is loaded, these serve only to compile.
-        hyperpriors = np.concatenate([encode(None), *(encode(self.priors.get(k)) for k in domains)])
+        learned = [encode(self.priors.get(key)) for key in domains if update]
+        hyperpriors = np.concatenate([encode(None), *learned])
         self.urn, self.learner = Urn(0.0, np.ones(slots + 1)), Learner(0, np.empty(0), hyperpriors)
         if len(hyperpriors):
             address_of(self.op.own_update, UPDATE)
@@ -73,20 +88,29 @@ class PartitionStep(FamiliesStep):
         self.collapses = likelihood.weighted and width > 2 and n_rows < 100 * width**2
         self._sweep(0)  # Compile now, or every worker would do it alone.
 
-    def _sweep(self, n_sweeps: int) -> None:
+    def _prior(self, model: pm.Model, offered: set[TensorVariable], z: TensorVariable) -> Prior:
+        return Prior([z], self.op.named(z.owner.inputs), self.op.domains, self.op.own_update)
+
+    def _set_urn(self) -> None:
+        self.urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
+        if len(hyperpriors := self.learner.hyperpriors):
+            values = np.array([*self.prior_hypers.values()])
+            self.learner = Learner(address_of(self.op.own_update, UPDATE), values, hyperpriors)
+
+    def _fast_start(self, most: int) -> np.ndarray:
+        return partition_start(self.rng, self._as_numbers(), most)
+
+    def _sweep(self, n_sweeps: int, done: int = 0) -> None:
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
         reseat = address_of(reseat_rows, RESEAT) if self.collapses else 0
         searching = bool(self.atom_names) and self.iteration < min(SEARCH_DRAWS, self.n_tune // 2)
         effort = Effort(self.proposals, reseat, searching)
-        sweep(self.rng, *state, n_sweeps, effort, self.tally[0])
+        sweep(self.rng, *state, (done, done + n_sweeps), effort, self.tally[0])
         self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
 
     def _load(self, point: Point) -> None:
         if self.load_hypers(point) and self.fixed_labels is None:
-            self.urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
-            if len(hyperpriors := self.learner.hyperpriors):
-                values = np.array([*self.prior_hypers.values()])
-                self.learner = Learner(address_of(self.op.own_update, UPDATE), values, hyperpriors)
+            self._set_urn()
         if self.iteration == 0 and not self.resuming:
             self._start(point[self.z_name] if self.fixed_labels is None else self.fixed_labels)
             return
@@ -112,7 +136,7 @@ class PartitionStep(FamiliesStep):
         elif self.fixed_labels is None and np.array_equal(labels, self.op.start()):
             most = 1 + int(np.count_nonzero(self.urn.opening[1:slots]))
             if self.fast_start:
-                labels = partition_start(self.rng, self._as_numbers(), most)
+                labels = self._fast_start(most)
             else:
                 disperse(self.rng, self.likelihood.blocks, self.clusters, most)
                 labels = self.clusters.z

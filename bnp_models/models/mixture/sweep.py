@@ -41,22 +41,22 @@ def sweep(
     urn: Urn,
     learner: Learner,
     learned: Learned,
-    n_sweeps: int,
+    turns: tuple[int, int],
     effort: Effort,
     counts: np.ndarray,
 ) -> None:
-    """Run every move `n_sweeps` times, from labels and atoms.
+    """Make the sweeps that are numbered `range(*turns)`, from labels and atoms.
 
     The moves between `sum_rows` and `draw_atoms` have the atoms integrated out. That is exact
     because the atoms are redrawn before anything reads them again.
     """
     count_sizes(clusters)
-    for done in range(n_sweeps):
+    for done in range(turns[0], turns[1]):
         reassign_rows(rng, blocks, clusters, urn)
         fill_missing(rng, blocks, clusters)
         sum_rows(blocks, clusters)
         if effort.reseat and done % SWEEPS_PER_SLOW_MOVE == 0:
-            reseat_at(effort.reseat, (rng, blocks, clusters, urn.discount))
+            reseat_at(effort.reseat, (rng, blocks, clusters, urn))
         split_merge(rng, blocks, clusters, urn, effort.proposals, counts, YES)
         if effort.searching and done == 0:
             split_merge(rng, blocks, clusters, urn, count_occupied(clusters.sizes) ** 2, counts, NO)

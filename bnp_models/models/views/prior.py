@@ -21,6 +21,7 @@ from bnp_models.families.hyperpriors import log_hyperprior
 from bnp_models.models.views.state import BACKGROUND, FEWEST_TABLES, Views
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.features.process import Process, discount, log_feature, opening, with_gamma
+from bnp_models.moves.partitions.groups import no_groups
 from bnp_models.moves.partitions.state import count_occupied
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.processes.series import soft_harmonic
@@ -32,7 +33,7 @@ def urn_of(process: Process, most: int) -> Urn:
     weights = np.empty(most + 1)
     for k in range(most + 1):
         weights[k] = opening(process, k)
-    return Urn(discount(process), weights, FEWEST_TABLES)
+    return Urn(discount(process), weights, FEWEST_TABLES, no_groups())
 
 
 @lean

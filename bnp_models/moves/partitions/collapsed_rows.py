@@ -21,14 +21,16 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import compiled, indirect, lean
+from bnp_models.compiling import NO, compiled, indirect, lean
 from bnp_models.families import pooled_kernels as pooled
 from bnp_models.families.blocks import LAYOUT, Blocks, gather, log_likelihood
 from bnp_models.families.family import RNG
 from bnp_models.families.student import cholesky, measure
 from bnp_models.families.vector_math import exp, log
 from bnp_models.moves.draws import draw_weighted
+from bnp_models.moves.partitions.groups import join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, sum_rows
+from bnp_models.moves.partitions.urn import Urn, joining
 
 BATCH = 40  # Rows. When one moves, two clusters measure them all again.
 
@@ -86,9 +88,7 @@ def _choose(
 
 
 @compiled
-def reseat_rows(
-    rng: np.random.Generator, blocks: Blocks, clusters: Clusters, discount: float
-) -> None:
+def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn) -> None:
     """Needs current statistics and atoms. Keeps the former so, and leaves the latter stale."""
     z, sizes, b = clusters.z, clusters.sizes, blocks.layout[np.argmax(blocks.layout["reweigh"])]
     rest = blocks.layout[blocks.layout["reweigh"] == 0]
@@ -119,10 +119,12 @@ def reseat_rows(
             if sizes[old] == 1:
                 continue
             sizes[old] -= 1
+            leave(urn.groups, rows[i], old, NO)
             for at, k in enumerate(used):
-                weights[at] = sizes[k] - discount
+                weights[at] = joining(urn, sizes, rows[i], k)
             new = labels[i] = _choose(rng, fits.log_p[:, i], used, weights)
             sizes[new] += 1
+            join(urn.groups, rows[i], new)
             if new != old:
                 clear(terms[0])
                 pooled.add_rows(prior, x, rows[i : i + 1], zeros, terms)
@@ -143,6 +145,6 @@ RESEAT = numba.none(
         (numba.from_dtype(LAYOUT)[::1], _VECTOR, _CELLS, _CELLS, numba.boolean[::1]), Blocks
     ),
     numba.types.NamedTuple((_ROWS, _ROWS, _CELLS, _CELLS, _ROWS), Clusters),
-    numba.float64,
+    numba.typeof(Urn(0.0, np.empty(0))),
 )
 reseat_at = indirect(RESEAT)

@@ -29,8 +29,9 @@ from bnp_models.families.blocks import (
 )
 from bnp_models.families.vector_math import exp
 from bnp_models.moves.draws import draw_cumulative
+from bnp_models.moves.partitions.groups import break_off, join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn
+from bnp_models.moves.partitions.urn import Urn, joining, opening
 
 CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
 
@@ -72,12 +73,12 @@ def _rescale(chunk: Chunk, sizes: np.ndarray, can_open: bool, start: int, stop: 
 
 @inlined
 def _weigh(
-    chunk: Chunk, i: int, sizes: np.ndarray, top: int, discount: float, new_weight: float
+    chunk: Chunk, i: int, row: int, sizes: np.ndarray, top: int, urn: Urn, new_weight: float
 ) -> float:
     """Weigh row i's choices, the slots below `top` and then a new cluster. Return the total."""
     total = 0.0
     for k in range(top):
-        weight = (sizes[k] - discount) * chunk.p[k, i]
+        weight = joining(urn, sizes, row, k) * chunk.p[k, i]
         total += weight if sizes[k] else 0.0
         chunk.cumulative[k] = total
     return total + new_weight * chunk.p[-1, i]
@@ -115,7 +116,7 @@ def _reassign_chunk(
     rows: np.ndarray,
     chunk: Chunk,
 ) -> None:
-    z, sizes, n, discount = clusters.z, clusters.sizes, len(rows), urn.discount
+    z, sizes, n = clusters.z, clusters.sizes, len(rows)
     n_clusters, top = count_occupied(sizes), 0
     for k in range(len(sizes)):
         if sizes[k]:
@@ -124,26 +125,30 @@ def _reassign_chunk(
     _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
     for i, row in enumerate(rows):
         sizes[z[row]] -= 1
+        leave(urn.groups, row, z[row], sizes[z[row]] == 0)
         if sizes[z[row]] == 0:
             n_clusters -= 1
             _reweigh_alone(rng, blocks, clusters, row, chunk, i)
-        new_weight = urn.opening[n_clusters] if n_clusters < len(sizes) else 0.0
+        new_weight = opening(urn, n_clusters) if n_clusters < len(sizes) else 0.0
         k = top
         if n_clusters >= urn.fewest:
-            total = _weigh(chunk, i, sizes, top, discount, new_weight)
+            total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
             # The row's best cluster may have opened or closed since its shift was chosen.
             if not 1e-100 < total < 1e100:
                 _rescale(chunk, sizes, new_weight > 0, i, i + 1)
-                total = _weigh(chunk, i, sizes, top, discount, new_weight)
+                total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
             k = draw_cumulative(rng, chunk.cumulative, top, total)
         if k == top:
             k = z[row] = first_empty(sizes)
+            if len(urn.groups.of_row):
+                break_off(rng, urn.groups, k, urn.opening[n_clusters])
             n_clusters, top = n_clusters + 1, max(top, k + 1)
             _open_cluster(rng, blocks, clusters, row)
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
             _exponentiate(chunk, k, i, n)
         z[row] = k
         sizes[k] += 1
+        join(urn.groups, row, k)
 
 
 @compiled

@@ -20,8 +20,9 @@ from bnp_models.compiling import NO, YES, compiled, lean
 from bnp_models.families.blocks import Blocks, add_rows, gather, log_marginal, log_predictive
 from bnp_models.moves.allocation import choose_side, list_members
 from bnp_models.moves.draws import draw_pair, log_uniform
+from bnp_models.moves.partitions.groups import share_out
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn, log_split_prior
+from bnp_models.moves.partitions.urn import Urn, merged_share, side_odds, weigh_merge, weigh_split
 from bnp_models.moves.tally import record
 
 LARGEST_BATCH = 256
@@ -42,12 +43,19 @@ def allocate(
     members: np.ndarray,
     side: np.ndarray,
     replay: bool,
-    discount: float,
+    prior: tuple[Urn, float],
     parts: np.ndarray,
     scratch: tuple[np.ndarray, np.ndarray],
 ) -> tuple[float, int]:
-    """Draw each member's `side`, or `replay` it. Return log q and the second part's size."""
-    batch, log_p = scratch
+    """Draw each member's `side`, or `replay` it. Return log q and the second part's size.
+
+    `prior` is the urn, and the share of the two parts together.
+    """
+    (batch, log_p), (urn, share) = scratch, prior
+    counts, of_row = urn.groups.parts, urn.groups.of_row
+    for s in range(2 if len(of_row) else 0):
+        counts[s, :] = 0
+        counts[s, of_row[members[s]]] = 1
     clear(parts[0])
     clear(parts[1])
     add_rows(blocks, members[:2], side, parts)
@@ -58,12 +66,14 @@ def allocate(
         log_predictive(blocks, parts[0], batch, log_p[0, : len(rows)])
         log_predictive(blocks, parts[1], batch, log_p[1, : len(rows)])
         for b, row in enumerate(rows):
-            odds = (n_second - discount) / (done - n_second - discount)
+            odds = side_odds(urn, row, done - n_second, n_second, share)
             evidence = log_p[1, b] - log_p[0, b]
             side[row], log_chance = choose_side(rng, odds, evidence, replay, side[row] == 1)
             log_q += log_chance
             n_second += side[row]
             done += 1
+            if len(of_row):
+                counts[side[row], of_row[row]] += 1
         add_rows(blocks, rows, side, parts)
     return log_q, n_second
 
@@ -89,7 +99,7 @@ def split_merge(
 
     Without `merges` it is a search, and not exact.
     """
-    z, sizes, stats, discount = clusters.z, clusters.sizes, clusters.stats, urn.discount
+    z, sizes, stats = clusters.z, clusters.sizes, clusters.stats
     members, side = np.empty(len(z), np.int64), np.empty(len(z), np.int64)
     parts, known = np.empty((3, stats.shape[1])), np.full(len(sizes), np.nan)
     scratch = np.empty((len(blocks.x), LARGEST_BATCH)), np.empty((2, LARGEST_BATCH))
@@ -98,11 +108,11 @@ def split_merge(
         if not merges and z[i] != z[j]:
             continue
         first, second, n_clusters = z[i], z[j], count_occupied(sizes)
-        threshold = log_uniform(rng)
+        threshold, prior = log_uniform(rng), (urn, merged_share(urn, first, second))
         if first == second and n_clusters < len(sizes) and urn.opening[n_clusters] > 0:
             n, side[i], side[j] = list_members(rng, z, i, j, members), 0, 1
-            log_q, moved = allocate(rng, blocks, members[:n], side, NO, discount, parts, scratch)
-            gain = log_split_prior(urn, n_clusters, n - moved, moved)
+            log_q, moved = allocate(rng, blocks, members[:n], side, NO, prior, parts, scratch)
+            gain, fraction = weigh_split(rng, urn, n_clusters, first, n - moved, moved)
             gain += log_marginal(blocks, parts[0]) + log_marginal(blocks, parts[1])
             gain -= _log_marginal_of(blocks, clusters, first, known)
             if record(counts, threshold < gain - log_q):
@@ -111,9 +121,10 @@ def split_merge(
                     z[row] = second if side[row] else first
                 _store(clusters, first, n - moved, parts[0])
                 _store(clusters, second, moved, parts[1])
+                share_out(urn.groups, first, second, fraction, YES)
                 known[first] = known[second] = np.nan
         elif first != second and n_clusters > urn.fewest:
-            gain = log_split_prior(urn, n_clusters - 1, sizes[first], sizes[second])
+            gain = weigh_merge(urn, sizes, n_clusters, first, second)
             for s in range(stats.shape[1]):
                 parts[2, s] = stats[first, s] + stats[second, s]
             gain += _log_marginal_of(blocks, clusters, first, known) - log_marginal(
@@ -126,9 +137,10 @@ def split_merge(
             n = list_members(rng, z, i, j, members)
             for row in members[:n]:
                 side[row] = z[row] == second
-            log_q, _ = allocate(rng, blocks, members[:n], side, YES, discount, parts, scratch)
+            log_q, _ = allocate(rng, blocks, members[:n], side, YES, prior, parts, scratch)
             if record(counts, threshold < log_q - gain):
                 for row in members[:n]:
                     z[row] = first
                 _store(clusters, first, n, parts[2])
+                share_out(urn.groups, first, second, 0.0, NO)
                 sizes[second], known[first] = 0, np.nan

@@ -5,6 +5,8 @@ has been taken out, and leaves K tables,
 
     joins table k       with weight n_k - d
     opens a new table   with weight V(K + 1) / V(K).
+
+If the rows come in groups, the weights also depend on the row: see ``groups.py``.
 """
 
 import math
@@ -13,9 +15,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import indirect, lean
+from bnp_models.compiling import indirect, inlined, lean
 from bnp_models.families.family import RNG
 from bnp_models.families.hyperpriors import ENCODED
+from bnp_models.moves.partitions.groups import Groups, draw_fraction, log_split, new_groups
 
 
 class Urn(NamedTuple):
@@ -24,6 +27,7 @@ class Urn(NamedTuple):
     discount: float  # d
     opening: np.ndarray  # V(K + 1) / V(K), for K from 0 to the number of slots.
     fewest: int = 1  # Tables. The prior is conditioned on having that many.
+    groups: Groups = new_groups(np.empty(0), 0, 0)  # With them, `opening` is the top level's.
 
 
 class Learner(NamedTuple):
@@ -48,13 +52,68 @@ def learn(rng: np.random.Generator, learner: Learner, urn: Urn, n_rows: int, n_t
         _update(learner.address, given)
 
 
+@inlined
+def joining(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
+    """Return the weight of an occupied table, for a row that has been taken out."""
+    groups = urn.groups
+    if len(groups.of_row):
+        return float(groups.counts[k, groups.of_row[row]] + groups.shares[k])
+    return float(sizes[k] - urn.discount)
+
+
+@inlined
+def opening(urn: Urn, n_tables: int) -> float:
+    """Return the weight of a new table."""
+    return float(urn.groups.shares[-1] if len(urn.groups.of_row) else urn.opening[n_tables])
+
+
+@inlined
+def merged_share(urn: Urn, first: int, second: int) -> float:
+    """Return the share of one table, or of two together. Without groups it is not used."""
+    shares = urn.groups.shares
+    return float(shares[first] + shares[second] * (first != second)) if len(shares) > 1 else 0.0
+
+
+@inlined
+def side_odds(urn: Urn, row: int, n_first: int, n_second: int, share: float) -> float:
+    """Return the odds with which a split should give a row to its second part."""
+    if not len(urn.groups.of_row):
+        return (n_second - urn.discount) / (n_first - urn.discount)
+    parts, j, each = urn.groups.parts, urn.groups.of_row[row], share / (n_first + n_second)
+    return float((parts[1, j] + each * n_second) / (parts[0, j] + each * n_first))
+
+
 @lean
-def log_split_prior(urn: Urn, n_tables: int, n_first: int, n_second: int) -> float:
-    """Log ratio of the prior with one of `n_tables` split in two to the prior with it whole."""
+def _log_flat_split(urn: Urn, n_first: int, n_second: int) -> float:
     return (
-        math.log(urn.opening[n_tables])
-        + math.lgamma(n_first - urn.discount)
+        math.lgamma(n_first - urn.discount)
         + math.lgamma(n_second - urn.discount)
         - math.lgamma(1 - urn.discount)
         - math.lgamma(n_first + n_second - urn.discount)
     )
+
+
+@lean
+def weigh_split(
+    rng: np.random.Generator, urn: Urn, n_tables: int, k: int, n_first: int, n_second: int
+) -> tuple[float, float]:
+    """Return the prior's part of the log ratio for splitting table `k`, as was just allocated.
+
+    With groups the share is split too, and the second result is the new table's fraction of it.
+    """
+    total, groups = math.log(urn.opening[n_tables]), urn.groups
+    if not len(groups.of_row):
+        return total + _log_flat_split(urn, n_first, n_second), 0.0
+    fraction = draw_fraction(rng, groups, groups.shares[k])
+    return total + log_split(groups.parts[0], groups.parts[1], groups.shares[k], fraction), fraction
+
+
+@lean
+def weigh_merge(urn: Urn, sizes: np.ndarray, n_tables: int, first: int, second: int) -> float:
+    """Return `weigh_split` for the split that would undo a merge of two of `n_tables`."""
+    total, groups = math.log(urn.opening[n_tables - 1]), urn.groups
+    if not len(groups.of_row):
+        return total + _log_flat_split(urn, sizes[first], sizes[second])
+    share = merged_share(urn, first, second)
+    fraction = groups.shares[second] / share
+    return total + log_split(groups.counts[first], groups.counts[second], share, fraction)

@@ -1,0 +1,60 @@
+"""The predictive of the hierarchical mixture, for a row of a fitted group or of a new one.
+
+Cluster k has m_k of the m tables. A row of group j, which has n_j other rows, joins it with
+probability (n_jk + c m_k / (m + g)) / (n_j + c). A new cluster takes g in place of m_k.
+"""
+
+import numpy as np
+import pandas as pd
+
+from bnp_models.inputs.groups import NEW_GROUP, groups_like
+from bnp_models.inputs.table import Table
+from bnp_models.models.mixture.predictive import MixturePredictive
+from bnp_models.models.mixture.seating import Restaurant
+from bnp_models.posterior.groups import group_counts, row_groups, table_counts
+from bnp_models.posterior.result import Component
+
+
+class GroupedPredictive(MixturePredictive):
+    """A row's group is its last column. One more level, which no row has, stands for a new one."""
+
+    def __init__(self, part: Component) -> None:
+        groups = row_groups(part)
+        column = groups.columns[0]._replace(levels=(*groups.columns[0].levels, NEW_GROUP))
+        super().__init__(part, groups._replace(columns=(column,)))
+        self.group_concentration = part.flat("group_concentration")
+
+    def read_covariates(self, frame: pd.DataFrame) -> Table:
+        return groups_like(frame, self.covariates.columns[0])
+
+    def _counts(self, draw: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each group's rows in each slot, and the slots' tables with g in the last."""
+        given, z = self.parameters(draw), self.z[draw]
+        served = table_counts(np.asarray(given["tables"]), z, width)
+        served[-1] = given["concentration"]
+        return group_counts(self.covariates, z, width), served
+
+    def _groups(self, x: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(x[:, -1], nan=-1).astype(int)
+
+    def _for_rows(
+        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> Restaurant:
+        counts, served = self._counts(draw, len(restaurant.sizes))
+        counts, served = counts[self._groups(x)], np.tile(served, (len(x), 1))
+        if own is not None:
+            tables, at = np.asarray(self.parameters(draw)["tables"]), np.arange(len(x))
+            counts[at, restaurant.z[own]] -= 1
+            served[at, restaurant.z[own]] -= np.bincount(tables)[tables[own]] == 1
+        weights = counts + self.group_concentration[draw] * served / served.sum(1, keepdims=True)
+        return restaurant._replace(priors=weights / weights.sum(1, keepdims=True))
+
+    def _random_weights(
+        self, rng: np.random.Generator, draw: int, restaurant: Restaurant, x: np.ndarray
+    ) -> np.ndarray:
+        """A new group gets the top level's weights, which are the average over all new groups."""
+        counts, served = self._counts(draw, len(restaurant.sizes))
+        top = rng.dirichlet(served[kept := served > 0])
+        weights = rng.standard_gamma(counts[:, kept] + self.group_concentration[draw] * top)
+        weights[-1] = top
+        return (weights / weights.sum(1, keepdims=True))[self._groups(x)].T

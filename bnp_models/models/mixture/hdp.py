@@ -1,0 +1,91 @@
+"""The hierarchical Dirichlet-process mixture."""
+
+from collections.abc import Mapping
+
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.families.hyperpriors import GammaPrior
+from bnp_models.inputs.arguments import POSITIVE, ColumnTypes, Hyper, TableLike
+from bnp_models.inputs.groups import split_groups
+from bnp_models.models.mixture import bases
+from bnp_models.models.mixture.factory import build, usual_slots
+from bnp_models.posterior.groups import row_groups
+from bnp_models.posterior.result import Arguments, Component
+from bnp_models.priors.hdp import HDPRV, TablesRV
+
+
+def hdp_mixture(
+    data: TableLike,
+    groups: TableLike,
+    *,
+    concentration: Hyper = None,
+    group_concentration: Hyper = None,
+    base: bases.Measures = None,
+    max_clusters: int | None = None,
+    types: ColumnTypes = None,
+    name: str = "",
+) -> pm.Model:
+    """Build a mixture for rows in known groups, which share clusters but weigh them differently.
+
+    A top-level Dirichlet process draws the clusters, and each group draws its own weights for them
+    from a Dirichlet process around the top level's. Hyperparameters take a number, which fixes
+    them, or a PyMC variable or ``.dist()``, which is then their prior.
+
+    Parameters
+    ----------
+    data : array, pandas or polars frame, or xarray object
+        As in `dp_mixture`.
+    groups : str, or a label for each row
+        The name of a column of `data`, which is then not modelled, or the labels themselves. None
+        may be missing, and there may be up to 10,000 groups.
+    concentration : optional
+        Of the top level. Larger values favour more clusters. Default: learned under Gamma(1, 1).
+    group_concentration : optional
+        Larger values make the groups' weights more alike. Default: learned under Gamma(1, 0.1).
+    base, max_clusters, types, name
+        As in `dp_mixture`.
+
+    Returns
+    -------
+    pymc.Model
+        As from `dp_mixture`. It also has ``tables``, which seats each group's rows as in the
+        Chinese restaurant franchise. `weights` gives each group's weights.
+
+    References
+    ----------
+    Teh, Jordan, Beal and Blei (2006). Hierarchical Dirichlet processes.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> birds = bnp.datasets.penguins()[["island", "bill_length_mm", "bill_depth_mm"]]
+    >>> [variable.name for variable in bnp.hdp_mixture(birds, "island").free_RVs][:4]
+    ['concentration', 'group_concentration', 'tables', 'z']
+    """
+    top = check_hyper("concentration", concentration, POSITIVE)
+    own = check_hyper("group_concentration", group_concentration, POSITIVE)
+    data, known = split_groups(data, groups)
+    (column,) = known.columns
+    if isinstance(types, Mapping):
+        types = {key: kind for key, kind in types.items() if str(key) != column.name}
+    table, measures = bases.read_with_bases(data, types, base)
+
+    def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
+        g = builder.hyper("concentration", GammaPrior(1, 1) if top is None else top)
+        c = builder.hyper("group_concentration", GammaPrior(1, 0.1) if own is None else own)
+        row = [builder.dim_name("row")]
+        codes = builder.constant("groups", known.values[:, 0].astype("int32"), row)
+        tables = TablesRV.apply(codes, c, op=TablesRV.of(n, len(column.levels)))
+        builder.spec["group_column"] = [column]
+        return HDPRV.apply(builder.add("tables", tables, row), g, op=HDPRV.of(n, slots, {}))
+
+    cap = usual_slots(measures) if max_clusters is None else max_clusters
+    return build("hdp_mixture", name, table, measures, labels, cap, keys=["groups", "tables"])
+
+
+def arguments(part: Component) -> Arguments:
+    """Return what a result's model was built from."""
+    (data, given), groups = bases.arguments(part), row_groups(part).to_frame()
+    return data, given | {"groups": groups.iloc[:, 0]}

@@ -1,0 +1,120 @@
+"""The hierarchical Dirichlet process, as a Chinese restaurant franchise.
+
+Each group seats its rows at *tables* by a CRP of its own. The tables of all groups are then the
+customers of one more CRP, whose blocks are the clusters. Both steps have a closed-form probability,
+which the clusters alone do not.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bnp_models.bridge.labels import label_dtype
+from bnp_models.bridge.structure import StructureRV
+from bnp_models.inputs.arguments import FINITE, POSITIVE
+from bnp_models.moves.partitions.urn import Urn
+from bnp_models.priors.partitions import PartitionRV
+from bnp_models.processes import seating
+
+
+def _totals(labels: TensorVariable, length: int, values: TensorVariable | float) -> TensorVariable:
+    return pt.zeros(length)[pt.clip(labels, 0, length - 1)].inc(values)
+
+
+def _same_within(tables: TensorVariable, n: int, values: TensorVariable) -> TensorVariable:
+    """Tell whether the rows of each table agree in `values`."""
+    at = pt.clip(tables, 0, n - 1)
+    return pt.all(pt.eq(_totals(at, n, values)[at], _totals(at, n, 1.0)[at] * values))
+
+
+def _log_seating(sizes: TensorVariable, concentration: TensorVariable, room: int) -> TensorVariable:
+    """Return the numerator of a CRP's probability, shared among the ways to label its blocks."""
+    n_blocks = pt.sum(sizes > 0)
+    log_labellings = math.lgamma(room + 1) - pt.gammaln(room - n_blocks + 1.0)
+    return (
+        n_blocks * pt.log(concentration) + pt.gammaln(pt.maximum(sizes, 1)).sum() - log_labellings
+    )
+
+
+class TablesRV(StructureRV):
+    """Each row's table, named by a random number below `n`. `slots` is the number of groups."""
+
+    name = "tables"
+    signature = "(n),()->(n)"
+    _print_name = ("GroupedCRP", "\\operatorname{GroupedCRP}")
+    domains = {"groups": FINITE, "group_concentration": POSITIVE}
+
+    @classmethod
+    def of(cls, n: int, n_groups: int) -> "TablesRV":
+        """Return the Op."""
+        return cls(n=n, slots=n_groups, dtype=label_dtype(n))
+
+    def draw(
+        self, rng: np.random.Generator, groups: np.ndarray, group_concentration: float
+    ) -> np.ndarray:
+        tables, sizes = np.empty(self.n, int), np.bincount(groups.astype(int))
+        for rows, first in zip(
+            np.split(np.argsort(groups), sizes.cumsum()[:-1]), sizes.cumsum() - sizes, strict=True
+        ):
+            tables[rows] = first + seating.seat(rng, len(rows), float(group_concentration), 0.0, 0)
+        return rng.permutation(self.n)[tables]
+
+    def log_probability(
+        self, tables: TensorVariable, groups: TensorVariable, c: TensorVariable
+    ) -> TensorVariable:
+        valid = pt.all((tables >= 0) & (tables < self.n)) & _same_within(tables, self.n, groups)
+        group_sizes = _totals(groups.astype("int64"), self.slots, 1.0)
+        total = _log_seating(_totals(tables, self.n, 1.0), c, self.n)
+        return pt.where(valid, total + pt.sum(pt.gammaln(c) - pt.gammaln(c + group_sizes)), -np.inf)
+
+    def start(self) -> np.ndarray:
+        return np.arange(self.n, dtype=self.dtype)  # Any starting clusters agree with these.
+
+
+class HDPRV(PartitionRV):
+    """Each row's cluster, given the tables."""
+
+    name = "hdp"
+    signature = "(n),()->(n)"
+    _print_name = ("HDP", "\\operatorname{HDP}")
+    domains = {"tables": FINITE, "concentration": POSITIVE}
+
+    @staticmethod
+    def urn(n_rows: int, most: int, tables: np.ndarray, concentration: float) -> Urn:
+        """Return the top level's urn, whose customers are the tables."""
+        return Urn(0.0, np.full(most + 1, concentration))
+
+    @staticmethod
+    def rest_weight(
+        rng: np.random.Generator,
+        n_rows: int,
+        n_tables: int,
+        tables: np.ndarray,
+        concentration: float,
+    ) -> float:
+        return concentration
+
+    def _serve(self, tables: np.ndarray, seat: Callable[[int], np.ndarray]) -> np.ndarray:
+        names, table = np.unique(tables, return_inverse=True)
+        return seat(len(names))[table]
+
+    def seat(
+        self, rng: np.random.Generator, tables: np.ndarray, concentration: float
+    ) -> np.ndarray:
+        return self._serve(tables, lambda n: seating.seat(rng, n, float(concentration), 0.0, 0))
+
+    def seat_within(
+        self, rng: np.random.Generator, tables: np.ndarray, concentration: float
+    ) -> np.ndarray:
+        g = float(concentration)
+        return self._serve(tables, lambda n: seating.seat_within(rng, n, g, 0.0, self.slots))
+
+    def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        tables, g = pt.clip(parameters[0].astype("int64"), 0, self.n - 1), parameters[1]
+        valid = pt.all((z >= 0) & (z < self.slots)) & _same_within(tables, self.n, z)
+        served = pt.round(_totals(z, self.slots, 1 / _totals(tables, self.n, 1.0)[tables]))
+        total = _log_seating(served, g, self.slots) + pt.gammaln(g) - pt.gammaln(g + served.sum())
+        return pt.where(valid, total, -np.inf)
