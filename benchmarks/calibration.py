@@ -39,6 +39,7 @@ CASES = {
     "Mixture": lambda: bnp.dp_mixture(X),
     "Mixture with ranges": lambda: bnp.dp_mixture(RANGED, types=TYPES, base=NEAR),
     "MFM": lambda: bnp.mfm_mixture(X),
+    "HDP": lambda: bnp.hdp_mixture(X, np.arange(10) % 3, base=bnp.NormalInverseGamma()),
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
     "IBP with factors": lambda: bnp.ibp_linear_gaussian(WIDER, n_factors=2, max_features=60),
@@ -49,6 +50,7 @@ CASES = {
 }
 # Replicates and draws. The default's hyperparameters need longer chains.
 LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
+LONGER["HDP"] = 200, 400
 LONGER |= {name: (150, 700) for name in CASES if "factors" in name}
 
 

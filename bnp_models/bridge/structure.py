@@ -66,6 +66,7 @@ class StructureRV(RandomVariable):
     slots: int
     domains: ClassVar[dict[str, Domain]]
     many_valued = False  # Whether it has features, and they can take more than two values.
+    auxiliary = False  # Whether it is a stage of another prior, whose step then updates it.
 
     def __init__(self, **props: object) -> None:
         for name in self.__props__[len(RandomVariable.__props__) :]:

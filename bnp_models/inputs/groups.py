@@ -55,11 +55,11 @@ def split_groups(data: TableLike, groups: TableLike) -> tuple[pd.DataFrame, Tabl
     if len({*map(str, column.levels), NEW_GROUP}) <= len(levels):
         raise ValueError(f"The groups' labels must differ as text, and none may be {NEW_GROUP!r}.")
     warn_of_spellings("groups", column.levels)
-    if len(levels) == len(frame) > 1:
-        warn("Every row is its own group, so this is a plain mixture. See dp_mixture.", DataWarning)
     rest = frame.drop(columns=name, errors="ignore")
     if rest.columns.empty:
         raise ValueError(f"The only column is the groups, {name!r}, so nothing is left to model.")
+    if len(levels) == len(frame) > 1:
+        warn("Every row is its own group, so this is a plain mixture. See dp_mixture.", DataWarning)
     return rest, Table(codes[:, None].astype(float), (column,), frame.index)
 
 

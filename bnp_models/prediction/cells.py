@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_count, check_number
-from bnp_models.inputs.table import Table
+from bnp_models.inputs.table import Table, quoted
 from bnp_models.prediction.averaging import (
     batches,
     chosen_rows,
@@ -56,6 +57,7 @@ def describe_cells(
         np.repeat(x[..., None], len(quantiles), axis=2),
         np.array([x, x]),
     )
+    wild: set[str] = set()
     for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * new * model.n_draws):
         samples = sample_cells(rng, model, x[rows], None if new else rows, SAMPLES)
         row_of, column_of = np.nonzero(missing[rows])
@@ -72,15 +74,39 @@ def describe_cells(
                 continue
             lower, median, upper = np.quantile(drawn, [tail, 0.5, 1 - tail], 1, method="nearest")
             cells.quantiles[at, j] = np.quantile(drawn, quantiles, 1, method="nearest").T
+            limits = _limits(model, j, drawn)
+            tame = np.clip(drawn, *limits)
+            if np.any(np.abs(tame.mean(1) - drawn.mean(1)) > tame.std(1)):
+                wild.add(table.names[j])
             if j in banded:
-                cells.band[:, at, j] = mean_band(model, x[at], j, drawn, tail)
-            found = {"mean": drawn.mean(1), "sd": drawn.std(1), "lower": lower, "upper": upper}
+                cells.band[:, at, j] = mean_band(model, x[at], j, drawn, limits, tail)
+            found = {"mean": tame.mean(1), "sd": tame.std(1), "lower": lower, "upper": upper}
             for key, values in found.items():
                 cells.moments[key][at, j] = values
             cells.best[at, j] = found["mean"] if table.columns[j].kind == "real" else median
+    if wild:
+        warn(
+            f"Some predictions of {quoted(sorted(wild))} have tails so heavy that they may have no "
+            "mean, as happens far from the data. The mean and sd given leave out the far tails. "
+            "Intervals and quantiles do not, so prefer those.",
+            DataWarning,
+        )
     for values in cells.moments.values():
         values[:, [column.labelled for column in table.columns]] = np.nan
     return cells
+
+
+def _limits(model: Predictive, j: int, drawn: np.ndarray) -> np.ndarray:
+    """Return, for each line of samples, the two values beyond which they are pulled in.
+
+    A Student-t on a bent scale need not have a mean, and one sample could then decide it.
+    """
+    if not (model.heavy_tails and model.table.columns[j].kind == "real"):
+        return np.broadcast_to([[[-np.inf]], [[np.inf]]], (2, len(drawn), 1))
+    low, high = np.quantile(drawn, [0.05, 0.95], 1, keepdims=True)
+    least, most = np.nanquantile(model.table.values[:, j], [0, 1])
+    below, above = np.minimum(2 * low - high, 2 * least - most), 2 * high - low
+    return np.array([below, np.maximum(above, 2 * most - least)])
 
 
 def impute(

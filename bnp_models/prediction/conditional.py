@@ -33,20 +33,26 @@ def conditional_draws(
 
 
 def mean_band(
-    model: Predictive, x: np.ndarray, column: int, samples: np.ndarray, tail: float
+    model: Predictive,
+    x: np.ndarray,
+    column: int,
+    samples: np.ndarray,
+    limits: np.ndarray,
+    tail: float,
 ) -> np.ndarray:
     """Return the ends of a credible interval for the mean of a missing cell in each row.
 
     `samples` are from the predictive, which is the average of the draws' densities. So a draw's
-    own mean is theirs, weighted by its density over that average.
+    own mean is theirs, weighted by its density over that average. They count as no further out
+    than `limits`.
     """
     levels = (np.arange(BAND_POINTS) + 0.5) / BAND_POINTS
     points, ends = np.quantile(samples, levels, 1, method="nearest").T, np.empty((2, len(x)))
     for at in batches(np.full(len(x), 4 * BAND_DRAWS * BAND_POINTS)):
         log_p, weights = conditional_draws(model, x[at], [column], points[at, :, None], BAND_DRAWS)
         ratios = softmax(log_p - logsumexp(log_p, 0, weights[..., None]), axis=2)
-        means = (ratios * points[at]).sum(2)
-        means += samples[at].mean(1) - np.average(means, 0, weights)
+        means = (ratios * np.clip(points[at], *limits[:, at])).sum(2)
+        means += np.clip(samples[at], *limits[:, at]).mean(1) - np.average(means, 0, weights)
         ends[:, at] = np.quantile(
             means, [tail, 1 - tail], 0, weights=weights, method="inverted_cdf"
         )

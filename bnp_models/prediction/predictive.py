@@ -30,6 +30,7 @@ class Predictive:
     """
 
     has_random_density = False
+    heavy_tails = False  # Whether a real cell may have no mean.
 
     def __init__(self, part: Component, covariates: Table | None = None) -> None:
         part.require_all_rows("Predictions")

@@ -46,6 +46,7 @@ class TablesRV(StructureRV):
     signature = "(n),()->(n)"
     _print_name = ("GroupedCRP", "\\operatorname{GroupedCRP}")
     domains = {"groups": FINITE, "group_concentration": POSITIVE}
+    auxiliary = True
 
     @classmethod
     def of(cls, n: int, n_groups: int) -> "TablesRV":

@@ -209,7 +209,7 @@ def _step_problems(
 
 def describe_bare_priors(model: pm.Model, idata: xr.DataTree) -> None:
     """Record each hand-written CRP, IBP or sparse product as a component, as factories do."""
-    described = {part.spec["variables"]["z"] for part in components(idata)}
+    described = {name for part in components(idata) for name in part.spec["variables"].values()}
     constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
     for rv in model.free_RVs:
         if isinstance(rv.owner.op, StructureRV) and rv.name not in described:

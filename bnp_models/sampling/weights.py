@@ -212,11 +212,13 @@ def _filled_atoms(
 ) -> xr.Dataset:
     """Return a factory's atoms, with draws from the base measure in the empty slots."""
     model = rebuild(components(part.idata)) if model is None else model
-    posterior = in_model_order(part.idata, model, whole=False)["posterior"].to_dataset()
+    ordered = in_model_order(part.idata, model, whole=False)
+    posterior = ordered["posterior"].to_dataset()
     ours, z = part.spec["variables"].values(), posterior[part.z.name]
     names = [str(key) for key, each in posterior.items() if key in ours and dim in each.dims]
     full = z.copy(data=np.broadcast_to(np.arange(z.shape[2]) % sizes.shape[2], z.shape))
-    given = posterior.drop_vars(names).assign({z.name: full.astype(z.dtype)})
+    given = ordered.copy()
+    given["posterior"] = posterior.drop_vars(names).assign({z.name: full.astype(z.dtype)})
     fresh = pm.sample_posterior_predictive(
         given, model, var_names=names, random_seed=rng, progressbar=False
     )["posterior_predictive"].to_dataset()

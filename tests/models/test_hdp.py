@@ -28,7 +28,7 @@ def small(**options):
 
 @functools.cache
 def fitted():
-    return quick(small(), 4000, 20, 1)
+    return quick(small(), 3600, 20, 1)
 
 
 def evidence(x, groups, top=2, own=1):
@@ -57,7 +57,7 @@ def test_each_concentration_is_learned(key, prior, rate):
         )
 
     law, mean_log = mixtures.integrate(mixtures.gamma_grid(1, rate), joint_at)
-    posterior = quick(small(**{key: prior}), 6000, 300, 1).posterior
+    posterior = quick(small(**{key: prior}), 6000 if prior is None else 3600, 300, 1).posterior
     assert_frequencies(list(map(canonical, posterior["z"].values[0])), normalise(law))
     assert_mean(np.log(posterior[key].values[0]), mean_log, 0.05)
 
@@ -81,7 +81,7 @@ def test_the_density_and_the_forward_draws_that_pymc_sees():
 
 
 def test_scores_of_known_groups_of_a_new_one_and_of_rows_left_out():
-    parts = [fitted().isel(draw=slice(at, at + 100)) for at in range(0, 4000, 100)]
+    parts = [fitted().isel(draw=slice(at, at + 60)) for at in range(0, 3600, 60)]
     new, total = (
         pd.DataFrame({"x0": [0.8, -1.2, 0.8], "group": ["a", "b", None]}),
         evidence(Y, GROUPS),
@@ -133,10 +133,11 @@ def test_islands_share_one_species_and_keep_two_to_themselves():
     assert atoms.sizes["cluster"] == w.sizes["cluster"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("groups", [[7] * 4, ["a", "a", "a", "b"]])
 def test_one_group_and_a_group_of_one_row(groups):
     model = bnp.hdp_mixture(Y, groups, base=BASE, concentration=2, group_concentration=1)
-    states = list(map(canonical, quick(model, 2500, 20, 1).posterior["z"].values[0]))
+    states = list(map(canonical, quick(model, 4800, 20, 1).posterior["z"].values[0]))
     assert_frequencies(states, normalise(ref.joint(Y, groups, MARGINAL, 2, 1)))
 
 

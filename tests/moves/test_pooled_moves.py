@@ -9,8 +9,8 @@ from cases import likelihood_of
 from reference import mixtures as ref
 from reference import pooled
 from reference.compare import assert_frequencies, assert_mean, normalise
-from reference.partitions import canonical
-from scipy import stats
+from reference.partitions import canonical, seating_probability
+from scipy import special, stats
 
 import bnp_models as bnp
 from bnp_models.families.hyperpriors import WishartPrior
@@ -18,9 +18,11 @@ from bnp_models.models.mixture.sweep import settle
 from bnp_models.moves.partitions import state
 from bnp_models.moves.partitions.base_measure import learned_entries, update_base
 from bnp_models.moves.partitions.collapsed_rows import reseat_rows
+from bnp_models.moves.partitions.groups import new_groups, seat_at_tables
 from bnp_models.moves.partitions.pooling import draw_gamma_above
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
+from bnp_models.moves.partitions.urn import Urn
 from bnp_models.moves.tally import new_tally
 from bnp_models.priors.crp import CRPRV
 
@@ -99,6 +101,23 @@ def test_move_matches_enumeration(move, name):
 def test_a_wrong_weight_is_caught(move):
     with pytest.raises(AssertionError, match="!="):
         compare(move, "whole", d=0.6)
+
+
+def test_the_collapsed_move_with_groups():
+    rng, likelihood, clusters, _ = start(TABLES["whole"], [0, 0, 1, 1])
+    visited, groups = [], new_groups(np.array([0, 1, 1, 1]), 2, 4)
+    groups.shares[:2] = 0.4
+    seat_at_tables(rng, groups, clusters.z)
+    for _ in range(24_000):
+        collapsed(rng, likelihood.blocks, clusters, Urn(0.0, np.ones(5), 1, groups))
+        visited.append(canonical(clusters.z))
+    # Given equal shares, the second group's rows follow a Polya urn, and the first row is free.
+    exact = {
+        z: p / seating_probability(z, C, D) * np.prod(special.poch(0.4, np.bincount(z[1:])))
+        for z, p in exact_joint("whole").items()
+        if max(z) == 1
+    }
+    assert_frequencies(visited, normalise(exact))
 
 
 def hyper_draws(x, priors=None, keep=slice(None), draws=12_000, **changes):

@@ -17,7 +17,7 @@ from bnp_models.cli import app
 
 def test_conditional_scores_match_enumeration():
     base = bnp.NormalKnownVariance(0, 1, 0.5)
-    idata = quick(bnp.dp_mixture(X4, concentration=1, base=base), 4000, 20, 1)
+    idata = quick(bnp.dp_mixture(X4, concentration=1, base=base), 3600, 20, 1)
     marginal = mixtures.by_column(*[mixtures.known_variance(0, 1, 0.5)] * 2)
 
     def conditional(x, row):
@@ -26,7 +26,7 @@ def test_conditional_scores_match_enumeration():
         whole, given = (sum(mixtures.joint(each, marginal, 1, 0).values()) for each in (x, hidden))
         return whole / given
 
-    parts, new = [idata.isel(draw=slice(at, at + 100)) for at in range(0, 4000, 100)], [0.8, 0.4]
+    parts, new = [idata.isel(draw=slice(at, at + 60)) for at in range(0, 3600, 60)], [0.8, 0.4]
     found = [np.exp(bnp.score(part, [new], columns="x1").item()) for part in parts]
     assert_mean(found, conditional(np.vstack([X4, new]), 4), 0.003)
     found = [np.exp(-bnp.score(part, columns="x1").values) for part in parts]
@@ -84,3 +84,13 @@ def test_the_command(options, code, text, tmp_path):
     short = "--draws 20 --tune 50 --chains 1 --seed 1"
     done = CliRunner().invoke(app, ["fit", "--out", str(tmp_path), *f"{options} {short}".split()])
     assert (done.exit_code > 0, text in done.output) == (bool(code), True), done.output
+
+
+@pytest.mark.thorough
+def test_heavy_tails_do_not_run_away_with_the_mean():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"x": rng.normal(size=40), "y": np.exp(rng.normal(size=40))})
+    idata = quick(bnp.dp_mixture(frame, base=bnp.PooledStudentT(df=1, bend=0)), 100, 100, 1)
+    with pytest.warns(bnp.DataWarning, match="may have no mean"):
+        found = bnp.predict(idata, {"x": [-3, 0, 3]}).sel(column="y")
+    assert (found["mean"] < 2 * found["upper"] + frame["y"].max()).all()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
@@ -32,9 +33,8 @@ class GroupedStep(PartitionStep):
 
     def _prior(self, model: pm.Model, offered: set[TensorVariable], z: TensorVariable) -> Prior:
         top = z.owner.op.named(z.owner.inputs)
-        tables = top["tables"].owner.inputs[0]  # It was converted to floats.
-        while tables not in model.named_vars.values() and tables.owner:
-            tables = tables.owner.inputs[0]
+        above = ancestors([top["tables"]], blockers=model.basic_RVs)  # It was made a float.
+        tables = next((each for each in above if each in model.free_RVs), top["tables"])
         require_owned(offered, {"tables": tables}, {"tables": TablesRV})
         below = tables.owner.op.named(tables.owner.inputs)
         reader = Reader(model, {"groups": below["groups"]})
@@ -81,9 +81,9 @@ class GroupedStep(PartitionStep):
     def _sweep(self, n_sweeps: int, done: int = 0) -> None:
         if not n_sweeps:
             super()._sweep(0)
-        for done in range(0, n_sweeps, SWEEPS_PER_SEATING):
+        for made in range(0, n_sweeps, SWEEPS_PER_SEATING):
             self._draw_shares()
-            super()._sweep(min(SWEEPS_PER_SEATING, n_sweeps - done), done)
+            super()._sweep(min(SWEEPS_PER_SEATING, n_sweeps - made), done + made)
             self._seat()
 
     def update(self, point: Point) -> tuple[Point, int]:

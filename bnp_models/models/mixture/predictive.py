@@ -29,6 +29,7 @@ class PartitionPredictive(Predictive):
         super().__init__(part, covariates)
         cells = self.table.values[:, : self.n_modelled]
         self.likelihood = Likelihood(part.groups, cells, predicting=True)
+        self.heavy_tails = bool(self.likelihood.weighted)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
         for key in self.hypers.keys() & part.spec["fixed"].keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])

@@ -25,7 +25,7 @@ _claims: weakref.WeakKeyDictionary[pm.Model, dict[tuple, set[str]]] = weakref.We
 
 def has_own_likelihood(model: pm.Model, rv: TensorVariable) -> bool:
     """Tell whether a variable is one of our priors with only the user's variables below it."""
-    if not isinstance(rv.owner.op, StructureRV):
+    if not isinstance(rv.owner.op, StructureRV) or rv.owner.op.auxiliary:
         return False
     below = children(model, rv)
     return bool(below) and not any(c.owner and isinstance(c.owner.op, RecipeRV) for c in below)
