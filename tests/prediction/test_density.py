@@ -62,7 +62,6 @@ def test_a_grid_stays_in_its_columns_range():
         ({"columns": "kind"}, "A column must be one of"),
         ({"given": {"x": 1}}, "both in columns and in given"),
         ({"given": {"knid": "a"}}, "Each column of given"),
-        ({"given": {"n": [1, 2]}}, "one row"),
         ({"grid": 1}, "at least 2"),
         ({"grid": [0, np.nan]}, "finite"),
         ({"grid": {"n": 5}}, "Each key of grid"),

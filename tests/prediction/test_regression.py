@@ -69,6 +69,8 @@ def test_the_figure_has_the_curve_and_both_bands():
     assert wide > narrow > np.ptp(ax.lines[0].get_ydata()) > 5
     with pytest.raises(ValueError, match="predictor must be one of 'x'"):
         bnp.plots.regression(line()[1], "y", "y")
+    with pytest.raises(ValueError, match="given must be one row"):
+        bnp.plots.density(line()[1], "y", given={"x": [0, 1]}, grid=3)
 
 
 @pytest.mark.thorough

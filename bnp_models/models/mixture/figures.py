@@ -192,10 +192,13 @@ def regression(
         grid = (seen := np.unique(x[~np.isnan(x)]))[evenly(len(seen), CURVE_POINTS)]
     rows = read_rows(model, pd.DataFrame({predictor: grid, **given}), None)[1]
     cells, ax = describe_cells(model, rows, True, ci_prob, 0, banded=[j]), axes_or_new(ax)
-    ends, level = [cells.moments[key][:, j] for key in ("lower", "upper")], f"{100 * ci_prob:g}%"
-    style = {"color": colour(0), "linewidth": 0}
-    ax.fill_between(grid, *ends, alpha=0.15, label=f"{level} of new rows", **style)
-    ax.fill_between(grid, *cells.band[..., j], alpha=0.45, label=f"{level} for the mean", **style)
+    bands = {
+        "of new rows": (cells.moments["lower"][:, j], cells.moments["upper"][:, j], 0.15),
+        "for the mean": (cells.band[0, :, j], cells.band[1, :, j], 0.45),
+    }
+    for what, (lower, upper, alpha) in bands.items():
+        label = f"{100 * ci_prob:g}% {what}"
+        ax.fill_between(grid, lower, upper, color=colour(0), alpha=alpha, lw=0, label=label)
     ax.plot(grid, cells.moments["mean"][:, j], color=colour(0), label="posterior mean")
     if given:
         write(ax.set_title, "Given " + ", ".join(f"{k} = {v}" for k, v in given.items()), 60)
@@ -203,6 +206,9 @@ def regression(
         shown = evenly(len(x), MOST_POINTS)
         ax.scatter(x[shown], y[shown], s=7, color="#555555", linewidths=0)
         note_subset(ax, rows=(len(shown), len(x)))
+    (bottom, top), (least, most) = ax.get_ylim(), np.nanquantile(y, [0, 1])
+    if margin := (most - least) / 2:  # Far from the data, a band may be wide enough to hide them.
+        ax.set_ylim(max(bottom, least - margin), min(top, most + margin))
     write(ax.set_xlabel, predictor)
     write(ax.set_ylabel, table.names[j])
     ax.legend(frameon=False, fontsize="small")
