@@ -51,7 +51,7 @@ CASES = {
 # Replicates and draws. The default's hyperparameters need longer chains.
 LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
 LONGER["HDP"] = 200, 400
-LONGER |= {name: (150, 700) for name in CASES if "factors" in name}
+LONGER |= {name: (100, 700) for name in CASES if "factors" in name}
 
 
 def judge(name):

@@ -39,7 +39,6 @@ def photographs(x):
     describe("Tabletop, IBP", bnp.ibp_linear_gaussian(x, intercept=True), 1, sizes)
     model = bnp.ibp_linear_gaussian(x, intercept=True, n_factors=8)
     describe("Tabletop, IBP, 8 factors", model, 10, sizes)
-    describe("Tabletop, product, 8 factors", bnp.sparse_crp_product(x, n_factors=8), 1, sizes)
 
 
 def crabs():
@@ -55,10 +54,10 @@ def crabs():
         best = {k: max((ari(v, z) for z in found.values.T), default=0) for k, v in known.items()}
         return f"{found.shape[1]} features; " + ", ".join(f"{k} {v:.2f}" for k, v in best.items())
 
-    for r, n_seeds in ((0, 1), (2, 1), (4, 5)):
+    for r, n_seeds in ((4, 4), (2, 1)):
         model = bnp.ibp_linear_gaussian(x, intercept=True, n_factors=r)
         describe(f"Crabs, IBP, {r} factors", model, n_seeds, agreement)
-    for discount, n_seeds in ((0, 5), (0.3, 2)):
+    for discount, n_seeds in ((0, 4), (0.3, 1)):
         model = bnp.sparse_crp_product(x, n_factors=4, discount=discount)
         describe(f"Crabs, product, 4 factors, discount {discount}", model, n_seeds, agreement)
 

@@ -15,7 +15,8 @@ SECTIONS = {
     "first-fit": "first_fit",
     "scale": "ten_times large linear_scale mad_bayes_scale",
     "accuracy": "real_tables mixture_recovery limit linear_recovery linear_real views_recovery "
-    "network imputation loo calibration own_likelihood own_loo neal generated long_tests",
+    "groups regression network imputation loo calibration own_likelihood "
+    "own_loo neal generated long_tests",
 }
 
 if __name__ == "__main__":

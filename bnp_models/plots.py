@@ -11,7 +11,9 @@ from bnp_models.figures.partitions import clusters, similarity
 from bnp_models.figures.path import penalty_path
 from bnp_models.figures.processes import allocation, paintbox, urns
 from bnp_models.figures.sparse import limit, sparse_crp_figures
-from bnp_models.models.mixture.figures import density, groups, regression
+from bnp_models.models.mixture.figures import density
+from bnp_models.models.mixture.group_figure import groups
+from bnp_models.models.mixture.regression_figure import regression
 from bnp_models.models.network.figures import network
 from bnp_models.models.views.figures import dependence, views
 

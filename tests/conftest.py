@@ -16,6 +16,9 @@ THOROUGH = (
     "tests/test_running.py",
     "tests/posterior/test_coordinates.py",
     "tests/models/test_default_base.py",
+    "tests/models/test_hdp.py",
+    "tests/moves/test_factor_moves.py",
+    "tests/moves/test_grouped_moves.py",
 )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bnp_models.inputs.covariates import expanded
 from bnp_models.models.linear.evidence import leading_axes
-from bnp_models.models.linear.factory import MOST_FACTORS, ROWS_PER_FACTOR
+from bnp_models.models.linear.reading import MOST_FACTORS, ROWS_PER_FACTOR
 from bnp_models.posterior.matching import chains_with, recurring
 from bnp_models.posterior.result import Component
 from bnp_models.posterior.terms import (

@@ -21,6 +21,7 @@ STARTS, STEPS = 8, 12  # Of the hunt for a direction.
 MOST_ROWS = 5000  # That the hunt looks at.
 SMALLEST_SHARE = 0.04  # Of the rows, on either side of a cut. Row updates find smaller features.
 POLISHING_SWEEPS = 3
+RESTART_SHARE = 0.06  # A tangle of features that mimic a factor only comes apart all at once.
 PATIENCE = 3  # Failed additions in a row.
 
 
@@ -141,7 +142,9 @@ class Trials:
         return False
 
     def perturb(self) -> None:
-        """Drop up to two features at random, and add up to two."""
+        """Drop up to two features at random and add up to two, or now and then start again."""
+        if self.rng.random() < RESTART_SHARE:
+            self.start_again()
         drop = self.rng.permutation(active_slots(self.structure))[: self.rng.integers(3)]
         self.attempt(drop, int(self.rng.integers(len(drop) == 0, 3)))
 

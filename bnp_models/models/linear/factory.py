@@ -1,11 +1,8 @@
-"""What the two linear-Gaussian factories share: the data's checks and the likelihood."""
+"""What the two linear-Gaussian factories share: the default priors and the likelihood."""
 
-from collections.abc import Callable, Mapping
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
@@ -13,7 +10,6 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import count_used
-from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.families.hyperpriors import (
     GammaPrior,
@@ -25,17 +21,21 @@ from bnp_models.inputs.arguments import (
     FINITE,
     POSITIVE,
     Hyper,
-    TableLike,
     check_array,
-    check_choice,
-    check_count,
     check_number,
     is_symbolic,
 )
-from bnp_models.inputs.covariates import collinear_columns, effect_names, expanded, split_covariates
-from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
+from bnp_models.inputs.covariates import effect_names, expanded
+from bnp_models.inputs.table import Table
 from bnp_models.models.linear.evidence import plain_spread
+from bnp_models.models.linear.reading import (
+    Cells,
+    Options,
+    checked_hypers,
+    matched_noise,
+    usable_factors,
+    varying,
+)
 from bnp_models.models.linear.variables import (
     EffectsRV,
     InterceptRV,
@@ -48,30 +48,9 @@ from bnp_models.posterior.result import Arguments, Component
 from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.processes.counts import CountLaw
 
-MOST_FACTORS = 50
-ROWS_PER_FACTOR = 4
 # With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
 IDLE_PRICE = 8.0
 USUAL_SIGNAL = 10.0  # In a column's own noise. The priors of a model that has those scale with it.
-
-
-class Options(NamedTuple):
-    """The arguments that say what the likelihood has beside the features."""
-
-    intercept: bool
-    standardize: bool
-    intercept_prior: tuple[ArrayLike, float] | None
-    n_factors: int
-    covariates: TableLike
-    noise_per_column: bool
-
-
-class Cells(NamedTuple):
-    """The checked data and covariates, and the options that they were checked for."""
-
-    table: Table
-    covariates: Table
-    options: Options
 
 
 def default_slots(
@@ -81,47 +60,6 @@ def default_slots(
     if gamma is None or is_symbolic(gamma) or is_symbolic(shape):
         return usual
     return int(np.clip(count_law(n, gamma, shape).mean(), usual, 5 * usual))
-
-
-def read(data: TableLike, options: Options) -> Cells:
-    """Validate the data, and turn on the intercept for the options that need one."""
-    if (n_factors := check_count("n_factors", options.n_factors, 0)) > MOST_FACTORS:
-        raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
-    check_choice("noise_per_column", options.noise_per_column, (True, False))
-    known = None
-    if options.covariates is not None:
-        data, known = split_covariates(data, options.covariates)
-    table = as_real_table(data)
-    known = known or Table(table.values[:, :0], (), table.rows)
-    scaled = bool(options.standardize or options.noise_per_column)
-    intercept = bool(options.intercept or scaled or known.columns)
-    if intercept and len(table.rows) < 2:
-        raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
-    if not scaled:
-        warn_if_dominated(table, "standardize=True or noise_per_column=True")
-    _warn_if_binary(table.values)
-    return Cells(table, known, options._replace(intercept=intercept, n_factors=n_factors))
-
-
-def _warn_if_binary(x: np.ndarray) -> None:
-    if len(x) >= ROWS_TO_JUDGE and np.all((x == 0) | (x == 1) | np.isnan(x)):
-        warn(
-            "The table has only 0 and 1, and this model's noise is Gaussian, so it will add "
-            "features to fit single cells. Use bnp.IBP with your own Bernoulli likelihood.",
-            DataWarning,
-        )
-
-
-def _varying(table: Table) -> Table:
-    """Leave out constant columns. Their zero residuals would drag the one noise scale down."""
-    varies = np.nanmin(table.values, axis=0) < np.nanmax(table.values, axis=0)
-    if len(table.rows) < ROWS_TO_JUDGE or varies.all():
-        return table
-    constant = quoted([name for name, own in zip(table.names, varies, strict=True) if not own])
-    if not varies.any():
-        raise ValueError(f"Every column is constant: {constant}. There is nothing to model.")
-    warn(f"Not modelled, as they are constant: {constant}. Their effects are zero.", DataWarning)
-    return Table(table.values[:, varies], tuple(compress(table.columns, varies)), table.rows)
 
 
 def _default_priors(
@@ -147,54 +85,6 @@ def _default_priors(
     return priors | {"noise_sd": LogNormalPrior(0.5 * sd * (plain / sd) ** 0.5, 1.2)}, sd
 
 
-def _usable_factors(table: Table, options: Options) -> int:
-    """Leave the noise some rows and a direction. Otherwise the factors would drive it to zero."""
-    most = min(options.n_factors, len(table.columns) - 1, len(table.rows) // ROWS_PER_FACTOR)
-    x = table.values[~np.isnan(table.values).any(1)]
-    if not most or len(x) <= x.shape[1] + 1:
-        return most
-    found = list(collinear_columns(x[:: 1 + len(x) // (100 * x.shape[1])]))
-    for j, others in found:
-        fitted = len(others) if options.noise_per_column else x.shape[1] - len(found)
-        if others and fitted <= most:
-            raise ValueError(
-                f"The columns are collinear: {table.names[j]!r} follows exactly from "
-                f"{quoted([table.names[i] for i in others])}. Continuous factors would explain it "
-                "with no noise at all. Drop it."
-            )
-    return most
-
-
-def _noise(given: Hyper, cells: Cells, modelled: Table) -> Hyper:
-    """Match a `noise_sd` that is given for each column to the modelled ones."""
-    if given is None or is_symbolic(given):
-        return given
-    if (labelled := isinstance(given, Mapping | pd.Series)) or np.size(given) > 1:
-        if not cells.options.noise_per_column:
-            raise ValueError("noise_sd must be a single number, unless noise_per_column=True.")
-        if not labelled and np.shape(given) != (len(cells.table.columns),):
-            return given
-        names = cells.table.names
-        by_name = pd.Series(given).rename(str) if labelled else pd.Series(given, names)
-        if absent := [name for name in modelled.names if name not in by_name]:
-            raise ValueError(
-                f"noise_sd is matched by the columns' names, and lacks {quoted(absent)}."
-            )
-        return by_name[modelled.names].to_numpy()
-    return given
-
-
-def _checked(hypers: dict[str, Hyper], per_column: dict[str, int]) -> dict[str, Hyper]:
-    shapes = {"noise_sd": tuple(per_column.values())}
-    hypers = {k: check_hyper(k, value, POSITIVE, shapes.get(k, ())) for k, value in hypers.items()}
-    if per_column and is_symbolic(noise := hypers["noise_sd"]) and not getattr(noise, "ndim", 0):
-        raise ValueError(
-            "With noise_per_column=True, a prior on noise_sd needs an entry for each column. Give "
-            f"it shape={shapes['noise_sd']}."
-        )
-    return hypers
-
-
 def build(
     kind: str,
     name: str,
@@ -203,10 +93,12 @@ def build(
     hypers: dict[str, Hyper],
 ) -> pm.Model:
     """Add the prior that `structure` returns given gamma, and the likelihood below it."""
-    table, options = _varying(cells.table), cells.options
-    options = options._replace(n_factors=_usable_factors(table, options))
+    table, options = varying(cells.table), cells.options
+    options = options._replace(n_factors=usable_factors(table, options))
     per_column = {"column": len(table.columns)} if options.noise_per_column else {}
-    hypers = _checked(hypers | {"noise_sd": _noise(hypers["noise_sd"], cells, table)}, per_column)
+    hypers = checked_hypers(
+        hypers | {"noise_sd": matched_noise(hypers["noise_sd"], cells, table)}, per_column
+    )
     scale = spread(table.values) if options.standardize else np.ones(len(table.columns))
     design = expanded(cells.covariates.values, cells.covariates.columns)
     defaults, sd = _default_priors(table.values / scale, design, options)
@@ -243,26 +135,12 @@ def build(
     if options.intercept:
         rv = InterceptRV.create(linear.intercept_law, inputs | {"mean": pt.constant(mean)})
         inputs["intercept"] = builder.add("intercept", rv, [column])
-    details: dict[str, object] = {"dims": {"noise_sd": ["column"]}} if per_column else {}
-    labels: dict[str, list[str] | list[int]] = {}
+    if per_column:
+        builder.spec["dims"] = {"noise_sd": ["column"]}
     if design.size:
-        labels["covariate"] = effect_names(cells.covariates.columns)
-        details["covariates"] = cells.covariates.columns
-        line = builder.dim("covariate", labels["covariate"])
-        inputs["covariates"] = builder.constant("covariates", design, [row, line])
-        rv = TermRV.create(linear.covariate_effects_law, inputs)
-        inputs["covariate_effects"] = builder.add("covariate_effects", rv, [line, column])
-        builder.spec["hypers"].append("covariate_effects")
-    if r := options.n_factors:
-        labels["factor"] = list(range(r))
-        line = builder.dim("factor", labels["factor"])
-        # Its density is unbounded at zero, where an unneeded factor belongs.
-        prior = GammaPrior(np.full(r, 0.5), 0.5 / sd)
-        inputs["loading_sd"] = builder.hyper("loading_sd", prior, {line: r}, summarised=False)
-        rv = TermRV.create(linear.loadings_law, inputs)
-        inputs["loadings"] = builder.add("loadings", rv, [line, column])
-        rv = TermRV.create(centred_law, {"sd": pt.constant(np.ones((len(table.rows), r)))})
-        inputs["factor_scores"] = builder.add("factor_scores", rv, [row, line])
+        inputs |= _add_covariates(builder, linear, inputs, cells.covariates, design)
+    if options.n_factors:
+        inputs |= _add_factors(builder, linear, inputs, options.n_factors, sd)
     builder.observe(LinearRV.create(linear, inputs), [row, column], table.values)
     return builder.finish(
         table,
@@ -273,8 +151,50 @@ def build(
         standardize=bool(options.standardize),
         scale=scale.tolist(),
         intercept_prior=None if mean is None else [mean.tolist(), intercept_sd],
-        **details | ({"labels": labels} if labels else {}),
     )
+
+
+def _add_covariates(
+    builder: Builder,
+    linear: Linear,
+    inputs: dict[str, TensorVariable],
+    known: Table,
+    design: np.ndarray,
+) -> dict[str, TensorVariable]:
+    names = builder.spec.setdefault("labels", {})["covariate"] = effect_names(known.columns)
+    row, line, column = (
+        builder.dim_name("row"),
+        builder.dim("covariate", names),
+        builder.dim_name("column"),
+    )
+    builder.spec["covariates"] = known.columns
+    builder.spec["hypers"].append("covariate_effects")
+    effects = TermRV.create(linear.covariate_effects_law, inputs)
+    return {
+        "covariates": builder.constant("covariates", design, [row, line]),
+        "covariate_effects": builder.add("covariate_effects", effects, [line, column]),
+    }
+
+
+def _add_factors(
+    builder: Builder, linear: Linear, inputs: dict[str, TensorVariable], n: int, size: float
+) -> dict[str, TensorVariable]:
+    names = builder.spec.setdefault("labels", {})["factor"] = list(range(n))
+    row, line, column = (
+        builder.dim_name("row"),
+        builder.dim("factor", names),
+        builder.dim_name("column"),
+    )
+    # Its density is unbounded at zero, where an unneeded factor belongs.
+    prior = GammaPrior(np.full(n, 0.5), 0.5 / size)
+    sd = builder.hyper("loading_sd", prior, {line: n}, summarised=False)
+    loadings = TermRV.create(linear.loadings_law, inputs | {"loading_sd": sd})
+    ones = pt.constant(np.ones((inputs["z"].type.shape[0], n)))
+    scores = TermRV.create(centred_law, {"sd": ones})
+    return {
+        "loadings": builder.add("loadings", loadings, [line, column]),
+        "factor_scores": builder.add("factor_scores", scores, [row, line]),
+    }
 
 
 def _intercept_prior(

@@ -8,7 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.inputs.arguments import POSITIVE, Hyper, TableLike, check_count, check_size
-from bnp_models.models.linear import factory
+from bnp_models.models.linear import factory, reading
 from bnp_models.posterior.result import Arguments, Component
 from bnp_models.priors.ibp import IBP
 from bnp_models.processes import feature_count
@@ -93,10 +93,10 @@ def ibp_linear_gaussian(
     """
     K, theta = check_size("K", K), check_hyper("theta", 1.0 if theta is None else theta, POSITIVE)
     gamma = check_hyper("gamma", gamma, POSITIVE)
-    options = factory.Options(
+    options = reading.Options(
         intercept, standardize, intercept_prior, n_factors, covariates, noise_per_column
     )
-    cells = factory.read(data, options)
+    cells = reading.read(data, options)
     n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, feature_count, n, gamma, theta)

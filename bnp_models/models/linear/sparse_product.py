@@ -15,7 +15,7 @@ from bnp_models.inputs.arguments import (
     check_count,
     check_size,
 )
-from bnp_models.models.linear import factory
+from bnp_models.models.linear import factory, reading
 from bnp_models.priors.sparse_crp import SparseCRPProduct
 from bnp_models.processes import restaurant_count
 
@@ -83,10 +83,10 @@ def sparse_crp_product(
     """
     discount = check_hyper("discount", DEFAULT_DISCOUNT if discount is None else discount, DISCOUNT)
     M, gamma = check_size("M", M), check_hyper("gamma", gamma, POSITIVE)
-    options = factory.Options(
+    options = reading.Options(
         True, standardize, intercept_prior, n_factors, covariates, noise_per_column
     )
-    cells = factory.read(data, options)
+    cells = reading.read(data, options)
     n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, restaurant_count, n, gamma, discount)

@@ -9,7 +9,8 @@ import xarray as xr
 from bnp_models.figures.partitions import clusters as draw_clusters
 from bnp_models.figures.partitions import similarity
 from bnp_models.figures.style import evenly
-from bnp_models.models.mixture import figures
+from bnp_models.models.mixture.group_figure import groups
+from bnp_models.models.mixture.regression_figure import regression
 from bnp_models.posterior.clusters import describe_groups
 from bnp_models.posterior.groups import is_grouped, rows_by_group
 from bnp_models.posterior.partition import partition
@@ -49,13 +50,13 @@ def findings(idata: xr.DataTree, outcome: str | None = None) -> Findings:
         counts = rows_by_group(part, labels.values).add_prefix("cluster ").rename_axis(columns=None)
         how = "How many of each group's rows are in each cluster."
         listings.append(Listing("Groups", how, counts))
-        pictures.append(Picture(how, lambda: figures.groups(idata, labels)))
+        pictures.append(Picture(how, lambda: groups(idata, labels)))
     if outcome is not None:
         listings.append(_regression_listing(idata, outcome))
         others = [c.name for c in part.columns if not c.labelled and c.name != outcome]
         caption = "The mean of {} given {} alone, and where new rows fall."
         pictures += [
-            Picture(caption.format(outcome, x), partial(figures.regression, idata, outcome, x))
+            Picture(caption.format(outcome, x), partial(regression, idata, outcome, x))
             for x in others[:MOST_CURVES]
         ]
     return Findings(
