@@ -52,6 +52,7 @@ CASES = {
 LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
 LONGER["HDP"] = 200, 400
 LONGER |= {name: (100, 700) for name in CASES if "factors" in name}
+LONGER["IBP with factors"] = 150, 700
 
 
 def judge(name):
