@@ -50,7 +50,8 @@ def mean_band(
     points, ends = np.quantile(samples, levels, 1, method="nearest").T, np.empty((2, len(x)))
     for at in batches(np.full(len(x), 4 * BAND_DRAWS * BAND_POINTS)):
         log_p, weights = conditional_draws(model, x[at], [column], points[at, :, None], BAND_DRAWS)
-        ratios = softmax(log_p - logsumexp(log_p, 0, weights[..., None]), axis=2)
+        log_weights = np.log(np.maximum(weights, 1e-300))[..., None]
+        ratios = softmax(log_p - logsumexp(log_p + log_weights, 0), axis=2)
         means = (ratios * np.clip(points[at], *limits[:, at])).sum(2)
         means += np.clip(samples[at], *limits[:, at]).mean(1) - np.average(means, 0, weights)
         ends[:, at] = np.quantile(

@@ -17,6 +17,7 @@ import bnp_models as bnp
 from bnp_models.bridge.builder import descriptions
 from bnp_models.cli import app
 from bnp_models.diagnostics.convergence import convergence_problems
+from bnp_models.diagnostics.quantities import label_free
 from bnp_models.models.linear.report import findings
 from bnp_models.report import page
 
@@ -68,7 +69,7 @@ def test_a_rotation_of_the_factors_changes_no_answer():
     idata.posterior["loadings"].values[:] = turns @ idata.posterior["loadings"].values
     scores = idata.posterior["factor_scores"].values
     scores[:] = scores @ turns.mT
-    pd.testing.assert_frame_equal(bnp.summary(idata), bnp.summary(fitted()), rtol=1e-5)
+    xr.testing.assert_allclose(label_free(idata), label_free(fitted()))  # All that is summarised.
     xr.testing.assert_allclose(bnp.factors(idata), bnp.factors(fitted()), atol=1e-6)
 
 

@@ -92,7 +92,7 @@ def test_the_command(options, code, text, tmp_path):
 def test_heavy_tails_do_not_run_away_with_the_mean():
     rng = np.random.default_rng(1)
     frame = pd.DataFrame({"x": rng.normal(size=40), "y": np.exp(rng.normal(size=40))})
-    idata = quick(bnp.dp_mixture(frame, base=bnp.PooledStudentT(df=1, bend=0)), 100, 100, 1)
+    idata = quick(bnp.dp_mixture(frame, base=bnp.PooledStudentT(df=1)), 100, 100, 1)
     with pytest.warns(bnp.DataWarning, match="may have no mean"):
         found = bnp.predict(idata, {"x": [-3, 0, 3]}).sel(column="y")
     assert (found["mean"] < 2 * found["upper"] + frame["y"].max()).all()

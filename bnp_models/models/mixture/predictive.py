@@ -127,5 +127,6 @@ class MixturePredictive(PartitionPredictive):
         for out, table in zip(log_p, used, strict=False):
             log_likelihood(blocks, atoms[table], batch, out)
         log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
-        weights = self._random_weights(rng, draw, restaurant, x)
-        return np.asarray(logsumexp(log_p, 0, weights) + log_carriers(blocks, batch) + log_slopes)
+        with np.errstate(divide="ignore"):  # A weight may round to zero.
+            log_p += np.log(self._random_weights(rng, draw, restaurant, x))
+        return np.asarray(logsumexp(log_p, 0) + log_carriers(blocks, batch) + log_slopes)
