@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import bnp_models as bnp
 from bnp_models.cli import app
+from bnp_models.prediction.averaging import sample_cells
 
 
 def test_conditional_scores_match_enumeration():
@@ -89,10 +90,15 @@ def test_the_command(options, code, text, tmp_path):
 
 
 @pytest.mark.thorough
-def test_heavy_tails_do_not_run_away_with_the_mean():
-    rng = np.random.default_rng(1)
-    frame = pd.DataFrame({"x": rng.normal(size=40), "y": np.exp(rng.normal(size=40))})
-    idata = quick(bnp.dp_mixture(frame, base=bnp.PooledStudentT(df=1)), 100, 100, 1)
+def test_one_wild_sample_does_not_decide_the_mean(monkeypatch):
+    def with_a_wild_one(*given):
+        samples = sample_cells(*given)
+        samples[:, 0] = 1e9
+        return samples
+
+    idata = quick(bnp.dp_mixture(line()[0]), 50, 50, 1)
+    usual = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_array()
+    monkeypatch.setattr("bnp_models.prediction.cells.sample_cells", with_a_wild_one)
     with pytest.warns(bnp.DataWarning, match="may have no mean"):
-        found = bnp.predict(idata, {"x": [-3, 0, 3]}).sel(column="y")
-    assert (found["mean"] < 2 * found["upper"] + frame["y"].max()).all()
+        found = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_array()
+    np.testing.assert_allclose(found, usual, atol=0.02)
