@@ -97,8 +97,10 @@ def test_one_wild_sample_does_not_decide_the_mean(monkeypatch):
         return samples
 
     idata = quick(bnp.dp_mixture(line()[0]), 50, 50, 1)
-    usual = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_array()
+    usual = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_dataarray()
     monkeypatch.setattr("bnp_models.prediction.cells.sample_cells", with_a_wild_one)
     with pytest.warns(bnp.DataWarning, match="may have no mean"):
-        found = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_array()
+        found = bnp.predict(idata, {"x": [-1, 1]})[
+            ["mean", "mean_lower", "mean_upper"]
+        ].to_dataarray()
     np.testing.assert_allclose(found, usual, atol=0.02)
