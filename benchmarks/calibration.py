@@ -6,6 +6,7 @@ import multiprocessing
 import sys
 
 import numpy as np
+import pymc as pm
 
 import bnp_models as bnp
 from bnp_models.models.mixture import step as mixture
@@ -35,11 +36,20 @@ def broken():
     return bnp.dp_mixture(X, concentration=1, base=bnp.NormalInverseWishart())
 
 
+def with_outcome():
+    with bnp.dp_mixture(X, base=bnp.NormalInverseGamma()) as model:
+        rate = pm.Gamma("rate", 2, pm.Gamma("b", 4, 8), dims="cluster")
+        pm.Poisson("counts", rate[model["z"]], observed=np.arange(10))
+    return model
+
+
 CASES = {
     "Mixture": lambda: bnp.dp_mixture(X),
     "Mixture with ranges": lambda: bnp.dp_mixture(RANGED, types=TYPES, base=NEAR),
     "MFM": lambda: bnp.mfm_mixture(X),
     "HDP": lambda: bnp.hdp_mixture(X, np.arange(10) % 3, base=bnp.NormalInverseGamma()),
+    "Topics": lambda: bnp.hdp_topics(np.arange(16).reshape(4, 4) % 3),
+    "Outcome": with_outcome,
     "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
     "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
     "IBP with factors": lambda: bnp.ibp_linear_gaussian(WIDER, n_factors=2, max_features=60),
@@ -50,7 +60,7 @@ CASES = {
 }
 # Replicates and draws. The default's hyperparameters need longer chains.
 LONGER = {"Mixture": (250, 1000), "Mixture with ranges": (150, 1000), "MFM": (250, 1000)}
-LONGER["HDP"] = 200, 400
+LONGER |= {"HDP": (200, 400), "Topics": (200, 200), "Outcome": (200, 400)}
 LONGER |= {name: (100, 700) for name in CASES if "factors" in name}
 LONGER["IBP with factors"] = 150, 700
 

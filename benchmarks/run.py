@@ -15,7 +15,7 @@ SECTIONS = {
     "first-fit": "first_fit",
     "scale": "ten_times large linear_scale mad_bayes_scale",
     "accuracy": "real_tables mixture_recovery limit linear_recovery linear_real views_recovery "
-    "groups regression network imputation loo calibration own_likelihood "
+    "groups topics regression network imputation loo calibration own_likelihood "
     "own_loo neal generated long_tests",
 }
 

@@ -32,6 +32,8 @@ from .models.mixture.hdp import hdp_mixture as hdp_mixture
 from .models.mixture.mfm import mfm_mixture as mfm_mixture
 from .models.network.factory import sparse_crp_network as sparse_crp_network
 from .models.network.links import link_probabilities as link_probabilities
+from .models.topics.factory import hdp_topics as hdp_topics
+from .models.topics.summary import topics as topics
 from .models.views.dependence import dependence as dependence
 from .models.views.factory import sparse_crp_views as sparse_crp_views
 from .posterior.ball import credible_ball as credible_ball

@@ -15,6 +15,7 @@ from bnp_models.models.mixture.figures import density
 from bnp_models.models.mixture.group_figure import groups
 from bnp_models.models.mixture.regression_figure import regression
 from bnp_models.models.network.figures import network
+from bnp_models.models.topics.figure import topics
 from bnp_models.models.views.figures import dependence, views
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "regression",
     "similarity",
     "sparse_crp_figures",
+    "topics",
     "trace",
     "urns",
     "views",

@@ -11,6 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+type Part = Literal[
+    "prior", "step", "arguments", "report", "predictive", "advice", "quantities", "score", "restore"
+]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
@@ -26,6 +30,10 @@ class Model:
     report: str  # (result) -> Findings
     predictive: str | None = None  # (component) -> Predictive
     advice: str | None = None  # (component) -> what to try when chains disagree, or ""
+    quantities: str | None = None  # (component) -> what `summary` shows, if not the usual
+    score: str | None = None  # (component, new data) -> what `score` gives, with no predictive
+    restore: str | None = None  # (component, a draw) -> the free variables that it does not store
+    instead_of_rows: str = ""  # The refusal of functions that summarise or predict rows.
     instead_of_queries: str = "This model has no predictive for new rows."
     size: str | None = None  # The factory's argument for K or M.
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
@@ -33,9 +41,7 @@ class Model:
     options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
     reads_edges: bool = False  # Whether a file is a list of edges, and not a table.
 
-    def load(
-        self, part: Literal["prior", "step", "arguments", "report", "predictive", "advice"]
-    ) -> Any:
+    def load(self, part: Part) -> Any:
         """Import one part."""
         package = "bnp_models.priors" if part == "prior" else self.folder
         return pkgutil.resolve_name(f"{package}.{getattr(self, part)}")

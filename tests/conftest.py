@@ -19,6 +19,9 @@ THOROUGH = (
     "tests/models/test_hdp.py",
     "tests/moves/test_factor_moves.py",
     "tests/moves/test_grouped_moves.py",
+    "tests/moves/test_outcome_moves.py",
+    "tests/models/test_outcome.py",
+    "tests/models/test_topics.py",
 )
 
 

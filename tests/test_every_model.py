@@ -15,24 +15,30 @@ from bnp_models.report import page
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH, "ignore::bnp_models.ConvergenceWarning")
 GROUPS = np.arange(len(X)) % 2
 EVERY = pytest.mark.parametrize("record", registry.models().values(), ids=registry.models())
+COUNTS = 6 * np.eye(TRUTH.max() + 1, dtype=int)[TRUTH].repeat(2, axis=1)  # Two terms to a topic.
 
 
 @EVERY
 def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
     given = {"groups": GROUPS} if "--groups" in record.options else {}
-    model = getattr(bnp, record.name)(LINKS if record.reads_edges else X, name="part", **given)
+    data = LINKS if record.reads_edges else COUNTS if record.instead_of_rows else X
+    model = getattr(bnp, record.name)(data, name="part", **given)
     assert isinstance(model["part::z"].owner.op, record.load("prior"))
     fit(model, chains=2).to_netcdf(tmp_path / "saved.nc")
     idata = xr.load_datatree(tmp_path / "saved.nc")
 
     assert np.isfinite(bnp.summary(idata)["mean"]).all()
     find = bnp.partition if idata.posterior["part::z"].ndim == 3 else bnp.features
-    assert grouping(find(idata)) == grouping(TRUTH)
+    found = bnp.topics(idata)["weight"].argmax("topic") if record.instead_of_rows else find(idata)
+    assert grouping(found) == grouping(TRUTH)
     rates = [each for name, each in idata.sample_stats.data_vars.items() if "acceptance" in name]
     assert all(0 <= each.fillna(0).min() <= each.fillna(0).max() <= 1 for each in rates)
     assert any(each.notnull().any() for each in rates)
 
-    if record.predictive is None:
+    if record.instead_of_rows:
+        near, far = bnp.score(idata, [COUNTS[0], np.roll(COUNTS[0], 1)]).values
+        assert near > far
+    elif record.predictive is None:
         with pytest.raises(ValueError, match=record.instead_of_queries[:20]):
             bnp.score(idata)
     else:
@@ -56,6 +62,7 @@ def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
 def test_the_command_offers_it(record, tmp_path):
     edges = pd.DataFrame(np.argwhere(np.triu(LINKS)) + 100, columns=["source", "target"])
     table = edges if record.reads_edges else pd.DataFrame(X, columns=["a", "b"])
+    table = pd.DataFrame(COUNTS).add_prefix("term") if record.instead_of_rows else table
     options = f"--model {record.command} --draws 10 --tune 50 --chains 1 --seed 1 --cap 8".split()
     if "--groups" in record.options:
         table, options = table.assign(site=GROUPS), [*options, "--groups", "site"]

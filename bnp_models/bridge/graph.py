@@ -49,7 +49,7 @@ def require_private(
                     f"{child.name!r} depends on {variable.name!r}, which the Gibbs step updates "
                     f"as if only the model's own likelihood did. The posterior would be wrong. "
                     f"Remove {child.name!r}, or, to share a hyperparameter, create it yourself "
-                    "and pass it to the factory."
+                    "and pass it to the factory. Only a mixture's z may have an outcome of yours."
                 )
 
 

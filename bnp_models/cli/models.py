@@ -17,7 +17,7 @@ from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.mad_bayes.columns import columns_checked
-from bnp_models.posterior.result import component
+from bnp_models.posterior.result import any_component
 from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.files import Folder, write_netcdf, write_table
 from bnp_models.report.findings import Findings
@@ -78,7 +78,7 @@ def _plan_sampling(
         folder.save("posterior.nc", lambda to: write_netcdf(idata, to))
         if interrupts.terminated.is_set():  # The next signal will be a kill.
             raise KeyboardInterrupt("Terminated.")
-        part = component(idata)
+        part = any_component(idata)
         return idata, part.table if "columns" in part.spec else None
 
     return fit

@@ -139,8 +139,9 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
 
 def _remedy(idata: xr.DataTree) -> str:
     """Return what the models themselves suggest."""
-    parts = [part for part in components(idata) if part.kind != "custom" and part.has("z")]
-    found = (part.record.load("advice")(part) for part in parts if part.record.advice)
+    found = (
+        advise() for part in components(idata) if part.has("z") and (advise := part.own("advice"))
+    )
     return " ".join(filter(None, found))
 
 

@@ -14,7 +14,7 @@ from bnp_models.inputs.table import quoted
 from bnp_models.posterior.coordinates import own_dims, samples_first
 from bnp_models.posterior.draws import as_partitions, distances
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
-from bnp_models.posterior.result import Component, component, components
+from bnp_models.posterior.result import Component, any_component, component, components
 from bnp_models.posterior.statistics import row_dimensions, statistics
 from bnp_models.posterior.terms import factor_strengths, has_factors
 from bnp_models.posterior.views import column_views, grouping_distance, least_size
@@ -27,7 +27,7 @@ CHECKED_ELEMENTS = 200  # Of one variable, in a check that the user did not ask 
 def chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
     """Return the named component, or else all of them."""
     if name is not None:
-        return [component(idata, name)]
+        return [any_component(idata, name)]
     found, posterior = components(idata), idata["posterior"].data_vars
     bare = row_dimensions(idata).keys() - {part.spec["variables"]["z"] for part in found}
     if not found and "z" in posterior and posterior["z"].dtype.kind == "i":
@@ -54,7 +54,7 @@ def label_free(
     for part in (part for part in parts if part.has("z") and not stored):
         prefix = prefix_of(part)
         measure = _partition_quantities if part.z.ndim == 3 else feature_quantities
-        for key, values in measure(part).items():
+        for key, values in (own() if (own := part.own("quantities")) else measure(part)).items():
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
             dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
             found[prefix + key] = (dims, values)

@@ -10,7 +10,7 @@ from bnp_models.diagnostics.quantities import label_free
 from bnp_models.diagnostics.ranks import FALSE_ALARMS, Calibration
 from bnp_models.figures.lettering import write
 from bnp_models.figures.style import axes_or_new, colour, panels, whole_ticks
-from bnp_models.posterior.result import component
+from bnp_models.posterior.result import any_component
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -69,7 +69,7 @@ def count(idata: xr.DataTree, *, name: str | None = None, ax: Axes | None = None
     -------
     matplotlib.axes.Axes
     """
-    part, ax = component(idata, name), axes_or_new(ax)
+    part, ax = any_component(idata, name), axes_or_new(ax)
     count_in = np.bincount if part.z.ndim == 3 else lambda z: z.any(0)
     draws = np.array([[np.count_nonzero(count_in(z)) for z in chain] for chain in part.z.values])
     values, width = np.arange(draws.min(), draws.max() + 1), 0.8 / len(draws)

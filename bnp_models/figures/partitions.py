@@ -11,11 +11,12 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from bnp_models.figures.lettering import name_ticks, write
-from bnp_models.figures.style import COLOURS, GREY, axes_or_new, evenly, note_subset, panels
+from bnp_models.figures.style import COLOURS, GREY, axes_or_new, note_subset, panels
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.clusters import labels_with_certainty
+from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
 from bnp_models.posterior.result import component
 from bnp_models.posterior.similarity import similarity_of

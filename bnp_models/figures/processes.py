@@ -12,11 +12,11 @@ from bnp_models.figures.style import (
     GREY,
     axes_or_new,
     colour,
-    evenly,
     note_subset,
     whole_ticks,
 )
 from bnp_models.inputs.arguments import check_labels
+from bnp_models.posterior.draws import evenly
 from bnp_models.processes import FeaturePaintbox, KingmanPaintbox
 from bnp_models.processes.labels import by_first_appearance
 

@@ -20,11 +20,6 @@ def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
-def evenly(n: int, most: int) -> np.ndarray:
-    """Return up to `most` evenly spaced positions out of `n`."""
-    return np.linspace(0, n - 1, min(n, most)).round().astype(int)
-
-
 def note_subset(where: Axes | Figure, **counts: tuple[int, int]) -> None:
     """Caption a figure or axes that leaves something out, given ``noun=(shown, all)``."""
     parts = [f"{k:,} of {n:,} {noun}" for noun, (k, n) in counts.items() if k < n]

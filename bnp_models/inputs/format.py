@@ -10,5 +10,6 @@ FOLLOWS_STATISTIC = "{}::follows_labels"  # Likewise, for each of the user's own
 ACCEPTANCE_STATISTIC = "{}::{}_acceptance_rate"  # Of some labels, and one of their moves.
 # Of a hand-written partition: a variable stored by slot, that dimension, and its `digest`.
 SLOTS_STATISTIC = "{}::picks::{}::along::{}::of::{}"
+OUTCOME_STATISTIC = "{}::has_outcome"  # Of a factory's labels that the user's variables depend on.
 COUNT_STATISTIC = "{}::has_rows::{}"
 DISCOUNT_STATISTIC, REST_STATISTIC = "{}::discount", "{}::rest_weight"  # For `weights`.

@@ -41,6 +41,7 @@ def factory_axes(spec: Mapping[str, Any], rows: pd.Index | None) -> dict[str, li
     values = range(slots[-1])
     known = {"row": rows, "other_row": rows, "column": [column.name for column in columns]}
     known |= {"feature": range(slots[0]), "value": values, "other_value": values}
+    known |= {"cluster": values}
     known |= spec.get("labels", {})
     arrays = {**registry.find(spec["model"]).dims, **spec.get("dims", {})}
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}

@@ -50,8 +50,8 @@ def describe_clusters(
         mean of each numeric column, and the commonest value of each other column. The intervals
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
-        A hand-written model has its atoms in place of columns. In each draw, a cluster's atom is
-        the one that most of its rows pick.
+        The atoms that you wrote yourself are described as columns are. In each draw, a cluster's
+        atom is the one that most of its rows pick.
 
     Examples
     --------
@@ -68,15 +68,17 @@ def describe_clusters(
     labels, sure = labels_with_certainty(idata, labels, name)
     groups = np.unique(labels, return_inverse=True)[1]
     if part.kind == "custom":
-        members = _members(part, groups, 1, estimated)
-        draws = cluster_draws(part, groups) if part.z.ndim == 3 else {}
-        means = {key: each.mean(0) for key, each in draws.items()}
-        table = _with_sizes(pd.DataFrame(means, pd.Index(np.unique(labels))), labels, sure)
-        bounds = {key: np.quantile(each, [tail, 1 - tail], axis=0) for key, each in draws.items()}
+        members, bounds = _members(part, groups, 1, estimated), {}
+        table = _with_sizes(pd.DataFrame(index=pd.Index(np.unique(labels))), labels, sure)
     else:
         data = _tamed(part.table, labels)
         members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
+    atoms = cluster_draws(part, groups) if part.z.ndim == 3 else {}
+    atoms = {key + " (atom)" * (key in table): draws for key, draws in atoms.items()}
+    means = pd.DataFrame({key: draws.mean(0) for key, draws in atoms.items()}, table.index)
+    table = pd.concat([table, means], axis=1)
+    bounds |= {key: np.quantile(draws, [tail, 1 - tail], axis=0) for key, draws in atoms.items()}
     sizes, shares = size_intervals(members, tail)
     added: dict[str, np.ndarray] = {}
     for key, ends in [("size", sizes), ("share", shares), *bounds.items()]:

@@ -102,3 +102,8 @@ def fewest_rows(sizes: np.ndarray) -> float:
     """
     typical = np.median(np.repeat(sizes, sizes))
     return float(max(3, min(np.sqrt(sizes.sum()) / 2, typical / 4)))
+
+
+def evenly(n: int, most: int) -> np.ndarray:
+    """Return up to `most` evenly spaced positions out of `n`."""
+    return np.linspace(0, n - 1, min(n, most)).round().astype(int)

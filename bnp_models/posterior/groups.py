@@ -27,11 +27,6 @@ def group_counts(groups: Table, z: np.ndarray, n_slots: int) -> np.ndarray:
     return np.bincount(cells, minlength=n_groups * n_slots).reshape(n_groups, n_slots)
 
 
-def table_counts(tables: np.ndarray, z: np.ndarray, n_slots: int) -> np.ndarray:
-    """Count the tables in each slot."""
-    return np.bincount(z, 1 / np.bincount(tables)[tables], n_slots).round()
-
-
 def rows_by_group(part: Component, labels: np.ndarray) -> pd.DataFrame:
     """Count the rows of each group in each of these clusters."""
     groups = row_groups(part)

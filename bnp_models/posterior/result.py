@@ -8,6 +8,7 @@ returns can be read without the model.
 import functools
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ from bnp_models.inputs.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
     FORMAT_VERSION,
+    OUTCOME_STATISTIC,
     SPARSE_STATISTIC,
 )
 from bnp_models.inputs.ranges import outside
@@ -56,6 +58,17 @@ class Component:
     def record(self) -> registry.Model:
         """What the registry says of the factory."""
         return registry.find(self.kind)
+
+    def own(self, part: registry.Part) -> Callable[..., Any] | None:
+        """Return an optional function of the factory's record, with this component filled in."""
+        if self.kind == "custom" or getattr(self.record, part) is None:
+            return None
+        return functools.partial(self.record.load(part), self)
+
+    @functools.cached_property
+    def has_outcome(self) -> bool:
+        """Whether a factory's labels also had the user's own likelihood below them."""
+        return OUTCOME_STATISTIC.format(self.spec["variables"]["z"]) in statistics(self.idata)
 
     @property
     def has_views(self) -> bool:
@@ -221,6 +234,14 @@ def _require_written(idata: xr.DataTree) -> None:
 
 
 def component(idata: xr.DataTree, name: str | None = None) -> Component:
+    """Return `any_component`, for a function that summarises or predicts its rows."""
+    part = any_component(idata, name)
+    if part.kind != "custom" and part.record.instead_of_rows:
+        raise ValueError(part.record.instead_of_rows)
+    return part
+
+
+def any_component(idata: xr.DataTree, name: str | None = None) -> Component:
     """Return the only component, or the one whose factory or label variable has this `name`."""
     found = components(idata)
     names = [part.spec["name"] for part in found]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from bnp_models.posterior.draws import evenly
 from bnp_models.prediction.averaging import batches
 from bnp_models.prediction.predictive import Predictive
 
@@ -20,7 +21,7 @@ def conditional_draws(
     # Each row's last copy has the given cells alone, so that a ratio shares the random weights.
     copies = np.repeat(x[:, None], points.shape[1] + 1, axis=1)
     copies[:, :-1, columns] = points
-    draws = np.linspace(0, model.n_draws - 1, min(model.n_draws, most)).round().astype(int)
+    draws = evenly(model.n_draws, most)
     flat = copies.reshape(-1, x.shape[1])
     joint = [model.log_random_density(np.random.default_rng(draw), draw, flat) for draw in draws]
     log_p = np.reshape(joint, (len(draws), *copies.shape[:2]))

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from bnp_models.inputs.arguments import TableLike
+from bnp_models.posterior.result import any_component
 from bnp_models.prediction.averaging import batches, chosen_rows, named_columns, predictive_of
 
 
@@ -26,10 +27,11 @@ def score(
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture, views, or a linear feature model.
+        The result of sampling a mixture, views, a linear feature model, or topics.
     data : table, optional
         New rows, as `predict` takes them. Default: the fitted rows, each given the others. That
         is leave-one-out by importance sampling; see `compute_log_likelihood` for its diagnostics.
+        For `hdp_topics`, the counts of new documents, as `topics` takes them.
     columns : str or sequence of str, optional
         Score only these, given the row's other cells, as a regression does. A row that has none of
         them scores 0.
@@ -41,8 +43,13 @@ def score(
     Returns
     -------
     xarray.DataArray
-        One log density per row, in the data's units.
+        One log density per row, in the data's units. A document gets the log probability of its
+        words in any one order, and the coordinate ``n_words``.
     """
+    if own_score := any_component(idata, name).own("score"):
+        if columns is not None or covariates is not None:
+            raise ValueError("A topic model takes neither columns nor covariates.")
+        return own_score(data)
     model = predictive_of(idata, name)
     table = chosen_rows(model, data, covariates, expect_all=True)[1]
     scored = None if columns is None else named_columns(model, columns)

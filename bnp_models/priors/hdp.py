@@ -9,12 +9,18 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.graph import Reader, require_owned
 from bnp_models.bridge.labels import label_dtype
 from bnp_models.bridge.structure import StructureRV
-from bnp_models.inputs.arguments import FINITE, POSITIVE
+from bnp_models.families.hyperpriors import GammaPrior, Hyperprior
+from bnp_models.inputs.arguments import FINITE, POSITIVE, Hyper
+from bnp_models.moves.partitions.franchise import CONCENTRATIONS
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.priors.partitions import PartitionRV
 from bnp_models.processes import seating
@@ -28,6 +34,12 @@ def _same_within(tables: TensorVariable, n: int, values: TensorVariable) -> Tens
     """Tell whether the rows of each table agree in `values`."""
     at = pt.clip(tables, 0, n - 1)
     return pt.all(pt.eq(_totals(at, n, values)[at], _totals(at, n, 1.0)[at] * values))
+
+
+def count_served(tables: TensorVariable, z: TensorVariable, slots: int) -> TensorVariable:
+    """Return, symbolically, the number of tables in each slot."""
+    sizes = pt.zeros(pt.shape(tables))[tables].inc(1.0)
+    return pt.round(_totals(z, slots, 1 / sizes[tables])).astype("int64")
 
 
 def _log_seating(sizes: TensorVariable, concentration: TensorVariable, room: int) -> TensorVariable:
@@ -57,10 +69,12 @@ class TablesRV(StructureRV):
         self, rng: np.random.Generator, groups: np.ndarray, group_concentration: float
     ) -> np.ndarray:
         tables, sizes = np.empty(self.n, int), np.bincount(groups.astype(int))
+        c = float(group_concentration)
         for rows, first in zip(
             np.split(np.argsort(groups), sizes.cumsum()[:-1]), sizes.cumsum() - sizes, strict=True
         ):
-            tables[rows] = first + seating.seat(rng, len(rows), float(group_concentration), 0.0, 0)
+            if len(rows):
+                tables[rows] = first + seating.seat(rng, len(rows), c, 0.0, 0)
         return rng.permutation(self.n)[tables]
 
     def log_probability(
@@ -116,6 +130,40 @@ class HDPRV(PartitionRV):
     def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         tables, g = pt.clip(parameters[0].astype("int64"), 0, self.n - 1), parameters[1]
         valid = pt.all((z >= 0) & (z < self.slots)) & _same_within(tables, self.n, z)
-        served = pt.round(_totals(z, self.slots, 1 / _totals(tables, self.n, 1.0)[tables]))
+        served = count_served(tables, z, self.slots).astype("float64")
         total = _log_seating(served, g, self.slots) + pt.gammaln(g) - pt.gammaln(g + served.sum())
         return pt.where(valid, total, -np.inf)
+
+
+def check_concentrations(top: Hyper, own: Hyper) -> list[Hyper | Hyperprior]:
+    """Check a factory's two concentrations, and put the default prior in place of None."""
+    pairs = zip(CONCENTRATIONS, (top, own), (GammaPrior(1, 1), GammaPrior(1, 0.1)), strict=True)
+    return [
+        prior if value is None else check_hyper(key, value, POSITIVE) for key, value, prior in pairs
+    ]
+
+
+def add_tables(
+    builder: Builder, groups: np.ndarray, n_groups: int, slots: int, *hypers: Hyper | Hyperprior
+) -> TensorVariable:
+    """Add the concentrations, the rows' groups and their tables. Return the labels to add next."""
+    g, c = map(builder.hyper, CONCENTRATIONS, hypers)
+    row, n = [builder.dim_name("row")], len(groups)
+    codes = builder.constant("groups", groups.astype("int32"), row)
+    tables = builder.add("tables", TablesRV.apply(codes, c, op=TablesRV.of(n, n_groups)), row)
+    return HDPRV.apply(tables, g, op=HDPRV.of(n, slots, {}))
+
+
+def read_franchise(
+    model: pm.Model, offered: set[TensorVariable], z: TensorVariable
+) -> tuple[TensorVariable, np.ndarray, dict[str, TensorVariable]]:
+    """Return the tables above some labels, each row's group, and the two concentrations."""
+    require_owned(offered, {"z": z}, {"z": HDPRV})
+    top = z.owner.op.named(z.owner.inputs)
+    above = ancestors([top["tables"]], blockers=model.basic_RVs)  # It was made a float.
+    tables = next((each for each in above if each in model.free_RVs), top["tables"])
+    require_owned(offered, {"tables": tables}, {"tables": TablesRV})
+    below = tables.owner.op.named(tables.owner.inputs)
+    reader = Reader(model, {"groups": below["groups"]})
+    groups = (reader({}) | reader.constants)["groups"].astype(np.int64)
+    return tables, groups, {key: (top | below)[key] for key in CONCENTRATIONS}

@@ -28,6 +28,7 @@ from bnp_models.models.own.graph.by_slot import follow_labels
 from bnp_models.models.own.graph.claims import claimed, has_own_likelihood
 from bnp_models.models.own.graph.point_masses import has_point_mass, refusal
 from bnp_models.models.own.graph.roles import Roles
+from bnp_models.models.own.outcome import OutcomeStep
 from bnp_models.models.own.step import OwnLikelihoodStep
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import PartitionRV
@@ -91,15 +92,23 @@ def _steps(
     model: pm.Model, offered: set[TensorVariable], compile_kwargs: Mapping[str, object]
 ) -> Iterator[BlockedStep]:
     """Yield steps until `offered` is empty. The caller removes what each one claims."""
+    labels = [rv for rv in model.free_RVs if rv in offered and has_own_likelihood(model, rv)]
+    mixtures = {}  # Those that have an outcome, by their labels.
     for rv in model.observed_RVs:
         if (factory := getattr(rv.owner.op, "factory", None)) and offered & set(rv.owner.inputs):
-            yield registry.find(factory).load("step")(model, offered, rv)
-    labels = [rv for rv in model.free_RVs if rv in offered and has_own_likelihood(model, rv)]
+            step = registry.find(factory).load("step")(model, offered, rv)
+            if (z := rv.owner.op.named(rv.owner.inputs).get("z")) in labels:
+                mixtures[z] = step
+            else:
+                yield step
     every = [Roles(model, z, offered) for z in labels]
     atoms = {rv for roles in every for rv in roles.atoms}
     for roles in every:
         shared = [rv for rv in roles.parameters() if rv in offered - atoms]
-        yield OwnLikelihoodStep(roles, shared, compile_kwargs)
+        if roles.z in mixtures:
+            yield OutcomeStep(roles, shared, compile_kwargs, mixtures[roles.z])
+        else:
+            yield OwnLikelihoodStep(roles, shared, compile_kwargs)
     # A prior with nothing below it is a model of a table with no columns.
     for rv in model.free_RVs:
         if rv in offered and isinstance(rv.owner.op, PartitionRV):

@@ -73,7 +73,10 @@ def points_of(idata: xr.DataTree, model: pm.Model) -> Iterator[dict[str, np.ndar
 def last_point(idata: xr.DataTree, model: pm.Model, chain: int) -> dict[str, np.ndarray]:
     """Return where a chain stopped."""
     draw = idata["posterior"].to_dataset().isel(chain=chain, draw=-1)
-    point = {rv.name: draw[rv.name].values.astype(rv.dtype) for rv in model.free_RVs}
+    values = {str(name): each.values for name, each in draw.data_vars.items()}
+    for restore in filter(None, (part.own("restore") for part in components(idata))):
+        values |= restore(values)
+    point = {rv.name: values[rv.name].astype(rv.dtype) for rv in model.free_RVs}
     for part in components(idata):
         if part.kind != "custom" and any("value" in dims for dims in part.record.dims.values()):
             _renumber_tables(part, point)
@@ -105,7 +108,10 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     sampled = (name for name in posterior.data_vars if FOLLOWS_STATISTIC.format(name) in stats)
     if not whole and (extra := [name for name in sampled if name not in model.named_vars]):
         raise ValueError(f"The result has {quoted(extra)}, so it is not this model's.")
+    unstored = {name for spec in descriptions(model) for name in spec.get("unstored", ())}
     for rv in model.free_RVs if whole else above_data(model):
+        if rv.name in unstored:
+            continue
         if rv.name not in posterior.data_vars:
             so = "it cannot be continued" if whole else "it is not this model's"
             raise ValueError(f"The result has no draws of {rv.name!r}, so {so}.")

@@ -21,6 +21,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from bnp_models import interrupts
 from bnp_models.bridge.block import BlockStep
+from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.counts import CountUsed
 from bnp_models.bridge.gibbs import Gibbs
 from bnp_models.bridge.pymc_internals import NO_DRAWS
@@ -65,12 +66,15 @@ def compile_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def stored_variables(model: pm.Model, var_names: Sequence[str] | None) -> list[TensorVariable]:
     """Return what a run records. Prediction would silently redraw ours if they were left out."""
+    unstored = {name for spec in descriptions(model) for name in spec.get("unstored", ())}
     if var_names is None:
-        return model.unobserved_RVs
+        return [each for each in model.unobserved_RVs if each.name not in unstored]
     names = [var_names] if isinstance(var_names, str) else list(var_names)
     for name in names:
         check_choice("Each of var_names", name, [each.name for each in model.unobserved_RVs])
-    return [each for each in model.unobserved_RVs if each.name in names or is_ours(each)]
+    names += [name for spec in descriptions(model) for name in spec.get("always_stored", ())]
+    ours = {each.name for each in model.free_RVs if is_ours(each)} - unstored
+    return [each for each in model.unobserved_RVs if each.name in {*names, *ours}]
 
 
 def our_steps(model: pm.Model, given: Sequence[Step] = (), **options: Any) -> list[Step]:
@@ -115,7 +119,7 @@ def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: A
     cores = None if options.get("cores") is None else check_count("cores", options["cores"])
     options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
     stored = stored_variables(model, options.get("var_names"))
-    if options.get("var_names") is not None:
+    if len(stored) < len(model.unobserved_RVs) or options.get("var_names") is not None:
         options["var_names"] = [each.name for each in stored]
     transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
     if options.get("trace") is None and not transformed:

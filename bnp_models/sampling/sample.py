@@ -7,6 +7,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models import interrupts
+from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.gibbs import Gibbs
 from bnp_models.diagnostics.convergence import convergence_problems, summary_of
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
@@ -54,6 +55,7 @@ def sample(
         less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
     **kwargs
         Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
+        The first two are 1,000 by default, or fewer for `hdp_topics`.
         The variables of the Gibbs step are stored whatever ``var_names`` says. NUTS's options,
         such as ``target_accept``, apply if some variable needs NUTS.
 
@@ -88,6 +90,8 @@ def sample(
         )
     model = pm.modelcontext(model)
     check_sampler(model, kwargs)
+    if usual := [spec["draws"] for spec in descriptions(model) if "draws" in spec]:
+        kwargs = {"draws": min(usual), "tune": min(usual)} | kwargs
     if kwargs.get("trace") is None:
         draws = check_count("draws", kwargs.get("draws", 1000))
         tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)

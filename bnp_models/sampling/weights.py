@@ -9,13 +9,17 @@ from collections.abc import Hashable
 import numpy as np
 import pymc as pm
 import xarray as xr
+from scipy.special import softmax
 
 from bnp_models.errors import CapWarning, warn
+from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.format import COUNT_STATISTIC, DISCOUNT_STATISTIC, REST_STATISTIC
+from bnp_models.moves.partitions.franchise import table_counts
 from bnp_models.posterior.atoms import atoms_of
-from bnp_models.posterior.groups import group_counts, is_grouped, row_groups, table_counts
+from bnp_models.posterior.groups import group_counts, is_grouped, row_groups
 from bnp_models.posterior.result import Component, component, components
 from bnp_models.posterior.statistics import statistics
+from bnp_models.prediction.averaging import predictive_of, read_rows
 from bnp_models.sampling.matching import in_model_order
 from bnp_models.sampling.rebuild import rebuild
 
@@ -26,6 +30,8 @@ MOST_LUMPED = 0.01  # Of the weight, on average, before a warning.
 def weights(
     idata: xr.DataTree,
     *,
+    given: TableLike = None,
+    covariates: TableLike = None,
     return_atoms: bool = False,
     model: pm.Model | None = None,
     name: str | None = None,
@@ -40,11 +46,17 @@ def weights(
     ----------
     idata : xarray.DataTree
         The result of sampling a mixture, or a hand-written model with a `CRP` or an `MFM`.
+    given : table, optional
+        New rows of a factory's mixture, as `predict` takes them. The weights are then each row's
+        probabilities of the slots given its cells, with a new cluster's shared among the empty
+        ones. So ``(w * mu).sum("cluster")`` predicts an outcome whose atoms are ``mu``.
+    covariates : table, optional
+        Those rows' groups, if they are not among their columns.
     return_atoms : bool, default False
         Also return every variable that is stored by slot, along the weights' dimension. A
         factory's empty slots, which the posterior leaves at zero, are then drawn from the prior.
     model : pymc.Model, optional
-        Needed only for the atoms of a factory to which you gave a prior of your own.
+        Needed only for the atoms of a factory to which you gave a prior or an outcome.
     name : str, optional
         Which component, if the model has several.
     random_seed : int or Generator, optional
@@ -57,7 +69,8 @@ def weights(
         no row has. That is shared among the empty slots if they have atoms, and the weights then
         sum to 1. Otherwise, for a factory without `return_atoms`, they sum to ``1 - rest``.
         For `hdp_mixture` they are by chain, draw, ``group`` and slot, and the coordinate ``top``
-        has the top level's weights.
+        has the top level's weights. With `given` they are by chain, draw, ``row`` and slot, and
+        ``draw_weight``, whose mean is 1, says how much a row's cells favour each draw.
     atoms : xarray.Dataset
         If asked for.
 
@@ -84,7 +97,12 @@ def weights(
         n_slots = atoms.sizes[dim] if atoms else int(part.z.max()) + 2
     else:
         part.require_all_rows("The weights")
-        dim, n_slots = f"{part.spec['name']}::cluster".removeprefix("::"), part.spec["slots"][-1]
+        dim = f"{part.spec['name'].replace('::', '_')}_" * bool(part.spec["name"]) + "cluster"
+        n_slots = part.spec["slots"][-1]
+    if given is not None or covariates is not None:
+        if return_atoms:
+            raise ValueError("Ask for the atoms in a call without given=.")
+        return _of_new_rows(part, given, covariates, str(dim))
     if is_grouped(part):  # The top level is a CRP whose customers are the tables.
         draws = zip(part.flat("tables"), part.flat("z"), strict=True)
         sizes = np.array([table_counts(tables, z, n_slots) for tables, z in draws])
@@ -107,9 +125,38 @@ def weights(
         array = array.assign_coords({dim: atoms.get_index(dim)})
     if return_atoms and part.kind != "custom":
         atoms = _filled_atoms(rng, part, model, dim, array.copy(data=sizes.reshape(array.shape)))
+        atoms = atoms.assign(atoms_of(part).data_vars)
     if is_grouped(part):
         array = _of_each_group(rng, part, array, sizes > 0, return_atoms)
     return (array, atoms) if return_atoms else array
+
+
+def _of_new_rows(part: Component, data: TableLike, covariates: TableLike, dim: str) -> xr.DataArray:
+    model = predictive_of(part.idata, part.spec["name"])
+    table, n_slots = read_rows(model, data, covariates)[1], part.spec["slots"][-1]
+    _require_room(model.n_draws, len(table.rows), "rows", n_slots)
+    found = np.zeros((model.n_draws, len(table.rows), n_slots))
+    log_p = np.empty(found.shape[:2])
+    for draw, z in enumerate(model.z):
+        seating = model.seat(draw, table.values, None)
+        log_p[draw], shares = seating.log_density, seating.shares[0]
+        empty = np.bincount(z, minlength=n_slots) == 0
+        found[draw, :, : shares.shape[1] - 1] = shares[:, :-1]
+        found[draw][:, empty] = shares[:, -1:] / max(empty.sum(), 1)
+    found /= found.sum(2, keepdims=True)  # With every slot taken, no cluster can be new.
+    samples, dims = part.z.shape[:2], ("chain", "draw", "row", dim)
+    favour = model.n_draws * softmax(log_p, axis=0).reshape(*samples, -1)
+    coords = {"chain": part.z["chain"], "draw": part.z["draw"], "row": table.rows.to_numpy()}
+    coords |= {dim: np.arange(n_slots), "draw_weight": (dims[:3], favour)}
+    return xr.DataArray(found.reshape(*samples, -1, n_slots), coords, dims, name="weights")
+
+
+def _require_room(n_draws: int, n: int, noun: str, n_slots: int) -> None:
+    if n_draws * n * n_slots > MOST_WEIGHTS:
+        raise ValueError(
+            f"{n_draws:,} draws of {n:,} {noun}' weights in {n_slots} slots are over "
+            f"{MOST_WEIGHTS:,} numbers. Thin the draws, as in idata.isel(draw=slice(0, None, 10))."
+        )
 
 
 def _of_each_group(
@@ -118,11 +165,7 @@ def _of_each_group(
     """Draw each group's weights around the `top` level's, which sum to 1 if they are `whole`."""
     groups, (*samples, n_slots) = row_groups(part), top.shape
     levels = groups.columns[0].levels
-    if len(used) * len(levels) * n_slots > MOST_WEIGHTS:
-        raise ValueError(
-            f"{len(used):,} draws of {len(levels):,} groups' weights in {n_slots} slots are over "
-            f"{MOST_WEIGHTS:,} numbers. Thin the draws, as in idata.isel(draw=slice(0, None, 10))."
-        )
+    _require_room(len(used), len(levels), "groups", n_slots)
     shares = np.column_stack(
         [top.values.reshape(used.shape), top["rest"].values.ravel() * (not whole)]
     )
@@ -211,6 +254,8 @@ def _filled_atoms(
     sizes: xr.DataArray,
 ) -> xr.Dataset:
     """Return a factory's atoms, with draws from the base measure in the empty slots."""
+    if model is None and part.has_outcome:
+        raise ValueError("A result does not store your outcome. Pass the model as model=.")
     model = rebuild(components(part.idata)) if model is None else model
     ordered = in_model_order(part.idata, model, whole=False)
     posterior = ordered["posterior"].to_dataset()

@@ -160,7 +160,8 @@ def test_predictive_draws_and_the_graph():
     "add",
     [
         lambda m: pm.Potential("extra", m["cluster_mean"].sum()),
-        lambda m: pm.Normal("extra", pm.Deterministic("f", m["z"][0] * 2.0), observed=1.0),
+        lambda m: pm.Normal("extra", pm.Deterministic("f", m["z"].sum() * 2.0), observed=1.0),
+        lambda m: pm.Normal("extra", m["n_clusters"], observed=1.0),
     ],
 )
 def test_invalid_collapsing_is_refused_by_name(add):

@@ -11,12 +11,12 @@ from reference.partitions import canonical
 import bnp_models as bnp
 from bnp_models.models.mixture.sweep import settle
 from bnp_models.moves.partitions import state
-from bnp_models.moves.partitions.groups import new_groups, seat_at_tables
+from bnp_models.moves.partitions.franchise import Franchise
+from bnp_models.moves.partitions.groups import count_groups, new_groups
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.moves.tally import new_tally
-from bnp_models.posterior.groups import table_counts
 
 Y, GROUPS = np.array([[-1], [0.7], [0.2], [-0.6], [0.9]]), (0, 0, 0, 1, 1)
 TOP, OWN = 1.7, 0.8
@@ -37,14 +37,17 @@ def visit(move, slots=5, top=TOP):
     """Start each move from the weights' conditional law, and check that it keeps the counts."""
     likelihood, _ = likelihood_of(Y, bnp.NormalKnownVariance(0, 1, 0.5))
     clusters = state.new_clusters(5, slots, likelihood.n_stats, likelihood.n_atom)
-    rng, groups, visited = np.random.default_rng(1), new_groups(np.array(GROUPS), 2, slots), []
+    rng, franchise, visited = np.random.default_rng(1), Franchise(np.array(GROUPS), slots), []
+    groups = new_groups(np.array(GROUPS), 2, franchise.shares)
     settle(rng, likelihood.blocks, clusters)
-    tables = seat_at_tables(rng, groups, clusters.z)
+    franchise.load(franchise.tables, clusters.z)
+    count_groups(groups, clusters.z)
     for _ in range(16_000):
-        groups.shares[:] = rng.gamma([*table_counts(tables, clusters.z, slots), TOP])
-        groups.shares[:] *= OWN / groups.shares.sum()
+        franchise.draw_shares(rng, TOP, OWN)
         move(rng, likelihood.blocks, clusters, Urn(0.0, np.full(slots + 1, top), 1, groups))
-        counts, tables = groups.counts.copy(), seat_at_tables(rng, groups, clusters.z)
+        franchise.seat(rng, clusters.z)
+        counts = groups.counts.copy()
+        count_groups(groups, clusters.z)
         assert (counts == groups.counts).all()
         assert abs(groups.shares.sum() - OWN) < 1e-12
         visited.append(canonical(clusters.z))

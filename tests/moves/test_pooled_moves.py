@@ -9,7 +9,7 @@ from cases import likelihood_of
 from reference import mixtures as ref
 from reference import pooled
 from reference.compare import assert_frequencies, assert_mean, normalise
-from reference.partitions import canonical, seating_probability
+from reference.partitions import canonical, in_slots, seating_probability
 from scipy import special, stats
 
 import bnp_models as bnp
@@ -18,7 +18,7 @@ from bnp_models.models.mixture.sweep import settle
 from bnp_models.moves.partitions import state
 from bnp_models.moves.partitions.base_measure import learned_entries, update_base
 from bnp_models.moves.partitions.collapsed_rows import reseat_rows
-from bnp_models.moves.partitions.groups import new_groups, seat_at_tables
+from bnp_models.moves.partitions.groups import count_groups, new_groups
 from bnp_models.moves.partitions.pooling import draw_gamma_above
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
@@ -105,9 +105,8 @@ def test_a_wrong_weight_is_caught(move):
 
 def test_the_collapsed_move_with_groups():
     rng, likelihood, clusters, _ = start(TABLES["whole"], [0, 0, 1, 1])
-    visited, groups = [], new_groups(np.array([0, 1, 1, 1]), 2, 4)
-    groups.shares[:2] = 0.4
-    seat_at_tables(rng, groups, clusters.z)
+    visited, groups = [], new_groups(np.array([0, 1, 1, 1]), 2, np.array([0.4, 0.4, 0, 0, 0]))
+    count_groups(groups, clusters.z)
     for _ in range(24_000):
         collapsed(rng, likelihood.blocks, clusters, Urn(0.0, np.ones(5), 1, groups))
         visited.append(canonical(clusters.z))
@@ -118,6 +117,18 @@ def test_the_collapsed_move_with_groups():
         if max(z) == 1
     }
     assert_frequencies(visited, normalise(exact))
+
+
+@pytest.mark.parametrize("move", [rows, collapsed])
+def test_with_an_outcome(move):
+    rng, likelihood, clusters, _ = start(TABLES["whole"], [0, 0, 1, 1])
+    outcome, visited = np.random.default_rng(3).normal(size=(4, 4)), []
+    for _ in range(24_000):
+        move(rng, likelihood.blocks, clusters, CRPRV.urn(4, 4, C, D)._replace(outcome=outcome))
+        visited.append(tuple(clusters.z.tolist()))
+    exact = in_slots(exact_joint("whole"), outcome)
+    reached = {z: p for z, p in exact.items() if move is not collapsed or set(z) == {0, 1}}
+    assert_frequencies(visited, normalise(reached))
 
 
 def hyper_draws(x, priors=None, keep=slice(None), draws=12_000, **changes):

@@ -1,5 +1,8 @@
 """Every partition of a few rows, and its probability by the seating rule."""
 
+import itertools
+import math
+
 
 def all_partitions(n, most=None):
     found = [(0,)]
@@ -23,3 +26,14 @@ def seating_probability(z, c, d):
         size = z[:i].count(z[i])
         p = p * (size - d if size else c + len(set(z[:i])) * d) / (i + c)
     return p
+
+
+def in_slots(law, log_factors):
+    """Share each partition's weight among its labellings, each times its rows' factors."""
+    (n_slots, n_rows), found = log_factors.shape, {}
+    for z, p in law.items():
+        labellings = list(itertools.permutations(range(n_slots), max(z) + 1))
+        for slots in labellings:
+            labels = tuple(slots[k] for k in z)
+            found[labels] = p / len(labellings) * math.exp(log_factors[labels, range(n_rows)].sum())
+    return found

@@ -20,6 +20,8 @@ class FamiliesStep(BlockStep):
     `table` is the observed variable, or None for a prior on `n_rows` rows with nothing below it.
     """
 
+    takes_outcomes = False  # Whether the labels may have the user's variables below them too.
+
     def __init__(
         self,
         model: pm.Model,
@@ -36,7 +38,8 @@ class FamiliesStep(BlockStep):
         atoms = {name: inputs[name] for group in self.groups for name in group.family.atoms}
         base = {g.hyper_name(h): g.family.domain(h) for g in self.groups for h in g.family.hypers()}
         owned = [*labels, *atoms.values()]
-        require_private(model, owned, [*owned, table])
+        private = [rv for rv in owned if not (self.takes_outcomes and rv is inputs.get("z"))]
+        require_private(model, private, [*owned, table])
         hypers = {name: inputs[name] for name in base} | {**hypers}
         super().__init__(model, offered, owned, hypers, base | {**domains})
         self.likelihood = Likelihood((), np.empty((n_rows, 0)))

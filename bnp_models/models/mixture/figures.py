@@ -7,11 +7,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnp_models.figures.lettering import write
-from bnp_models.figures.style import GREY, axes_or_new, colour, evenly, note_subset, panels
+from bnp_models.figures.style import GREY, axes_or_new, colour, note_subset, panels
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.columns import Column
 from bnp_models.models.mixture.density import DISCRETE, Grid, chosen_columns
 from bnp_models.models.mixture.density import density as density_on_grid
+from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.result import component
 
 MOST_POINTS = 2000

@@ -11,7 +11,8 @@ from bnp_models.inputs.groups import NEW_GROUP, groups_like
 from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.predictive import MixturePredictive
 from bnp_models.models.mixture.seating import Restaurant
-from bnp_models.posterior.groups import group_counts, row_groups, table_counts
+from bnp_models.moves.partitions.franchise import table_counts
+from bnp_models.posterior.groups import group_counts, row_groups
 from bnp_models.posterior.result import Component
 
 
@@ -30,7 +31,7 @@ class GroupedPredictive(MixturePredictive):
     def _counts(self, draw: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each group's rows in each slot, and the slots' tables with g in the last."""
         given, z = self.parameters(draw), self.z[draw]
-        served = table_counts(np.asarray(given["tables"]), z, width)
+        served = table_counts(np.asarray(given["tables"]), z, width).astype(float)
         served[-1] = given["concentration"]
         return group_counts(self.covariates, z, width), served
 

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.families.hyperpriors import GammaPrior
-from bnp_models.inputs.arguments import POSITIVE, ColumnTypes, Hyper, TableLike
+from bnp_models.bridge.builder import Builder
+from bnp_models.inputs.arguments import ColumnTypes, Hyper, TableLike
 from bnp_models.inputs.groups import split_groups
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import build, usual_slots
 from bnp_models.posterior.groups import row_groups
 from bnp_models.posterior.result import Arguments, Component
-from bnp_models.priors.hdp import HDPRV, TablesRV
+from bnp_models.priors.hdp import add_tables, check_concentrations
 
 
 def hdp_mixture(
@@ -64,8 +63,7 @@ def hdp_mixture(
     >>> [variable.name for variable in bnp.hdp_mixture(birds, "island").free_RVs][:4]
     ['concentration', 'group_concentration', 'tables', 'z']
     """
-    top = check_hyper("concentration", concentration, POSITIVE)
-    own = check_hyper("group_concentration", group_concentration, POSITIVE)
+    hypers = check_concentrations(concentration, group_concentration)
     data, known = split_groups(data, groups)
     (column,) = known.columns
     if isinstance(types, Mapping):
@@ -73,13 +71,8 @@ def hdp_mixture(
     table, measures = bases.read_with_bases(data, types, base)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
-        g = builder.hyper("concentration", GammaPrior(1, 1) if top is None else top)
-        c = builder.hyper("group_concentration", GammaPrior(1, 0.1) if own is None else own)
-        row = [builder.dim_name("row")]
-        codes = builder.constant("groups", known.values[:, 0].astype("int32"), row)
-        tables = TablesRV.apply(codes, c, op=TablesRV.of(n, len(column.levels)))
         builder.spec["group_column"] = [column]
-        return HDPRV.apply(builder.add("tables", tables, row), g, op=HDPRV.of(n, slots, {}))
+        return add_tables(builder, known.values[:, 0], len(column.levels), slots, *hypers)
 
     cap = usual_slots(measures) if max_clusters is None else max_clusters
     return build("hdp_mixture", name, table, measures, labels, cap, keys=["groups", "tables"])

@@ -54,6 +54,14 @@ class PartitionPredictive(Predictive):
         """Add the prior's weights, if they depend on the row."""
         return restaurant
 
+    def _with_priors(
+        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> Restaurant:
+        """A fitted row with an outcome keeps its drawn label, which alone knows of that outcome."""
+        if own is not None and self.part.has_outcome:
+            return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
+        return self._for_rows(restaurant, draw, x, own)
+
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
         restaurants, (batch, log_slopes) = (
             list(self._restaurants(draw, own is None)),
@@ -62,7 +70,7 @@ class PartitionPredictive(Predictive):
         rows = np.full(len(x), NEW_ROW) if own is None else own
         total, shares, familiar = log_slopes, {}, np.ones(len(x))
         for slot, blocks, restaurant in restaurants:
-            given = self._for_rows(restaurant, draw, x, own)
+            given = self._with_priors(restaurant, draw, x, own)
             log_density, shares[slot] = seat_rows(blocks, given, batch, rows)
             total += log_density
             familiar *= 1 - shares[slot][:, -1]
@@ -74,7 +82,7 @@ class PartitionPredictive(Predictive):
         restaurants, (batch, _) = list(self._restaurants(draw, own is None)), self._batch(x)
         rows = np.full(len(x), NEW_ROW) if own is None else own
         for _, blocks, restaurant in restaurants:
-            complete_rows(rng, blocks, self._for_rows(restaurant, draw, x, own), batch, rows)
+            complete_rows(rng, blocks, self._with_priors(restaurant, draw, x, own), batch, rows)
         drawn = self.ranges.rounded(self.likelihood.values(batch))
         return np.where(np.isnan(x), np.hstack([drawn, x[:, self.n_modelled :]]), x)
 

@@ -8,10 +8,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnp_models.figures.lettering import write
-from bnp_models.figures.style import axes_or_new, colour, evenly, note_subset
+from bnp_models.figures.style import axes_or_new, colour, note_subset
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.models.mixture.density import DISCRETE, chosen_columns
 from bnp_models.models.mixture.figures import MOST_POINTS
+from bnp_models.posterior.draws import evenly
 from bnp_models.prediction.averaging import predictive_of, read_rows
 from bnp_models.prediction.cells import describe_cells
 

@@ -8,10 +8,10 @@ import xarray as xr
 
 from bnp_models.figures.partitions import clusters as draw_clusters
 from bnp_models.figures.partitions import similarity
-from bnp_models.figures.style import evenly
 from bnp_models.models.mixture.group_figure import groups
 from bnp_models.models.mixture.regression_figure import regression
 from bnp_models.posterior.clusters import describe_groups
+from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.groups import is_grouped, rows_by_group
 from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import component

@@ -49,6 +49,8 @@ class Prior(NamedTuple):
 class PartitionStep(FamiliesStep):
     """Rows, split-merge and hyperparameters, with the atoms integrated out and then redrawn."""
 
+    takes_outcomes = True  # The dispatcher then puts this step inside an `OutcomeStep`.
+
     def __init__(
         self,
         model: pm.Model,
@@ -92,7 +94,8 @@ class PartitionStep(FamiliesStep):
         return Prior([z], self.op.named(z.owner.inputs), self.op.domains, self.op.own_update)
 
     def _set_urn(self) -> None:
-        self.urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
+        urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
+        self.urn = urn._replace(outcome=self.urn.outcome)
         if len(hyperpriors := self.learner.hyperpriors):
             values = np.array([*self.prior_hypers.values()])
             self.learner = Learner(address_of(self.op.own_update, UPDATE), values, hyperpriors)

@@ -60,10 +60,6 @@ class OwnLikelihoodStep(BlockStep):
         self._traced_data = self._data()
         with np.errstate(all="ignore"):
             self._choose_moves(roles)
-        unused = ["single_rows"] if self.tabulate else ["split_merge"]
-        self.count_moves(
-            z, COUNTED, unused + ["split_merge"] * (self.layout.grid[1] == 1 or not roles.atoms)
-        )
         if roles.atoms:
             self._compile_search()
         self._roles: Roles | None = roles
@@ -104,7 +100,11 @@ class OwnLikelihoodStep(BlockStep):
         self._begin(roles.point, Weights(np.ones(2), np.ones(state.z.shape[1]), 0.0, 0, False))
         self.sweeper.weights(state.z[:0, :1], 0)
         self.sweeper.make(rng, state, 0)
-        self.tabulate = self.tracers is not None
+        self.density.condition_on(point)
+        self._choose_label_moves(roles, rng, state)
+
+    def _choose_label_moves(self, roles: Roles, rng: np.random.Generator, state: State) -> None:
+        target, self.tabulate = self.sweeper.target, self.tracers is not None
         if self.tabulate and self.prior.ordered:
             # Discrete variables keep their initial values, whose ties would pass for a symmetry.
             self.tabulate = not roles.picks_discrete() and treats_labels_alike(rng, target, state)
@@ -116,6 +116,9 @@ class OwnLikelihoodStep(BlockStep):
                 "rows are updated one at a time. That is exact, but slow."
                 + (" Give it max_clusters to get the fast moves." if cure else "")
             )
+        unused = ["single_rows"] if self.tabulate else ["split_merge"]
+        unused += ["split_merge"] * (self.layout.grid[1] == 1 or not roles.atoms)
+        self.count_moves(roles.z, COUNTED, unused)
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
@@ -202,25 +205,34 @@ class OwnLikelihoodStep(BlockStep):
             self.lines = self.directions.refit(sweeper.target, state, sweeper.frame)
         sweeper.lines = self.lines
 
+    def _sweep(self, point: Point, state: State, done: int) -> Point:
+        """Make sweep number `done` of a draw. Return any new values that `state` does not hold."""
+        self.sweeper.make(self.rng, state, SHARED | (FAST if self.tabulate else SLOW))
+        if self.rounds_left and done % (self.sweeps // self.thin) == 0:
+            self.rounds_left -= 1
+            self.prior.search(Search(self.rng, self.sweeper), state, self.rounds_left)
+        self.sweeper.redraw_empty(state)
+        return {}
+
+    def _cap_reached(self, state: State) -> int:
+        return self.prior.cap_reached(state.z)
+
     def update(self, point: Point) -> tuple[Point, int]:
         with np.errstate(all="ignore"):  # Impossible proposals have densities of -inf or NaN.
-            repairs = self._start(point) if self.iteration == 0 else {}
-            self.density.condition_on(point := point | repairs)
+            others = self._start(point) if self.iteration == 0 else {}
+            self.density.condition_on(point := point | others)
             state, sweeper = self.layout.pack(point), self.sweeper
             if self.iteration == 0:
                 sweeper.redraw_empty(state)
             for done in range(1, self.sweeps + 1):
                 self._adapt(point, state, self.iteration * self.sweeps + done - 1)
                 sweeper.prior = self._read_prior(point | self.layout.unpack(state))
-                sweeper.make(self.rng, state, SHARED | (FAST if self.tabulate else SLOW))
-                if self.rounds_left and done % (self.sweeps // self.thin) == 0:
-                    self.rounds_left -= 1
-                    self.prior.search(Search(self.rng, sweeper), state, self.rounds_left)
-                sweeper.redraw_empty(state)
+                others |= self._sweep(point, state, done)
+                point = point | others
         if self.op.ndim_supp == 1:
             name, count = self.layout.z.name, int(np.count_nonzero(np.bincount(state.z[:, 0])))
             rest = self.op.rest_weight(self.rng, self.op.n, count, **self.hypers)
             self.stats[REST_STATISTIC.format(name)] = rest
             self.stats[DISCOUNT_STATISTIC.format(name)] = sweeper.prior.discount
         values = {name: np.array(v, order="C") for name, v in self.layout.unpack(state).items()}
-        return repairs | values, self.prior.cap_reached(state.z)
+        return others | values, self._cap_reached(state)

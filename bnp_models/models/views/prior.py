@@ -33,7 +33,7 @@ def urn_of(process: Process, most: int) -> Urn:
     weights = np.empty(most + 1)
     for k in range(most + 1):
         weights[k] = opening(process, k)
-    return Urn(discount(process), weights, FEWEST_TABLES, no_groups())
+    return Urn(discount(process), weights, FEWEST_TABLES, no_groups(), np.empty((0, 0)))
 
 
 @lean

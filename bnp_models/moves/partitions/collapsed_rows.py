@@ -30,7 +30,7 @@ from bnp_models.families.vector_math import exp, log
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.partitions.groups import join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, sum_rows
-from bnp_models.moves.partitions.urn import Urn, joining
+from bnp_models.moves.partitions.urn import Urn, add_outcome, joining
 
 BATCH = 40  # Rows. When one moves, two clusters measure them all again.
 
@@ -114,6 +114,7 @@ def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, ur
         gather(blocks, blocks.filled, rows, fits.cells)
         for k in used:
             log_likelihood(others, clusters.atoms[k], fits.cells, fits.others[k, : len(rows)])
+            add_outcome(urn, k, rows, fits.others[k])
             _predict(fits, cells, k, labels)
         for i, old in enumerate(labels):
             if sizes[old] == 1:

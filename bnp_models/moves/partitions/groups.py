@@ -19,8 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.hyperpriors import log_hyperprior
-from bnp_models.moves.draws import draw_index, slice_sampler
 
 
 class Groups(NamedTuple):
@@ -32,10 +30,16 @@ class Groups(NamedTuple):
     parts: np.ndarray  # The counts of the two parts of a split.
 
 
-def new_groups(of_row: np.ndarray, n_groups: int, n_slots: int) -> Groups:
-    """Allocate them."""
-    counts, parts = np.zeros((n_slots, n_groups), np.int64), np.zeros((2, n_groups), np.int64)
-    return Groups(of_row.astype(np.int64), counts, np.zeros(n_slots + 1), parts)
+def new_groups(of_row: np.ndarray, n_groups: int, shares: np.ndarray) -> Groups:
+    """Allocate the counts."""
+    counts = np.zeros((len(shares) - 1, n_groups), np.int64)
+    return Groups(of_row.astype(np.int64), counts, shares, np.zeros((2, n_groups), np.int64))
+
+
+def count_groups(groups: Groups, z: np.ndarray) -> None:
+    """Recompute the counts from the labels."""
+    groups.counts.fill(0)
+    np.add.at(groups.counts, (z, groups.of_row), 1)
 
 
 @compiled
@@ -46,12 +50,18 @@ def no_groups() -> Groups:
 
 
 @inlined
+def give_back(shares: np.ndarray, k: int) -> None:
+    """Add the share of a cluster that has closed to the rest."""
+    shares[-1], shares[k] = shares[-1] + shares[k], 0.0
+
+
+@inlined
 def leave(groups: Groups, row: int, k: int, closes: bool) -> None:
-    """Take a row out of cluster `k`. If that `closes` it, its weight goes back to the rest."""
+    """Take a row out of cluster `k`. If that `closes` it, it loses its share."""
     if len(groups.of_row):
         groups.counts[k, groups.of_row[row]] -= 1
         if closes:
-            groups.shares[-1], groups.shares[k] = groups.shares[-1] + groups.shares[k], 0.0
+            give_back(groups.shares, k)
 
 
 @inlined
@@ -62,11 +72,11 @@ def join(groups: Groups, row: int, k: int) -> None:
 
 
 @lean
-def break_off(rng: np.random.Generator, groups: Groups, k: int, concentration: float) -> None:
+def break_off(rng: np.random.Generator, shares: np.ndarray, k: int, concentration: float) -> None:
     """Give a new cluster a Beta(1, g) part of the rest."""
     log_kept = math.log(1 - rng.random()) / concentration
-    groups.shares[k] = -math.expm1(log_kept) * groups.shares[-1]
-    groups.shares[-1] *= math.exp(log_kept)
+    shares[k] = -math.expm1(log_kept) * shares[-1]
+    shares[-1] *= math.exp(log_kept)
 
 
 @lean
@@ -92,8 +102,8 @@ def log_split(first: np.ndarray, second: np.ndarray, share: float, fraction: flo
     total = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     total -= a * math.log1p(-fraction) + b * math.log(fraction)
     for j in range(len(first)):
-        total += _log_rising(share * (1 - fraction), first[j])
-        total += _log_rising(share * fraction, second[j]) - _log_rising(share, first[j] + second[j])
+        total += log_rising(share * (1 - fraction), first[j])
+        total += log_rising(share * fraction, second[j]) - log_rising(share, first[j] + second[j])
     return total
 
 
@@ -110,47 +120,6 @@ def share_out(groups: Groups, first: int, second: int, fraction: float, splits: 
 
 
 @inlined
-def _log_rising(x: float, n: int) -> float:
+def log_rising(x: float, n: float) -> float:
+    """Return the log of x (x + 1) ... (x + n - 1)."""
     return math.lgamma(x + n) - math.lgamma(x) if n else 0.0
-
-
-@compiled
-def seat_at_tables(rng: np.random.Generator, groups: Groups, z: np.ndarray) -> np.ndarray:
-    """Seat each group's rows of each cluster by a CRP with its share, and recount `groups`.
-
-    Return each row's table, which is named by its first row.
-    """
-    counts, tables, order = groups.counts, np.empty_like(z), np.empty_like(z)
-    counts[:] = 0
-    for row, k in enumerate(z):
-        counts[k, groups.of_row[row]] += 1
-    starts, seated, total = np.empty_like(counts), np.zeros_like(counts), 0
-    for k in range(len(counts)):
-        for j in range(counts.shape[1]):
-            starts[k, j], total = total, total + counts[k, j]
-    for row, k in enumerate(z):
-        j, tables[row] = groups.of_row[row], row
-        if seated[k, j] and rng.random() * (seated[k, j] + groups.shares[k]) < seated[k, j]:
-            tables[row] = tables[order[starts[k, j] + draw_index(rng, seated[k, j])]]
-        order[starts[k, j] + seated[k, j]] = row
-        seated[k, j] += 1
-    return tables
-
-
-@lean
-def _log_concentration(log_c: float, prior: np.record, n_opened: int, sizes: np.ndarray) -> float:
-    total = log_hyperprior(prior, log_c) + n_opened * log_c
-    for size in sizes:  # Gamma(c) is written as Gamma(c + 1) / c, which holds for the least c.
-        total -= log_c + _log_rising(math.exp(log_c) + 1, size - 1)
-    return total
-
-
-_slice = slice_sampler(_log_concentration)
-
-
-@compiled
-def draw_concentration(
-    rng: np.random.Generator, now: float, prior: np.record, n_opened: int, sizes: np.ndarray
-) -> float:
-    """Update the concentration of restaurants of these `sizes`, with `n_opened` tables in all."""
-    return math.exp(_slice(rng, math.log(now), 2.0, (prior, n_opened, sizes)))

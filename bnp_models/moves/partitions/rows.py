@@ -31,7 +31,7 @@ from bnp_models.families.vector_math import exp
 from bnp_models.moves.draws import draw_cumulative
 from bnp_models.moves.partitions.groups import break_off, join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn, joining, opening
+from bnp_models.moves.partitions.urn import Urn, add_outcome, joining, opening, spare_slot
 
 CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
 
@@ -121,6 +121,7 @@ def _reassign_chunk(
     for k in range(len(sizes)):
         if sizes[k]:
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
+            add_outcome(urn, k, rows, chunk.log_p[k])
             top = k + 1
     _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
     for i, row in enumerate(rows):
@@ -130,7 +131,11 @@ def _reassign_chunk(
             n_clusters -= 1
             _reweigh_alone(rng, blocks, clusters, row, chunk, i)
         new_weight = opening(urn, n_clusters) if n_clusters < len(sizes) else 0.0
-        k = top
+        k, spare = top, z[row]  # With an outcome, a row that was alone is offered its own slot.
+        if len(urn.outcome) and new_weight:
+            spare = spare_slot(rng, urn, sizes) if sizes[spare] else spare
+            chunk.log_p[-1, i] += urn.outcome[spare, row]
+            _exponentiate(chunk, len(sizes), i, i + 1)
         if n_clusters >= urn.fewest:
             total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
             # The row's best cluster may have opened or closed since its shift was chosen.
@@ -139,12 +144,13 @@ def _reassign_chunk(
                 total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
             k = draw_cumulative(rng, chunk.cumulative, top, total)
         if k == top:
-            k = z[row] = first_empty(sizes)
+            k = z[row] = spare if len(urn.outcome) else first_empty(sizes)
             if len(urn.groups.of_row):
-                break_off(rng, urn.groups, k, urn.opening[n_clusters])
+                break_off(rng, urn.groups.shares, k, urn.opening[n_clusters])
             n_clusters, top = n_clusters + 1, max(top, k + 1)
             _open_cluster(rng, blocks, clusters, row)
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
+            add_outcome(urn, k, rows, chunk.log_p[k])
             _exponentiate(chunk, k, i, n)
         z[row] = k
         sizes[k] += 1

@@ -21,8 +21,16 @@ from bnp_models.families.blocks import Blocks, add_rows, gather, log_marginal, l
 from bnp_models.moves.allocation import choose_side, list_members
 from bnp_models.moves.draws import draw_pair, log_uniform
 from bnp_models.moves.partitions.groups import share_out
-from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn, merged_share, side_odds, weigh_merge, weigh_split
+from bnp_models.moves.partitions.state import Clusters, clear, count_occupied
+from bnp_models.moves.partitions.urn import (
+    Urn,
+    merged_share,
+    outcome_gain,
+    side_odds,
+    spare_slot,
+    weigh_merge,
+    weigh_split,
+)
 from bnp_models.moves.tally import record
 
 LARGEST_BATCH = 256
@@ -43,16 +51,16 @@ def allocate(
     members: np.ndarray,
     side: np.ndarray,
     replay: bool,
-    prior: tuple[Urn, float],
+    prior: tuple[Urn, int, int],
     parts: np.ndarray,
     scratch: tuple[np.ndarray, np.ndarray],
 ) -> tuple[float, int]:
     """Draw each member's `side`, or `replay` it. Return log q and the second part's size.
 
-    `prior` is the urn, and the share of the two parts together.
+    `prior` is the urn, and the two parts' slots.
     """
-    (batch, log_p), (urn, share) = scratch, prior
-    counts, of_row = urn.groups.parts, urn.groups.of_row
+    (batch, log_p), (urn, first, second) = scratch, prior
+    counts, of_row, share = urn.groups.parts, urn.groups.of_row, merged_share(urn, first, second)
     for s in range(2 if len(of_row) else 0):
         counts[s, :] = 0
         counts[s, of_row[members[s]]] = 1
@@ -67,7 +75,7 @@ def allocate(
         log_predictive(blocks, parts[1], batch, log_p[1, : len(rows)])
         for b, row in enumerate(rows):
             odds = side_odds(urn, row, done - n_second, n_second, share)
-            evidence = log_p[1, b] - log_p[0, b]
+            evidence = log_p[1, b] - log_p[0, b] + outcome_gain(urn, row, first, second)
             side[row], log_chance = choose_side(rng, odds, evidence, replay, side[row] == 1)
             log_q += log_chance
             n_second += side[row]
@@ -108,15 +116,18 @@ def split_merge(
         if not merges and z[i] != z[j]:
             continue
         first, second, n_clusters = z[i], z[j], count_occupied(sizes)
-        threshold, prior = log_uniform(rng), (urn, merged_share(urn, first, second))
+        threshold = log_uniform(rng)
         if first == second and n_clusters < len(sizes) and urn.opening[n_clusters] > 0:
+            second = spare_slot(rng, urn, sizes)
+            prior = urn, first, second
             n, side[i], side[j] = list_members(rng, z, i, j, members), 0, 1
             log_q, moved = allocate(rng, blocks, members[:n], side, NO, prior, parts, scratch)
             gain, fraction = weigh_split(rng, urn, n_clusters, first, n - moved, moved)
             gain += log_marginal(blocks, parts[0]) + log_marginal(blocks, parts[1])
             gain -= _log_marginal_of(blocks, clusters, first, known)
+            for row in members[: n if len(urn.outcome) else 0]:
+                gain += outcome_gain(urn, row, first, second) if side[row] else 0.0
             if record(counts, threshold < gain - log_q):
-                second = first_empty(sizes)
                 for row in members[:n]:
                     z[row] = second if side[row] else first
                 _store(clusters, first, n - moved, parts[0])
@@ -124,7 +135,9 @@ def split_merge(
                 share_out(urn.groups, first, second, fraction, YES)
                 known[first] = known[second] = np.nan
         elif first != second and n_clusters > urn.fewest:
-            gain = weigh_merge(urn, sizes, n_clusters, first, second)
+            gain, prior = weigh_merge(urn, sizes, n_clusters, first, second), (urn, first, second)
+            for row in range(len(z) if len(urn.outcome) else 0):
+                gain += outcome_gain(urn, row, first, second) if z[row] == second else 0.0
             for s in range(stats.shape[1]):
                 parts[2, s] = stats[first, s] + stats[second, s]
             gain += _log_marginal_of(blocks, clusters, first, known) - log_marginal(

@@ -7,6 +7,9 @@ has been taken out, and leaves K tables,
     opens a new table   with weight V(K + 1) / V(K).
 
 If the rows come in groups, the weights also depend on the row: see ``groups.py``.
+
+An *outcome* is one more factor for each row, which depends on the slot that it is in. Empty slots
+then differ. So a move that may open a table picks one of them at random, and offers only that.
 """
 
 import math
@@ -18,7 +21,9 @@ import numpy as np
 from bnp_models.compiling import indirect, inlined, lean
 from bnp_models.families.family import RNG
 from bnp_models.families.hyperpriors import ENCODED
+from bnp_models.moves.draws import draw_index
 from bnp_models.moves.partitions.groups import Groups, draw_fraction, log_split, new_groups
+from bnp_models.moves.partitions.state import count_occupied
 
 
 class Urn(NamedTuple):
@@ -27,7 +32,8 @@ class Urn(NamedTuple):
     discount: float  # d
     opening: np.ndarray  # V(K + 1) / V(K), for K from 0 to the number of slots.
     fewest: int = 1  # Tables. The prior is conditioned on having that many.
-    groups: Groups = new_groups(np.empty(0), 0, 0)  # With them, `opening` is the top level's.
+    groups: Groups = new_groups(np.empty(0), 0, np.zeros(1))  # `opening` is then the top level's.
+    outcome: np.ndarray = np.empty((0, 0))  # Its log, as slots by rows. Empty if there is none.
 
 
 class Learner(NamedTuple):
@@ -67,11 +73,36 @@ def opening(urn: Urn, n_tables: int) -> float:
     return float(urn.groups.shares[-1] if len(urn.groups.of_row) else urn.opening[n_tables])
 
 
+@lean
+def spare_slot(rng: np.random.Generator, urn: Urn, sizes: np.ndarray) -> int:
+    """Return the slot in which a table would open, or the number of slots if all are taken."""
+    n_empty = len(sizes) - count_occupied(sizes) if len(urn.outcome) else 0
+    skipped = draw_index(rng, n_empty) if n_empty else 0
+    for k in range(len(sizes)):
+        skipped -= sizes[k] == 0
+        if skipped < 0:
+            return k
+    return len(sizes)
+
+
+@lean
+def add_outcome(urn: Urn, k: int, rows: np.ndarray, log_p: np.ndarray) -> None:
+    """Add the log factor of some rows in slot `k`."""
+    for i in range(len(rows) if len(urn.outcome) else 0):
+        log_p[i] += urn.outcome[k, rows[i]]
+
+
+@inlined
+def outcome_gain(urn: Urn, row: int, first: int, second: int) -> float:
+    """Return how much a row's log factor rises from one slot to another."""
+    return float(urn.outcome[second, row] - urn.outcome[first, row]) if len(urn.outcome) else 0.0
+
+
 @inlined
 def merged_share(urn: Urn, first: int, second: int) -> float:
-    """Return the share of one table, or of two together. Without groups it is not used."""
+    """Return the share of two slots together. Without groups it is not used."""
     shares = urn.groups.shares
-    return float(shares[first] + shares[second] * (first != second)) if len(shares) > 1 else 0.0
+    return float(shares[first] + shares[second]) if len(shares) > 1 else 0.0
 
 
 @inlined

@@ -15,6 +15,7 @@ from bnp_models.bridge.graph import children
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
+from bnp_models.models.mixture.variables import MixtureRV
 from bnp_models.models.own.graph.point_masses import has_point_mass
 from bnp_models.models.own.graph.roles import Roles
 
@@ -24,11 +25,12 @@ _claims: weakref.WeakKeyDictionary[pm.Model, dict[tuple, set[str]]] = weakref.We
 
 
 def has_own_likelihood(model: pm.Model, rv: TensorVariable) -> bool:
-    """Tell whether a variable is one of our priors with only the user's variables below it."""
+    """Tell whether one of our priors has the user's variables below it, alone or with a mixture."""
     if not isinstance(rv.owner.op, StructureRV) or rv.owner.op.auxiliary:
         return False
     below = children(model, rv)
-    return bool(below) and not any(c.owner and isinstance(c.owner.op, RecipeRV) for c in below)
+    ours = [c.owner.op for c in below if c.owner and isinstance(c.owner.op, RecipeRV)]
+    return len(below) > len(ours) and (not ours or any(isinstance(op, MixtureRV) for op in ours))
 
 
 def claimed(model: pm.Model, taken: Collection[TensorVariable] = ()) -> list[TensorVariable]:

@@ -31,10 +31,10 @@ from bnp_models.models.own.moves.target import Owners
 class Roles:
     """The parts of a model, as seen from the labels `z`.
 
-    The *likelihood* is every other term with `z` in it. *Atoms* are variables with an entry for
-    each slot, such that entries are independent under the prior, rows see only those that they
-    pick, and nothing else sees them at all. They are sought among the `offered` variables, and
-    the `ignored` ones count as absent.
+    The *likelihood* is every other term with `z` in it, except a factory's. *Atoms* are variables
+    with an entry for each slot, such that entries are independent under the prior, rows see only
+    those that they pick, and nothing else sees them at all. They are sought among the `offered`
+    variables, and the `ignored` ones count as absent.
     """
 
     def __init__(
@@ -52,7 +52,8 @@ class Roles:
             log_densities(model, ignored),
         )
         value = model.rvs_to_values[z]
-        self.children = [s for s, t in self.densities.items() if s is not z and uses(t, [value])]
+        theirs = (s for s in self.densities if not (s.owner and isinstance(s.owner.op, RecipeRV)))
+        self.children = [s for s in theirs if s is not z and uses(self.densities[s], [value])]
         terms = [part for child in self.children for part in unsummed(self.densities[child], value)]
         self.likelihood_terms = with_local_checks(terms, [value])
         if any(isinstance(each.type, RandomType) for each in ancestors(terms)):

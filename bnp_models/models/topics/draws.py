@@ -1,0 +1,82 @@
+"""Read a topic model's result."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from bnp_models.inputs.corpus import Corpus
+from bnp_models.models.topics.words import Topics, log_marginal, new_topics, recount
+from bnp_models.posterior.result import Component
+
+
+def corpus_of(part: Component) -> Corpus:
+    """Return the fitted words."""
+    names, constants = part.spec["variables"], part.idata["constant_data"].to_dataset()
+    labels = [
+        constants[names[key]].get_index(constants[names[key]].dims[0])
+        for key in ("document_length", "term_count")
+    ]
+    part.require_all_rows("Topics")
+    corpus = Corpus(part.flat("groups")[0].astype(int), part.observed.astype(int), *labels)
+    saved = [constants[names[key]].values for key in ("document_length", "term_count")]
+    totals = corpus.lengths, np.bincount(corpus.term, minlength=len(corpus.terms))
+    whole = list(map(len, labels)) == part.spec["shape"] and all(map(np.array_equal, saved, totals))
+    if not whole or not part.rows.equals(pd.RangeIndex(len(part.rows))):
+        raise ValueError(
+            "Topics need every word, document and term, in the order of the fit. Use the whole "
+            "result, and select from the answer."
+        )
+    return corpus
+
+
+def each_draw(part: Component, draws: Iterable[int]) -> Iterator[Topics]:
+    """Yield the counts of some draws, in one state that is overwritten each time."""
+    corpus, z = corpus_of(part), part.flat("z")
+    topics = new_topics(corpus.term, len(corpus.terms), part.spec["slots"][0])
+    for draw in draws:
+        topics.z[:] = z[draw]
+        recount(topics)
+        yield topics
+
+
+def shares_of(part: Component) -> np.ndarray:
+    """Return each draw's expected share of every slot, and last of the topics that have no word."""
+    served = np.column_stack([part.flat("n_tables"), part.flat("concentration")])
+    return part.flat("group_concentration")[:, None] * served / served.sum(1, keepdims=True)
+
+
+def quantities(part: Component) -> dict[str, np.ndarray]:
+    """Return what labels cannot change, with chains and draws on one axis."""
+    smoothing, shares, fits = part.flat("smoothing"), [], []
+    for e, topics in zip(smoothing, each_draw(part, range(len(smoothing))), strict=True):
+        shares.append(topics.sizes / len(topics.z))
+        fits.append(log_marginal(e, topics, np.bincount(topics.n_kv)) / len(topics.z))
+    return {
+        "n_clusters": np.count_nonzero(shares, axis=1),
+        "largest_share": np.max(shares, axis=1),
+        "entropy": entr(shares).sum(1),
+        "log_likelihood_per_word": np.array(fits),
+    }
+
+
+def advice(part: Component) -> str:
+    """Say what to do if chains differ."""
+    return (
+        "A topic model's small topics mix slowly, so do not rely on their number. "
+        "bnp.topics(idata) keeps the topics that the chains share, and thin=4 runs longer."
+    )
+
+
+def restore(part: Component, draw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return some tables for a draw, as many in each slot as it had. The step reads only that."""
+    names = part.spec["variables"]
+    z, counts = draw[names["z"]].astype(int), draw[names["n_tables"]]
+    pairs = corpus_of(part).document * len(counts) + z
+    _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
+    tables, wanted = first[pair], counts - np.bincount(z[first], minlength=len(counts))
+    others = np.flatnonzero(tables != np.arange(len(z)))
+    alone = others[pd.Series(z[others]).groupby(z[others]).cumcount() < wanted[z[others]]]
+    tables[alone] = alone
+    return {names["tables"]: tables}

@@ -1,0 +1,160 @@
+"""`topics`: the topics that recur over a result's draws, whatever slots they are in."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from bnp_models.inputs.arguments import TableLike, check_count
+from bnp_models.inputs.corpus import Corpus, corpus_like
+from bnp_models.models.topics.documents import draws_for, read_documents
+from bnp_models.models.topics.draws import corpus_of, each_draw, shares_of
+from bnp_models.models.topics.likeness import TWINS, counts_of, gaps, match
+from bnp_models.posterior.draws import evenly
+from bnp_models.posterior.result import Component, any_component
+
+DRAWS_PER_CHAIN = 25
+CANDIDATES_PER_CHAIN = 2  # Draws whose topics are looked for in all the others.
+
+
+def topics(
+    idata: xr.DataTree,
+    counts: TableLike = None,
+    *,
+    n_words: int = 10,
+    any_chain: bool = False,
+    name: str | None = None,
+) -> xr.Dataset:
+    """Return the topics that most draws have, with their top words and each document's weights.
+
+    Topics are matched between draws by their terms, so labels do not matter. It uses 25 evenly
+    spaced draws of each chain.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of sampling `hdp_topics`.
+    counts : array, frame or SciPy sparse matrix, optional
+        New documents, to be weighed in place of the fitted ones. A frame's columns are matched by
+        name, and terms that the fit did not know are left out with a warning.
+    n_words : int, default 10
+        How many top words to give.
+    any_chain : bool, default False
+        Also keep a topic that most draws of one chain have.
+    name : str, optional
+        Which component, if the model has several.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``top_words`` (topic, rank)
+            The commonest terms, or "" where a topic has no more.
+        ``probability`` (topic, term)
+            Each term's expected probability, over the draws that have the topic.
+        ``weight`` (document, topic)
+            The expected weight of the topic in the document. ``rest`` is what they leave.
+
+        Topics are in order of ``share``, their expected part of the fitted words. ``support`` is
+        the part of the draws that have them, and ``n_chains`` counts the chains that mostly do.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> counts = [[9, 5, 0, 0], [0, 0, 8, 3], [4, 2, 5, 2]] * 10
+    >>> model = bnp.hdp_topics(counts, vocabulary=["ale", "wine", "bread", "cheese"])
+    >>> idata = bnp.sample(model, random_seed=1, quiet=True)
+    >>> bnp.topics(idata, n_words=2)["top_words"].values.tolist()
+    [['ale', 'wine'], ['bread', 'cheese']]
+    """
+    part, n_words = any_component(idata, name), check_count("n_words", n_words)
+    if part.kind != "hdp_topics":
+        raise ValueError(f"topics needs the result of hdp_topics, not of {part.kind}.")
+    corpus, (n_chains, n_draws, _) = corpus_of(part), part.z.shape
+    asked = corpus if counts is None else corpus_like(counts, corpus.terms)
+    draws = np.add.outer(n_draws * np.arange(n_chains), evenly(n_draws, DRAWS_PER_CHAIN))
+    drawn = [counts_of(each) for each in each_draw(part, draws.ravel())]
+    picks = _recurring(drawn, n_chains)
+    had = np.reshape([each.sum(1) for each in picks], (*draws.shape, -1)).mean(1)
+    share = np.mean([p @ each.sum(1) for p, each in zip(picks, drawn, strict=True)], axis=0)
+    order = np.argsort(-share, kind="stable")
+    kept = order[(had.max(0) if any_chain else had.mean(0))[order] > 0.5]
+    picks, draws = [each[kept] for each in picks], draws.ravel()
+
+    probability = _probabilities(part, corpus, draws, drawn, picks)
+    ranked = np.argsort(-probability, axis=1, kind="stable")[:, :n_words]
+    seen = np.take_along_axis(probability, ranked, 1) > probability.min(1, keepdims=True)
+    top_words = np.where(seen | ~seen[:, :1], corpus.terms.to_numpy(str)[ranked], "")
+    used = np.arange(len(draws)) if counts is None else draws_for(len(draws), asked)
+    in_slots = _fitted(part, corpus, draws) if counts is None else _new(part, asked, draws[used])
+    weight = np.zeros((len(asked.documents), len(kept)))
+    for at, words, shares in zip(used, in_slots, shares_of(part)[draws[used]], strict=True):
+        total = (asked.lengths + shares.sum())[:, None] * len(used)
+        weight += (words @ picks[at].T + picks[at] @ shares[:-1]) / total
+    return xr.Dataset(
+        {
+            "top_words": (("topic", "rank"), top_words),
+            "probability": (("topic", "term"), probability),
+            "weight": (("document", "topic"), weight),
+            "rest": ("document", 1 - weight.sum(1)),
+        },
+        {
+            "topic": np.arange(len(kept)),
+            "rank": 1 + np.arange(ranked.shape[1]),
+            "term": corpus.terms.to_numpy(),
+            "document": asked.documents.to_numpy(),
+            "share": ("topic", share[kept] / len(corpus.term)),
+            "support": ("topic", had.mean(0)[kept]),
+            "n_chains": ("topic", (had > 0.5).sum(0)[kept]),
+        },
+    )
+
+
+def _picks(found: np.ndarray, n_known: int) -> sparse.csr_array:
+    """Return a `match` as a matrix of known topics by slots."""
+    slots = np.flatnonzero(found >= 0)
+    return sparse.csr_array((np.ones(len(slots)), (found[slots], slots)), (n_known, len(found)))
+
+
+def _recurring(drawn: list[sparse.csr_array], n_chains: int) -> list[sparse.csr_array]:
+    """Collect the topics of a few draws, refine them by averaging, and find them in every draw."""
+    known = drawn[-1][:0]
+    for at in evenly(len(drawn), CANDIDATES_PER_CHAIN * n_chains)[::-1]:
+        novel = (drawn[at].sum(1) > 0) & (match(drawn[at], known) < 0)
+        known = sparse.vstack([known, drawn[at][np.flatnonzero(novel)]])
+    picks = [_picks(match(each, known), known.shape[0]) for each in drawn]
+    known = sum((p @ each for p, each in zip(picks, drawn, strict=True)), 0 * known)
+    # Two candidates for one topic would share its draws, and neither would have most of them.
+    order = np.argsort(-known.sum(1), kind="stable")[: np.count_nonzero(known.sum(1))]
+    known = known[order]
+    known = known[np.flatnonzero(~np.tril(gaps(known, known, drawn[0].sum(0)) < TWINS, -1).any(1))]
+    return [_picks(match(each, known), known.shape[0]) for each in drawn]
+
+
+def _probabilities(
+    part: Component,
+    corpus: Corpus,
+    draws: np.ndarray,
+    drawn: list[sparse.csr_array],
+    picks: list[sparse.csr_array],
+) -> np.ndarray:
+    """Average (n_kv + e) / (n_k + V e)."""
+    n_terms, n_topics, occurring = len(corpus.terms), picks[0].shape[0], np.unique(corpus.term)
+    seen, floor = sparse.csr_array((n_topics, len(occurring))), np.zeros(n_topics)
+    for e, counts, pick in zip(part.flat("smoothing")[draws], drawn, picks, strict=True):
+        scaled = pick @ sparse.diags_array(1 / (counts.sum(1) + n_terms * e))
+        seen, floor = seen + scaled @ counts, floor + e * scaled.sum(1)
+    total = np.repeat(floor[:, None], n_terms, axis=1)
+    total[:, occurring] += seen.toarray()
+    return total / total.sum(1, keepdims=True)
+
+
+def _fitted(part: Component, corpus: Corpus, draws: np.ndarray) -> Iterator[sparse.csr_array]:
+    """Yield each document's words in each slot."""
+    shape, z = (len(corpus.documents), part.spec["slots"][0]), part.flat("z")
+    for draw in draws:
+        yield sparse.csr_array((np.ones(z.shape[1]), (corpus.document, z[draw])), shape)
+
+
+def _new(part: Component, new: Corpus, draws: np.ndarray) -> Iterator[np.ndarray]:
+    return (words for _, words in read_documents(part, new, draws))
