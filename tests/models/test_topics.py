@@ -77,6 +77,20 @@ def test_the_density_and_the_forward_draws_that_pymc_sees():
     assert_mean(drawn[:, 0, None] == np.arange(4), 0.25, 0.006)
 
 
+def test_labels_times_terms_do_not_wrap():
+    model = bnp.hdp_topics(sparse.coo_array(([2, 2], ([0, 0], [0, 64])), (1, 128)), **FIXED)
+    logp = model.compile_fn(model.logp([model["y"]]), inputs=[model.rvs_to_values[model["z"]]])
+    apart = -4 * math.log(128)
+    assert logp({"z": np.array([0, 2, 1, 3], "int8")}) == pytest.approx(apart)
+    drawn = pm.draw(model["y"], 3000, random_seed=1)
+    assert_mean(drawn.mean(1), 63.5, 0.6)
+
+
+def test_calibration_runs_on_it():
+    model = bnp.hdp_topics(np.arange(9).reshape(3, 3) % 3)
+    assert bnp.check_calibration(model, 20, draws=100, tune=20, random_seed=1, progressbar=False)
+
+
 def test_a_new_documents_score_matches_enumeration():
     scores = bnp.score(fitted(), [[2, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
     exact = [

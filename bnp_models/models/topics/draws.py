@@ -49,16 +49,18 @@ def shares_of(part: Component) -> np.ndarray:
 
 def quantities(part: Component) -> dict[str, np.ndarray]:
     """Return what labels cannot change, with chains and draws on one axis."""
-    smoothing, shares, fits = part.flat("smoothing"), [], []
-    for e, topics in zip(smoothing, each_draw(part, range(len(smoothing))), strict=True):
-        shares.append(topics.sizes / len(topics.z))
-        fits.append(log_marginal(e, topics, np.bincount(topics.n_kv)) / len(topics.z))
-    return {
+    slots, smoothing = part.spec["slots"][0], part.flat("smoothing")
+    shares = np.array([np.bincount(z, minlength=slots) / len(z) for z in part.flat("z")])
+    found = {
         "n_clusters": np.count_nonzero(shares, axis=1),
-        "largest_share": np.max(shares, axis=1),
+        "largest_share": shares.max(1),
         "entropy": entr(shares).sum(1),
-        "log_likelihood_per_word": np.array(fits),
     }
+    if "observed_data" in part.idata.children:  # Calibration's results have none.
+        draws = zip(smoothing, each_draw(part, range(len(smoothing))), strict=True)
+        fits = [log_marginal(e, each, np.bincount(each.n_kv)) / len(each.z) for e, each in draws]
+        found["log_likelihood_per_word"] = np.array(fits)
+    return found
 
 
 def advice(part: Component) -> str:
