@@ -122,14 +122,13 @@ def large():
     rng = np.random.default_rng(0)
     truth = rng.dirichlet(np.full(20_000, 0.01), 50)
     rows = (rng.multinomial(200, each @ truth) for each in rng.dirichlet(np.full(50, 0.1), 5000))
-    counts, start = sparse.vstack(list(map(sparse.csr_array, rows))), time.perf_counter()
-    idata = bnp.sample(bnp.hdp_topics(counts), random_seed=1, quiet=True)
-    seconds, found = time.perf_counter() - start, bnp.topics(idata)
+    counts = sparse.vstack(list(map(sparse.csr_array, rows)))
+    idata = bnp.sample(bnp.hdp_topics(counts), sweeps=2, random_seed=1, quiet=True)
+    found = bnp.topics(idata)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts kilobytes.
     common.report(
-        "A million words from 50 topics, with every default",
-        f"{seconds:.0f} s; {idata.nbytes / 1e9:.2f} GB, at most {peak:.1f} GB; "
-        f"{found.sizes['topic']} topics",
+        "A million words from 50 topics, with the default draws, of two sweeps each",
+        f"{idata.nbytes / 1e9:.2f} GB, at most {peak:.1f} GB; {found.sizes['topic']} topics",
     )
 
 

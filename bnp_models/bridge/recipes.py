@@ -31,7 +31,7 @@ class RecipeRV(SymbolicRandomVariable):
     def create(cls, recipe: Recipe, inputs: Mapping[str, TensorVariable]) -> TensorVariable:
         """Return the variable. It keeps only those `inputs` that the recipe uses."""
         dummies = {name: value.type() for name, value in inputs.items()}
-        draw = recipe(dummies).draw
+        draw = _law(recipe, dummies).draw
         used = set(ancestors([draw]))
         dummies = {name: dummy for name, dummy in dummies.items() if dummy in used}
         updates = collect_default_updates(inputs=list(dummies.values()), outputs=[draw])
@@ -57,6 +57,13 @@ class SummedOutRV(RecipeRV):
     """A variable that the steps sum out. Its recipe also has ``redraw(rng, inputs)``, in NumPy."""
 
 
+def _law(recipe: Recipe, inputs: Mapping[str, TensorVariable]) -> Law:
+    """Widen labels first, so that no recipe's arithmetic on them can wrap."""
+    return recipe(
+        {k: v.astype("int64") if v.dtype.startswith("int") else v for k, v in inputs.items()}
+    )
+
+
 def _axes(prefix: str, variable: TensorVariable) -> str:
     return "(" + ",".join(f"{prefix}_{axis}" for axis in range(variable.ndim)) + ")"
 
@@ -65,11 +72,11 @@ def _axes(prefix: str, variable: TensorVariable) -> str:
 def _recipe_logp(
     op: RecipeRV, values: Sequence[TensorVariable], *inputs: TensorVariable, **kwargs: object
 ) -> TensorVariable:
-    return op.recipe(op.named(inputs)).logp(values[0])
+    return _law(op.recipe, op.named(inputs)).logp(values[0])
 
 
 @register_support_point(RecipeRV)
 def _recipe_support_point(
     op: RecipeRV, rv: TensorVariable, *inputs: TensorVariable
 ) -> TensorVariable:
-    return pt.specify_shape(op.recipe(op.named(inputs)).typical, rv.type.shape)
+    return pt.specify_shape(_law(op.recipe, op.named(inputs)).typical, rv.type.shape)

@@ -13,6 +13,7 @@ from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.table import quoted
 
 MOST_WORDS = 20_000_000
+FEWEST_NUMBERED = 6  # Documents. With fewer, real counts may well go up one by one.
 
 
 class Corpus(NamedTuple):
@@ -49,7 +50,14 @@ def as_corpus(counts: TableLike, vocabulary: Sequence[str] | None = None) -> Cor
 
 
 def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
-    """Return new documents in the fitted `terms`, which a frame's columns are matched to."""
+    """Return new documents in the fitted `terms`, which a frame's columns are matched to.
+
+    A series, or a dict of single counts, is one document.
+    """
+    if isinstance(counts, pd.Series):
+        counts = counts.to_frame().T
+    elif isinstance(counts, dict) and all(map(np.isscalar, counts.values())):
+        counts = pd.DataFrame([counts])
     new = as_corpus(counts)
     if not _names_columns(counts):
         if len(new.terms) != len(terms):
@@ -98,6 +106,12 @@ def _read(counts: TableLike) -> tuple[sparse.coo_array, pd.Index, pd.Index]:
         raise ValueError(
             f"counts has cells that are not numbers, under {quoted(text)}. It needs a row for each "
             "document and a column for each term. CountVectorizer makes that out of text."
+        )
+    if len(frame) >= FEWEST_NUMBERED and frame.iloc[:, 0].astype(float).diff()[1:].eq(1).all():
+        warn(
+            f"Column {frame.columns[0]!r} looks like the documents' numbers, and is counted as a "
+            "term. If it is not one, drop it or make it the index.",
+            DataWarning,
         )
     if all(isinstance(kind, pd.SparseDtype) for kind in frame.dtypes):
         return sparse.coo_array(frame.sparse.to_coo()), frame.index, frame.columns

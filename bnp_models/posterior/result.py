@@ -71,6 +71,11 @@ class Component:
         return OUTCOME_STATISTIC.format(self.spec["variables"]["z"]) in statistics(self.idata)
 
     @property
+    def slot_dim(self) -> str:
+        """The dimension of a mixture's slots."""
+        return self.spec["name"].replace("::", "_") + "_" * bool(self.spec["name"]) + "cluster"
+
+    @property
     def has_views(self) -> bool:
         """Whether each column follows a partition of its own choice."""
         return "view" in self.spec["variables"]

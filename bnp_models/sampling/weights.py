@@ -97,8 +97,7 @@ def weights(
         n_slots = atoms.sizes[dim] if atoms else int(part.z.max()) + 2
     else:
         part.require_all_rows("The weights")
-        dim = f"{part.spec['name'].replace('::', '_')}_" * bool(part.spec["name"]) + "cluster"
-        n_slots = part.spec["slots"][-1]
+        dim, n_slots = part.slot_dim, part.spec["slots"][-1]
     if given is not None or covariates is not None:
         if return_atoms:
             raise ValueError("Ask for the atoms in a call without given=.")

@@ -124,6 +124,15 @@ def test_the_outcome_alone_can_separate_clusters(factory):
     assert bnp.check_recovery(quick(model, 100, 100, 2), truth)
 
 
+def test_ordered_atoms_are_described_too():
+    with bnp.dp_mixture(X, base=BASE) as model:
+        options = {"transform": pm.distributions.transforms.ordered, "initval": np.arange(4.0)}
+        level = pm.Normal("level", 0, 3, dims="cluster", **options)
+        pm.Normal("outcome", level[model["z"]], 0.1, observed=[-3, -3, 3, 3])
+    found = bnp.describe_clusters(quick(model, 100, 200, 1), [0, 0, 1, 1])
+    np.testing.assert_allclose(found["level"], [-3, 3], atol=0.2)
+
+
 def test_other_models_still_refuse_one():
     with bnp.ibp_linear_gaussian(X[:3]) as model:
         pm.Normal("extra", model["z"].sum(1), observed=np.ones(3))

@@ -181,10 +181,22 @@ def test_unseen_words_are_left_out_with_a_warning():
     with pytest.warns(bnp.DataWarning, match="3 of the 5 words.*'zebra'"):
         scores = bnp.score(idata, pd.DataFrame({"zebra": [3], "x2": [1], "x0": [1]}))
     assert scores.item() == bnp.score(idata, [[1, 0, 1, 0]]).item()
+    for one in ({"x2": 1, "x0": 1}, pd.Series({"x2": 1, "x0": 1})):
+        assert bnp.score(idata, one).item() == scores.item()
     with pytest.raises(ValueError, match=r"5 columns.*had 4"):
         bnp.score(idata, np.ones((1, 5)))
 
 
+def test_doubtful_corpora_warn():
+    noise = pd.DataFrame(np.random.default_rng(0).poisson(0.5, (20, 60)))
+    with pytest.warns(bnp.DataWarning, match="'index' looks like"):
+        bnp.hdp_topics(noise.reset_index())
+    with pytest.warns(bnp.DataWarning, match="No topic"):
+        found = bnp.topics(quick(bnp.hdp_topics(noise), 40, 40, 2))
+    assert (found["rest"] == 1).all()
+
+
+@pytest.mark.filterwarnings("ignore:No topic")
 @pytest.mark.parametrize("counts", [[[1]], [[7]], [[3, 4, 0]]])
 def test_the_smallest_corpora(counts):
     found = bnp.topics(quick(bnp.hdp_topics(counts), 20, 20, 2))

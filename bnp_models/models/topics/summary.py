@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike, check_count
 from bnp_models.inputs.corpus import Corpus, corpus_like
 from bnp_models.models.topics.documents import draws_for, read_documents
@@ -79,6 +80,12 @@ def topics(
     share = np.mean([p @ each.sum(1) for p, each in zip(picks, drawn, strict=True)], axis=0)
     order = np.argsort(-share, kind="stable")
     kept = order[(had.max(0) if any_chain else had.mean(0))[order] > 0.5]
+    if not len(kept):
+        warn(
+            "No topic is in most of the draws. The documents may be too few or too alike to have "
+            "topics, or the chains may disagree: try any_chain=True.",
+            DataWarning,
+        )
     picks, draws = [each[kept] for each in picks], draws.ravel()
 
     probability = _probabilities(part, corpus, draws, drawn, picks)

@@ -28,7 +28,7 @@ class Words(NamedTuple):
 
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law, given "z" and "smoothing"."""
-        z, e = pt.clip(inputs["z"].astype("int64"), 0, self.slots - 1), inputs["smoothing"]
+        z, e = pt.clip(inputs["z"], 0, self.slots - 1), inputs["smoothing"]
         n_words, mass = inputs["z"].type.shape[0], self.n_terms * e
 
         def logp(terms: TensorVariable) -> TensorVariable:
