@@ -9,9 +9,11 @@ from bnp_models.compiling.decorators import (
     inlined,
     lean,
     summing,
+    telling_of_compiling,
 )
 from bnp_models.compiling.fingerprints import fingerprint
-from bnp_models.compiling.numba_internals import Kernel, address_of, indirect
+from bnp_models.compiling.helper import address_of, rehearsal
+from bnp_models.compiling.numba_internals import Kernel, indirect
 
 __all__ = [
     "NO",
@@ -25,5 +27,7 @@ __all__ = [
     "indirect",
     "inlined",
     "lean",
+    "rehearsal",
     "summing",
+    "telling_of_compiling",
 ]

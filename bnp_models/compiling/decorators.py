@@ -1,14 +1,14 @@
 """Numba's options and its cache."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from bnp_models.compiling.numba_internals import Kernel
+from bnp_models.compiling.numba_internals import NOTICE, Kernel
 
 YES, NO = np.bool_(True), np.bool_(False)  # Numba would compile again for each literal.
 
@@ -58,3 +58,14 @@ def closure(function: Callable[..., object], allocates: bool = False) -> Kernel:
 def formula[F: Callable[..., object]](function: F) -> F:
     """Let kernels call a line of arithmetic that Python also applies to arrays and tensors."""
     return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+@contextlib.contextmanager
+def telling_of_compiling(quiet: bool = False) -> Iterator[None]:
+    """Log one line if a kernel has to be compiled meanwhile, so that it is not taken for a hang."""
+    text = "Compiling the sampler. It takes up to a minute, once for each kind of model."
+    token = NOTICE.set("" if quiet else text)
+    try:
+        yield
+    finally:
+        NOTICE.reset(token)

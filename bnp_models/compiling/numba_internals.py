@@ -10,8 +10,10 @@ be stored in an array, so every mix of families would compile the moves again.
 
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from llvmlite.ir import IRBuilder, Value
 from numba import config, types
@@ -27,6 +29,7 @@ from numba.extending import intrinsic
 from bnp_models.compiling.fingerprints import fingerprint
 
 _INTERPRETED: dict[int, "Kernel"] = {}  # By id, when NUMBA_DISABLE_JIT is set.
+NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the cache.
 
 
 class Kernel(CPUDispatcher):
@@ -35,6 +38,12 @@ class Kernel(CPUDispatcher):
     def enable_caching(self) -> None:
         """Keep the machine code on disk."""
         self._cache = _Cache(self.py_func)
+
+    @property
+    def awaits_caching(self) -> bool:
+        """Whether it has no machine code yet, and another process could put that on disk."""
+        cache = self._cache
+        return isinstance(cache, _Cache) and not (self.overloads or cache._cache_file._load_index())
 
     @functools.cached_property
     def _numba_type_(self) -> types.Type:
@@ -49,6 +58,14 @@ class _Cache(FunctionCache):
         # Numba watches one file only, and would keep stale copies of what a kernel calls.
         # Bounds checking is not part of its cache key either.
         self._cache_file._source_stamp = (fingerprint(function), config.BOUNDSCHECK)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """If compiling must follow, give the notice that is due, once."""
+        found = super().load_overload(signature, context)
+        if found is None and (notice := NOTICE.get()):
+            NOTICE.set("")
+            logging.getLogger("pymc").info(notice)
+        return found
 
     def save_overload(self, signature: object, result: object) -> None:
         """A full disk costs the cache, and not the run."""
@@ -86,7 +103,7 @@ class _CalleeLibrary(JITCodeLibrary):
 
 
 @functools.cache
-def address_of(kernel: Kernel, signature: Signature) -> int:
+def machine_address(kernel: Kernel, signature: Signature) -> int:
     """Compile `kernel` and return the address of its machine code in this process."""
     if config.DISABLE_JIT:
         _INTERPRETED[id(kernel)] = kernel

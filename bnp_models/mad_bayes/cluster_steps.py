@@ -17,6 +17,7 @@ class ClusterPass:
     """One pass: a row farther than sqrt(penalty) from every centre opens a cluster.
 
     `hints` keeps each block's last labels. They speed the search and never change its result.
+    Without them every centre is searched, which also gives each one's `removal_costs`.
     """
 
     def __init__(
@@ -30,7 +31,7 @@ class ClusterPass:
         self.components, self.penalty, self.most, self.hints = centres, penalty, most, hints
         self.reach, self.opened = penalty if may_open else np.inf, 0
         self.sums = np.zeros((len(centres), centres.shape[1] + 2))
-        self._safe = safe_distances(centres)
+        self._safe, self._costs = safe_distances(centres), list[np.ndarray]()
 
     def work(self, block: int) -> tuple[Any, ...]:
         return self.components, self._safe, self.reach, self.hints and self.hints[block]
@@ -38,14 +39,18 @@ class ClusterPass:
     @staticmethod
     def assign(x: np.ndarray, *arguments: Any) -> tuple[Any, ...]:
         centres, safe, reach, labels = arguments
-        labels = np.full(len(x), -1, np.int32) if labels is None else labels
-        far = nearest(x, centres, safe, labels)[0] > np.float64(reach)
-        return totals(x, centres, labels, far), x[np.flatnonzero(far)]
+        hinted = labels is not None
+        labels = labels if hinted else np.full(len(x), -1, np.int32)
+        best, second = nearest(x, centres, safe, labels)
+        far = best > np.float64(reach)
+        costs = None if hinted else np.bincount(labels, second - best, len(centres))
+        return totals(x, centres, labels, far), costs, x[np.flatnonzero(far)]
 
     def accept(self, results: list[tuple[Any, ...]]) -> None:
-        for sums, _ in results:
+        for sums, costs, _ in results:
             self.sums += sums
-        proposals = np.concatenate([proposed for _, proposed in results])
+            self._costs.append(costs)
+        proposals = np.concatenate([proposed for *_, proposed in results])
         if len(proposals):
             openers, labels = open_centres(
                 proposals, self.penalty, self.most - len(self.components)
@@ -61,6 +66,13 @@ class ClusterPass:
     def sizes(self) -> np.ndarray:
         """The number of rows at each centre."""
         return self.sums[:, -1]
+
+    def removal_costs(self, rows: Rows) -> np.ndarray:
+        """Return what the rows of each cluster in use would lose by going to their next centres."""
+        if self.hints is None and not self.opened and self.sizes.all():
+            return np.sum(self._costs, axis=0)
+        calls = ((block, self.components[self.sizes > 0]) for block in range(len(rows.sizes)))
+        return np.sum(rows.map(_removal_costs, calls), axis=0)
 
     def objective(self) -> float:
         return float(self.sums[:, -2].sum() + self.penalty * np.count_nonzero(self.sizes))
@@ -141,8 +153,7 @@ def converge(
         state, history = found, history + more
         # Delete the cluster whose rows would lose least by going to their next centres.
         centres = state.components[state.sizes > 0]
-        calls = ((block, centres) for block in range(len(rows.sizes)))
-        costs = np.sum(rows.map(_removal_costs, calls), axis=0) if len(centres) > 1 else [np.inf]
+        costs = state.removal_costs(rows) if len(centres) > 1 else [np.inf]
         if np.min(costs) >= penalty:
             break
         centres = np.delete(centres, np.argmin(costs), axis=0)

@@ -4,23 +4,9 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models.mad_bayes.subsets import best_subsets
 
 MOST_EXHAUSTIVE = 10  # Up to this many features, a row tries every subset of them.
-
-
-@lean
-def _best_subset(pull: np.ndarray, energy: np.ndarray, cost: np.ndarray, z: np.ndarray) -> None:
-    """Minimise z'AA'z - 2 z'Ax over all subsets. `energy` holds each one's first term."""
-    cost[0], best, least = 0.0, 0, 0.0
-    for k in range(len(pull)):
-        without, holding = cost[: 1 << k], cost[1 << k : 2 << k]
-        for subset in range(len(without)):
-            holding[subset] = without[subset] - 2 * pull[k]
-    for subset in range(len(energy)):
-        if cost[subset] + energy[subset] < least:
-            best, least = subset, cost[subset] + energy[subset]
-    for k in range(len(pull)):
-        z[k] = best >> k & 1
 
 
 @lean
@@ -76,32 +62,24 @@ def solve_independent(gram: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, 
 @compiled
 def encode(x: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Return the features that explain each row best, or nearly so if there are many."""
-    n, exhaustive = len(features), len(features) <= MOST_EXHAUSTIVE
+    n = len(features)
     z, overlap, pull = np.zeros((len(x), n), np.int8), np.empty((n, n)), np.empty(n)
     for j in range(n):
         for k in range(n):
             overlap[j, k] = dot(features[j], features[k])
-    energy = np.zeros(1 << n if exhaustive else 1)
-    for k in range(n if exhaustive else 0):
-        for subset in range(1 << k):
-            total = energy[subset] + overlap[k, k]
-            for j in range(k):
-                total += 2 * overlap[j, k] * (subset >> j & 1)
-            energy[subset + (1 << k)] = total
-    cost, inverse = np.empty(len(energy)), overlap.copy()
-    if not exhaustive:  # Start from a rounded ridge regression towards one half.
-        for k in range(n):
-            inverse[k, k] *= 1.01
-        inverse = solve_independent(inverse, np.eye(n))[1]
+    if n <= MOST_EXHAUSTIVE:
+        best_subsets(x, features, overlap, z)
+        return z
+    inverse = overlap.copy()  # Start from a rounded ridge regression towards one half.
+    for k in range(n):
+        inverse[k, k] *= 1.01
+    inverse = solve_independent(inverse, np.eye(n))[1]
     for row in range(len(x)):
         for k in range(n):
             pull[k] = dot(x[row], features[k])
-        if exhaustive:
-            _best_subset(pull, energy, cost, z[row])
-        else:
-            for k in range(n):
-                z[row, k] = dot(inverse[k], pull) > 0.5
-            _good_subset(pull, overlap, z[row])
+        for k in range(n):
+            z[row, k] = dot(inverse[k], pull) > 0.5
+        _good_subset(pull, overlap, z[row])
     return z
 
 

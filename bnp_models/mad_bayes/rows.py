@@ -129,7 +129,7 @@ def _on_block(block: np.ndarray, function: Callable[..., Any], *arguments: Any) 
 
 def _check_finite(x: np.ndarray, names: Sequence[str] | None = None) -> None:
     with np.errstate(all="ignore"):
-        suspect = not np.isfinite(x.sum(dtype=float))
+        suspect = not np.isfinite(np.vdot(x, x))  # The quickest pass over the cells.
     if suspect and len(bad := np.flatnonzero(~np.isfinite(x).all(0))):
         column = bad[0] if names is None else repr(str(names[bad[0]]))
         raise ValueError(

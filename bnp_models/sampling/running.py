@@ -183,7 +183,9 @@ def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
         except ValueError as error:
             if NO_DRAWS not in str(error):
                 raise
-        if isinstance(trace, pm.backends.ZarrTrace) and (idata is None or has_posterior(idata)):
+        # To name ZarrTrace imports Zarr, which a usual run need not wait for.
+        in_zarr = not isinstance(trace, Recorder) and isinstance(trace, pm.backends.ZarrTrace)
+        if in_zarr and (idata is None or has_posterior(idata)):
             idata = written_part(trace, not options.get("discard_tuned_samples", True))
         elif idata is None and isinstance(trace, Recorder):
             idata = trace.salvage(watcher.tune)

@@ -9,6 +9,7 @@ import xarray as xr
 from bnp_models import interrupts
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.compiling import telling_of_compiling
 from bnp_models.diagnostics.convergence import convergence_problems, summary_of
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import ConvergenceWarning, warn
@@ -103,7 +104,8 @@ def sample(
     given = kwargs.pop("step", None) or []
     steps = list(given) if isinstance(given, list | tuple) else [given]
     options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
-    made = our_steps(model, steps, **{"compile_kwargs": compile_options(kwargs)} | options)
+    with telling_of_compiling(kwargs.get("quiet", False)):
+        made = our_steps(model, steps, **{"compile_kwargs": compile_options(kwargs)} | options)
     idata = run_steps(model, [*steps, *made], made, chains=chains, **kwargs)
     if has_posterior(idata):
         settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}

@@ -1,6 +1,6 @@
 """What the steps share whose likelihood is a table of conjugate families."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pymc as pm
@@ -8,6 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import BlockStep, Point
 from bnp_models.bridge.graph import observed_values, require_private
+from bnp_models.compiling import rehearsal
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.inputs.arguments import Domain
 from bnp_models.models.mixture.variables import AtomRV
@@ -62,6 +63,14 @@ class FamiliesStep(BlockStep):
             priors = {k: v for k, v in self.priors.items() if k in self.likelihood.hyper_index}
             self._entries = learned_entries(self.likelihood, priors)
         return self._entries
+
+    def compile(self, rehearse: Callable[[], object]) -> None:
+        """Compile now, or every worker would do it alone. `rehearse` must call no family."""
+        with rehearsal():
+            rehearse()
+        self.likelihood.reset()
+        self._entries = None
+        rehearse()
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_entries": None}  # Addresses mean nothing in another process.

@@ -80,15 +80,18 @@ class PartitionStep(FamiliesStep):
         learned = [encode(self.priors.get(key)) for key in domains if update]
         hyperpriors = np.concatenate([encode(None), *learned])
         self.urn, self.learner = Urn(0.0, np.ones(slots + 1)), Learner(0, np.empty(0), hyperpriors)
-        if len(hyperpriors):
-            address_of(self.op.own_update, UPDATE)
         work = max(n_rows, n_rows * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
         self.is_small, self.repeats = self.sweeps > 1, 1
         self.proposals, width = FEWEST_PROPOSALS, len(likelihood.warped_lines)
         # A row's pull on its cluster's covariance matters only beside few other rows.
         self.collapses = likelihood.weighted and width > 2 and n_rows < 100 * width**2
-        self._sweep(0)  # Compile now, or every worker would do it alone.
+        self.compile(self._rehearse)
+
+    def _rehearse(self) -> None:
+        self._sweep(0)
+        if len(self.learner.hyperpriors):
+            address_of(self.op.own_update, UPDATE)
 
     def _prior(self, model: pm.Model, offered: set[TensorVariable], z: TensorVariable) -> Prior:
         return Prior([z], self.op.named(z.owner.inputs), self.op.domains, self.op.own_update)

@@ -26,8 +26,15 @@ class Views(NamedTuple):
 
 def new_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
     """Return a state with every column in the background."""
+    views = blank_views(blocks, n_slots, n_tables)
+    seat(blocks, views, BACKGROUND, views.z[BACKGROUND])
+    return views
+
+
+def blank_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
+    """Allocate a state."""
     (width, n_rows), last = blocks.x.shape, blocks.layout[-1]
-    views = Views(
+    return Views(
         np.full(width, BACKGROUND),
         np.append(np.zeros(n_slots, np.int64), width),
         np.zeros((n_slots + 1, n_rows), np.int64),
@@ -36,8 +43,6 @@ def new_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
         np.zeros((n_slots + 1, n_tables, last["atom_to"])),
         np.arange(n_rows),
     )
-    seat(blocks, views, BACKGROUND, views.z[BACKGROUND])
-    return views
 
 
 @compiled

@@ -10,7 +10,7 @@ from bnp_models.families.hyperpriors import encode, typical
 from bnp_models.models.mixture.families_step import FamiliesStep
 from bnp_models.models.views.affinity import affinities
 from bnp_models.models.views.split_merge import Proposer
-from bnp_models.models.views.state import BACKGROUND, move_column, new_views, seat
+from bnp_models.models.views.state import BACKGROUND, blank_views, move_column, new_views, seat
 from bnp_models.models.views.sweep import MOVES, Moves, collect_atoms, draw_view_atoms, sweep
 from bnp_models.models.views.variables import UsedRestaurantsRV, ViewRV
 from bnp_models.processes.labels import by_first_appearance
@@ -37,16 +37,19 @@ class ViewsStep(FamiliesStep):
         self.caps = self.op.caps
         self.count_moves(z, MOVES)
 
-        blocks = self.likelihood.blocks
         for key in self.priors.keys() - domains.keys():
             self.likelihood.set(key, typical(self.priors[key]))
-        self.typical = blocks.prior[self.entries.numbers["position"]]
-        self.gamma_prior = encode(self.priors.get("gamma"))
-        self.moves = Moves(clusters=1, openings=min(max(len(blocks.x), 2), MOST_OPENINGS), views=1)
-        self.sweeps = int(np.clip(CELLS_PER_DRAW // blocks.x.size, 1, MOST_SWEEPS))
+        self.gamma_prior, cells = encode(self.priors.get("gamma")), self.likelihood.raw
+        self.moves = Moves(clusters=1, openings=min(max(len(cells), 2), MOST_OPENINGS), views=1)
+        self.sweeps = int(np.clip(CELLS_PER_DRAW // cells.size, 1, MOST_SWEEPS))
         self._returned: list[np.ndarray] = []
-        # Compile now, or every worker would do it alone.
-        self.views = new_views(blocks, self.op.slots, self.op.most_tables)
+        self.compile(self._rehearse)
+        self.views = new_views(self.likelihood.blocks, self.op.slots, self.op.most_tables)
+
+    def _rehearse(self) -> None:
+        blocks = self.likelihood.blocks
+        self.typical = blocks.prior[self.entries.numbers["position"]]
+        self.views = blank_views(blocks, self.op.slots, self.op.most_tables)
         self._sweep(self.moves, 0)
         collect_atoms(blocks, self.views)
 
