@@ -1,4 +1,7 @@
-"""Each model's default fit in a new process, from import to summary, with and without caches."""
+"""Each model's default fit in a new process, from import to summary, with and without caches.
+
+Set BNP_RELEASE to a checkout of a release, and that is timed too.
+"""
 
 import common  # isort: skip
 
@@ -6,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 MODELS = {
     "Mixture, galaxies": "bnp.dp_mixture(data.galaxies())",
@@ -21,23 +25,28 @@ bnp.summary(bnp.sample({}, random_seed=1, quiet=True))
 """
 
 
-def cold_and_warm(model):
+def cold_and_warm(model, root):
     with tempfile.TemporaryDirectory() as folder:
-        paths = os.pathsep.join([os.path.dirname(__file__), os.environ.get("PYTHONPATH", "")])
         caches = {
-            "PYTHONPATH": paths,
+            "PYTHONPATH": os.pathsep.join([str(root), str(root / "benchmarks")]),
+            "PYTHONPYCACHEPREFIX": os.path.join(tempfile.gettempdir(), "bnp-bytecode"),
+            "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
             "NUMBA_CACHE_DIR": folder,
             "PYTENSOR_FLAGS": f"base_compiledir={folder}",
         }
-        command = [sys.executable, "-W", "ignore", "-c", PROGRAM.format(model)]
-        return [
-            common.seconds(lambda: subprocess.run(command, env=os.environ | caches, check=True), n)
-            for n in (1, 2)
-        ]
+
+        def run(program):
+            command = [sys.executable, "-P", "-W", "ignore", "-c", program]
+            subprocess.run(command, env=os.environ | caches, check=True)
+
+        run("import bnp_models as bnp; bnp.sample, bnp.summary")
+        return [common.seconds(lambda: run(PROGRAM.format(model)), n) for n in (1, 2)]
 
 
 if __name__ == "__main__":
-    common.header("Default fit", "First time, s", "Afterwards, s")
+    roots = [Path(__file__).parents[1], *map(Path, filter(None, [os.environ.get("BNP_RELEASE")]))]
+    common.header("Default fit; the release's", "First time, s", "Afterwards, s")
     for name, model in MODELS.items():
         if all(word in name for word in sys.argv[1:]):
-            common.row(name, *(f"{each:.1f}" for each in cold_and_warm(model)))
+            times = zip(*(cold_and_warm(model, root.resolve()) for root in roots), strict=True)
+            common.row(name, *("; ".join(f"{each:.1f}" for each in pair) for pair in times))

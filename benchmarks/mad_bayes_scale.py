@@ -45,6 +45,8 @@ def run(name, estimator, make, n_chunks):
         start = time.perf_counter()
         estimator.fit(da.from_zarr(folder + "/x.zarr"))
         elapsed = time.perf_counter() - start
+        blocks = da.from_zarr(folder + "/x.zarr").map_blocks(lambda block: block[:1].copy())
+        common.report("  one reading of the data, s", f"{common.seconds(blocks.compute, 2):.1f}")
     outcome = f"K = {len(estimator.components_)}, {estimator.n_iter_} iterations in {elapsed:.0f} s"
     common.report("  the whole fit, with its start", outcome)
     common.report("  peak memory so far, GB", f"{resource.getrusage(0).ru_maxrss / 1e6:.1f}")

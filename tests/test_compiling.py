@@ -77,3 +77,34 @@ def test_pytensors_cache_of_our_operations_has_a_version(monkeypatch):
         before = numba_funcify_and_cache_key(op)[1]
         monkeypatch.setattr(module, "fingerprint", lambda _: 1)
         assert numba_funcify_and_cache_key(op)[1] not in (None, before)
+
+
+SIDE_BY_SIDE = """
+import logging, numba
+from bnp_models.compiling import address_of, rehearsal, telling_of_compiling
+from bnp_models.families.moments import log_beta
+from bnp_models.families.vector_math import exp
+from bnp_models.compiling import helper
+import os, psutil
+
+os.cpu_count = lambda: 2
+psutil.Process.cpu_affinity = lambda self: [0, 1]
+logging.basicConfig(level="INFO", stream=__import__("sys").stdout, format="%(message)s")
+signature = numba.float64(numba.float64, numba.float64)
+with rehearsal():
+    waits = address_of(log_beta, signature) == -1
+    for job in helper._helper.get().jobs.values():
+        job.result()
+with telling_of_compiling():
+    print(waits, address_of(log_beta, signature) > 0, log_beta.stats.cache_hits.total())
+    print(log_beta(1.0, 1.0), exp(0.0))
+"""
+
+
+@pytest.mark.thorough
+def test_a_helper_fills_the_cache_and_compiling_is_announced(run, tmp_path):
+    (tmp_path / "kernels.py").write_text(SIDE_BY_SIDE)
+    first, second = (run(0, NUMBA_CACHE_DIR=str(tmp_path / "cache")).splitlines() for _ in "ab")
+    assert first[0] == "True True 1"
+    assert first[1].startswith("Compiling the sampler")
+    assert second == ["False True 1", first[2]] == ["False True 1", "0.0 1.0"]

@@ -65,7 +65,7 @@ def test_pymc_still_words_its_error_for_no_draws_and_names_its_workers_so():
 
 
 def test_pymcs_zarr_trace_still_counts_its_draws_in_the_sampling_state():
-    source = inspect.getsource(pm.backends.zarr)
+    source = inspect.getsource(inspect.getmodule(pm.backends.ZarrTrace))
     assert '"_sampling_state"' in source
     assert '"draw_idx"' in source
 

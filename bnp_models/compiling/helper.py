@@ -15,9 +15,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 
 import psutil
-from numba.core.typing import Signature
 
-from bnp_models.compiling.numba_internals import Kernel, machine_address
+from bnp_models.compiling.numba_internals import Kernel, Signature, machine_address
 
 
 class _Helper:

@@ -43,16 +43,11 @@ def _tabulate(tile: np.ndarray, features: np.ndarray, table: np.ndarray) -> None
 
 
 @inlined
-def _less(a: float, b: float) -> float:
-    return a if a < b else b  # One instruction, where Numba's min also looks for NaN.
-
-
-@inlined
 def _least_of_four(first: np.ndarray, energy: np.ndarray, at: int, least: np.ndarray) -> None:
     p, q, r, s = first[at], first[at + 1], first[at + 2], first[at + 3]
     a, b, c, d = energy[at], energy[at + 1], energy[at + 2], energy[at + 3]
     for i in range(len(least)):
-        least[i] = _less(least[i], _less(_less(p[i] + a, q[i] + b), _less(r[i] + c, s[i] + d)))
+        least[i] = min(least[i], min(min(p[i] + a, q[i] + b), min(r[i] + c, s[i] + d)))
 
 
 @lean
@@ -68,7 +63,7 @@ def _search(first: np.ndarray, others: np.ndarray, energy: np.ndarray, work: np.
         for i in range(len(least)):
             cost = least[i] + own[i]
             best[i] = float(subset) if cost < lowest[i] else best[i]
-            lowest[i], least[i] = _less(cost, lowest[i]), np.inf
+            lowest[i], least[i] = min(cost, lowest[i]), np.inf
 
 
 @compiled
@@ -91,6 +86,6 @@ def best_subsets(x: np.ndarray, features: np.ndarray, overlap: np.ndarray, z: np
             high, low, least = int(work[0, i]), 0, np.inf
             for subset in range(N_FIRST):
                 cost = first[subset, i] + energy[high, subset]
-                low, least = max(low, subset * (cost < least)), _less(cost, least)
+                low, least = max(low, subset * (cost < least)), min(cost, least)
             for k in range(len(features)):
                 z[start + i, k] = (high * N_FIRST + low) >> k & 1

@@ -30,16 +30,16 @@ def shuffle(rng: np.random.Generator, items: np.ndarray) -> None:
 
 
 @inlined
-def _threshold(rng: np.random.Generator, total: float) -> float:
+def _threshold(u: float, total: float) -> float:
     if not 0 < total < math.inf:
         raise FloatingPointError("The sampler's weights overflowed. Check the priors' scales.")
-    return rng.random() * total
+    return u * total
 
 
 @inlined
-def draw_cumulative(rng: np.random.Generator, cumulative: np.ndarray, n: int, total: float) -> int:
-    """Draw one of 0 .. n, given the running sums of the first `n` weights and the sum of all."""
-    threshold, chosen = _threshold(rng, total), 0
+def pick_cumulative(u: float, cumulative: np.ndarray, n: int, total: float) -> int:
+    """Pick one of 0 .. n by a uniform `u`, given `n` running sums of the weights and the whole."""
+    threshold, chosen = _threshold(u, total), 0
     for k in range(n):
         chosen += cumulative[k] <= threshold
     return chosen
@@ -51,7 +51,7 @@ def draw_weighted(rng: np.random.Generator, weights: np.ndarray, n: int) -> int:
     total = 0.0
     for k in range(n):
         total += weights[k]
-    threshold, chosen, cumulative = _threshold(rng, total), 0, 0.0
+    threshold, chosen, cumulative = _threshold(rng.random(), total), 0, 0.0
     for k in range(n - 1):
         cumulative += weights[k]
         chosen += cumulative <= threshold

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.labels import label_dtype
 from bnp_models.bridge.structure import StructureRV, rows_from
+from bnp_models.compiling import Kernel
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.moves.partitions.urn import Urn
@@ -36,7 +37,7 @@ class PartitionRV(StructureRV):
     seat: Callable[..., np.ndarray]  # (rng) -> labels in order of first appearance
     seat_within: Callable[..., np.ndarray]  # (rng) -> the same, given that they fit in the slots
     # A kernel with the signature `urn.UPDATE`, if a factory gives a parameter a default prior.
-    own_update: ClassVar[Callable[..., None] | None] = None
+    own_update: ClassVar[Kernel | None] = None
 
     @classmethod
     def of(cls, n: int | None, max_clusters: int | None, options: Mapping[str, object]) -> Self:

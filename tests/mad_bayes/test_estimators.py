@@ -1,5 +1,6 @@
 import functools
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +22,7 @@ from bnp_models.mad_bayes.hard_hdp import _Problem
 from bnp_models.mad_bayes.nearest import nearest, safe_distances, search
 from bnp_models.mad_bayes.occ import descend, run_pass
 from bnp_models.mad_bayes.plainest import plainest
-from bnp_models.mad_bayes.rows import Rows
+from bnp_models.mad_bayes.rows import DaskRows, Rows
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -263,3 +264,21 @@ def test_the_command(tmp_path, model):
     assert pd.read_csv(tmp_path / "labels.csv").iloc[:, 1].isna().sum() == 2
     assert pd.read_csv(tmp_path / "components.csv")["body_mass_g"].abs().max() > 500
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 2
+
+
+@pytest.mark.parametrize("n_features", [0, 1, 3, 4, 5, 10])
+def test_each_row_gets_the_best_of_all_subsets(n_features):
+    rng = np.random.default_rng(n_features)
+    x, features = rng.normal(size=(301, 7)), rng.normal(0, 0.6, (n_features, 7))
+    subsets = np.arange(2**n_features)[:, None] >> np.arange(n_features) & 1
+    squares = ((x[:, None] - subsets @ features) ** 2).sum(2)
+    np.testing.assert_array_equal(encode(x, features), subsets[squares.argmin(1)])
+
+
+def test_a_pass_on_dask_prices_each_deletion_with_no_further_reading():
+    x = np.random.default_rng(0).normal(size=(500, 2))
+    rows = DaskRows(da.from_array(x, (100, 2)))
+    state = run_pass(rows, ClusterPass(x[:4].copy(), 100.0, 10))
+    squares = np.sort(each := ((x[:, None] - x[:4]) ** 2).sum(2))
+    expected = np.bincount(each.argmin(1), squares[:, 1] - squares[:, 0])
+    np.testing.assert_allclose(state.removal_costs(None), expected)

@@ -90,7 +90,7 @@ class PartitionStep(FamiliesStep):
 
     def _rehearse(self) -> None:
         self._sweep(0)
-        if len(self.learner.hyperpriors):
+        if self.op.own_update and len(self.learner.hyperpriors):
             address_of(self.op.own_update, UPDATE)
 
     def _prior(self, model: pm.Model, offered: set[TensorVariable], z: TensorVariable) -> Prior:
@@ -99,7 +99,7 @@ class PartitionStep(FamiliesStep):
     def _set_urn(self) -> None:
         urn = self.op.urn(self.op.n, self.op.slots, **self.prior_hypers)
         self.urn = urn._replace(outcome=self.urn.outcome)
-        if len(hyperpriors := self.learner.hyperpriors):
+        if self.op.own_update and len(hyperpriors := self.learner.hyperpriors):
             values = np.array([*self.prior_hypers.values()])
             self.learner = Learner(address_of(self.op.own_update, UPDATE), values, hyperpriors)
 

@@ -27,11 +27,11 @@ from bnp_models.families.blocks import (
     log_predictive,
     reweigh,
 )
-from bnp_models.families.vector_math import exp
-from bnp_models.moves.draws import draw_cumulative
+from bnp_models.families.vector_math import add_multiple, exp
+from bnp_models.moves.draws import pick_cumulative
 from bnp_models.moves.partitions.groups import break_off, join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn, add_outcome, joining, opening, spare_slot
+from bnp_models.moves.partitions.urn import Urn, add_outcome, heaviest, joining, opening, spare_slot
 
 CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
 
@@ -43,6 +43,7 @@ class Chunk(NamedTuple):
     log_p: np.ndarray
     shift: np.ndarray  # For each row, a log likelihood near its largest.
     p: np.ndarray  # exp(log_p - shift)
+    p_sum: np.ndarray  # For each row, at least the sum of p over the clusters.
     cumulative: np.ndarray  # Weights of one row's choices.
     one: np.ndarray  # The cells of one row.
     no_rows: np.ndarray  # The statistics of an empty cluster.
@@ -53,6 +54,8 @@ def _exponentiate(chunk: Chunk, k: int, start: int, stop: int) -> None:
     p, log_p, shift = chunk.p[k, start:stop], chunk.log_p[k, start:stop], chunk.shift[start:stop]
     for i in range(len(p)):
         p[i] = exp(log_p[i] - shift[i])
+    if k < len(chunk.p) - 1:
+        add_multiple(chunk.p_sum[start:stop], 1.0, p)
 
 
 @lean
@@ -61,6 +64,7 @@ def _rescale(chunk: Chunk, sizes: np.ndarray, can_open: bool, start: int, stop: 
     new, shift = len(sizes), chunk.shift[start:stop]
     for i in range(len(shift)):
         shift[i] = -np.inf
+    clear(chunk.p_sum[start:stop])
     for k in range(new + can_open):
         if k == new or sizes[k]:
             log_p = chunk.log_p[k, start:stop]
@@ -82,6 +86,17 @@ def _weigh(
         total += weight if sizes[k] else 0.0
         chunk.cumulative[k] = total
     return total + new_weight * chunk.p[-1, i]
+
+
+@inlined
+def _stays(chunk: Chunk, i: int, k: int, weight: float, new: float, most: float, u: float) -> bool:
+    """Tell whether the uniform `u` surely picks cluster k, if no other weighs over `most`.
+
+    It is a short cut to the same choice, which most rows of a large table can take.
+    """
+    own, others = weight * chunk.p[k, i], most * (chunk.p_sum[i] * (1 + 1e-14) - chunk.p[k, i])
+    sure = others < u * own and u * (own + others + new * chunk.p[-1, i]) < own
+    return bool(sure and 1e-100 < own < 1e100)
 
 
 @lean
@@ -117,7 +132,7 @@ def _reassign_chunk(
     chunk: Chunk,
 ) -> None:
     z, sizes, n = clusters.z, clusters.sizes, len(rows)
-    n_clusters, top = count_occupied(sizes), 0
+    n_clusters, top, most = count_occupied(sizes), 0, heaviest(urn, len(z))
     for k in range(len(sizes)):
         if sizes[k]:
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
@@ -137,12 +152,15 @@ def _reassign_chunk(
             chunk.log_p[-1, i] += urn.outcome[spare, row]
             _exponentiate(chunk, len(sizes), i, i + 1)
         if n_clusters >= urn.fewest:
-            total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
-            # The row's best cluster may have opened or closed since its shift was chosen.
-            if not 1e-100 < total < 1e100:
-                _rescale(chunk, sizes, new_weight > 0, i, i + 1)
+            u, k = rng.random(), z[row]
+            weight = joining(urn, sizes, row, k) if sizes[k] else 0.0
+            if not _stays(chunk, i, k, weight, new_weight, most, u):
                 total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
-            k = draw_cumulative(rng, chunk.cumulative, top, total)
+                # The row's best cluster may have opened or closed since its shift was chosen.
+                if not 1e-100 < total < 1e100:
+                    _rescale(chunk, sizes, new_weight > 0, i, i + 1)
+                    total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
+                k = pick_cumulative(u, chunk.cumulative, top, total)
         if k == top:
             k = z[row] = spare if len(urn.outcome) else first_empty(sizes)
             if len(urn.groups.of_row):
@@ -163,7 +181,9 @@ def reassign_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, 
     n_lines, no_rows = len(clusters.sizes) + 1, np.zeros(clusters.stats.shape[1])
     cells, table = np.empty((len(blocks.x), CHUNK)), (n_lines, CHUNK)
     log_p, p, one = np.empty(table), np.empty(table), np.empty((len(cells), 1))
-    chunk = Chunk(cells, log_p, np.empty(CHUNK), p, np.empty(n_lines), one, no_rows)
+    chunk = Chunk(
+        cells, log_p, np.empty(CHUNK), p, np.empty(CHUNK), np.empty(n_lines), one, no_rows
+    )
     reweigh(rng, blocks, clusters.atoms[:0], clusters.z, clusters.rows)
     for start in range(0, len(clusters.z), CHUNK):
         rows = clusters.rows[start : start + CHUNK]

@@ -68,6 +68,15 @@ def joining(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
 
 
 @inlined
+def heaviest(urn: Urn, n_rows: int) -> float:
+    """Return a number that `joining` cannot pass while rows move."""
+    total = n_rows + abs(urn.discount)
+    for share in urn.groups.shares:
+        total += share
+    return total
+
+
+@inlined
 def opening(urn: Urn, n_tables: int) -> float:
     """Return the weight of a new table."""
     return float(urn.groups.shares[-1] if len(urn.groups.of_row) else urn.opening[n_tables])
