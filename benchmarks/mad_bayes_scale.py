@@ -11,6 +11,7 @@ import time
 
 import dask.array as da
 import numpy as np
+from sklearn.base import clone
 
 import bnp_models as bnp
 
@@ -42,6 +43,7 @@ def run(name, estimator, make, n_chunks):
         common.report(
             f"{name}, {len(lazy):,} rows: generating, s", f"{time.perf_counter() - start:.0f}"
         )
+        clone(estimator).set_params(n_init=1).fit(block([0])[:3000])  # Compile, or load the code.
         start = time.perf_counter()
         estimator.fit(da.from_zarr(folder + "/x.zarr"))
         elapsed = time.perf_counter() - start

@@ -1,13 +1,14 @@
 """The Chinese restaurant process."""
 
 import math
+from typing import cast
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.compiling import lean
+from bnp_models.compiling import Kernel, lean
 from bnp_models.families.hyperpriors import log_hyperprior
 from bnp_models.inputs.arguments import (
     DISCOUNT,
@@ -63,7 +64,7 @@ class CRPRV(PartitionRV):
     signature = "(),()->(n)"
     _print_name = ("CRP", "\\operatorname{CRP}")
     domains = {"concentration": FINITE, "discount": DISCOUNT}
-    own_update = staticmethod(_update_concentration)
+    own_update = cast(Kernel, staticmethod(_update_concentration))
 
     @staticmethod
     def urn(n_rows: int, most: int, concentration: float, discount: float) -> Urn:
