@@ -20,6 +20,7 @@ THOROUGH = (
     "tests/moves/test_factor_moves.py",
     "tests/moves/test_grouped_moves.py",
     "tests/moves/test_outcome_moves.py",
+    "tests/moves/test_topic_moves.py",
     "tests/models/test_outcome.py",
     "tests/models/test_topics.py",
 )

@@ -70,7 +70,6 @@ def test_move_matches_enumeration(move, slots):
     compare(move, slots)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("move", [words, tables, splits])
 def test_a_wrong_weight_is_caught(move):
     with pytest.raises(AssertionError, match="!="):

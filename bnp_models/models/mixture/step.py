@@ -90,7 +90,7 @@ class PartitionStep(FamiliesStep):
 
     def _rehearse(self) -> None:
         self._sweep(0)
-        if self.op.own_update and len(self.learner.hyperpriors):
+        if len(self.learner.hyperpriors) and self.op.own_update:
             address_of(self.op.own_update, UPDATE)
 
     def _prior(self, model: pm.Model, offered: set[TensorVariable], z: TensorVariable) -> Prior:
