@@ -39,7 +39,7 @@ def groups(
     --------
     >>> import bnp_models as bnp
     >>> birds = bnp.datasets.penguins()[["island", "bill_length_mm", "bill_depth_mm"]]
-    >>> idata = bnp.sample(bnp.hdp_mixture(birds, "island"), random_seed=1, quiet=True)
+    >>> idata = bnp.sample(bnp.hdp_mixture(birds, "island"), thin=2, random_seed=1, quiet=True)
     >>> bnp.plots.groups(idata).get_ylabel()
     'island'
     """
