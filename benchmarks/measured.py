@@ -6,6 +6,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import psutil
 
@@ -20,6 +21,13 @@ def _memory():
     return total
 
 
+def _own_peak():
+    """Return the most bytes that this process has had, which may lie between two readings."""
+    with contextlib.suppress(OSError):  # Linux only.
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return 0
+
+
 def _follow(job, arguments):
     warnings.simplefilter("ignore")
     multiprocessing.set_start_method(None, force=True)  # As in a user's own process.
@@ -27,8 +35,11 @@ def _follow(job, arguments):
 
     def watch():
         nonlocal peak
-        while not done.wait(0.1):
+        pause = 0.1
+        while not done.wait(pause):
+            began = time.perf_counter()
             peak = max(peak, _memory())
+            pause = max(0.1, 30 * (time.perf_counter() - began))  # A reading must not slow the job.
 
     threading.Thread(target=watch, daemon=True).start()
     stages = job(*arguments)
@@ -38,7 +49,7 @@ def _follow(job, arguments):
         times.append(time.perf_counter() - began)
         began, results = time.perf_counter(), [*results, result]
     done.set()
-    return times, max(peak, _memory()) / 1e9, results[-1]
+    return times, max(peak, _memory(), _own_peak()) / 1e9, results[-1]
 
 
 def measure(job, *arguments):

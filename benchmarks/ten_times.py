@@ -9,58 +9,95 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pymc as pm
 from measured import measure
+from own_likelihood import regressions
 
 import bnp_models as bnp
-from bnp_models import datasets
-from bnp_models.cli.choices import CHOICES
+from bnp_models import datasets, registry
+from bnp_models.posterior.result import component
 from bnp_models.report import files, page
 
-CASES = {  # The command's name for the model, its rows, and a table of that many.
-    "Mixture, D = 5": ("dp-mixture", 10_000, lambda n: datasets.make_blobs(n, 8, 5, random_seed=1)),
-    "IBP, D = 36": ("ibp", 1000, lambda n: datasets.make_shapes(n, random_seed=1)),
-    "Product, D = 20": ("sparse-crp", 1000, lambda n: datasets.make_factors(n, random_seed=1)),
-    "Views, D = 50": (
-        "views",
-        10_000,
-        lambda n: datasets.make_views(n, (2, 3, 4, 5, 6), 9, 5, random_seed=1),
+
+def blobs(n):
+    return datasets.make_blobs(n, 8, 5, random_seed=1)[0]
+
+
+def views(n):
+    return datasets.make_views(n, (2, 3, 4, 5, 6), 9, 5, random_seed=1)[0]
+
+
+def corpus(n):
+    """Return `n` documents of 100 words, from 20 topics."""
+    rng = np.random.default_rng(1)
+    mixed = rng.dirichlet(np.full(20, 0.1), n) @ rng.dirichlet(np.full(2000, 0.02), 20)
+    return rng.multinomial(100, mixed)
+
+
+def with_outcome(n):
+    x, truth = datasets.make_blobs(n, 8, 5, random_seed=1)
+    with bnp.dp_mixture(x) as model:
+        mean = pm.Normal("mean", 0, 10, dims="cluster")[model["z"]]
+        pm.Normal("outcome", mean, 1, observed=np.random.default_rng(1).normal(truth["z"]))
+    return model
+
+
+def made(factory, generator):
+    return lambda n: factory(generator(n, random_seed=1)[0])
+
+
+CASES = {  # The rows, and a model of that many.
+    "Mixture, D = 5": (10_000, lambda n: bnp.dp_mixture(blobs(n))),
+    "Mixture, textbook": (10_000, lambda n: common.textbook(bnp.dp_mixture)(blobs(n))),
+    "MFM": (10_000, lambda n: bnp.mfm_mixture(blobs(n))),
+    "HDP, groups of 100": (10_000, lambda n: bnp.hdp_mixture(blobs(n), np.arange(n) // 100)),
+    "Mixture with an outcome": (1000, with_outcome),
+    "Hand-written regressions": (1000, lambda n: regressions(np.random.default_rng(1), n)[0]),
+    "Topics, 100 words a row": (200, lambda n: bnp.hdp_topics(corpus(n))),
+    "IBP, D = 36": (1000, made(bnp.ibp_linear_gaussian, datasets.make_shapes)),
+    "IBP with 3 factors": (
+        1000,
+        made(lambda x: bnp.ibp_linear_gaussian(x, n_factors=3), datasets.make_shapes),
     ),
-    "Network": ("network", 150, lambda n: datasets.make_network(n, random_seed=1)),
+    "Product, D = 20": (1000, made(bnp.sparse_crp_product, datasets.make_factors)),
+    "Views, D = 50": (3000, lambda n: bnp.sparse_crp_views(views(n))),
+    "Network": (150, made(bnp.sparse_crp_network, datasets.make_network)),
 }
 
 
 def stages(name, n, draws):
-    choice, data = CHOICES[CASES[name][0]], CASES[name][2](n)[0]
-    factory, options = getattr(bnp, choice.function), {"random_seed": 1, "quiet": True}
     yield
-    idata = bnp.sample(
-        common.textbook(factory)(data),
-        chains=2,
-        draws=draws,
-        tune=draws,
-        compute_convergence_checks=False,
-        **options,
-    )
+    options = {"random_seed": 1, "quiet": True, "compute_convergence_checks": False}
+    idata = bnp.sample(CASES[name][1](n), chains=2, draws=draws, tune=draws, **options)
     yield
-    findings = choice.record.load("report")(idata)
+    record = registry.models().get(component(idata).spec["factory"])
+    findings = record.load("report")(idata) if record else None
+    if findings is None:  # A hand-written model has no report.
+        bnp.summary(idata), bnp.partition(idata)
     yield
     with tempfile.TemporaryDirectory() as folder:
         files.write_netcdf(idata, Path(folder, "posterior.nc"))
-        files.write_table(findings.labels, Path(folder, "labels.csv"))
-        page.render(findings, name, {}, [])
+        if findings is not None:
+            files.write_table(findings.labels, Path(folder, "labels.csv"))
+            page.render(findings, name, {}, [])
     yield
 
 
 def job(name, n):
-    for _ in stages(name, CASES[name][1] // 5, 20):  # Load the kernels and the fonts.
-        pass
+    for _ in stages(name, n if "written" in name or "outcome" in name else CASES[name][0] // 5, 20):
+        pass  # Load the kernels and the fonts. PyTensor compiles again for each number of rows.
     yield from stages(name, n, 100)
 
 
 if __name__ == "__main__":
-    common.header("Model", "Rows", "Sampling, s", "Summaries, s", "Files and report, s", "Peak, GB")
-    for name, (_, n, _) in CASES.items():
+    columns = "Sampling, s", "Summaries, s", "Files and report, s", "Peak, GB", "Times the time"
+    common.header("Model", "Rows", *columns)
+    for name, (n, _) in CASES.items():
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             runs = [measure(job, name, size) for size in (n, 10 * n)]
-            columns = zip(*([*times, peak] for times, peak, _ in runs), strict=True)
-            common.row(name, f"{n:,}; {10 * n:,}", *(f"{a:.1f}; {b:.1f}" for a, b in columns))
+            pairs = zip(*([*times, peak] for times, peak, _ in runs), strict=True)
+            cells = [f"{a:.1f}; {b:.1f}" for a, b in pairs]
+            common.row(
+                name, f"{n:,}; {10 * n:,}", *cells, f"{sum(runs[1][0]) / sum(runs[0][0]):.1f}"
+            )

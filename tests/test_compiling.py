@@ -1,14 +1,17 @@
 """The cache of compiled code."""
 
+import gc
 import os
 import subprocess
 import sys
 
+import numba
 import pytest
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 from bnp_models.bridge import counts, labels
-from bnp_models.compiling import fingerprint, fingerprints
+from bnp_models.compiling import closure, fingerprint, fingerprints
+from bnp_models.families.vector_math import exp
 
 KERNELS = """
 import numpy as np
@@ -80,24 +83,18 @@ def test_pytensors_cache_of_our_operations_has_a_version(monkeypatch):
 
 
 SIDE_BY_SIDE = """
-import logging, numba
-from bnp_models.compiling import address_of, rehearsal, telling_of_compiling
+import logging, sys
+from bnp_models.compiling import helper, side_by_side, telling_of_compiling
 from bnp_models.families.moments import log_beta
 from bnp_models.families.vector_math import exp
-from bnp_models.compiling import helper
-import os, psutil
 
-os.cpu_count = lambda: 2
-psutil.Process.cpu_affinity = lambda self: [0, 1]
-logging.basicConfig(level="INFO", stream=__import__("sys").stdout, format="%(message)s")
-signature = numba.float64(numba.float64, numba.float64)
-with rehearsal():
-    waits = address_of(log_beta, signature) == -1
-    for job in helper._helper.get().jobs.values():
-        job.result()
-with telling_of_compiling():
-    print(waits, address_of(log_beta, signature) > 0, log_beta.stats.cache_hits.total())
-    print(log_beta(1.0, 1.0), exp(0.0))
+helper.usable_cores = lambda: 2
+if sys.argv[1] == "1":
+    sys.executable = "no such program"
+logging.basicConfig(level="INFO", stream=sys.stdout, format="%(message)s")
+with telling_of_compiling(), side_by_side(lambda: print(log_beta(1.0, 1.0))):
+    print(exp(0.0))
+print(log_beta(1.0, 1.0), log_beta.stats.cache_hits.total(), exp.stats.cache_hits.total())
 """
 
 
@@ -105,6 +102,22 @@ with telling_of_compiling():
 def test_a_helper_fills_the_cache_and_compiling_is_announced(run, tmp_path):
     (tmp_path / "kernels.py").write_text(SIDE_BY_SIDE)
     first, second = (run(0, NUMBA_CACHE_DIR=str(tmp_path / "cache")).splitlines() for _ in "ab")
-    assert first[0] == "True True 1"
     assert first[1].startswith("Compiling the sampler")
-    assert second == ["False True 1", first[2]] == ["False True 1", "0.0 1.0"]
+    assert [first[0], *first[2:]] == ["None", "1.0", "0.0 1 0"]
+    assert second == ["0.0", "1.0", "0.0 1 1"]
+
+
+@pytest.mark.thorough
+def test_what_a_helper_fails_to_compile_is_compiled_here(run, tmp_path):
+    (tmp_path / "kernels.py").write_text(SIDE_BY_SIDE)
+    assert run(1, NUMBA_CACHE_DIR=str(tmp_path / "cache")).splitlines()[-1] == "0.0 0 0"
+
+
+def test_a_function_that_is_not_ours_can_call_a_kernel_that_calls_others():
+    inner = closure(lambda x: exp(x) + 1)
+    assert numba.njit(lambda x: 2 * inner(x))(0.0) == 4 == closure(lambda x: 2 * inner(x))(0.0)
+
+
+def test_compiling_leaves_the_garbage_collector_as_it_was():
+    assert closure(lambda x: x + 1)(1) == 2
+    assert gc.get_freeze_count() == 0

@@ -18,11 +18,24 @@ EVERY = pytest.mark.parametrize("record", registry.models().values(), ids=regist
 COUNTS = 6 * np.eye(TRUTH.max() + 1, dtype=int)[TRUTH].repeat(2, axis=1)  # Two terms to a topic.
 
 
-@EVERY
-def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
+def model_of(record):
     given = {"groups": GROUPS} if "--groups" in record.options else {}
     data = LINKS if record.reads_edges else COUNTS if record.instead_of_rows else X
-    model = getattr(bnp, record.name)(data, name="part", **given)
+    return getattr(bnp, record.name)(data, name="part", **given)
+
+
+@pytest.mark.thorough
+@EVERY
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(record):
+    model = model_of(record)
+    one, two = (fit(model, 10, 30, chains=3, cores=n).posterior.to_dataset() for n in (1, 2))
+    xr.testing.assert_equal(one, two)
+    assert not one.isel(chain=0, drop=True).equals(one.isel(chain=1, drop=True))
+
+
+@EVERY
+def test_sample_save_reopen_summarise_query_resume_and_report(record, tmp_path):
+    model = model_of(record)
     assert isinstance(model["part::z"].owner.op, record.load("prior"))
     fit(model, chains=2).to_netcdf(tmp_path / "saved.nc")
     idata = xr.load_datatree(tmp_path / "saved.nc")

@@ -59,6 +59,11 @@ def test_pymcs_trace_still_keeps_samples_and_calls_fn():
     assert {"samples", "fn"} <= set(NDArray.record.__code__.co_names)
 
 
+def test_pymc_still_gathers_the_names_in_slices_of_our_trace():
+    assert "trace._slice(" in inspect.getsource(pm.backends.base.MultiTrace._slice)
+    assert "trace.varnames" in inspect.getsource(pm.backends.arviz)
+
+
 def test_pymc_still_words_its_error_for_no_draws_and_names_its_workers_so():
     assert pymc_internals.NO_DRAWS in inspect.getsource(pm.backends.base)
     assert "worker_chain_" in inspect.getsource(parallel)
@@ -106,7 +111,7 @@ def test_no_other_file_imports_a_private_name():
     private = re.compile(r"^from (?!bnp_models)[\w.]+ import .*\b_[a-z]|^from numba\.core", re.M)
     files = Path(bnp.__file__).parent.rglob("*.py")
     users = {file.stem for file in files if private.search(file.read_text("utf-8"))}
-    assert users == {"numba_internals", "pymc_internals", "pytensor_internals"}
+    assert users == {"llvm_internals", "numba_internals", "pymc_internals", "pytensor_internals"}
 
 
 def test_dependencies_whose_insides_we_use_have_bounds():

@@ -1,6 +1,6 @@
-"""The number of clusters or features that some labels use, as one PyTensor operation.
+"""Counts of the clusters, features or tables that labels use, each as one PyTensor operation.
 
-It is recorded at every draw. Written with PyTensor's indexing, it takes seconds to compile.
+They are recorded at every draw. Written with PyTensor's indexing, they take seconds to compile.
 """
 
 from collections.abc import Callable
@@ -38,6 +38,16 @@ def _count_columns(z: np.ndarray) -> int:
     return total
 
 
+@compiled
+def _count_tables(tables: np.ndarray, z: np.ndarray, n_slots: int) -> np.ndarray:
+    seen, counts = np.zeros(len(z), np.int64), np.zeros(n_slots, np.int64)
+    for row in range(len(z)):
+        if 0 <= tables[row] < len(z) and 0 <= z[row] < n_slots:
+            counts[z[row]] += 1 - seen[tables[row]]
+            seen[tables[row]] = 1
+    return counts
+
+
 class CountUsed(Op):
     """Count the distinct labels in a vector, or the columns of a matrix that are not all zero."""
 
@@ -72,3 +82,30 @@ def _compile(op: CountUsed, **kwargs: object) -> tuple[Callable[..., np.ndarray]
 def count_used(z: TensorVariable) -> TensorVariable:
     """Return, symbolically, the number of clusters or features in `z`."""
     return CountUsed(z.ndim)(z)
+
+
+class CountServed(Op):
+    """Count the tables of a franchise in each slot, from each row's table and slot."""
+
+    __props__ = ("slots",)
+    gufunc_signature = "(n),(n)->(k)"
+
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+
+    def make_node(self, tables: TensorVariable, z: TensorVariable) -> Apply:
+        return Apply(self, [tables, z], [pt.tensor(dtype="int64", shape=(self.slots,))])
+
+    def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list[object]]) -> None:
+        outputs[0][0] = _count_tables(*inputs, self.slots)
+
+
+@numba_dispatch.register_funcify_default_op_cache_key(CountServed)
+def _compile_served(op: CountServed, **kwargs: object) -> tuple[Callable[..., np.ndarray], int]:
+    slots = np.int64(op.slots)
+
+    @numba_dispatch.numba_njit
+    def count(tables: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return _count_tables(tables, z, slots)
+
+    return count, fingerprint(_count_tables)

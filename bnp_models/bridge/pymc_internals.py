@@ -50,12 +50,24 @@ class PlainStep(BlockedStep):
 class SharedTrace(NDArray):
     """A trace that is compiled once for all chains, and spends no memory on discarded draws.
 
-    PyMC copies it for each chain, and the original keeps the copies in `chains`.
+    PyMC copies it for each chain, and the original keeps the copies in `chains`. PyMC gathers its
+    result from slices of those. Variables that are `held_back` are missing from the slices, whose
+    draws of them are left in `kept`.
     """
 
     function: Callable[..., Sequence[np.ndarray]]
     keeps_warmup: bool
     chains: list["SharedTrace"]
+    held_back: Collection[str]
+    kept: dict[int, dict[str, np.ndarray]]  # By chain.
+
+    def _slice(self, idx: slice) -> NDArray:
+        sliced = super()._slice(idx)
+        sliced.held_back, sliced.kept = self.held_back, self.kept
+        if self.held_back:
+            sliced.varnames = [name for name in self.varnames if name not in self.held_back]
+            self.kept[self.chain] = sliced.samples
+        return sliced
 
     def setup(self, draws: int, chain: int, sampler_vars: list[dict[str, type]]) -> None:
         self.samples: dict[str, np.ndarray] = {}  # A copy would share the original's.

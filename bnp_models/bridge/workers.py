@@ -12,6 +12,7 @@ import pymc as pm
 
 from bnp_models.bridge.graph import shapes_of
 from bnp_models.bridge.pymc_internals import in_worker
+from bnp_models.compiling import usable_cores
 
 CELLS_WORTH_SPAWNING = 20_000
 GUARD = (
@@ -34,8 +35,7 @@ def choose_cores(
     in_a_pool = multiprocessing.current_process().daemon  # It may not start processes.
     if unguarded or in_a_pool or not (forked or cells >= CELLS_WORTH_SPAWNING):
         return 1
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(chains, usable or 1)
+    return min(chains, usable_cores())
 
 
 def _start_method(context: str | BaseContext | None) -> str:

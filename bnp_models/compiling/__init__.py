@@ -12,11 +12,12 @@ from bnp_models.compiling.decorators import (
     telling_of_compiling,
 )
 from bnp_models.compiling.fingerprints import fingerprint
-from bnp_models.compiling.helper import address_of, rehearsal
-from bnp_models.compiling.numba_internals import Kernel, indirect
+from bnp_models.compiling.helper import side_by_side, usable_cores
+from bnp_models.compiling.numba_internals import RNG, Kernel, address_of, indirect
 
 __all__ = [
     "NO",
+    "RNG",
     "YES",
     "Kernel",
     "address_of",
@@ -27,7 +28,8 @@ __all__ = [
     "indirect",
     "inlined",
     "lean",
-    "rehearsal",
+    "side_by_side",
     "summing",
     "telling_of_compiling",
+    "usable_cores",
 ]

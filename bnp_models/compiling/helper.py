@@ -1,7 +1,6 @@
 """Compile on a second core. A helper process fills the cache on disk, and this one reads it.
 
-Kernels that are called through an address do not go into their callers, so the two can be compiled
-at once. The helper only saves time: whatever it fails to do is done here when it is needed.
+The helper only saves time: whatever it fails to do is done here when it is needed.
 """
 
 import contextlib
@@ -10,13 +9,12 @@ import pickle
 import pkgutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import ContextVar
 
-import psutil
+from bnp_models.compiling.numba_internals import PUT_OFF, Kernel, Signature, give_notice
 
-from bnp_models.compiling.numba_internals import Kernel, Signature, machine_address
+type Types = Signature | tuple
 
 
 class _Helper:
@@ -25,13 +23,21 @@ class _Helper:
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
         self.queue = ThreadPoolExecutor(1)
-        self.jobs: dict[tuple[Kernel, Signature], Future[None]] = {}
+        self.jobs: dict[Kernel, tuple[Types, Future[None]]] = {}
 
-    def ask(self, kernel: Kernel, signature: Signature) -> None:
-        if (kernel, signature) not in self.jobs:
-            self.jobs[kernel, signature] = self.queue.submit(self._have_done, kernel, signature)
+    def take(self, kernel: Kernel, types: Types) -> bool:
+        """Put a kernel on the list."""
+        if kernel not in self.jobs:
+            self.jobs[kernel] = types, self.queue.submit(self._have_done, kernel, types)
+        return True
 
-    def _have_done(self, kernel: Kernel, signature: Signature) -> None:
+    def give_back(self, kernel: Kernel, types: Types) -> bool:
+        """Strike a kernel off the list, or wait for it. It is never compiled in both processes."""
+        if kernel in self.jobs and not (job := self.jobs[kernel][1]).cancel():
+            job.exception()
+        return False
+
+    def _have_done(self, kernel: Kernel, types: Types) -> None:
         if self.process is None:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"],
@@ -41,15 +47,9 @@ class _Helper:
                 stderr=subprocess.DEVNULL,
             )
         if self.process.stdin and self.process.stdout:
-            pickle.dump((f"{kernel.__module__}:{kernel.__name__}", signature), self.process.stdin)
+            pickle.dump((f"{kernel.__module__}:{kernel.__name__}", types), self.process.stdin)
             self.process.stdin.flush()
             self.process.stdout.read(1)
-
-    def share_the_rest(self) -> None:
-        """Take jobs from the end of the queue. No kernel is ever compiled in both processes."""
-        for job, done in reversed(self.jobs.items()):
-            if done.cancel():
-                machine_address(*job)
 
     def close(self) -> None:
         """Let it finish its job. A kill could leave the cache's index ahead of its data."""
@@ -59,35 +59,45 @@ class _Helper:
                 self.process.communicate()
 
 
-_helper: ContextVar[_Helper | None] = ContextVar("helper", default=None)
+@contextlib.contextmanager
+def _asking(put_off: Callable[[Kernel, Types], bool]) -> Iterator[None]:
+    token = PUT_OFF.set(put_off)
+    try:
+        yield
+    finally:
+        PUT_OFF.reset(token)
 
 
-def address_of(kernel: Kernel, signature: Signature) -> int:
-    """Compile `kernel` and return the address of its machine code in this process."""
-    if (helper := _helper.get()) and isinstance(kernel, Kernel) and kernel.awaits_caching:
-        helper.ask(kernel, signature)
-        return -1  # Zero would mean that there is no such kernel.
-    return machine_address(kernel, signature)
+def usable_cores() -> int:
+    """Return the number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager
-def rehearsal() -> Iterator[None]:
-    """Give `address_of`'s work to a helper meanwhile. Its answers must not be called, or kept."""
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+def side_by_side(rehearse: Callable[[], object]) -> Iterator[None]:
+    """Have the kernels that `rehearse` calls compiled while the block compiles others.
+
+    `rehearse` runs first. A kernel that is in no cache then does nothing and returns None, and its
+    address must not be called or kept. A helper compiles those in order, so the slowest should be
+    first or last: after the block, this process starts from the other end.
+    """
     helper = _Helper()
-    token = _helper.set(helper if (cores or 1) > 1 else None)
     try:
-        yield
-        helper.share_the_rest()
+        with _asking(helper.take if usable_cores() > 1 else lambda *_: False):
+            rehearse()
+        with _asking(helper.give_back):
+            if helper.jobs:
+                give_notice()
+            yield
+            for kernel, (types, _) in reversed(helper.jobs.items()):
+                kernel.compile(types)
     finally:
-        _helper.reset(token)
         helper.close()
 
 
 def serve() -> None:
     """Be the helper, until the other process closes the pipe or ends."""
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        name, signature = pickle.load(sys.stdin.buffer)
-        pkgutil.resolve_name(name).compile(signature)
+        name, types = pickle.load(sys.stdin.buffer)
+        pkgutil.resolve_name(name).compile(types)
         os.write(sys.stdout.fileno(), b".")

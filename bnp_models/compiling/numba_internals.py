@@ -1,9 +1,5 @@
 """All that we use of Numba's insides. ``tests/test_internals.py`` names whatever has moved.
 
-`Kernel` is optimised once, as part of whatever Python calls. Numba gives every function a Python
-wrapper and machine code of its own, and optimises all that it calls over again. For moves made of
-many short functions, that doubles the time to compile.
-
 `indirect` calls a kernel through its address. The public way, ``numba.types.FunctionType``, cannot
 be stored in an array, so every mix of families would compile the moves again.
 """
@@ -15,25 +11,51 @@ import os
 from collections.abc import Callable
 from contextvars import ContextVar
 
+import numpy as np
 from llvmlite.ir import IRBuilder, Value
-from numba import config, types
+from numba import config, typeof, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.registry import CPUDispatcher
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from bnp_models.compiling.fingerprints import fingerprint
+from bnp_models.compiling.llvm_internals import CalleeCompiler, KernelCompiler
 
+RNG = typeof(np.random.default_rng(0))
 _INTERPRETED: dict[int, "Kernel"] = {}  # By id, when NUMBA_DISABLE_JIT is set.
 NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the cache.
+# Is asked before a kernel is compiled. If it says so, the call does nothing and returns None.
+PUT_OFF: ContextVar[Callable[["Kernel", Signature | tuple], bool] | None]
+PUT_OFF = ContextVar("put_off", default=None)
+
+
+def give_notice() -> None:
+    """Log the notice that is due, once."""
+    if notice := NOTICE.get():
+        NOTICE.set("")
+        logging.getLogger("pymc").info(notice)
 
 
 class Kernel(CPUDispatcher):
     """A jitted function. Python gets machine code, and other kernels get a `_Callee`."""
+
+    def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
+        super().__init__(function, targetoptions=options, pipeline_class=KernelCompiler)
+
+    def compile(self, signature: Signature | tuple) -> Callable[..., object]:
+        """Return the function for these types, unless its compiling is put off."""
+        if (put_off := PUT_OFF.get()) and self.awaits_caching and put_off(self, signature):
+            return lambda *_, **__: None
+        return super().compile(signature)
+
+    def typeof_pyval(self, value: object) -> types.Type:
+        """Numba looks a generator's type up afresh at every call, which outlasts a short move."""
+        return RNG if type(value) is np.random.Generator else super().typeof_pyval(value)
 
     def enable_caching(self) -> None:
         """Keep the machine code on disk."""
@@ -48,7 +70,7 @@ class Kernel(CPUDispatcher):
     @functools.cached_property
     def _numba_type_(self) -> types.Type:
         options = self.targetoptions | {"no_cpython_wrapper": True}
-        self._callee = _Callee(self.py_func, targetoptions=options, pipeline_class=_CalleeCompiler)
+        self._callee = _Callee(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
         return self._callee._numba_type_
 
 
@@ -60,11 +82,10 @@ class _Cache(FunctionCache):
         self._cache_file._source_stamp = (fingerprint(function), config.BOUNDSCHECK)
 
     def load_overload(self, signature: object, context: object) -> object:
-        """If compiling must follow, give the notice that is due, once."""
+        """If compiling must follow, say so."""
         found = super().load_overload(signature, context)
-        if found is None and (notice := NOTICE.get()):
-            NOTICE.set("")
-            logging.getLogger("pymc").info(notice)
+        if found is None:
+            give_notice()
         return found
 
     def save_overload(self, signature: object, result: object) -> None:
@@ -83,34 +104,21 @@ class _Callee(CPUDispatcher):
         self.overloads[result.signature.args] = result
 
 
-class _CalleeCompiler(Compiler):
-    def compile_extra(self, function: Callable[..., object]) -> CompileResult:
-        context = self.state.targetctx
-        self.state.library = _CalleeLibrary(context.codegen(), function.__qualname__)
-        self.state.flags.no_compile = True
-        result = super().compile_extra(function)
-        handle = functools.partial(function)  # Callers look the code up by this object.
-        context.insert_user_function(handle, result.fndesc, [result.library])
-        return result._replace(entry_point=handle)
-
-
-class _CalleeLibrary(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-@functools.cache
-def machine_address(kernel: Kernel, signature: Signature) -> int:
+def address_of(kernel: Kernel, signature: Signature) -> int:
     """Compile `kernel` and return the address of its machine code in this process."""
     if config.DISABLE_JIT:
         _INTERPRETED[id(kernel)] = kernel
         return id(kernel)
-    kernel.compile(signature)
-    result = kernel.overloads[signature.args]
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    if signature.args not in kernel.overloads:
+        kernel.compile(signature)
+    if (result := kernel.overloads.get(signature.args)) is None:
+        return -1  # It was put off. Zero would mean that there is no such kernel.
+    return _address_in(result.library, result.fndesc.llvm_func_name)
+
+
+@functools.cache
+def _address_in(library: JITCodeLibrary, name: str) -> int:
+    return library.get_pointer_to_function(name)
 
 
 def indirect(signature: Signature) -> Callable[..., float]:

@@ -12,12 +12,12 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models.diagnostics.quantities import feature_quantities
-from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap, spaced
+from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap
 from bnp_models.posterior.matching import chains_with, recurring
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component
 
-MOST_DRAWS = 200  # Of each chain, for its own estimate.
+FEWEST_DRAWS, MOST_DRAWS, MOST_LABELS = 20, 200, 10**7  # Of each chain, for its own estimate.
 SHARE_OF_CLUSTER = 0.05  # Fewer rows than this are a shift of its boundary.
 SHARE_OF_TABLE = 0.1  # So many rows matter however they are scattered.
 SHARE_OF_FEATURE = 0.05  # The cover of a feature that counts as substantial.
@@ -58,7 +58,8 @@ def difference(part: Component, key: str) -> Difference:
 
 
 def _partitions(z: xr.DataArray) -> Difference:
-    estimates = [estimate(spaced(as_partitions(chain), MOST_DRAWS)) for chain in z.values]
+    most = min(max(MOST_LABELS // z.shape[-1], FEWEST_DRAWS), MOST_DRAWS)
+    estimates = [estimate(as_partitions(chain, most)) for chain in z.values]
     pairs = itertools.combinations_with_replacement(range(len(estimates)), 2)
     compared = {pair: _misplaced(*(estimates[c] for c in pair)) for pair in pairs}
     worst = max(compared, key=compared.__getitem__)

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from scipy.special import entr
 
+from bnp_models.compiling import compiled
 from bnp_models.errors import warn
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.format import FOLLOWS_STATISTIC
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.coordinates import own_dims, samples_first
-from bnp_models.posterior.draws import as_partitions, distances
+from bnp_models.posterior.draws import cell_costs, checked_lines
 from bnp_models.posterior.feature_draws import feature_draws, structure_distance
 from bnp_models.posterior.result import Component, any_component, component, components
 from bnp_models.posterior.statistics import row_dimensions, statistics
 from bnp_models.posterior.terms import factor_strengths, has_factors
 from bnp_models.posterior.views import column_views, grouping_distance, least_size
+from bnp_models.processes.labels import by_first_appearance
 
 MOST_ANCHORS = 4
 MOST_GUESSED = 100  # Elements of an array that a result does not describe.
@@ -112,13 +113,45 @@ def _may_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
     return variable.dtype.kind != "f" or math.prod(shape) > MOST_GUESSED or shaped_like_slots
 
 
+@compiled
+def _compare_draws(
+    z: np.ndarray, n_labels: int, other: np.ndarray, f: np.ndarray, found: np.ndarray
+) -> None:
+    """Describe each line of `z`, where it lies: a large result has no room for a copy.
+
+    A line of `found` gets the number of clusters, the largest size, and the sums of `f` over the
+    sizes and over the overlaps with `other`.
+    """
+    width = 0
+    for label in other:
+        width = max(width, label + 1)
+    counts, sizes = np.zeros((n_labels, width), np.int64), np.zeros(n_labels, np.int64)
+    for s in range(len(z)):
+        for i in range(len(other)):
+            counts[np.uint64(z[s, i]), np.uint64(other[i])] += 1
+            sizes[np.uint64(z[s, i])] += 1
+        for k in range(n_labels):
+            if sizes[k]:
+                found[s, 0] += 1
+                found[s, 1] = max(found[s, 1], sizes[k])
+                found[s, 2] += f[sizes[k]]
+                for j in range(width):
+                    found[s, 3] += f[counts[k, j]]
+                    counts[k, j] = 0
+                sizes[k] = 0
+
+
 def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
-    draws, n_rows, last = as_partitions(part.z), len(part.rows), _anchors(part)
+    (z, n_labels), n_rows, anchors = checked_lines(part.z), len(part.rows), _anchors(part)
+    f, found = cell_costs("vi", n_rows), np.zeros((len(anchors), len(z), 4))
+    for anchor, own in zip(anchors, found, strict=True):
+        _compare_draws(z, n_labels, by_first_appearance(z[anchor]).astype(np.int64), f, own)
+    count, largest, alone = found[0, :, :3].T
     return {
-        "n_clusters": np.diff(draws.offsets),
-        "largest_share": np.maximum.reduceat(draws.sizes, draws.offsets[:-1]) / n_rows,
-        "entropy": draws.total(entr(draws.sizes / n_rows)),
-        "partition_distance": np.stack([distances(draws, draws.labels[:, s]) for s in last], -1),
+        "n_clusters": count.astype(int),
+        "largest_share": largest / n_rows,
+        "entropy": f[n_rows] - alone,
+        "partition_distance": np.maximum(alone[:, None] + alone[anchors] - 2 * found[..., 3].T, 0),
     }
 
 

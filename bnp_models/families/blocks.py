@@ -7,6 +7,7 @@ flat arrays, and at which addresses its family's functions are.
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from bnp_models.compiling import indirect, lean
@@ -37,6 +38,10 @@ class Blocks(NamedTuple):
     x: np.ndarray  # Lines by rows, NaN where missing. A line is a column, or the rows' weights.
     filled: np.ndarray  # The same, with the missing cells of joint blocks drawn.
     incomplete: np.ndarray  # Whether each row has such a cell.
+
+
+_TYPICAL = np.empty(0, LAYOUT), np.empty(0), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, bool)
+BLOCKS = numba.typeof(Blocks(*_TYPICAL))  # For the signatures of moves that have an address.
 
 
 @lean
@@ -94,7 +99,17 @@ def gather(blocks: Blocks, x: np.ndarray, rows: np.ndarray, batch: np.ndarray) -
         for j in range(b.x_from, b.x_to):
             source, target = x[j], batch[j]
             for i in range(len(rows)):
-                target[i] = source[rows[i]]
+                target[i] = source[np.uint64(rows[i])]
+
+
+@lean
+def copy_rows(blocks: Blocks, start: int, stop: int, batch: np.ndarray) -> None:
+    """`gather` a range of rows from ``blocks.x``, which is several times faster."""
+    for b in blocks.layout:
+        for j in range(b.x_from, b.x_to):
+            source, target = blocks.x[j, start:stop], batch[j]
+            for i in range(len(source)):
+                target[i] = source[i]
 
 
 @lean

@@ -28,11 +28,10 @@ from dataclasses import dataclass, fields
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-import numba
 import numpy as np
 from numba import types
 
-from bnp_models.compiling import Kernel
+from bnp_models.compiling import RNG, Kernel
 from bnp_models.families.hyperpriors import Defaults
 from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
 from bnp_models.inputs.columns import Column
@@ -71,7 +70,6 @@ class Kernels(NamedTuple):
     log_marginals: Kernel | None = None  # (prior, sizes, stats) -> their sum, if that is quicker
 
 
-RNG = numba.typeof(np.random.default_rng(0))
 _VECTOR, _CELLS, _ROWS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
 _BY_SLOT = types.float64[:, :]
 SIGNATURES = Kernels(

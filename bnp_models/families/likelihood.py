@@ -80,7 +80,7 @@ class Likelihood:
             self._warp_index = np.column_stack(places)
         self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
         self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
-        self._origin = np.ma.median(np.ma.masked_invalid(self.raw), axis=1).filled(0)
+        self._origin = np.array([_middle(line) for line in self.raw])
         for family, (x_from, x_to, _, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
         ):
@@ -197,6 +197,11 @@ class Likelihood:
     def __getstate__(self) -> dict[str, object]:
         # Addresses mean nothing in another process.
         return self.__dict__ | {"_blocks": None}
+
+
+def _middle(cells: np.ndarray) -> float:
+    seen = cells[np.isfinite(cells)]
+    return float(np.median(seen)) if len(seen) else 0.0
 
 
 def _addresses(kernels: Kernels, unused: set[str]) -> list[int]:

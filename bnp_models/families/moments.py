@@ -23,9 +23,9 @@ def add_moments(
     prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
 ) -> None:
     """Keep the number of observed cells, and their sum and sum of squares from the origin."""
-    origin = prior[-1]
-    for row in rows:
-        offset, k = x[0, row] - origin, z[row]
+    origin, cells = prior[-1], x[0]
+    for row in rows:  # Unsigned indices spare Numba its test for negative ones.
+        offset, k = cells[np.uint64(row)] - origin, np.uint64(z[np.uint64(row)])
         if not math.isnan(offset):
             stats[k, 0] += 1.0
             stats[k, 1] += offset

@@ -16,30 +16,20 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models.compiling import compiled
 from bnp_models.families.family import Family, Kernels, Law, spread
 from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
 from bnp_models.families.student import add_student, fill_student, outer
-from bnp_models.families.wishart import Belief, draw_in_place, log_normaliser, updated
+from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
 from bnp_models.inputs.arguments import FINITE, Hyper
 from bnp_models.inputs.columns import Column
 
 
-@lean
+@compiled
 def _add_rows(
     prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
 ) -> None:
-    size = len(x)
-    origin = prior[-size:]
-    for row in rows:
-        k, at = z[row], 1 + size
-        stats[k, 0] += 1.0
-        for i in range(size):
-            offset = x[i, row] - origin[i]
-            stats[k, 1 + i] += offset
-            for j in range(i + 1):
-                stats[k, at] += offset * (x[j, row] - origin[j])
-                at += 1
+    add_sorted(prior[-len(x) :], x, rows, z, stats)
 
 
 @compiled

@@ -19,8 +19,8 @@ from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.families.dirichlet_categorical import draw_level
 from bnp_models.families.family import Kernels
 from bnp_models.families.student import add_measured, cholesky, fill_student, measure, outer
-from bnp_models.families.vector_math import add_multiple, exp, log
-from bnp_models.families.wishart import Belief, draw_in_place, log_normaliser, updated
+from bnp_models.families.vector_math import exp, log
+from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
 
 BATCH = 256
 
@@ -59,24 +59,7 @@ def add_rows(
     prior: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
 ) -> None:
     """Add each row to the statistics of its cluster."""
-    origin, size = hypers_of(prior).origin, len(x) - 1
-    offset, terms = np.empty(size), np.zeros(stats.shape[1])
-    for position, row in enumerate(rows):
-        weight, at = x[size, row], 1 + size
-        terms[0] += weight
-        for i in range(size):
-            offset[i] = x[i, row] - origin[i]
-        add_multiple(terms[1:], weight, offset)
-        for i in range(size):
-            add_multiple(terms[at:], weight * offset[i], offset[: i + 1])
-            at += i + 1
-        terms[-2] += 1.0
-        terms[-1] += log(weight)
-        if position + 1 == len(rows) or z[rows[position + 1]] != z[row]:
-            own = stats[z[row]]
-            for s in range(len(terms)):
-                own[s] += terms[s]
-                terms[s] = 0.0
+    add_sorted(prior[1 - len(x) :], x, rows, z, stats)
 
 
 @compiled

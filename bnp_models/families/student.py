@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from bnp_models.compiling import compiled, inlined, lean
+from bnp_models.compiling.lanes import WIDTH, load, multiply_add, store
 from bnp_models.families.vector_math import dot, log
 
 
@@ -74,39 +75,55 @@ def outer(factor: np.ndarray) -> np.ndarray:
     return product
 
 
+@lean
+def _distances(
+    centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int, work: np.ndarray
+) -> float:
+    """Write the rows' squared distances to ``work[0]``, and return half the scale's log det."""
+    size, half_log_det = len(centre), 0.0
+    distance, inverse, white = work[0], work[1], work[2]
+    for j in range(size):
+        inverse[j] = 1 / factor[j, j]
+        half_log_det += log(factor[j, j])
+    for start in range(0, n, WIDTH):
+        total, whole = multiply_add(0.0, 0.0, 0.0), start + WIDTH <= n
+        for j in range(size):  # Forward substitution, for several rows at once.
+            for i in range(0 if whole else WIDTH):
+                white[j * WIDTH + i] = x[j, min(start + i, n - 1)]
+            rest = load(x[j], start) if whole else load(white, j * WIDTH)
+            rest = multiply_add(-1.0, centre[j], rest)
+            for k in range(j):
+                rest = multiply_add(-factor[j, k], load(white, k * WIDTH), rest)
+            rest = multiply_add(inverse[j], rest, 0.0)
+            store(white, j * WIDTH, rest)
+            total = multiply_add(rest, rest, total)
+        store(distance, start, total)
+    return half_log_det
+
+
 @compiled
 def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np.ndarray:
     """Measure the observed cells of `n` rows against a centre and a Cholesky factor.
 
-    The result's lines are their squared distance, their number, and half their scale's log det.
+    The result's lines begin with their squared distance, their number, and half their scale's
+    log det.
     """
-    size, half_log_det = len(centre), 0.0
-    work = np.empty((size + 3, n))
-    white, distance = work[3:], work[0]
+    size, n_incomplete = len(centre), 0
+    work = np.empty((3, max(n + WIDTH, size * WIDTH)))
+    half_log_det = _distances(centre, factor, x, n, work)
+    distance, counts, half_log_dets = work[0], work[1], work[2]
     for i in range(n):
-        distance[i] = 0.0
-    for j in range(size):  # Forward substitution with rows innermost, so that the loops vectorise.
+        counts[i], half_log_dets[i] = size, half_log_det
+        n_incomplete += math.isnan(distance[i])
+    if n_incomplete:
+        scale = outer(factor)
         for i in range(n):
-            white[j, i] = x[j, i] - centre[j]
-        for k in range(j):
-            entry = factor[j, k]
-            for i in range(n):
-                white[j, i] -= entry * white[k, i]
-        inverse = 1 / factor[j, j]
-        half_log_det -= log(inverse)
-        for i in range(n):
-            white[j, i] *= inverse
-            distance[i] += white[j, i] ** 2
-    scale = factor[:0]
-    for i in range(n):
-        work[1, i], work[2, i] = size, half_log_det
-        if math.isnan(distance[i]):
-            scale = scale if len(scale) else outer(factor)
-            _, n_seen, part, seen = _whiten(centre, scale, x, i)
-            distance[i], work[1, i], work[2, i] = dot(seen[:n_seen], seen), n_seen, 0.0
-            for j in range(n_seen):
-                work[2, i] += math.log(part[j, j])
-    return work[:3]
+            if math.isnan(distance[i]):
+                _, n_seen, part, seen = _whiten(centre, scale, x, i)
+                distance[i], counts[i], half_log_dets[i] = dot(seen[:n_seen], seen), n_seen, 0.0
+                for j in range(n_seen):
+                    half_log_dets[i] += math.log(part[j, j])
+    return work
 
 
 @lean

@@ -11,6 +11,9 @@ import numpy as np
 
 from bnp_models.compiling import compiled, lean
 from bnp_models.families.student import cholesky
+from bnp_models.families.vector_math import dot, log, total
+
+BATCH = 1024  # Rows that are sorted by cluster together.
 
 
 class Belief(NamedTuple):
@@ -20,6 +23,61 @@ class Belief(NamedTuple):
     kappa: float
     dof: float
     scale: np.ndarray
+
+
+@lean
+def _add_cluster(
+    origin: np.ndarray, x: np.ndarray, rows: np.ndarray, cells: np.ndarray, own: np.ndarray
+) -> None:
+    """Add rows to the statistics of one cluster, through the scratch `cells`."""
+    size, n = len(origin), len(rows)
+    weights, scaled, at = cells[size, :n], cells[size + 1, :n], 1 + size
+    for i in range(n):
+        weights[i] = x[size, rows[i]] if len(x) > size else 1.0
+    own[0] += total(weights)
+    if len(x) > size:
+        for i in range(n):
+            scaled[i] = log(weights[i])
+        own[-2] += n
+        own[-1] += total(scaled)
+    for j in range(size):
+        line, offsets, centre = x[j], cells[j], origin[j]
+        for i in range(n):
+            offsets[i] = line[rows[i]] - centre
+        for i in range(n):
+            scaled[i] = weights[i] * offsets[i]
+        own[1 + j] += total(scaled)
+        for k in range(j + 1):
+            own[at + k] += dot(scaled, cells[k])
+        at += j + 1
+
+
+@compiled
+def add_sorted(
+    origin: np.ndarray, x: np.ndarray, rows: np.ndarray, z: np.ndarray, stats: np.ndarray
+) -> None:
+    """Add each row to the statistics of its cluster. Sorting them lets the sums vectorise.
+
+    If `x` has a line of weights, the statistics end with the number of rows and their log weights.
+    """
+    most = min(len(rows), BATCH)
+    cells = np.empty((len(origin) + 2, most + 8))  # Lines 8 kB apart would collide in the cache.
+    ends, order = np.empty(len(stats) + 1, np.int64), np.empty(most, np.uint64)
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH]
+        for k in range(len(ends)):
+            ends[k] = 0
+        for row in batch:
+            ends[z[row] + 1] += 1
+        for k in range(len(stats)):
+            ends[k + 1] += ends[k]
+        for row in batch:
+            order[ends[z[row]]] = row
+            ends[z[row]] += 1
+        for k in range(len(stats)):
+            own = order[ends[k - 1] if k else 0 : ends[k]]
+            if len(own):
+                _add_cluster(origin, x, own, cells, stats[k])
 
 
 @compiled
@@ -47,11 +105,11 @@ def updated(
 def log_normaliser(belief: Belief) -> float:
     """Return what a marginal likelihood is the growth of. It overwrites the scale."""
     size, dof = len(belief.mean), belief.dof
-    total = -dof * cholesky(belief.scale)
-    total -= size / 2 * (math.log(belief.kappa) + dof * math.log(math.pi))
+    value = -dof * cholesky(belief.scale)
+    value -= size / 2 * (math.log(belief.kappa) + dof * math.log(math.pi))
     for j in range(size):
-        total += math.lgamma((dof - j) / 2)
-    return total
+        value += math.lgamma((dof - j) / 2)
+    return value
 
 
 @lean

@@ -15,14 +15,18 @@ from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import thread_map
 
 MOST_ALTERNATIONS = 30
+PATIENCE = 10  # A new feature is given up once it would not pay after this many like alternations.
 RUNS_PER_TASK = 5
 POLISH_CELLS = 150_000  # Shared out as rounds per feature, between 3 and 15.
 LONGEST_PATH = 16
 
 
 @compiled
-def _alternate(x: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, float]:
-    """Alternate rows and least squares. Return independent features and their sum of squares."""
+def _alternate(x: np.ndarray, features: np.ndarray, goal: float) -> tuple[np.ndarray, float]:
+    """Alternate rows and least squares. Return independent features and their sum of squares.
+
+    It stops early if that sum falls too slowly to reach the `goal`.
+    """
     best, least = features, np.inf
     for _ in range(MOST_ALTERNATIONS if len(features) <= LONGEST_PATH else 4):
         gram, cross, squares, _ = totals(x, encode(x, features), features, np.inf)
@@ -32,7 +36,7 @@ def _alternate(x: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, float]:
         kept, solved = solve_independent(gram, cross)
         following = _select(solved, kept)
         if squares < least or len(features) < len(best):
-            stalled = squares > (1 - 1e-6) * least
+            stalled = squares > (1 - 1e-6) * least or squares - goal > PATIENCE * (least - squares)
             best, least = features, squares
             if not stalled or len(following) < len(features):
                 features = following
@@ -53,7 +57,7 @@ def _select(features: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 @compiled
 def _grow(
-    rng: np.random.Generator, x: np.ndarray, features: np.ndarray
+    rng: np.random.Generator, x: np.ndarray, features: np.ndarray, goal: float
 ) -> tuple[np.ndarray, float]:
     """Add one feature, from a row's residual, and alternate."""
     z, longer = encode(x, features), np.zeros((len(features) + 1, x.shape[1]))
@@ -70,7 +74,7 @@ def _grow(
         if rng.random() * total < weight:  # Reservoir sampling.
             for j in range(len(residual)):
                 longer[-1, j] = residual[j]
-    return _alternate(x, longer)
+    return _alternate(x, longer, goal)
 
 
 @compiled
@@ -78,9 +82,9 @@ def _build(
     rng: np.random.Generator, x: np.ndarray, features: np.ndarray, penalty: float, most: int
 ) -> tuple[np.ndarray, float]:
     """Add features, up to `most`, until two tries in a row fail to lower the objective."""
-    (features, squares), failures = _alternate(x, features), 0
+    (features, squares), failures = _alternate(x, features, np.inf), 0
     while len(features) < most and failures < 2:
-        longer, fewer = _grow(rng, x, features)
+        longer, fewer = _grow(rng, x, features, squares - penalty)
         if fewer + penalty * len(longer) < (1 - 1e-12) * (squares + penalty * len(features)):
             features, squares, failures = longer, fewer, 0
         else:

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from bnp_models.compiling import compiled
 
 LOSSES = ("vi", "binder")
+MOST_LABELS, FEWEST_DRAWS = 10**8, 100  # A larger result is summarised by some of its draws.
 
 
 class Partitions(NamedTuple):
@@ -28,12 +29,19 @@ class Partitions(NamedTuple):
         return np.add.reduceat(per_cluster, self.offsets[:-1])
 
 
-def as_partitions(z: xr.DataArray | np.ndarray) -> Partitions:
-    """Convert labels whose last axis is the rows."""
+def checked_lines(z: xr.DataArray | np.ndarray, most: int | None = None) -> tuple[np.ndarray, int]:
+    """Return labels as draws by rows, from up to `most` draws, and one more than the largest."""
     flat = np.asarray(z).reshape(-1, z.shape[-1])
+    flat = flat[evenly(len(flat), most)] if most and most < len(flat) else flat
     if flat.dtype.kind not in "iu" or flat.min() < 0:
         raise ValueError("Cluster labels must be whole numbers from 0.")
-    labels, n_clusters = renumber(np.ascontiguousarray(flat), int(flat.max()) + 1)
+    return np.ascontiguousarray(flat), int(flat.max()) + 1
+
+
+def as_partitions(z: xr.DataArray | np.ndarray, most: int | None = None) -> Partitions:
+    """Convert labels whose last axis is the rows, from up to `most` evenly spaced draws."""
+    most = most or max(MOST_LABELS // z.shape[-1], FEWEST_DRAWS)
+    labels, n_clusters = renumber(*checked_lines(z, most))
     offsets = np.concatenate([[0], np.cumsum(n_clusters)])
     sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
     return Partitions(labels, offsets, sizes)

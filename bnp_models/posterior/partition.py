@@ -27,6 +27,7 @@ from bnp_models.processes.labels import by_first_appearance, largest_first
 
 STARTS = 16
 CELLS_FOR_STARTS = 500_000  # Rows times draws. The best start is then improved on all draws.
+ROWS_FOR_STARTS = 2_000_000  # Rows times starts. A huge table's draws are much alike.
 IMPROVEMENT = 1e-12
 
 
@@ -34,6 +35,9 @@ def partition(
     idata: LabelDraws, n_clusters: int | None = None, *, loss: str = "vi", name: str | None = None
 ) -> xr.DataArray:
     """Estimate one cluster label per row from all the draws.
+
+    A result of over 100 million labels is summarised by evenly spaced draws that hold that many,
+    and by 100 draws at least.
 
     Parameters
     ----------
@@ -109,7 +113,8 @@ def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
     """Return the best labels found, numbered from the largest cluster."""
     n_rows = len(draws.labels)
     some = spaced(draws, max(CELLS_FOR_STARTS // n_rows, 20))
-    drawn = {each.tobytes(): each for each in spaced(some, STARTS).labels.T}
+    n_starts = min(max(ROWS_FOR_STARTS // n_rows, 2), STARTS)
+    drawn = {each.tobytes(): each for each in spaced(some, n_starts).labels.T}
     starts = [np.zeros(n_rows, int), *drawn.values()]
     found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
     best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())

@@ -15,6 +15,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.counts import CountServed
 from bnp_models.bridge.graph import Reader, require_owned
 from bnp_models.bridge.labels import label_dtype
 from bnp_models.bridge.structure import StructureRV
@@ -34,12 +35,6 @@ def _same_within(tables: TensorVariable, n: int, values: TensorVariable) -> Tens
     """Tell whether the rows of each table agree in `values`."""
     at = pt.clip(tables, 0, n - 1)
     return pt.all(pt.eq(_totals(at, n, values)[at], _totals(at, n, 1.0)[at] * values))
-
-
-def count_served(tables: TensorVariable, z: TensorVariable, slots: int) -> TensorVariable:
-    """Return, symbolically, the number of tables in each slot."""
-    sizes = pt.zeros(pt.shape(tables))[tables].inc(1.0)
-    return pt.round(_totals(z, slots, 1 / sizes[tables])).astype("int64")
 
 
 def _log_seating(sizes: TensorVariable, concentration: TensorVariable, room: int) -> TensorVariable:
@@ -130,7 +125,7 @@ class HDPRV(PartitionRV):
     def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         tables, g = pt.clip(parameters[0].astype("int64"), 0, self.n - 1), parameters[1]
         valid = pt.all((z >= 0) & (z < self.slots)) & _same_within(tables, self.n, z)
-        served = count_served(tables, z, self.slots).astype("float64")
+        served = CountServed(self.slots)(tables, z).astype("float64")
         total = _log_seating(served, g, self.slots) + pt.gammaln(g) - pt.gammaln(g + served.sum())
         return pt.where(valid, total, -np.inf)
 

@@ -1,5 +1,6 @@
 """Record a run's draws, and keep what there is of them if it ends early."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -7,6 +8,8 @@ import numpy as np
 import pymc as pm
 import pytensor
 import xarray as xr
+from arviz_base import dict_to_dataset
+from pymc.backends.arviz import coords_and_dims_for_inferencedata
 from pymc.backends.base import BaseTrace, MultiTrace
 from pymc.sampling.parallel import Draw
 from pymc.util import drop_warning_stat
@@ -15,6 +18,8 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.graph import shapes_of
 from bnp_models.bridge.pymc_internals import SharedTrace, draws_written
+
+LARGE = 10_000  # Bytes of one draw of a variable, which is then gathered chain by chain.
 
 
 class Recorder(SharedTrace):
@@ -38,13 +43,38 @@ class Recorder(SharedTrace):
         shapes = shapes_of(model, stored)
         trace = cls(None, model, stored, fn=function, var_shapes=shapes, var_dtypes=dtypes)
         trace.function, trace.keeps_warmup, trace.chains = function, warmup, []
+        trace.held_back, trace.kept = (), {}
         return trace
+
+    def hold_back_large(self) -> None:
+        """Leave large variables to `complete`. PyMC would take twice their memory."""
+        self.held_back = [
+            name
+            for name in self.varnames
+            if math.prod(self.var_shapes[name]) * self.var_dtypes[name].itemsize >= LARGE
+        ][: len(self.varnames) - 1]  # Without any variable, PyMC would make no posterior.
+
+    def complete(self, idata: xr.DataTree) -> None:
+        """Add the variables that were held back, and let go of the chains' own draws."""
+        posterior, gathered = idata["posterior"].to_dataset(), {}
+        for chain in self.chains:
+            chain.samples.clear()
+        for name in self.held_back:
+            shape = posterior.sizes["chain"], posterior.sizes["draw"], *self.var_shapes[name]
+            gathered[name] = np.empty(shape, self.var_dtypes[name])
+            for own, chain in zip(gathered[name], sorted(self.kept), strict=True):
+                own[...] = self.kept[chain].pop(name)
+        coords, dims = coords_and_dims_for_inferencedata(self.model)
+        added = dict_to_dataset(gathered, coords=coords, dims=dims)
+        idata["posterior"] = posterior.assign(added.data_vars)[self.varnames]
+        self.kept.clear()
 
     def salvage(self, tune: int) -> xr.DataTree | None:
         """Return the draws of a run that ``pm.sample`` did not finish, if it made any."""
         chains, draws = most_draws([len(chain) - tune for chain in self.chains])
         if not draws:
             return None
+        self.kept.clear()
         trace = MultiTrace([self.chains[chain] for chain in chains])[tune : tune + draws]
         idata = drop_warning_stat(pm.to_inference_data(trace, model=self.model))
         idata["posterior"].attrs["tuning_steps"] = tune

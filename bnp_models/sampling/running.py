@@ -22,7 +22,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 from bnp_models import interrupts
 from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.counts import CountUsed
+from bnp_models.bridge.counts import CountServed, CountUsed
 from bnp_models.bridge.gibbs import Gibbs
 from bnp_models.bridge.pymc_internals import NO_DRAWS
 from bnp_models.bridge.structure import StructureRV
@@ -40,6 +40,7 @@ from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part
 
 QUICK_UNCOMPILED = (
+    CountServed,
     CountUsed,
     InUnits,
     ViewOp,
@@ -152,10 +153,11 @@ def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, 
     plain = all(isinstance(op, QUICK_UNCOMPILED) for op in computed)
     plain &= not any(model.rvs_to_transforms[rv] for rv in model.free_RVs)
     mode = "FAST_COMPILE" if plain else options["compile_kwargs"].get("mode")
-    watched = options.get("callback") is not None
-    return Recorder.of(
-        model, stored, mode, watched or not options.get("discard_tuned_samples", True)
-    )
+    warmup = options.get("callback") is not None or not options.get("discard_tuned_samples", True)
+    recorder = Recorder.of(model, stored, mode, warmup)
+    if not (warmup or options.get("idata_kwargs")) and options.get("return_inferencedata", True):
+        recorder.hold_back_large()
+    return recorder
 
 
 def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
@@ -189,6 +191,8 @@ def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
             idata = written_part(trace, not options.get("discard_tuned_samples", True))
         elif idata is None and isinstance(trace, Recorder):
             idata = trace.salvage(watcher.tune)
+        if isinstance(trace, Recorder) and idata is not None and trace.held_back:
+            trace.complete(idata)
     if idata is None:
         raise failure
     if has_posterior(idata):

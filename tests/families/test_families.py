@@ -9,8 +9,9 @@ from reference.compare import assert_mean
 from scipy import integrate, stats
 
 import bnp_models as bnp
+from bnp_models.compiling.lanes import WIDTH
 from bnp_models.families import blocks as table
-from bnp_models.families import vector_math
+from bnp_models.families import student, vector_math, wishart
 
 EXACT = [name for name in CASES if name != "full, missing cells"]
 
@@ -152,3 +153,33 @@ def test_exp_and_log_are_accurate_to_rounding():
     np.testing.assert_allclose([vector_math.exp(v) for v in x], np.exp(x), rtol=5e-16)
     np.testing.assert_allclose([vector_math.log(v) for v in np.exp(x)], np.log(np.exp(x)), 1e-15)
     assert vector_math.exp(-np.inf) == 0
+
+
+@pytest.mark.parametrize("size", [1, 3, 40])
+def test_distances_are_right_for_any_number_of_rows(size):
+    rng = np.random.default_rng(size)
+    centre, root = rng.normal(size=size), rng.normal(size=(size, size))
+    scale, x = root @ root.T + np.eye(size), rng.normal(size=(size, 3 * WIDTH))
+    x[0, WIDTH] = np.nan
+    gaps, seen = x - centre[:, None], slice(1, None)
+    exact = np.sum(gaps * np.linalg.solve(scale, gaps), axis=0)
+    exact[WIDTH] = gaps[seen, WIDTH] @ np.linalg.solve(scale[seen, seen], gaps[seen, WIDTH])
+    for n in (0, 1, WIDTH - 1, WIDTH, WIDTH + 1, 3 * WIDTH):
+        found = student.measure(centre, np.linalg.cholesky(scale), x[:, :n].copy(), n)
+        np.testing.assert_allclose(found[0, :n], exact[:n], 1e-10)
+        np.testing.assert_array_equal(found[1, :n], np.isfinite(x[:, :n]).sum(0))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_of_several_batches_are_summed_in_their_own_clusters(weighted):
+    rng, n = np.random.default_rng(1), 3 * wishart.BATCH
+    x, origin, z = rng.normal(size=(3, n)), rng.normal(size=3), rng.choice([0, 2, 3], n)
+    weights, rows = rng.gamma(2, size=n) if weighted else np.ones(n), rng.permutation(n)[:-9]
+    found = np.ones((5, 10 + 2 * weighted))
+    wishart.add_sorted(origin, np.vstack([x, weights]) if weighted else x, rows, z, found)
+    for k, line in enumerate(found - 1):
+        own = rows[z[rows] == k]
+        gaps, w = x[:, own] - origin[:, None], weights[own]
+        products = ((gaps * w) @ gaps.T)[np.tril_indices(3)]
+        exact = [w.sum(), *gaps @ w, *products, *[len(own), np.log(w).sum()] * weighted]
+        np.testing.assert_allclose(line, exact, 1e-11)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 from cases import quick
 from reference import groups as grouped
 from reference import mixtures
@@ -138,3 +139,10 @@ def test_other_models_still_refuse_one():
         pm.Normal("extra", model["z"].sum(1), observed=np.ones(3))
         with pytest.raises(ValueError, match=r"'extra' depends on 'z'.*Only a mixture"):
             bnp.sample()
+
+
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
+    model = with_survival(bnp.dp_mixture(X, base=BASE))
+    step = bnp.Gibbs(model=model)
+    one, two = (quick(model, 10, 30, chains=3, cores=n, step=step).posterior for n in (1, 2))
+    xr.testing.assert_equal(one.to_dataset(), two.to_dataset())

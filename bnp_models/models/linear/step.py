@@ -8,12 +8,13 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
 from bnp_models.bridge.graph import observed_values, require_owned, require_private
+from bnp_models.compiling import side_by_side
 from bnp_models.models.feature_step import FeatureStep
 from bnp_models.models.linear import binary_moves, search
 from bnp_models.models.linear.continuous import KINDS, Continuous
 from bnp_models.models.linear.design import Data, Scales
 from bnp_models.models.linear.factor_search import Trials
-from bnp_models.models.linear.joint import Posterior
+from bnp_models.models.linear.joint import Posterior, log_joint
 from bnp_models.models.linear.parameters import HYPERS, Parameters, fitted, update_parameters
 from bnp_models.models.linear.restaurant_moves import restructure_restaurants
 from bnp_models.models.linear.rows import Moves, sweep_rows
@@ -68,9 +69,16 @@ class LinearStep(FeatureStep):
         self.from_scratch = True
         self.searching = np.tile(self.each_round, search.SEARCH_ROUNDS)
         self.restructuring = np.tile(self.each_round, self.rounds)
-        # Compile now, or every worker would do it alone.
-        search.residuals(self._posterior())
+        with side_by_side(self._rehearse):  # Compile now, or every worker would do it alone.
+            self._try_out()
+
+    def _rehearse(self) -> None:
         self._sweep(0.0, Moves(singles=False), self.searching[:0])
+        log_joint(self._posterior())
+
+    def _try_out(self) -> None:
+        """Call the kernels whose results are needed at once."""
+        search.residuals(self._posterior())
         if self.continuous.present:
             self._trials()
             self.continuous.update(self.rng, self._posterior(), False)
@@ -209,14 +217,12 @@ class IBPStep(LinearStep):
     metropolis, restructure = binary_moves.MOVES, staticmethod(binary_moves.restructure_features)
     each_round, rounds = (binary_moves.BIRTH_OR_DEATH, binary_moves.EITHER), 1
     rows_per_draw, usual_tune, has_fast_start = 900, 300, True
+    _may_try_bp_means = False
 
-    def __init__(
-        self, model: pm.Model, offered: set[TensorVariable], table: TensorVariable
-    ) -> None:
-        super().__init__(model, offered, table)
-        self._may_try_bp_means = False
-        if self.op.n >= ROWS_FOR_BP_MEANS:  # To compile it.
+    def _try_out(self) -> None:
+        if self.op.n >= ROWS_FOR_BP_MEANS:
             self._bp_means(slice(ROWS_FOR_BP_MEANS))
+        super()._try_out()
 
     def _bp_means(self, rows: slice = slice(None)) -> np.ndarray:
         return feature_start(self.rng, self.data.x[rows], self.op.slots, self.data.intercept)

@@ -34,7 +34,8 @@ def warn_if_degenerate(columns: tuple[Column, ...], values: np.ndarray, joint: b
     tied = [
         name
         for name, cells in frame.items()
-        if cells.count() >= ROWS_TO_JUDGE and cells.value_counts(normalize=True).iloc[0] > 0.25
+        if len(seen := cells.dropna().to_numpy()) >= ROWS_TO_JUDGE
+        and np.unique_counts(seen).counts.max() > len(seen) / 4
     ]
     if tied:
         warn(

@@ -8,7 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import BlockStep, Point
 from bnp_models.bridge.graph import observed_values, require_private
-from bnp_models.compiling import rehearsal
+from bnp_models.compiling import side_by_side
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.inputs.arguments import Domain
 from bnp_models.models.mixture.variables import AtomRV
@@ -66,11 +66,10 @@ class FamiliesStep(BlockStep):
 
     def compile(self, rehearse: Callable[[], object]) -> None:
         """Compile now, or every worker would do it alone. `rehearse` must call no family."""
-        with rehearsal():
-            rehearse()
-        self.likelihood.reset()
-        self._entries = None
-        rehearse()
+        hypers = dict(self.prior_hypers)
+        with side_by_side(rehearse):
+            self.likelihood.reset()
+            self._entries, self.prior_hypers = None, hypers
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_entries": None}  # Addresses mean nothing in another process.

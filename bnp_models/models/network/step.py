@@ -8,11 +8,13 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
 from bnp_models.bridge.graph import observed_values, require_owned, require_private
+from bnp_models.compiling import side_by_side
 from bnp_models.models.feature_step import FeatureStep
 from bnp_models.models.network.parameters import HYPERS
-from bnp_models.models.network.search import fit_weights, perturb
+from bnp_models.models.network.restaurant_moves import restructure
+from bnp_models.models.network.search import fit_weights, perturb, try_out
 from bnp_models.models.network.state import Network, as_signs, new_weights
-from bnp_models.models.network.sweep import MOVES, sweep
+from bnp_models.models.network.sweep import MOVES, ROUND, sweep
 from bnp_models.models.network.variables import BiasRV, WeightsRV
 from bnp_models.priors.sparse_crp import SparseCRPProductRV
 
@@ -41,8 +43,11 @@ class NetworkStep(FeatureStep):
         self.read_data(model)
         self.weights = new_weights(self.op.n, self.op.slots, self.op.most_effects)
         self.bias = np.zeros(1)
-        # Compile now, or every worker would do it alone.
-        perturb(self.rng, self._network())
+        with side_by_side(self._rehearse):  # Compile now, or every worker would do it alone.
+            try_out(self.rng, self._network())
+
+    def _rehearse(self) -> None:
+        restructure(self.rng, self._network(), self.tally, ROUND)  # The slowest to compile.
         sweep(self.rng, self._network(), self.encoded, self.which, self.tally)
 
     def observed(self, model: pm.Model) -> list[TensorVariable]:

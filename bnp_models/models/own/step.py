@@ -10,6 +10,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import BlockStep, Point
+from bnp_models.compiling import side_by_side
 from bnp_models.inputs.format import (
     COUNT_STATISTIC,
     DISCOUNT_STATISTIC,
@@ -24,7 +25,15 @@ from bnp_models.models.own.graph.slot_axes import slot_axes
 from bnp_models.models.own.labels import Restaurants
 from bnp_models.models.own.moves.relabel import treats_labels_alike
 from bnp_models.models.own.moves.search import Search
-from bnp_models.models.own.moves.sweep import COUNTED, FAST, SHARED, SLOW, Sweeper, empty_slots_for
+from bnp_models.models.own.moves.sweep import (
+    COUNTED,
+    FAST,
+    SHARED,
+    SLOW,
+    Sweeper,
+    empty_slots_for,
+    sweep_nothing,
+)
 from bnp_models.models.own.moves.target import ATOM_PRIOR, REST, Owners, State, terms
 from bnp_models.models.own.moves.tuning import Directions, find_ridges, fitted_frame, prior_frame
 from bnp_models.models.own.moves.weights import Weights
@@ -58,10 +67,11 @@ class OwnLikelihoodStep(BlockStep):
         self.tracers = None if roles.owners is None else (roles.likelihood, roles.atom_prior)
         self.owners = roles.owners or Owners(*np.empty((3, 0), np.int64))
         self._traced_data = self._data()
-        with np.errstate(all="ignore"):
-            self._choose_moves(roles)
-        if roles.atoms:
-            self._compile_search()
+        with side_by_side(sweep_nothing):  # Meanwhile, PyTensor compiles the density.
+            with np.errstate(all="ignore"):
+                self._choose_moves(roles)
+            if roles.atoms:
+                self._compile_search()
         self._roles: Roles | None = roles
         for key in (DISCOUNT_STATISTIC, REST_STATISTIC) if z.ndim == 1 else ():
             self.declare(key.format(z.name), np.float64)

@@ -7,14 +7,14 @@ import numpy as np
 import pymc as pm
 
 from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import count_used
+from bnp_models.bridge.counts import CountServed, count_used
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.inputs.arguments import Hyper, TableLike, check_count
 from bnp_models.inputs.corpus import as_corpus
 from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.variables import SMOOTHING, Words, WordsRV
 from bnp_models.posterior.result import Component
-from bnp_models.priors.hdp import add_tables, check_concentrations, count_served
+from bnp_models.priors.hdp import add_tables, check_concentrations
 
 DEFAULT_SMOOTHING = LogNormalPrior(0.05, 1.5)
 FEWEST_SLOTS, MOST_DEFAULT_SLOTS = 50, 1000
@@ -101,7 +101,7 @@ def hdp_topics(
     z = add_tables(builder, corpus.document, len(corpus.documents), slots, *hypers)
     inputs = {"z": builder.add("z", z, [row])}
     builder.deterministic("n_clusters", count_used(inputs["z"]))
-    served = count_served(builder.variables["tables"], inputs["z"], slots)
+    served = CountServed(slots)(builder.variables["tables"], inputs["z"])
     builder.deterministic("n_tables", served, [cluster])
     prior = DEFAULT_SMOOTHING if smoothing is None else smoothing
     inputs["smoothing"] = builder.hyper("smoothing", prior)

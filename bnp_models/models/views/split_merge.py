@@ -19,10 +19,11 @@ and that of a merge is alike. An old partition's q is found by replaying it.
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
-from bnp_models.compiling import NO, compiled
-from bnp_models.families.blocks import Blocks, log_marginal
+from bnp_models.compiling import NO, RNG, compiled, indirect
+from bnp_models.families.blocks import BLOCKS, Blocks, log_marginal
 from bnp_models.models.views.affinity import ELSEWHERE, LEAVES, STAYS, share_columns
 from bnp_models.models.views.prior import log_count
 from bnp_models.models.views.seating import seat_in_turn
@@ -48,6 +49,7 @@ class Proposer(NamedTuple):
     affinity: np.ndarray
     # Typical hyperparameters. Those learned in the background are too wide to find clusters with.
     guide: np.ndarray
+    address: int = 0  # Of `split_or_merge_views`, which is then compiled beside the other moves.
 
 
 class _Seating(NamedTuple):
@@ -172,3 +174,16 @@ def split_or_merge_views(
             seat(blocks, views, host, new_host.z)
         if not merging:
             seat(blocks, views, guest, new_guest.z)
+
+
+_ROW, _ROWS, _CUBE = numba.int64[::1], numba.int64[:, ::1], numba.float64[:, :, ::1]
+PROPOSAL = numba.none(
+    RNG,
+    BLOCKS,
+    numba.types.NamedTuple((_ROW, _ROW, _ROWS, _ROWS, _CUBE, _CUBE, _ROW), Views),
+    numba.typeof(Process(0.0, 0.0, 0.0, 0.0, 0.0, 0, 0, 0.0, 0)),
+    numba.typeof(Proposer(np.empty((0, 0)), np.empty(0))),
+    numba.int64,
+    _ROW,
+)
+propose_at = indirect(PROPOSAL)

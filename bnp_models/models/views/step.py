@@ -6,10 +6,11 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.block import Point
 from bnp_models.bridge.graph import require_owned
+from bnp_models.compiling import address_of
 from bnp_models.families.hyperpriors import encode, typical
 from bnp_models.models.mixture.families_step import FamiliesStep
 from bnp_models.models.views.affinity import affinities
-from bnp_models.models.views.split_merge import Proposer
+from bnp_models.models.views.split_merge import PROPOSAL, Proposer, split_or_merge_views
 from bnp_models.models.views.state import BACKGROUND, blank_views, move_column, new_views, seat
 from bnp_models.models.views.sweep import MOVES, Moves, collect_atoms, draw_view_atoms, sweep
 from bnp_models.models.views.variables import UsedRestaurantsRV, ViewRV
@@ -69,7 +70,7 @@ class ViewsStep(FamiliesStep):
             self.op.process_at(**hypers),
             self.gamma_prior,
             self.entries,
-            Proposer(self.affinity, guide),
+            Proposer(self.affinity, guide, address_of(split_or_merge_views, PROPOSAL)),
             moves,
             n_sweeps,
             self.tally,

@@ -13,7 +13,7 @@ from bnp_models.models.views.split_merge import (
     KEEP_HOST,
     REFIT_HOST,
     Proposer,
-    split_or_merge_views,
+    propose_at,
 )
 from bnp_models.models.views.state import BACKGROUND, Views, clusters_of, only, seat
 from bnp_models.moves.features.process import Process
@@ -96,13 +96,11 @@ def sweep(
     for _ in range(n_sweeps):
         update_partitions(rng, blocks, views, process, moves.clusters, tally[-1])
         reassign_columns(rng, blocks, views)
-        for _ in range(moves.openings):
-            split_or_merge_views(
-                rng, blocks, views, process, proposer, FROM_BACKGROUND, tally[FROM_BACKGROUND]
-            )
-        for _ in range(moves.views):
-            kind = REFIT_HOST if rng.random() < REFIT_SHARE else KEEP_HOST
-            split_or_merge_views(rng, blocks, views, process, proposer, kind, tally[kind])
+        for turn in range(moves.openings + moves.views):
+            kind = FROM_BACKGROUND
+            if turn >= moves.openings:
+                kind = REFIT_HOST if rng.random() < REFIT_SHARE else KEEP_HOST
+            propose_at(proposer.address, (rng, blocks, views, process, proposer, kind, tally[kind]))
         update_bases(rng, blocks, views, learned)
         for prior in gamma_prior:  # It has no rows when gamma is not ours.
             process = update_gamma(rng, views, process, prior)

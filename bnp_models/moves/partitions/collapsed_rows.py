@@ -21,15 +21,14 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import NO, compiled, indirect, lean
+from bnp_models.compiling import NO, RNG, compiled, indirect, lean
 from bnp_models.families import pooled_kernels as pooled
-from bnp_models.families.blocks import LAYOUT, Blocks, gather, log_likelihood
-from bnp_models.families.family import RNG
+from bnp_models.families.blocks import BLOCKS, Blocks, gather, log_likelihood
 from bnp_models.families.student import cholesky, measure
 from bnp_models.families.vector_math import exp, log
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.partitions.groups import join, leave
-from bnp_models.moves.partitions.state import Clusters, clear, sum_rows
+from bnp_models.moves.partitions.state import Clusters, clear, new_clusters, sum_rows
 from bnp_models.moves.partitions.urn import Urn, add_outcome, joining
 
 BATCH = 40  # Rows. When one moves, two clusters measure them all again.
@@ -139,13 +138,7 @@ def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, ur
 
 
 # Sweeps call it through its address, so that only the models that use it compile it.
-_CELLS, _VECTOR, _ROWS = numba.float64[:, ::1], numba.float64[::1], numba.int64[::1]
 RESEAT = numba.none(
-    RNG,
-    numba.types.NamedTuple(
-        (numba.from_dtype(LAYOUT)[::1], _VECTOR, _CELLS, _CELLS, numba.boolean[::1]), Blocks
-    ),
-    numba.types.NamedTuple((_ROWS, _ROWS, _CELLS, _CELLS, _ROWS), Clusters),
-    numba.typeof(Urn(0.0, np.empty(0))),
+    RNG, BLOCKS, *map(numba.typeof, (new_clusters(0, 0, 0, 0), Urn(0.0, np.empty(0))))
 )
 reseat_at = indirect(RESEAT)

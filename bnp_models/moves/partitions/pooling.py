@@ -8,9 +8,8 @@ import math
 import numba
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models.compiling import RNG, compiled, lean
 from bnp_models.families import pooled_kernels as pooled
-from bnp_models.families.family import RNG
 from bnp_models.families.hyperpriors import ENCODED, log_hyperprior
 from bnp_models.families.student import add_measured, cholesky, outer
 from bnp_models.families.vector_math import add_multiple

@@ -20,9 +20,9 @@ from bnp_models.compiling import compiled, inlined, lean
 from bnp_models.families.blocks import (
     Blocks,
     add_rows,
+    copy_rows,
     draw_atom,
     fill,
-    gather,
     log_likelihood,
     log_predictive,
     reweigh,
@@ -31,9 +31,17 @@ from bnp_models.families.vector_math import add_multiple, exp
 from bnp_models.moves.draws import pick_cumulative
 from bnp_models.moves.partitions.groups import break_off, join, leave
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
-from bnp_models.moves.partitions.urn import Urn, add_outcome, heaviest, joining, opening, spare_slot
+from bnp_models.moves.partitions.urn import (
+    Urn,
+    add_outcome,
+    heaviest,
+    joining,
+    opening,
+    spare_slot,
+    staying,
+)
 
-CHUNK = 200  # Rows whose likelihoods are computed together; their tables stay in cache.
+CHUNK = 480  # Rows whose likelihoods are computed together; their tables stay in cache.
 
 
 class Chunk(NamedTuple):
@@ -89,14 +97,31 @@ def _weigh(
 
 
 @inlined
-def _stays(chunk: Chunk, i: int, k: int, weight: float, new: float, most: float, u: float) -> bool:
-    """Tell whether the uniform `u` surely picks cluster k, if no other weighs over `most`.
+def _next_doubtful(
+    rng: np.random.Generator,
+    chunk: Chunk,
+    clusters: Clusters,
+    urn: Urn,
+    rows: np.ndarray,
+    i: int,
+    new_weight: float,
+) -> tuple[int, float]:
+    """Draw a uniform for each row from `i` on, until one might move. Return it and its uniform.
 
-    It is a short cut to the same choice, which most rows of a large table can take.
+    This is a short cut to the same choice, which most rows of a large table can take: the uniform
+    falls in the share of the row's own cluster even if all others are as heavy as they can be.
     """
-    own, others = weight * chunk.p[k, i], most * (chunk.p_sum[i] * (1 + 1e-14) - chunk.p[k, i])
-    sure = others < u * own and u * (own + others + new * chunk.p[-1, i]) < own
-    return bool(sure and 1e-100 < own < 1e100)
+    z, sizes, most = clusters.z, clusters.sizes, heaviest(urn, len(clusters.z))
+    p, p_sum, p_new = chunk.p, chunk.p_sum, chunk.p[-1]
+    for at in range(np.uint64(i), np.uint64(len(rows))):  # Numba tests signed indices.
+        u, row = rng.random(), np.uint64(rows[at])
+        k = np.uint64(z[row])
+        own = staying(urn, sizes, row, k) * p[k, at]
+        others = most * (p_sum[at] * (1 + 1e-14) - p[k, at])
+        sure = others < u * own and u * (own + others + new_weight * p_new[at]) < own
+        if not (sure and 1e-100 < own < 1e100 and sizes[k] > 1) or len(urn.outcome):
+            return np.int64(at), u
+    return len(rows), 0.0
 
 
 @lean
@@ -117,7 +142,7 @@ def _reweigh_alone(
     """Give a row that was alone the weight that its atom implies, for a new cluster."""
     own = clusters.rows[row : row + 1]
     if reweigh(rng, blocks, clusters.atoms, clusters.z, own):
-        gather(blocks, blocks.x, own, chunk.one)
+        copy_rows(blocks, row, row + 1, chunk.one)
         log_predictive(blocks, chunk.no_rows, chunk.one, chunk.log_p[-1, i : i + 1])
         _exponentiate(chunk, len(clusters.sizes), i, i + 1)
 
@@ -132,14 +157,19 @@ def _reassign_chunk(
     chunk: Chunk,
 ) -> None:
     z, sizes, n = clusters.z, clusters.sizes, len(rows)
-    n_clusters, top, most = count_occupied(sizes), 0, heaviest(urn, len(z))
+    n_clusters, top, i = count_occupied(sizes), 0, -1
     for k in range(len(sizes)):
         if sizes[k]:
             log_likelihood(blocks, clusters.atoms[k], chunk.cells, chunk.log_p[k, :n])
             add_outcome(urn, k, rows, chunk.log_p[k])
             top = k + 1
     _rescale(chunk, sizes, n_clusters < len(sizes), np.int64(0), n)
-    for i, row in enumerate(rows):
+    while True:
+        new_weight = opening(urn, n_clusters) if n_clusters < len(sizes) else 0.0
+        i, u = _next_doubtful(rng, chunk, clusters, urn, rows, i + 1, new_weight)
+        if i == n:
+            return
+        row = rows[i]
         sizes[z[row]] -= 1
         leave(urn.groups, row, z[row], sizes[z[row]] == 0)
         if sizes[z[row]] == 0:
@@ -152,15 +182,12 @@ def _reassign_chunk(
             chunk.log_p[-1, i] += urn.outcome[spare, row]
             _exponentiate(chunk, len(sizes), i, i + 1)
         if n_clusters >= urn.fewest:
-            u, k = rng.random(), z[row]
-            weight = joining(urn, sizes, row, k) if sizes[k] else 0.0
-            if not _stays(chunk, i, k, weight, new_weight, most, u):
+            total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
+            # The row's best cluster may have opened or closed since its shift was chosen.
+            if not 1e-100 < total < 1e100:
+                _rescale(chunk, sizes, new_weight > 0, i, i + 1)
                 total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
-                # The row's best cluster may have opened or closed since its shift was chosen.
-                if not 1e-100 < total < 1e100:
-                    _rescale(chunk, sizes, new_weight > 0, i, i + 1)
-                    total = _weigh(chunk, i, row, sizes, top, urn, new_weight)
-                k = pick_cumulative(u, chunk.cumulative, top, total)
+            k = pick_cumulative(u, chunk.cumulative, top, total)
         if k == top:
             k = z[row] = spare if len(urn.outcome) else first_empty(sizes)
             if len(urn.groups.of_row):
@@ -179,14 +206,15 @@ def _reassign_chunk(
 def reassign_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn) -> None:
     """Redraw every row's cluster. Needs current atoms, and leaves the statistics stale."""
     n_lines, no_rows = len(clusters.sizes) + 1, np.zeros(clusters.stats.shape[1])
-    cells, table = np.empty((len(blocks.x), CHUNK)), (n_lines, CHUNK)
+    width = min(CHUNK, len(clusters.z))
+    cells, table = np.empty((len(blocks.x), width)), (n_lines, width)
     log_p, p, one = np.empty(table), np.empty(table), np.empty((len(cells), 1))
     chunk = Chunk(
-        cells, log_p, np.empty(CHUNK), p, np.empty(CHUNK), np.empty(n_lines), one, no_rows
+        cells, log_p, np.empty(width), p, np.empty(width), np.empty(n_lines), one, no_rows
     )
     reweigh(rng, blocks, clusters.atoms[:0], clusters.z, clusters.rows)
     for start in range(0, len(clusters.z), CHUNK):
         rows = clusters.rows[start : start + CHUNK]
-        gather(blocks, blocks.x, rows, cells)
+        copy_rows(blocks, start, start + CHUNK, cells)
         log_predictive(blocks, no_rows, cells, chunk.log_p[-1, : len(rows)])
         _reassign_chunk(rng, blocks, clusters, urn, rows, chunk)

@@ -18,8 +18,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import indirect, inlined, lean
-from bnp_models.families.family import RNG
+from bnp_models.compiling import RNG, indirect, inlined, lean
 from bnp_models.families.hyperpriors import ENCODED
 from bnp_models.moves.draws import draw_index
 from bnp_models.moves.partitions.groups import Groups, draw_fraction, log_split, new_groups
@@ -65,6 +64,15 @@ def joining(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
     if len(groups.of_row):
         return float(groups.counts[k, groups.of_row[row]] + groups.shares[k])
     return float(sizes[k] - urn.discount)
+
+
+@inlined
+def staying(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
+    """Return `joining` for a row's own table, while it still sits there with some other row."""
+    groups = urn.groups
+    if len(groups.of_row):
+        return float(groups.counts[k, groups.of_row[row]] - 1 + groups.shares[k])
+    return float(sizes[k] - 1 - urn.discount)
 
 
 @inlined

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bnp_models.mad_bayes.encoding import encode
-from bnp_models.mad_bayes.feature_search import Sample
 from bnp_models.models.linear.search import annealed_restaurants
 from bnp_models.models.own.moves.target import State
 from bnp_models.moves.features.process import Process
@@ -23,6 +21,9 @@ RESTARTS = 5
 
 def binary_features(rng: np.random.Generator, state: State) -> Iterator[State]:
     """Yield a state with each number of features from two up to the present one."""
+    from bnp_models.mad_bayes.encoding import encode  # Other models need not wait for scikit-learn.
+    from bnp_models.mad_bayes.feature_search import Sample
+
     active = state.z.any(0)
     sums = state.z[:, active] @ state.atoms.reshape(len(active), -1)[active]
     sample = Sample(sums[rng.permutation(len(sums))[:MOST_ROWS]])

@@ -10,9 +10,9 @@ from bnp_models.models.own.moves.atoms import Frame, slice_atoms
 from bnp_models.models.own.moves.coupled import move_rows_singly
 from bnp_models.models.own.moves.relabel import restore_order, swap_slots
 from bnp_models.models.own.moves.rows import redraw_holders, reseat_rows
-from bnp_models.models.own.moves.shared import Lines, update_shared
+from bnp_models.models.own.moves.shared import LINE, Lines, update_shared
 from bnp_models.models.own.moves.split_merge import split_merge
-from bnp_models.models.own.moves.target import State, Target, sizes_of
+from bnp_models.models.own.moves.target import Owners, State, Target, sizes_of
 from bnp_models.models.own.moves.weights import Weights, weights_of
 from bnp_models.moves.tally import new_tally
 
@@ -46,7 +46,7 @@ def sweep(
     The moves that read the atoms of empty slots come before those that leave them stale.
     """
     (n_rows, n_features), blank = state.z.shape, target.first_label
-    visit = min(empty_slots / n_features, 1.0)
+    visit = min(empty_slots / max(n_features, 1), 1.0)
     if moves & SWAP:
         swap_slots(rng, target, state, prior.ordered, tally[1])
     for f in range(n_features) if only < 0 else range(only, only + 1):
@@ -108,3 +108,16 @@ class Sweeper:
     def weights(self, z: np.ndarray, f: int) -> np.ndarray:
         """Return the prior's weights for one feature, given the others."""
         return weights_of(self.prior, z, self.target.first_label, int(f), 1.0)
+
+
+def sweep_nothing() -> None:
+    """Make no move in a model with no rows. That compiles `sweep`, before a density exists."""
+    whole, real, cube = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
+    Sweeper(
+        Target(whole, real, whole, Owners(whole, whole, whole), 0),
+        lambda state: state.atoms,
+        Weights(real, real, 0.0, 0, False),
+        Frame(cube, cube, cube, 0.0, cube),
+        Lines(np.empty(0, LINE), np.empty((0, 0)), cube[None]),
+        EMPTY_SLOTS,
+    ).make(np.random.default_rng(0), State(np.empty((0, 0), np.int64), cube[None], real), 0)
