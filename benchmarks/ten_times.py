@@ -71,7 +71,7 @@ def stages(name, n, draws):
     options = {"random_seed": 1, "quiet": True, "compute_convergence_checks": False}
     idata = bnp.sample(CASES[name][1](n), chains=2, draws=draws, tune=draws, **options)
     yield
-    record = registry.models().get(component(idata).spec["factory"])
+    record = registry.models().get(component(idata).spec["model"])
     findings = record.load("report")(idata) if record else None
     if findings is None:  # A hand-written model has no report.
         bnp.summary(idata), bnp.partition(idata)

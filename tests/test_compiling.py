@@ -1,11 +1,13 @@
 """The cache of compiled code."""
 
 import gc
+import math
 import os
 import subprocess
 import sys
 
 import numba
+import numpy as np
 import pytest
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
@@ -116,6 +118,18 @@ def test_what_a_helper_fails_to_compile_is_compiled_here(run, tmp_path):
 def test_a_function_that_is_not_ours_can_call_a_kernel_that_calls_others():
     inner = closure(lambda x: exp(x) + 1)
     assert numba.njit(lambda x: 2 * inner(x))(0.0) == 4 == closure(lambda x: 2 * inner(x))(0.0)
+
+
+def test_a_kernel_lends_no_copy_of_its_callees_to_other_code():
+    """LLVM changes how those copies are called, so code that got one by name would crash."""
+    inner = closure(lambda x, unused: math.lgamma(x) + np.sort(np.ones(9) * x).sum(), True)
+    kernel = closure(lambda x: inner(x, 0.0) + inner(x + 1, 0.0) + inner(x + 2, 0.0), True)
+    assert kernel(1.0) == pytest.approx(54 + math.log(2))
+    assert numba.njit(lambda x: inner(x, 1.0) + inner(x + 1, 2.0))(1.0) == 27
+    (result,) = kernel.overloads.values()
+    copies = [f for f in result.library.get_defined_functions() if f.linkage.name == "internal"]
+    assert copies
+    assert all(".in." in each.name for each in copies)
 
 
 def test_compiling_leaves_the_garbage_collector_as_it_was():

@@ -9,6 +9,7 @@ needs, once, and is then optimised as a whole.
 import functools
 import gc
 from collections.abc import Callable
+from graphlib import TopologicalSorter
 
 import llvmlite.binding as llvm
 from numba.core.codegen import JITCodeLibrary
@@ -63,6 +64,8 @@ class KernelCompiler(Compiler):
 
 
 class _Library(JITCodeLibrary):
+    _linking_libraries: list[JITCodeLibrary]
+
     def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
         passes = llvm.create_new_module_pass_manager()
@@ -71,11 +74,14 @@ class _Library(JITCodeLibrary):
         passes.run(module, self._codegen._pass_builder())
 
     def _link_callees(self) -> None:
-        libraries = list(dict.fromkeys(self._linking_libraries))
-        for library in libraries:
-            ours = isinstance(library, _CalleeLibrary)
-            further = dict.fromkeys(library._linking_libraries if ours else ())
-            libraries += [each for each in further if each not in libraries]
+        """Link callers before callees, as LLVM takes only the functions that are called so far."""
+        calls: dict[JITCodeLibrary, list[JITCodeLibrary]] = {}
+        waiting = list(self._linking_libraries)
+        for library in waiting:
+            if library not in calls:  # Numba's own libraries hold all that they call.
+                calls[library] = library._linking_libraries if isinstance(library, _Library) else []
+                waiting += calls[library]
+        for library in reversed([*TopologicalSorter(calls).static_order()]):
             self._reload_init.update(library._reload_init)
             self._final_module.link_in(JITCodeLibrary._get_module_for_linking(library), True)
 
@@ -97,9 +103,11 @@ class _KernelLibrary(_Library):
         module = self._final_module
         entries = {each.name for each in module.functions if not each.is_declaration}
         self._link_callees()
-        for each in module.functions:
+        for each in list(module.functions):
             if each.name.startswith("_ZN") and not (each.is_declaration or each.name in entries):
-                each.linkage = "internal"  # LLVM may then drop the arguments that it does not use.
+                # LLVM may now change how it is called. The loader would still hand it to any other
+                # code that has a function of the same name, so it needs a name of its own.
+                each.linkage, each.name = "internal", f"{each.name}.in.{min(entries)}"
         passes, builder = self._codegen._module_pass_manager()
         passes.run(module, builder)
         self._finalize_final_module()

@@ -62,8 +62,8 @@ class Recorder(SharedTrace):
         for name in self.held_back:
             shape = posterior.sizes["chain"], posterior.sizes["draw"], *self.var_shapes[name]
             gathered[name] = np.empty(shape, self.var_dtypes[name])
-            for own, chain in zip(gathered[name], sorted(self.kept), strict=True):
-                own[...] = self.kept[chain].pop(name)
+            for own, number in zip(gathered[name], sorted(self.kept), strict=True):
+                own[...] = self.kept[number].pop(name)
         coords, dims = coords_and_dims_for_inferencedata(self.model)
         added = dict_to_dataset(gathered, coords=coords, dims=dims)
         idata["posterior"] = posterior.assign(added.data_vars)[self.varnames]

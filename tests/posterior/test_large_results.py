@@ -32,7 +32,7 @@ def test_gathering_chain_by_chain_gives_what_pymc_would(monkeypatch):
 
 
 def test_the_labels_are_not_kept_twice():
-    model, n_draws = model_of(np.tile(X, (500, 1)) + np.arange(20_000)[:, None] / 1e5), 400
+    model, n_draws = model_of(np.random.default_rng(0).normal(size=(20_000, 1))), 400
     quick(model, 2, 0)  # Load the kernels.
     tracemalloc.start()
     try:

@@ -120,7 +120,7 @@ def _next_doubtful(
         others = most * (p_sum[at] * (1 + 1e-14) - p[k, at])
         sure = others < u * own and u * (own + others + new_weight * p_new[at]) < own
         if not (sure and 1e-100 < own < 1e100 and sizes[k] > 1) or len(urn.outcome):
-            return np.int64(at), u
+            return np.int64(at), u  # type: ignore[return-value]
     return len(rows), 0.0
 
 
