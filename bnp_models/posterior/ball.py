@@ -24,6 +24,8 @@ def credible_ball(
 ) -> xr.Dataset:
     """Find the smallest ball around a partition that holds a given share of the posterior.
 
+    Like `partition`, it reads only some draws of a result with over 100 million labels.
+
     Parameters
     ----------
     idata : xarray.DataTree or array_like

@@ -34,7 +34,7 @@ IMPROVEMENT = 1e-12
 def partition(
     idata: LabelDraws, n_clusters: int | None = None, *, loss: str = "vi", name: str | None = None
 ) -> xr.DataArray:
-    """Estimate one cluster label per row from all the draws.
+    """Estimate one cluster label per row from the draws.
 
     A result of over 100 million labels is summarised by evenly spaced draws that hold that many,
     and by 100 draws at least.
