@@ -6,7 +6,7 @@ nav:
   - index.md
   - Models: [mixture.md, groups.md, topics.md, features.md, continuous.md, views.md, network.md, own-likelihood.md, outcome.md, meta-analysis.md, processes.md, mad-bayes.md]
   - Using a fit: [results.md, diagnostics.md, prediction.md, regression.md]
-  - Reference: [cli.md, scale.md, benchmarks.md, architecture.md, api.md]
+  - Reference: [glossary.md, cli.md, scale.md, benchmarks.md, architecture.md, api.md]
 validation:
   anchors: warn
 plugins:

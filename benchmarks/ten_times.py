@@ -16,7 +16,7 @@ from own_likelihood import regressions
 
 import bnp_models as bnp
 from bnp_models import datasets, registry
-from bnp_models.posterior.result import component
+from bnp_models.posterior.result import components
 from bnp_models.report import files, page
 
 
@@ -71,7 +71,7 @@ def stages(name, n, draws):
     options = {"random_seed": 1, "quiet": True, "compute_convergence_checks": False}
     idata = bnp.sample(CASES[name][1](n), chains=2, draws=draws, tune=draws, **options)
     yield
-    record = registry.models().get(component(idata).spec["model"])
+    record = registry.models().get(components(idata)[0].spec["model"])
     findings = record.load("report")(idata) if record else None
     if findings is None:  # A hand-written model has no report.
         bnp.summary(idata), bnp.partition(idata)
