@@ -17,6 +17,7 @@ THOROUGH = (
     "tests/posterior/test_coordinates.py",
     "tests/models/test_default_base.py",
     "tests/models/test_hdp.py",
+    "tests/models/test_linear_terms.py",
     "tests/moves/test_factor_moves.py",
     "tests/moves/test_grouped_moves.py",
     "tests/moves/test_outcome_moves.py",

@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+import weakref
 
 import numba
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 from bnp_models.bridge import counts, labels
-from bnp_models.compiling import closure, fingerprint, fingerprints
+from bnp_models.compiling import address_of, closure, fingerprint, fingerprints
 from bnp_models.families.vector_math import exp
 
 KERNELS = """
@@ -130,6 +131,15 @@ def test_a_kernel_lends_no_copy_of_its_callees_to_other_code():
     copies = [f for f in result.library.get_defined_functions() if f.linkage.name == "internal"]
     assert copies
     assert all(".in." in each.name for each in copies)
+
+
+def test_a_kernel_lives_as_long_as_its_address_may_be_called():
+    kernel = numba.njit(lambda x: x / 2)
+    address_of(kernel, numba.float64(numba.float64))
+    alive = weakref.ref(kernel)
+    del kernel
+    gc.collect()
+    assert alive() is not None
 
 
 def test_compiling_leaves_the_garbage_collector_as_it_was():

@@ -16,7 +16,6 @@ from llvmlite.ir import IRBuilder, Value
 from numba import config, typeof, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.registry import CPUDispatcher
@@ -111,14 +110,15 @@ def address_of(kernel: Kernel, signature: Signature) -> int:
         return id(kernel)
     if signature.args not in kernel.overloads:
         kernel.compile(signature)
-    if (result := kernel.overloads.get(signature.args)) is None:
+    if signature.args not in kernel.overloads:
         return -1  # It was put off. Zero would mean that there is no such kernel.
-    return _address_in(result.library, result.fndesc.llvm_func_name)
+    return _address(kernel, signature)
 
 
-@functools.cache
-def _address_in(library: JITCodeLibrary, name: str) -> int:
-    return library.get_pointer_to_function(name)
+@functools.cache  # This also keeps the kernel alive, which its address alone would not.
+def _address(kernel: Kernel, signature: Signature) -> int:
+    result = kernel.overloads[signature.args]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
 def indirect(signature: Signature) -> Callable[..., float]:
