@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import pickle
 import subprocess
 import sys
 import weakref
@@ -140,6 +141,14 @@ def test_a_kernel_lives_as_long_as_its_address_may_be_called():
     del kernel
     gc.collect()
     assert alive() is not None
+
+
+def test_another_process_can_unpickle_a_kernel():
+    program = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(0.0))"
+    done = subprocess.run(
+        [sys.executable, "-c", program], input=pickle.dumps(exp), capture_output=True
+    )
+    assert done.stdout.strip() == b"1.0", done.stderr
 
 
 def test_compiling_leaves_the_garbage_collector_as_it_was():

@@ -17,7 +17,7 @@ def _jit(function: Callable[..., object], cache: bool = True, **options: object)
     if numba.config.DISABLE_JIT:
         return cast(Kernel, function)
     options |= {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    kernel = Kernel(function, options)
+    kernel = Kernel(function, targetoptions=options)
     if cache:
         with contextlib.suppress(RuntimeError):  # No folder is writable, so compile every time.
             kernel.enable_caching()

@@ -43,8 +43,9 @@ def give_notice() -> None:
 class Kernel(CPUDispatcher):
     """A jitted function. Python gets machine code, and other kernels get a `_Callee`."""
 
-    def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
-        super().__init__(function, targetoptions=options, pipeline_class=KernelCompiler)
+    def __init__(self, *given: object, **options: object) -> None:
+        """Take Numba's own arguments, with which a kernel is also unpickled."""
+        super().__init__(*given, pipeline_class=KernelCompiler, **options)
 
     def compile(self, signature: Signature | tuple) -> Callable[..., object]:
         """Return the function for these types, unless its compiling is put off."""
