@@ -41,7 +41,8 @@ def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
 def test_a_slipped_decimal_point_does_not_join_two_species():
     x, species = load_iris(return_X_y=True)
     x[7, 0] *= 10
-    assert ari(species, bnp.partition(quick(with_wild(x)))) > 0.85
+    # Two species share a cluster in a third of the draws, so a short run can tip either way.
+    assert ari(species, bnp.partition(quick(with_wild(x), 500, 500, chains=4))) > 0.85
 
 
 def test_skewed_columns_are_not_called_wild():
