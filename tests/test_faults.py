@@ -1,4 +1,4 @@
-"""Nothing is lost: too little memory, Ctrl-C, failed writes, and results from earlier releases."""
+"""Nothing is lost: too little memory, Ctrl-C and failed writes."""
 
 import ctypes
 import os
@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +15,6 @@ from cases import quick
 import bnp_models as bnp
 from bnp_models import interrupts
 from bnp_models.report.files import Folder
-
-SAVED = Path(__file__).with_name("saved")
 
 
 @pytest.fixture(autouse=True)
@@ -162,26 +159,3 @@ def test_two_runs_at_once_do_not_share_a_folder(tmp_path):
         second.save("a", overtaken)
     texts = [(tmp_path / to).read_text() for to in ("out/a", "out-2", "out-3/a")]
     assert texts == ["first", "a file", "second"]
-
-
-@pytest.mark.filterwarnings("ignore:Far from all other values")
-@pytest.mark.parametrize(
-    ("version", "name"),
-    [(1, "mixture"), (1, "ibp"), (1, "product"), (1, "views"), (1, "network"), (2, "mixture")],
-)
-def test_a_result_of_each_format_version_opens_whole(version, name):
-    idata = xr.load_datatree(SAVED / f"v{version}-{name}.nc")
-    assert np.isfinite(bnp.summary(idata)["mean"]).all()
-    labels = bnp.partition(idata) if name == "mixture" else bnp.features(idata)
-    assert len(labels) == 30
-    found = bnp.link_probabilities(idata) if name == "network" else bnp.score(idata)
-    assert float(found.sum()) == pytest.approx(idata.attrs["checksum"], rel=1e-4)
-    options = {"quiet": True, "cores": 1, "compute_convergence_checks": False}
-    assert bnp.resume(idata, 2, **options).posterior.sizes["draw"] == 12
-
-
-def test_a_newer_format_is_refused():
-    idata = xr.load_datatree(SAVED / "v1-mixture.nc")
-    idata["constant_data"]["bnp_format"].values[:] = 3
-    with pytest.raises(ValueError, match="format version 3"):
-        bnp.summary(idata)

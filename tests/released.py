@@ -1,0 +1,73 @@
+"""What is asked of each result in ``saved/``, and the hand-written models that some of them need.
+
+``saved/v2-answers.json`` holds what release 0.2 answered.
+"""
+
+import numpy as np
+import pymc as pm
+
+import bnp_models as bnp
+
+TRUTH = np.arange(30) % 2
+X = 8 * np.eye(2)[TRUTH] + np.random.default_rng(0).normal(size=(30, 2))
+
+
+def own_crp():
+    with pm.Model(coords={"case": range(100, 130)}) as model:
+        z = bnp.CRP("z", pm.Gamma("c", 1, 1), max_clusters=8, dims="case")
+        pm.Normal("y", pm.Normal("mu", 0, 5, shape=8)[z], 1, observed=X[:, 0], dims="case")
+    return model
+
+
+def own_mfm():
+    with pm.Model() as model:
+        z = bnp.MFM("z", n=30, max_clusters=8)
+        pm.Normal("y", pm.Normal("mu", 0, 5, shape=(8, 2))[z], 1, observed=X)
+    return model
+
+
+def own_ibp():
+    with pm.Model() as model:
+        z = bnp.IBP("z", 0.3, n=30, max_features=8)
+        pm.Normal("y", z @ pm.Normal("w", 0, 5, shape=(8, 2)), 1, observed=X)
+    return model
+
+
+def own_product():
+    with pm.Model() as model:
+        z = bnp.SparseCRPProduct("z", 0.3, 0.1, n=30, max_features=4, max_values=12)
+        w = pm.Normal("w", 0, 5, shape=(4, 12, 2))
+        pm.Normal("y", w[np.arange(4), z].sum(1), 1, observed=X)
+    return model
+
+
+def outcome():
+    with bnp.dp_mixture(X, max_clusters=8, name="m") as model:
+        rate = pm.LogNormal("rate", 1, 1, dims="m_cluster")
+        pm.Poisson("visits", rate[model["m::z"]], observed=1 + 6 * TRUTH)
+    return model
+
+
+BY_HAND = {each.__name__: each for each in (own_crp, own_mfm, own_ibp, own_product, outcome)}
+PARTITIONS = {"mixture", "mixed", "mfm", "hdp", "own_crp", "own_mfm", "outcome"}
+
+
+def answers(name, idata):
+    """Return arrays of numbers, by the function that gave them."""
+    found = {"summary": bnp.summary(idata)["mean"]}
+    if name == "topics":
+        found["topics"] = bnp.topics(idata)["weight"]
+    elif name in PARTITIONS:
+        found |= {
+            "partition": bnp.partition(idata),
+            "similarity": bnp.similarity(idata).sum(axis=0),
+        }
+        found["describe_clusters"] = bnp.describe_clusters(idata).select_dtypes("number")
+        found["weights"] = bnp.weights(idata, random_seed=1).max(axis=-1).mean()
+    else:
+        found["features"] = bnp.features(idata)
+    if name == "network":
+        found["link_probabilities"] = bnp.link_probabilities(idata).sum(axis=0)
+    elif not name.startswith("own") and name != "topics":
+        found["score"] = bnp.score(idata)
+    return {key: np.asarray(value, float) for key, value in found.items()}

@@ -1,0 +1,49 @@
+"""Results that earlier releases saved. Never make these files again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from released import BY_HAND, answers
+
+import bnp_models as bnp
+
+SAVED = Path(__file__).with_name("saved")
+ANSWERS = json.loads((SAVED / "v2-answers.json").read_text("utf-8"))
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Far from all other values", "ignore::bnp_models.CapWarning"
+)
+
+
+@pytest.mark.parametrize("file", ANSWERS)
+def test_a_saved_result_gives_the_answers_that_it_gave(file):
+    found = answers(file[3:], xr.load_datatree(SAVED / f"{file}.nc"))
+    assert found.keys() == ANSWERS[file].keys()
+    for key, then in ANSWERS[file].items():
+        np.testing.assert_allclose(found[key].ravel(), then, rtol=1e-4, atol=1e-6, err_msg=key)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v1-*.nc")), ids=lambda path: path.stem)
+def test_the_first_releases_own_checksum_holds(path):
+    idata = xr.load_datatree(path)
+    found = bnp.link_probabilities(idata) if "network" in path.name else bnp.score(idata)
+    assert float(found.sum()) == pytest.approx(idata.attrs["checksum"], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "file", [pytest.param(f, marks=[pytest.mark.thorough] * (f[3:] in BY_HAND)) for f in ANSWERS]
+)
+def test_a_saved_result_resumes(file):
+    model = BY_HAND[file[3:]]() if file[3:] in BY_HAND else None
+    options = {"quiet": True, "cores": 1, "compute_convergence_checks": False}
+    longer = bnp.resume(xr.load_datatree(SAVED / f"{file}.nc"), 2, model=model, **options)
+    assert longer.posterior.sizes["draw"] == 12
+
+
+def test_a_newer_format_is_refused():
+    idata = xr.load_datatree(SAVED / "v1-mixture.nc")
+    idata["constant_data"]["bnp_format"].values[:] = 99
+    with pytest.raises(ValueError, match="format version 99"):
+        bnp.summary(idata)
