@@ -124,12 +124,13 @@ def _tuned_nuts(
     """Give NUTS the step size that it had, and the scales of the draws that it made."""
     variables = assign_step_methods(model, steps)[1].get(pm.NUTS)
     stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
-    if not variables or "step_size" not in stats:
+    if not variables or "step_size_bar" not in stats:
         return []
     every = 1 + idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"] // SOME_DRAWS
     points = points_of(idata.isel(draw=slice(None, None, every)), model)
     values = [np.concatenate([np.ravel(point[v.name]) for v in variables]) for point in points]
-    variances, size = np.var(values, axis=0), float(stats["step_size"].isel(draw=-1).min())
+    variances = np.var(values, axis=0)
+    size = float(stats["step_size_bar"].isel(draw=-1).min())  # "step_size" is tuning's last try.
     options = {
         "is_cov": True,
         "step_scale": size * len(variances) ** 0.25,

@@ -68,8 +68,8 @@ def test_a_users_prior_needs_the_model_and_keeps_its_step_size():
     with pytest.raises(ValueError, match="your prior on 'concentration'"):
         bnp.resume(first)
     longer = bnp.resume(first, 100, model=model, **QUIET)
-    sizes = longer["sample_stats"]["step_size"].values
-    assert sizes[:, 100:] == pytest.approx(sizes[:, 99].min())
+    used = first["sample_stats"]["step_size_bar"].values[:, -1].min()
+    assert longer["sample_stats"]["step_size"].values[:, 100:] == pytest.approx(used)
     assert longer["sample_stats"]["acceptance_rate"][:, 100:].mean() > 0.6
 
 
