@@ -21,6 +21,7 @@ from bnp_models.bridge.structure import as_float
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_array, is_symbolic
 from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.row_labels import exact
 from bnp_models.inputs.table import Table
 
 
@@ -72,7 +73,7 @@ class Builder:
 
     def dim(self, name: str, labels: Iterable[Hashable]) -> str:
         """Add a dimension and return its full name."""
-        self.model.add_coord(self.dim_name(name), labels)
+        self.model.add_coord(self.dim_name(name), exact(labels))
         return self.dim_name(name)
 
     def observe(self, rv: TensorVariable, dims: Sequence[str], data: np.ndarray) -> None:

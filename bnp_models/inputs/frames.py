@@ -9,6 +9,7 @@ import pyarrow as pa
 import xarray as xr
 
 from bnp_models.inputs.arguments import TableLike, is_symbolic
+from bnp_models.inputs.row_labels import as_text, storable
 
 
 def as_frame(data: TableLike) -> pd.DataFrame:
@@ -16,10 +17,10 @@ def as_frame(data: TableLike) -> pd.DataFrame:
     frame = _convert(data)
     if 0 in frame.shape:
         raise ValueError(f"data is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
-    names = pd.Index([_text(name) for name in frame.columns])
+    names = pd.Index([as_text(name) for name in frame.columns])
     if names.has_duplicates:
         raise ValueError(f"Column {names[names.duplicated()][0]!r} appears twice. Rename one.")
-    frame = frame.set_axis(names, axis=1).set_axis(_storable(frame.index), axis=0)
+    frame = frame.set_axis(names, axis=1).set_axis(storable(frame.index), axis=0)
     for name in [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.ArrowDtype)]:
         frame[name] = pa.array(frame[name]).to_pandas().array
     return frame
@@ -113,14 +114,3 @@ def _from_array(data: Any) -> pd.DataFrame:
         array = np.asarray(data, dtype=object)
     frame = pd.DataFrame(array, copy=False)
     return frame.set_axis([f"x{j}" for j in range(frame.shape[1])], axis=1)
-
-
-def _storable(index: pd.Index) -> pd.Index:
-    """Keep labels that netCDF can hold, and spell the others as text."""
-    if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
-        return index
-    return pd.Index(list(map(_text, index.tolist())), dtype=object, name=index.name)
-
-
-def _text(label: object) -> str:
-    return str(label).replace("\0", "")  # netCDF cannot store a NUL.

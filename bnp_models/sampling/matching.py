@@ -12,6 +12,7 @@ from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import above_data, as_values, observed_values
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.inputs.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
+from bnp_models.inputs.row_labels import storable
 from bnp_models.inputs.table import quoted
 from bnp_models.inputs.text import shortened
 from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
@@ -54,7 +55,10 @@ def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
     for at, dim in enumerate(model.named_vars_to_dims.get(name, [None] * variable.ndim)):
         dim = dim or f"{name}_dim_{at}"
         labels = model.coords.get(dim) or range(array.sizes.get(dim, 0))
-        axes.append(Axis(dim, pd.Index(list(labels)) if len(labels) else None))
+        index = pd.Index(list(labels))
+        if dim in array.dims and array[dim].dtype.kind in "OUT" and index.dtype != object:
+            index = storable(index)  # The result had to spell these labels.
+        axes.append(Axis(dim, index if len(labels) else None))
     return arranged(array, axes)
 
 
