@@ -75,6 +75,18 @@ def test_pymcs_zarr_trace_still_counts_its_draws_in_the_sampling_state():
     assert '"draw_idx"' in source
 
 
+def test_pymcs_zarr_trace_still_makes_and_fills_its_arrays_through_the_methods_we_replace():
+    trace, chain = pm.backends.ZarrTrace, inspect.getmodule(pm.backends.ZarrTrace).ZarrChain
+    names = trace.init_trace.__code__.co_names
+    order = ["model", "coords", "vars_to_dims", "create_group", "init_group_with_empty", "straces"]
+    assert [name for name in names if name in order] == order
+    assert "buffer" in chain.record.__code__.co_names
+    assert "to_datatree" in trace.to_inferencedata.__code__.co_names
+    assert "traces.split_warmup_groups()" in inspect.getsource(mcmc)
+    assert issubclass(trace, pm.backends._ZarrTraceBase)
+    assert "trace" in pm.sample.__code__.co_varnames
+
+
 def test_pymc_still_dispatches_densities_support_points_and_transforms():
     z, scale = bnp.CRP.dist(1.0, n=2), pm.HalfNormal.dist()
     assert pm.logp(z, [0, 1]).ndim == 0

@@ -13,11 +13,13 @@ import types
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pymc as pm
 import pytensor
 import pytest
 import xarray as xr
+import zarr
 from cases import quick
 from pymc.backends import ZarrTrace
 from typer.testing import CliRunner
@@ -25,6 +27,7 @@ from typer.testing import CliRunner
 import bnp_models as bnp
 from bnp_models.bridge.workers import choose_cores
 from bnp_models.cli import app
+from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling import recording
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="It needs signals and limits.")
@@ -79,16 +82,33 @@ def test_the_default_cores(monkeypatch, platform, default, context, small):
     assert choose_cores(models[1], 4, None, context) == 1
 
 
-@pytest.mark.usefixtures("_three_cores")
-def test_a_script_with_no_guard_starts_no_worker_that_would_rerun_it(monkeypatch, tmp_path):
-    model, script = bnp.dp_mixture(LARGE), tmp_path / "fit.py"
-    monkeypatch.setattr(sys.modules["__main__"], "__file__", str(script), raising=False)
-    script.write_text("bnp.sample(model)")
-    assert [choose_cores(model, 4, None, method) for method in ("spawn", "fork")] == [1, 3]
-    with pytest.raises(RuntimeError, match=r"__main__.*cores=1"):
-        bnp.sample(model, cores=2, mp_ctx="spawn")
-    script.write_text("if __name__ == '__main__':\n    bnp.sample(model)")
-    assert choose_cores(model, 4, None, "spawn") == 3
+UNGUARDED = """
+import logging, pymc as pm, bnp_models as bnp
+log = logging.getLogger(__name__)
+print("started", flush=True)
+
+def density(value):
+    return -value**2
+
+with pm.Model():
+    pm.CustomDist("x", logp=density)
+    step = pm.Metropolis(compile_kwargs={"mode": "FAST_COMPILE"})
+    options = dict(chains=2, cores=2, mp_ctx="spawn", backend="FAST_COMPILE", quiet=True)
+    idata = bnp.sample(draws=3, tune=0, step=step, compute_convergence_checks=False, **options)
+print(idata.posterior["x"].shape)
+"""
+
+
+def test_spawned_workers_do_not_run_the_script_again(tmp_path):
+    (script := tmp_path / "fit.py").write_text(UNGUARDED)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+    assert done.stdout == "started\n(2, 3)\n", done.stderr
+
+
+def test_several_cores_inside_a_pool_give_the_same_draws_on_one(monkeypatch):
+    alone = quick(galaxies(), 3, 3)
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    xr.testing.assert_equal(quick(galaxies(), 3, 3, cores=2).posterior["z"], alone.posterior["z"])
 
 
 def test_a_large_table_is_sampled_with_the_default_cores_on_a_mac(monkeypatch):
@@ -231,6 +251,32 @@ class TestZarr:
         options = {"trace": self.trace(tmp_path), "callback": stop_at(15, press)}
         with pytest.raises(KeyboardInterrupt, match="no draws"):
             quick(galaxies(), 10, 20, 1, **options)
+
+    @POSIX
+    def test_ctrl_c_during_the_closing_rewrite_loses_nothing(self, monkeypatch, tmp_path):
+        def create_array(group, name, usual=zarr.Group.create_array, **options):
+            if (group.path, name) == ("warmup_posterior", "z"):
+                signal.raise_signal(signal.SIGINT)
+            return usual(group, name, **options)
+
+        monkeypatch.setattr(zarr.Group, "create_array", create_array)
+        idata = quick(galaxies(), 10, 10, cores=2, trace=self.trace(tmp_path))
+        stored = xr.open_datatree(tmp_path / "draws.zarr", engine="zarr")
+        for each in idata, stored:
+            np.testing.assert_array_equal(each.posterior.z, quick(galaxies(), 10, 10).posterior.z)
+
+    @pytest.mark.parametrize("sample", [bnp.sample, pm.sample])
+    def test_dates_and_names_that_windows_forbids(self, tmp_path, sample):
+        frame = bnp.datasets.faithful()[:20].set_axis(pd.date_range("2024", periods=20))
+        options = {"draws": 10, "tune": 0, "chains": 1, "random_seed": 1, "quiet": True}
+        with bnp.dp_mixture(frame, name="m"):
+            idata = sample(trace=self.trace(tmp_path), compute_convergence_checks=False, **options)
+        assert not [path for path in tmp_path.rglob("*") if set(path.name) & set(':<>"|?*')]
+        assert idata.posterior["m::z"].get_index("m_row").equals(frame.index)
+        stored = xr.open_datatree(tmp_path / "draws.zarr", engine="zarr")
+        xr.testing.assert_equal(bnp.partition(stored), bnp.partition(idata))
+        assert set(statistics(stored)) >= set(statistics(idata))
+        assert "m::z::split_merge_acceptance_rate" in statistics(stored)
 
 
 # Signals and full disks

@@ -7,6 +7,8 @@ from pymc import Model, modelcontext
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep
 from pytensor.tensor import TensorVariable
 
+from bnp_models.bridge.pymc_internals import prepare_trace, trace_of_the_run
+
 
 class Gibbs(BlockedStep):
     """The compiled Gibbs steps for a model's discrete structure.
@@ -58,6 +60,7 @@ class Gibbs(BlockedStep):
         """Return one step, or a compound of several."""
         from bnp_models.sampling.dispatch import make_steps
 
+        prepare_trace(trace_of_the_run())  # A plain pm.sample offers no other moment for it.
         steps = make_steps(modelcontext(model), vars, sweeps, thin, start, compile_kwargs or {})
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
 

@@ -3,11 +3,11 @@
 import inspect
 import multiprocessing
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pymc as pm
-from pymc.backends import NDArray
+from pymc.backends import NDArray, _ZarrTraceBase
 from pymc.distributions.distribution import _support_point
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
@@ -132,6 +132,19 @@ def in_worker() -> bool:
     return multiprocessing.current_process().name.startswith("worker_chain_")
 
 
-def draws_written(trace: "pm.backends.ZarrTrace") -> list[int]:
-    """Return how many draws of each chain, after tuning, have reached a Zarr store."""
-    return (trace.root["_sampling_state"]["draw_idx"][:] - trace.tuning_steps).tolist()
+def trace_of_the_run() -> object:
+    """Return the ``trace=`` of the call of ``pm.sample`` that is now choosing steps, if any."""
+    return _locals_of(pm.sample).get("trace")
+
+
+def is_zarr(trace: object) -> TypeGuard[Any]:
+    """Tell a ``ZarrTrace``, without the wait for Zarr's import that naming the class brings."""
+    return isinstance(trace, _ZarrTraceBase)
+
+
+def prepare_trace(trace: object) -> None:
+    """Mend the trace that a user gave, if it is a Zarr trace."""
+    if is_zarr(trace):
+        from bnp_models.bridge.zarr_trace import make_safe
+
+        make_safe(trace)

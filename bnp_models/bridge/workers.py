@@ -1,12 +1,14 @@
 """The processes that chains run in: how many, and how they end."""
 
+import contextlib
 import math
 import multiprocessing
 import os
 import sys
 import threading
+import types
+from collections.abc import Iterator
 from multiprocessing.context import BaseContext
-from pathlib import Path
 
 import pymc as pm
 
@@ -15,27 +17,19 @@ from bnp_models.bridge.pymc_internals import in_worker
 from bnp_models.compiling import usable_cores
 
 CELLS_WORTH_SPAWNING = 20_000
-GUARD = (
-    "Where workers are spawned, as on macOS and Windows, each one imports your script. Put its "
-    "work under `if __name__ == '__main__':`, or pass cores=1."
-)
 
 
 def choose_cores(
     model: pm.Model, chains: int, cores: int | None, context: str | BaseContext | None = None
 ) -> int:
     """Use every core by default, but one where starting workers would outlast a small fit."""
-    forked = _start_method(context) == "fork"
-    unguarded = not forked and _script_is_unguarded()
+    if multiprocessing.current_process().daemon:  # A pool's worker may not start processes.
+        return 1
     if cores is not None:
-        if unguarded and min(cores, chains) > 1:
-            raise RuntimeError(GUARD)  # Python would wait for ever on a worker that has failed.
         return cores
     cells = sum(map(math.prod, shapes_of(model, model.observed_RVs).values()))
-    in_a_pool = multiprocessing.current_process().daemon  # It may not start processes.
-    if unguarded or in_a_pool or not (forked or cells >= CELLS_WORTH_SPAWNING):
-        return 1
-    return min(chains, usable_cores())
+    worth_it = _start_method(context) == "fork" or cells >= CELLS_WORTH_SPAWNING
+    return min(chains, usable_cores()) if worth_it else 1
 
 
 def _start_method(context: str | BaseContext | None) -> str:
@@ -47,11 +41,21 @@ def _start_method(context: str | BaseContext | None) -> str:
     return chosen or multiprocessing.get_all_start_methods()[0]
 
 
-def _script_is_unguarded() -> bool:
-    """Tell whether a worker that imported the main script would surely run it all again."""
-    script = Path(getattr(sys.modules["__main__"], "__file__", ""))
-    imported = script.is_file() and script.name != "__main__.py" and script.suffix != ".pyc"
-    return imported and b"__name__" not in script.read_bytes()
+@contextlib.contextmanager
+def script_hidden(context: str | BaseContext | None = None) -> Iterator[None]:
+    """Keep workers from running the user's script again, which hangs unless it has a main guard.
+
+    A spawned worker imports whatever ``__main__`` names as its source. It needs nothing from
+    there, since PyMC sends the script's functions by value, as it does a notebook's.
+    """
+    script = sys.modules["__main__"]
+    source = getattr(script, "__file__", None) or getattr(script, "__spec__", None)
+    with contextlib.ExitStack() as stack:
+        if source and _start_method(context) != "fork":
+            sys.modules["__main__"] = copy = types.ModuleType("__main__")
+            stack.callback(sys.modules.__setitem__, "__main__", script)
+            vars(copy).update(vars(script), __spec__=None, __file__=None)
+        yield
 
 
 def end_with_parent() -> None:

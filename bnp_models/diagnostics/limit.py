@@ -12,7 +12,7 @@ import xarray as xr
 
 from bnp_models.bridge.counts import count_used
 from bnp_models.bridge.gibbs import Gibbs
-from bnp_models.bridge.workers import choose_cores
+from bnp_models.bridge.workers import choose_cores, script_hidden
 from bnp_models.diagnostics.limit_verdict import judge
 from bnp_models.inputs.arguments import Seed, check_choice, check_count, check_size
 from bnp_models.priors.sparse_crp import SparseCRPProduct
@@ -120,7 +120,7 @@ def gibbs_counts(
     cores: int | None,
 ) -> np.ndarray:
     """Return the count in each draw of chains that start with no restaurant."""
-    with pm.Model() as model:
+    with pm.Model() as model, script_hidden():
         z = SparseCRPProduct("z", gamma, discount, n=n, M=M)
         pm.Deterministic("count", count_used(z))
         idata = pm.sample(

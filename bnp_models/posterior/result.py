@@ -19,6 +19,7 @@ import xarray as xr
 from bnp_models import registry
 from bnp_models.families.likelihood import Group
 from bnp_models.inputs.columns import Column
+from bnp_models.inputs.folder_names import restore_names
 from bnp_models.inputs.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
@@ -215,7 +216,7 @@ def components(idata: xr.DataTree) -> list[Component]:
     if not all(idata["posterior"].sizes.get(dim, 1) for dim in ("chain", "draw")):
         raise ValueError("The result has no draws.")
     if FORMAT_ATTRIBUTE not in idata.attrs:
-        _require_written(idata)
+        _require_written(restore_names(idata))
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     found = []
     for name, marker in constants.items():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pymc as pm
@@ -17,7 +17,10 @@ from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.graph import shapes_of
-from bnp_models.bridge.pymc_internals import SharedTrace, draws_written
+from bnp_models.bridge.pymc_internals import SharedTrace
+
+if TYPE_CHECKING:
+    from bnp_models.bridge.zarr_trace import SafeTrace
 
 LARGE = 10_000  # Bytes of one draw of a variable, which is then gathered chain by chain.
 
@@ -87,9 +90,9 @@ def most_draws(lengths: Sequence[int]) -> tuple[list[int], int]:
     return [chain for chain, n in enumerate(lengths) if n >= best], max(best, 0)
 
 
-def written_part(trace: "pm.backends.ZarrTrace", warmup: bool) -> xr.DataTree | None:
+def written_part(trace: "SafeTrace", warmup: bool) -> xr.DataTree | None:
     """Return the draws that have reached a Zarr store, which was filled in advance."""
-    chains, draws = most_draws(draws_written(trace))
+    chains, draws = most_draws(trace.draws_written())
     if not draws:
         return None
     idata = drop_warning_stat(trace.to_inferencedata(save_warmup=warmup))

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pymc as pm
@@ -24,12 +24,13 @@ from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.counts import CountServed, CountUsed
 from bnp_models.bridge.gibbs import Gibbs
-from bnp_models.bridge.pymc_internals import NO_DRAWS
+from bnp_models.bridge.pymc_internals import NO_DRAWS, is_zarr, prepare_trace
 from bnp_models.bridge.structure import StructureRV
-from bnp_models.bridge.workers import GUARD, choose_cores
+from bnp_models.bridge.workers import choose_cores, script_hidden
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_choice, check_count
 from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.inputs.row_labels import exact
 from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
 from bnp_models.posterior.result import bare_spec, components
@@ -125,7 +126,9 @@ def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: A
     transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
     if options.get("trace") is None and not transformed:
         options["trace"] = _recorder(model, stored, options)
-    idata = _to_the_end(options)
+    prepare_trace(options.get("trace"))
+    with _exact_labels(model), script_hidden(options.get("mp_ctx")):
+        idata = _to_the_end(options)
     if has_posterior(idata):
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         idata["sample_stats"] = statistics(idata)
@@ -160,6 +163,17 @@ def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, 
     return recorder
 
 
+@contextlib.contextmanager
+def _exact_labels(model: pm.Model) -> Iterator[None]:
+    """Keep PyMC from rounding the user's own coordinates, as `Builder.dim` does for a factory's."""
+    given = dict(model.coords)
+    model.coords.update({dim: exact(labels) for dim, labels in given.items() if labels})
+    try:
+        yield
+    finally:
+        model.coords.update(given)
+
+
 def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
     """Return all the draws, or with a warning those that were made before the run was stopped."""
     watcher, trace = Watcher(options.pop("callback", None)), options.get("trace")
@@ -180,14 +194,13 @@ def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
             if alone:
                 raise
             cause = "A worker process was killed"
-            advice = "It may have run out of memory." if watcher.tune else GUARD
+            advice = "It may have run out of memory." if watcher.tune else "Try cores=1."
             failure = ChildProcessError(f"{cause} before any draw was kept. {advice}")
         except ValueError as error:
             if NO_DRAWS not in str(error):
                 raise
-        # To name ZarrTrace imports Zarr, which a usual run need not wait for.
-        in_zarr = not isinstance(trace, Recorder) and isinstance(trace, pm.backends.ZarrTrace)
-        if in_zarr and (idata is None or has_posterior(idata)):
+        stack.enter_context(interrupts.first_one_calls(lambda: None))  # Nothing is left to stop.
+        if is_zarr(trace) and (idata is None or has_posterior(idata)):
             idata = written_part(trace, not options.get("discard_tuned_samples", True))
         elif idata is None and isinstance(trace, Recorder):
             idata = trace.salvage(watcher.tune)
