@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 type Hyper = ArrayLike | TensorVariable | None  # Fixed, the user's prior, or the default.
 type TableLike = object  # An array, a dict, or a table of pandas, polars, Arrow, Dask or xarray.
 type ColumnTypes = Mapping[Any, str] | str | None
+type Code = float | str  # What a cell holds in place of an answer.
+type MissingCodes = Code | Iterable[Code] | Mapping[Any, Code | Iterable[Code]] | None
 type Seed = int | np.random.Generator | None
+
+MOST_SLOTS = 100_000
 
 
 class Domain(NamedTuple):
@@ -67,6 +71,13 @@ def check_count(name: str, value: object, minimum: int = 1) -> int:
     if not math.isfinite(number) or number != int(number) or number < minimum:
         raise ValueError(f"{name} must be a whole number, at least {minimum}, got {value}.")
     return int(number)
+
+
+def check_cap(name: str, value: object, minimum: int = 1) -> int:
+    """Return a number of clusters or features to store, unless no memory would hold them."""
+    if (count := check_count(name, value, minimum)) > MOST_SLOTS:
+        raise ValueError(f"{name} is {count:,}, and the limit is {MOST_SLOTS:,}.")
+    return count
 
 
 def check_choice[T](name: str, value: T, choices: Iterable[object]) -> T:

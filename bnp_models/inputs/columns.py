@@ -1,6 +1,6 @@
 """What is known of one column of a table."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ class Column(NamedTuple):
     levels: tuple[Hashable, ...] = ()
     numeric: bool = False  # Whether the levels are numbers, which the cells then hold themselves.
     knots: tuple[tuple[float, float], ...] = ()  # Of the map in ``wild.py``, if it has one.
+    missing: tuple[float | str, ...] = ()  # Codes for "no answer", in new rows too.
 
     @property
     def labelled(self) -> bool:
@@ -32,3 +33,11 @@ class Column(NamedTuple):
     def kind(self) -> str:
         """The type whose base measure models this column."""
         return "real" if self.type in CONTINUOUS else self.type
+
+
+def as_read(columns: Sequence[Column]) -> dict[str, object]:
+    """Return the arguments by which a factory reads these columns again, with nothing inferred."""
+    return {
+        "types": {column.name: column.type for column in columns},
+        "missing": {column.name: column.missing for column in columns},
+    }

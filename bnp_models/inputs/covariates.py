@@ -6,17 +6,44 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.arguments import ColumnTypes, MissingCodes, TableLike
+from bnp_models.inputs.codes import chosen_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.new_rows import table_like
-from bnp_models.inputs.table import Table, encode_predictor, listing, quoted
+from bnp_models.inputs.table import (
+    Table,
+    as_real_table,
+    chosen_types,
+    encode_predictor,
+    listing,
+    quoted,
+)
 
 MOST_EFFECTS = 200
 COLLINEAR = 1e-6  # Of a column's standard deviation, left over once the others explain it.
 
 
-def split_covariates(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, Table]:
+def read_with_covariates(
+    data: TableLike, covariates: TableLike, types: ColumnTypes, missing: MissingCodes
+) -> tuple[Table, Table]:
+    """Validate a table of numbers and its covariates. The last two arguments speak of both."""
+    frame, known = _split(data, covariates)
+    names = [*frame, *known]
+    chosen = chosen_types(types, frame if isinstance(types, str) else names)
+    codes = chosen_codes(missing, names)
+    encoded = [
+        encode_predictor(known[name], chosen.pop(name, None), codes.pop(name, None))
+        for name in known
+    ]
+    values = np.array([cells for _, cells in encoded]).reshape(-1, len(frame)).T
+    predictors = Table(values, tuple(column for column, _ in encoded), frame.index)
+    _require_complete(predictors)
+    _require_independent(predictors)
+    return as_real_table(frame, chosen, codes), predictors
+
+
+def _split(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the data and the covariates, which may be given as names of the data's columns."""
     frame, given = as_frame(data), [covariates] if isinstance(covariates, str) else covariates
     if isinstance(given, list | tuple | pd.Index) and all(isinstance(n, str) for n in given):
@@ -34,12 +61,7 @@ def split_covariates(data: TableLike, covariates: TableLike) -> tuple[pd.DataFra
                 f"Both the data and the covariates have {quoted(twice)}. Drop it from one, or pass "
                 "its name as covariates= to take it out of the data."
             )
-    encoded = [encode_predictor(known[name]) for name in known]
-    values = np.array([cells for _, cells in encoded]).reshape(-1, len(frame)).T
-    table = Table(values, tuple(column for column, _ in encoded), frame.index)
-    _require_complete(table)
-    _require_independent(table)
-    return frame, table
+    return frame, known
 
 
 def has_labels(table: TableLike) -> bool:
@@ -98,12 +120,15 @@ def covariates_like(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
 
 
 def _require_complete(table: Table) -> None:
-    for name, missing in zip(table.names, np.isnan(table.values).T, strict=True):
+    for column, missing in zip(table.columns, np.isnan(table.values).T, strict=True):
         if missing.any():
+            coded = f" Its codes for no answer are {quoted(column.missing)}; missing= sets them."
             raise ValueError(
-                f"Covariate {name!r} is missing in {missing.sum():,} of {len(missing):,} rows: "
-                f"{listing([str(row) for row in table.rows[missing]])}. Covariates are not "
+                f"Covariate {column.name!r} is missing in {missing.sum():,} of {len(missing):,} "
+                f"rows: {listing([str(row) for row in table.rows[missing]])}. Covariates are not "
                 "modelled, so they cannot be filled in. Give every row a value, or drop those rows."
+                + coded
+                * bool(column.missing)
             )
 
 

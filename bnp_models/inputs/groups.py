@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.arguments import MissingCodes, TableLike
+from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.covariates import beside, has_labels
 from bnp_models.inputs.frames import as_frame, in_memory
@@ -21,7 +22,9 @@ MOST_GROUPS = 10_000
 NEW_GROUP = "(new)"
 
 
-def split_groups(data: TableLike, groups: TableLike) -> tuple[pd.DataFrame, Table]:
+def split_groups(
+    data: TableLike, groups: TableLike, missing: MissingCodes = None
+) -> tuple[pd.DataFrame, Table]:
     """Return the data and a table of one column, from a column's name or a label for each row."""
     frame = as_frame(data)
     if np.ndim(groups := in_memory(groups)) == 0:
@@ -42,11 +45,12 @@ def split_groups(data: TableLike, groups: TableLike) -> tuple[pd.DataFrame, Tabl
         name = "group" if labels.name == "x0" else str(labels.name)
         if name in frame and not frame[name].astype(str).equals(labels.astype(str)):
             raise ValueError(f"The data have a column {name!r} that is not the groups. Rename it.")
+    labels = without_codes(labels, chosen_codes(missing, frame).get(name, ()))
     codes, levels = pd.factorize(blank_as_missing(labels), sort=True)
-    if (missing := codes < 0).any():
+    if (absent := codes < 0).any():
         raise ValueError(
-            f"The group is missing in {missing.sum():,} of {len(codes):,} rows: "
-            f"{listing([str(row) for row in frame.index[missing]])}. Drop those rows, or give them "
+            f"The group is missing in {absent.sum():,} of {len(codes):,} rows: "
+            f"{listing([str(row) for row in frame.index[absent]])}. Drop those rows, or give them "
             "a group of their own."
         )
     if len(levels) > MOST_GROUPS:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.codes import without_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.table import (
@@ -57,7 +58,9 @@ def table_like(
     values = np.full((len(frame), len(columns)), np.nan)
     for j, column in enumerate(columns):
         if column.name in frame:
-            values[:, j] = _encode(frame[column.name], column, unseen_advice)
+            values[:, j] = _encode(
+                without_codes(frame[column.name], column.missing), column, unseen_advice
+            )
     return Table(values, tuple(columns), frame.index)
 
 

@@ -2,19 +2,27 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import ColumnTypes, TableLike, check_choice
+from bnp_models.inputs.arguments import Code, ColumnTypes, MissingCodes, TableLike, check_choice
+from bnp_models.inputs.codes import (
+    chosen_codes,
+    codes_beyond,
+    likely_codes,
+    numbers_in,
+    without_codes,
+)
 from bnp_models.inputs.columns import CONTINUOUS, TYPES, Column
 from bnp_models.inputs.frames import as_frame
 from bnp_models.inputs.labels import REMEDIES, text_kind
 from bnp_models.inputs.ranges import narrower_type, outside, scale_of
 from bnp_models.inputs.repeats import warn_of_repeats
+from bnp_models.inputs.text import listing, quoted
 from bnp_models.inputs.wild import wild_cells
 
 BROAD_TYPES = ("real", "count", "categorical")  # Those that `narrower_type` can narrow.
@@ -53,7 +61,9 @@ class Table(NamedTuple):
         return pd.DataFrame(cells, index=self.rows)
 
 
-def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
+def column_types(
+    data: TableLike, types: ColumnTypes = None, *, missing: MissingCodes = None
+) -> pd.DataFrame:
     """Show how each column of a table would be modelled, and why.
 
     Parameters
@@ -64,6 +74,10 @@ def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
         Overrides, as the model factories take them: a column's name mapped to ``"real"``,
         ``"positive"``, ``"proportion"``, ``"count"``, ``"ordinal"``, ``"binary"``,
         ``"categorical"`` or ``"ignore"``, or one type for all.
+    missing : list or dict, optional
+        The codes that mean "no answer", such as ``[99, "refused"]``, or a column's name mapped to
+        its codes. ``[]`` says that there are none. Default, and for the columns that a dict leaves
+        out: any run of nines, or negative code, that stands apart from the column's other values.
 
     Returns
     -------
@@ -77,18 +91,15 @@ def column_types(data: TableLike, types: ColumnTypes = None) -> pd.DataFrame:
     'binary'
     """
     frame = as_frame(data)
-    chosen = _chosen_types(frame, types)
-    rows = [
-        (
-            *(
-                (chosen[name], "chosen by you")
-                if name in chosen
-                else _infer(frame[name], None, BROAD_TYPES)
-            ),
-            int(blank_as_missing(frame[name]).isna().sum()),
-        )
-        for name in frame
-    ]
+    chosen, given = chosen_types(types, frame), chosen_codes(missing, frame)
+    rows = []
+    for name in frame:
+        cells, codes = _answers(frame[name], chosen.get(name), given.get(name))
+        typed = (chosen[name], "chosen by you") if name in chosen else None
+        kind, reason = typed or _infer(cells, None, BROAD_TYPES)
+        if codes and name not in given:
+            reason += f"; {_spelled(codes)} read as missing"
+        rows.append((kind, reason, int(blank_as_missing(cells).isna().sum())))
     return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
 
 
@@ -97,28 +108,29 @@ def as_table(
     types: ColumnTypes = None,
     numbers: str | None = None,
     narrow: Container[str] = (),
+    missing: MissingCodes = None,
 ) -> Table:
     """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set.
 
     An inferred type among `narrow` gives way to one with a range, if the cells suggest it.
     """
     frame = as_frame(data)
-    chosen = _chosen_types(frame, types)
+    chosen, given = chosen_types(types, frame), chosen_codes(missing, frame)
     columns, values, left_out = [], [], []
     for name in frame:
-        kind = chosen.get(name)
+        series, codes = _answers(frame[name], kind := chosen.get(name), given.get(name))
         if kind is None:
-            kind, reason = _infer(frame[name], numbers, narrow)
+            kind, reason = _infer(series, numbers, narrow)
             if kind == "ignore":
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
-            guessed = name not in chosen and frame[name].dtype != "category"
+            guessed = name not in chosen and series.dtype != "category"
             # This comes first, as it may be why there are too many categories.
-            told = guessed and kind in ("binary", "categorical") and _warn_of_text(frame[name])
-            column, cells = _encode(frame[name], kind)
+            told = guessed and kind in ("binary", "categorical") and _warn_of_text(series)
+            column, cells = _encode(series, kind)
             if guessed and not told:
                 _warn_of_numbers(column)
-            columns.append(column)
+            columns.append(column._replace(missing=codes))
             values.append(cells)
     if not columns:
         raise ValueError(
@@ -128,57 +140,97 @@ def as_table(
     if left_out:
         advice = "Set types= (--type) to choose for yourself."
         warn(f"Not modelled: {listing(left_out)}. {advice}", DataWarning)
+    inferred = [column for column in columns if column.name not in given]
+    _warn_of_codes(inferred)
+    # A new row may have the survey's code in a column where no fitted row had it.
+    found = sorted({float(code) for column in inferred for code in column.missing})
+    for j, column in enumerate(columns):
+        if found and column.name not in given and column.type != "categorical":
+            far = codes_beyond(values[j], [code for code in found if code not in column.levels])
+            columns[j] = column._replace(missing=tuple(dict.fromkeys(column.missing + far)))
     table = Table(np.array(values).T, tuple(columns), frame.index)
     warn_of_repeats(table.values, [column.labelled for column in columns])
     return table
 
 
-def as_real_table(data: TableLike) -> Table:
+def as_real_table(
+    data: TableLike, types: ColumnTypes = None, missing: MissingCodes = None
+) -> Table:
     """Validate `data` for a model in which every column is a number."""
     frame = as_frame(data)
-    flags = [name for name, cells in frame.items() if pd.api.types.infer_dtype(cells) == "boolean"]
-    for name, cells in frame.drop(columns=flags).items():
-        if cells.dtype.kind == "O" and _infer(cells, "real")[0] in ("binary", "categorical"):
+    chosen, given = chosen_types(types, frame, ("real", "ignore")), chosen_codes(missing, frame)
+    for name in (name for name in frame if name not in chosen):
+        cells = without_codes(frame[name], given.get(name, ()))
+        if pd.api.types.infer_dtype(cells) == "boolean":
+            chosen[name] = "real"
+        elif cells.dtype.kind == "O" and _infer(cells, "real")[0] in ("binary", "categorical"):
             held = text_kind(_present(cells)) or "labels"
             raise ValueError(
                 f"Column {name!r} holds {held}, and this model takes numbers. Drop it."
             )
-    return as_table(frame, dict.fromkeys(flags, "real"), numbers="real")
+    return as_table(frame, chosen, numbers="real", missing=given)
 
 
-def encode_predictor(series: pd.Series) -> tuple[Column, np.ndarray]:
+def encode_predictor(
+    series: pd.Series, kind: str | None = None, given: tuple[Code, ...] | None = None
+) -> tuple[Column, np.ndarray]:
     """Return a column that is not modelled, as real numbers or else as the labels that occur."""
-    present = _present(series)
-    labelled = pd.api.types.infer_dtype(present) in ("categorical", "boolean")
-    if not labelled and _mostly_numbers(present):
-        return _encode(series, "real")
+    check_choice(f"The type of covariate {series.name!r}", kind, (None, "real", "categorical"))
+    series, codes = _answers(series, kind, given)
+    if kind is None:
+        present = _present(series)
+        labelled = pd.api.types.infer_dtype(present) in ("categorical", "boolean")
+        kind = "real" if not labelled and _mostly_numbers(present) else "categorical"
+        if kind == "categorical":
+            _warn_of_text(series)
     if series.dtype == "category":
-        return _encode(series.cat.remove_unused_categories(), "categorical")
-    _warn_of_text(series)
-    return _encode(series, "categorical")
+        series = series.cat.remove_unused_categories()
+    column, cells = _encode(series, kind)
+    return column._replace(missing=codes), cells
 
 
-def listing(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
-    """Join the first few items for a message."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return separator.join(items[:most]) + more
+def _answers(
+    series: pd.Series, kind: str | None, codes: tuple[Code, ...] | None
+) -> tuple[pd.Series, tuple[Code, ...]]:
+    """Return a column without its codes for "no answer", and those. Labels have none unasked."""
+    if codes is None:
+        codes = ()
+        if kind not in ("categorical", "ignore") and series.dtype != "category":
+            x = numbers_in(series)
+            codes = likely_codes(x) if 2 * np.sum(~np.isnan(x)) >= series.count() else ()
+    return without_codes(series, codes), codes
 
 
-def quoted(names: Sequence[Hashable]) -> str:
-    """List column names for a message."""
-    return listing([repr(name) for name in names])
+def _spelled(codes: Iterable[Code]) -> str:
+    return " and ".join(repr(code) if isinstance(code, str) else f"{code:.15g}" for code in codes)
 
 
-def _chosen_types(frame: pd.DataFrame, types: ColumnTypes) -> dict[str, str]:
+def _warn_of_codes(columns: Sequence[Column]) -> None:
+    names: dict[tuple[Code, ...], list[str]] = {}
+    for column in (column for column in columns if column.missing):
+        names.setdefault(column.missing, []).append(column.name)
+    if found := [f"{_spelled(codes)} in {quoted(own)}" for codes, own in names.items()]:
+        warn(
+            f"Read as missing: {listing(found, 5, '; ')}. These look like codes for no answer, and "
+            "stand apart from the other values. If they are real values, pass missing=[] "
+            "(--missing none), or name the codes there.",
+            DataWarning,
+        )
+
+
+def chosen_types(
+    types: ColumnTypes, names: Collection[str], allowed: Sequence[str] = TYPES
+) -> dict[str, str]:
+    """Check the argument ``types``, and return the type of each column that it speaks of."""
     if isinstance(types, str):
-        types = dict.fromkeys(frame, types)
+        types = dict.fromkeys(names, types)
     if not isinstance(types, Mapping | None):
         raise TypeError(f"types must be a dict from column name to type, got {types!r}.")
     chosen = {str(name): kind for name, kind in (types or {}).items()}
     for name, kind in chosen.items():
-        if name not in frame:
-            raise ValueError(f"types names {name!r}, but the columns are {quoted(list(frame))}.")
-        check_choice(f"The type of column {name!r}", kind, TYPES)
+        if name not in names:
+            raise ValueError(f"types names {name!r}, but the columns are {quoted(list(names))}.")
+        check_choice(f"The type of column {name!r}", kind, allowed)
     return chosen
 
 
@@ -213,7 +265,7 @@ def _infer(series: pd.Series, numbers: str | None, narrow: Container[str] = ()) 
     """Return a column's type and the reason for it. Only the values count, not their dtype."""
     present = _present(series)
     broad = _broad_type(present, numbers)
-    if broad[0] in ("real", "count"):  # A code such as 99 does not make a rating a count.
+    if broad[0] in ("real", "count"):  # A slip such as 55 does not make a rating a count.
         tame = present[~wild_cells(pd.to_numeric(present).to_numpy(float)[:, None])[:, 0]]
         found = narrower_type(broad[0], tame, narrow) if len(tame) < len(present) else None
         if found and found[0] == "ordinal":

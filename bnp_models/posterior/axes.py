@@ -16,7 +16,11 @@ def columns_of(spec: Mapping[str, Any], key: str = "columns") -> tuple[Column, .
     """Return the modelled columns. Format 1 has only the first three fields of each."""
     columns = (Column(*fields) for fields in spec[key])
     return tuple(
-        each._replace(levels=tuple(each.levels), knots=tuple((a, b) for a, b in each.knots))
+        each._replace(
+            levels=tuple(each.levels),
+            knots=tuple((a, b) for a, b in each.knots),
+            missing=tuple(each.missing),
+        )
         for each in columns
     )
 

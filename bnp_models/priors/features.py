@@ -14,7 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.structure import MOST_REDRAWS, StructureRV, rows_from, width_from
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import Hyper, check_array, check_count, is_symbolic
+from bnp_models.inputs.arguments import Hyper, check_array, check_cap, is_symbolic
 from bnp_models.moves.features.process import Process
 from bnp_models.processes.counts import CountLaw
 
@@ -56,7 +56,7 @@ class FeaturesRV(StructureRV):
                 check_array(name, value, domain)
         n = rows_from(n, options.get("shape"), axis=-2)
         if (given := width_from(given, options.get("shape"), size)) is not None:
-            return n, int(min(check_count("max_features", given), size))
+            return n, int(min(check_cap("max_features", given), size))
         if any(map(is_symbolic, parameters)):
             return n, int(min(SLOTS_WHEN_UNKNOWN, size))
         # The limit's count has the longer tail.

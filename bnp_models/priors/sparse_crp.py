@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.labels import label_dtype
-from bnp_models.inputs.arguments import DISCOUNT, POSITIVE, Hyper, check_count, check_size
+from bnp_models.inputs.arguments import DISCOUNT, POSITIVE, Hyper, check_cap, check_size
 from bnp_models.moves.features.process import Process
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import in_order_of_appearance
@@ -121,7 +121,7 @@ class SparseCRPProduct(pm.Discrete):
         M = check_size("M", M)
         n, slots = SparseCRPProductRV.shape_of((gamma, discount), n, M, max_features, kwargs)
         most = max(n, 2) * slots
-        most = most if max_values is None else min(check_count("max_values", max_values, 2), most)
+        most = most if max_values is None else min(check_cap("max_values", max_values, 2), most)
         dtype = label_dtype(min(n, most))
         op = SparseCRPProductRV(n=n, slots=slots, size=M, most_effects=most, dtype=dtype)
         return super().dist([gamma, discount], op=op, **kwargs)

@@ -25,7 +25,7 @@ def with_wild(x, *arguments, make=bnp.dp_mixture, match="Far from all", **option
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("value", [510, -999, 1e12])
+@pytest.mark.parametrize("value", [510, -512.5, 1e12])
 def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
     penguins = bnp.datasets.penguins().iloc[:, 2:6].dropna().astype(float)
     before = bnp.partition(quick(bnp.dp_mixture(penguins)))
@@ -105,7 +105,7 @@ def test_logp_has_the_maps_jacobian():
 def test_predictions_and_the_densitys_grid_do_not_repeat_the_mistake():
     table = bnp.datasets.faithful()[:120].astype(float)
     truth = table.iloc[[2, 4, 6], 0].to_numpy()
-    table.iloc[0, 0], table.iloc[[2, 4, 6], 0] = 9999, np.nan
+    table.iloc[0, 0], table.iloc[[2, 4, 6], 0] = 3600, np.nan
     idata = quick(with_wild(table))
     np.testing.assert_allclose(bnp.impute(idata).iloc[[2, 4, 6], 0], truth, atol=1.2)
     assert bnp.simulate(idata, 5000, random_seed=1).iloc[:, 0].quantile(0.999) < 10
@@ -114,12 +114,12 @@ def test_predictions_and_the_densitys_grid_do_not_repeat_the_mistake():
 
 
 @pytest.mark.thorough
-def test_a_code_among_ratings_leaves_them_ordinal():
+def test_a_slip_among_ratings_leaves_them_ordinal():
     rng, truth = np.random.default_rng(0), np.arange(120) % 2
     ratings = rng.normal(2 + 2 * truth[:, None], 0.8, (120, 4)).round().clip(1, 5)
-    ratings[0] = 99
+    ratings[0] = 55
     assert set(bnp.column_types(ratings)["type"]) == {"ordinal"}
-    assert ari(truth, bnp.partition(quick(with_wild(ratings, match="99 in column")))) > 0.85
+    assert ari(truth, bnp.partition(quick(with_wild(ratings, match="55 in column")))) > 0.85
 
 
 @pytest.mark.thorough

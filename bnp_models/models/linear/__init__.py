@@ -25,6 +25,8 @@ _DIMS = {
     "loading_sd": ("factor",),
 }
 _OPTIONS = {
+    "--type": "types",
+    "--missing": "missing",
     "--standardize": "standardize",
     "--image-shape": "image_shape",
     "--factors": "n_factors",

@@ -25,6 +25,7 @@ from bnp_models.inputs.arguments import (
     check_number,
     is_symbolic,
 )
+from bnp_models.inputs.columns import as_read
 from bnp_models.inputs.covariates import effect_names, expanded
 from bnp_models.inputs.table import Table
 from bnp_models.models.linear.evidence import plain_spread
@@ -216,4 +217,5 @@ def arguments(part: Component) -> Arguments:
     given = {key: part.spec[key] for key in ("standardize", "intercept_prior")}
     given |= {"n_factors": n_factors(part), "noise_per_column": noise_per_column(part)}
     given |= {"covariates": known.to_frame()} if (known := covariates(part)).columns else {}
+    given |= as_read(part.columns + known.columns)
     return part.table.to_frame(), part.spec["fixed"] | given

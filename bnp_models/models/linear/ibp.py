@@ -7,7 +7,15 @@ from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.inputs.arguments import POSITIVE, Hyper, TableLike, check_count, check_size
+from bnp_models.inputs.arguments import (
+    POSITIVE,
+    ColumnTypes,
+    Hyper,
+    MissingCodes,
+    TableLike,
+    check_cap,
+    check_size,
+)
 from bnp_models.models.linear import factory, reading
 from bnp_models.posterior.result import Arguments, Component
 from bnp_models.priors.ibp import IBP
@@ -31,6 +39,8 @@ def ibp_linear_gaussian(
     covariates: TableLike = None,
     noise_per_column: bool = False,
     max_features: int | None = None,
+    types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a model in which each row is the sum of the binary features that it holds, plus noise.
@@ -73,6 +83,11 @@ def ibp_linear_gaussian(
     max_features : int, optional
         Storage for this many features. It changes the posterior only if it is reached, and then
         you are warned. Default: 30, or more if a fixed `gamma` expects more.
+    types : dict, optional
+        A column's name mapped to ``"real"``, which models it even if it looks like an identifier,
+        or to ``"ignore"``. A covariate may be ``"real"`` or ``"categorical"``.
+    missing : list or dict, optional
+        The codes that mean "no answer", as in `dp_mixture`.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.
 
@@ -100,11 +115,11 @@ def ibp_linear_gaussian(
     options = reading.Options(
         intercept, standardize, intercept_prior, n_factors, covariates, noise_per_column
     )
-    cells = reading.read(data, options)
+    cells = reading.read(data, options, types, missing)
     n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, feature_count, n, gamma, theta)
-    slots = check_count("max_features", max_features)
+    slots = check_cap("max_features", max_features)
 
     def structure(builder: Builder, gamma: TensorVariable) -> TensorVariable:
         return IBP.dist(gamma, builder.hyper("theta", theta), n=n, K=K, max_features=slots)

@@ -12,13 +12,15 @@ from bnp_models.bridge.builder import check_hyper
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import (
     POSITIVE,
+    ColumnTypes,
     Hyper,
+    MissingCodes,
     TableLike,
     check_choice,
     check_count,
     is_symbolic,
 )
-from bnp_models.inputs.covariates import collinear_columns, split_covariates
+from bnp_models.inputs.covariates import collinear_columns, read_with_covariates
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
 
@@ -45,16 +47,16 @@ class Cells(NamedTuple):
     options: Options
 
 
-def read(data: TableLike, options: Options) -> Cells:
+def read(data: TableLike, options: Options, types: ColumnTypes, missing: MissingCodes) -> Cells:
     """Validate the data, and turn on the intercept for the options that need one."""
     if (n_factors := check_count("n_factors", options.n_factors, 0)) > MOST_FACTORS:
         raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
     check_choice("noise_per_column", options.noise_per_column, (True, False))
-    known = None
-    if options.covariates is not None:
-        data, known = split_covariates(data, options.covariates)
-    table = as_real_table(data)
-    known = known or Table(table.values[:, :0], (), table.rows)
+    if options.covariates is None:
+        table = as_real_table(data, types, missing)
+        known = Table(table.values[:, :0], (), table.rows)
+    else:
+        table, known = read_with_covariates(data, options.covariates, types, missing)
     scaled = bool(options.standardize or options.noise_per_column)
     intercept = bool(options.intercept or scaled or known.columns)
     if intercept and len(table.rows) < 2:

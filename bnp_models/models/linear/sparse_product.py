@@ -10,9 +10,11 @@ from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.inputs.arguments import (
     DISCOUNT,
     POSITIVE,
+    ColumnTypes,
     Hyper,
+    MissingCodes,
     TableLike,
-    check_count,
+    check_cap,
     check_size,
 )
 from bnp_models.models.linear import factory, reading
@@ -39,6 +41,8 @@ def sparse_crp_product(
     noise_per_column: bool = False,
     max_features: int | None = None,
     max_values: int | None = None,
+    types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a model in which several hidden categorical factors each add an effect to a row.
@@ -58,7 +62,7 @@ def sparse_crp_product(
         Larger values favour more factors. Default: learned under a Gamma(1, 1) prior.
     discount : default 0.3
         In [0, 1). Larger values favour more values per factor; at 0 nearly all have two.
-    noise_sd, effect_sd, standardize, intercept_prior, name
+    noise_sd, effect_sd, standardize, intercept_prior, types, missing, name
         As in `ibp_linear_gaussian`.
     n_factors, covariates, noise_per_column
         As there too. `n_factors` counts continuous factors, beside the categorical ones.
@@ -90,13 +94,13 @@ def sparse_crp_product(
     options = reading.Options(
         True, standardize, intercept_prior, n_factors, covariates, noise_per_column
     )
-    cells = reading.read(data, options)
+    cells = reading.read(data, options, types, missing)
     n = len(cells.table.rows)
     if max_features is None:
         max_features = factory.default_slots(USUAL_SLOTS, restaurant_count, n, gamma, discount)
-    slots = check_count("max_features", max_features)
+    slots = check_cap("max_features", max_features)
     values = VALUES_PER_SLOT * max(slots, USUAL_SLOTS) if max_values is None else max_values
-    values = check_count("max_values", values, 2)
+    values = check_cap("max_values", values, 2)
 
     def structure(builder: Builder, gamma: TensorVariable) -> TensorVariable:
         d = builder.hyper("discount", discount)

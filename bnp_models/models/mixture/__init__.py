@@ -19,7 +19,7 @@ DP = Model(
     predictive="predictive:MixturePredictive",
     caps=("max_clusters",),
     dims={"z": ("row",), "y": ("row", "column")},
-    options={"--type": "types", "--outcome": "outcome"},
+    options={"--type": "types", "--missing": "missing", "--outcome": "outcome"},
 )
 MFM = replace(
     DP,

@@ -17,8 +17,8 @@ from bnp_models.families import (
 from bnp_models.families.family import Family, shape_of
 from bnp_models.families.hyperpriors import Hyperprior, WishartPrior
 from bnp_models.families.likelihood import Group
-from bnp_models.inputs.arguments import ColumnTypes, Hyper, TableLike
-from bnp_models.inputs.columns import Column
+from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.inputs.columns import Column, as_read
 from bnp_models.inputs.table import BROAD_TYPES, Table, as_table
 from bnp_models.inputs.wild import with_knots
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
@@ -48,7 +48,11 @@ class Base(NamedTuple):
 
 
 def read_with_bases(
-    data: TableLike, types: ColumnTypes, base: Measures, views: bool = False
+    data: TableLike,
+    types: ColumnTypes,
+    base: Measures,
+    views: bool = False,
+    missing: MissingCodes = None,
 ) -> tuple[Table, list[Base]]:
     """Validate a table and the base measures for a mixture or for `views`. Touches no model."""
     given = list(base) if isinstance(base, list | tuple) else [] if base is None else [base]
@@ -65,7 +69,8 @@ def read_with_bases(
     retypes = isinstance(base, Family) and not isinstance(base, PooledStudentT)
     numbers = given[0].column_type if retypes else None
     narrow = [kind for kind in BROAD_TYPES if kind not in measures or measures[kind].infers_ranges]
-    table = as_table(data, types, numbers, [kind for kind in narrow if numbers in (None, kind)])
+    narrow = [kind for kind in narrow if numbers in (None, kind)]
+    table = as_table(data, types, numbers, narrow, missing)
     warn_of_wild_cells(table)
     bases = []
     for kind in dict.fromkeys(column.kind for column in table.columns):
@@ -147,12 +152,12 @@ def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...
 
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
-    fixed, types = dict(part.spec["fixed"]), {column.name: column.type for column in part.columns}
+    fixed = dict(part.spec["fixed"])
     bases = [
         group.family(**{h: fixed.pop(group.hyper_name(h), None) for h in group.family.hypers()})
         for group in part.groups
     ]
-    return part.table.to_frame(), fixed | {"base": bases, "types": types}
+    return part.table.to_frame(), fixed | {"base": bases} | as_read(part.columns)
 
 
 def _add_dims(builder: Builder, group: Group) -> dict[str, str]:

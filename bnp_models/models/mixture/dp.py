@@ -8,7 +8,15 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.families.hyperpriors import GammaPrior
-from bnp_models.inputs.arguments import DISCOUNT, FINITE, ColumnTypes, Hyper, TableLike, is_symbolic
+from bnp_models.inputs.arguments import (
+    DISCOUNT,
+    FINITE,
+    ColumnTypes,
+    Hyper,
+    MissingCodes,
+    TableLike,
+    is_symbolic,
+)
 from bnp_models.models.mixture.bases import Measures, read_with_bases
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
 from bnp_models.priors.crp import CRP, check_crp_arguments
@@ -22,6 +30,7 @@ def dp_mixture(
     base: Measures = None,
     max_clusters: int | None = None,
     types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a mixture with an unknown number of clusters.
@@ -51,6 +60,9 @@ def dp_mixture(
         falls, to no less than 24.
     types : dict or str, optional
         Overrides the inferred column types; see `column_types`.
+    missing : list or dict, optional
+        The codes that mean "no answer", for all columns or by column. ``[]`` says that there are
+        none. Default: codes such as 99 or -9 that stand apart from their column's other values.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.
 
@@ -75,7 +87,7 @@ def dp_mixture(
     discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
     concentration = check_hyper("concentration", concentration, FINITE)
     check_crp_arguments(concentration, discount)
-    table, bases = read_with_bases(data, types, base)
+    table, bases = read_with_bases(data, types, base, missing=missing)
     if max_clusters is None:
         max_clusters = max(
             usual_slots(bases), _expected_slots(len(table.rows), concentration, discount)

@@ -7,7 +7,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder
 from bnp_models.bridge.counts import count_used
-from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.arguments import check_cap
 from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.bases import Base, add_bases, atom_names, describe_groups
 from bnp_models.models.mixture.variables import AtomRecipe, MixtureRV, TableRecipe
@@ -41,7 +41,7 @@ def build(
 
     `keys` names any other variables that `labels` adds.
     """
-    slots = min(check_count("max_clusters", max_clusters), len(table.rows))
+    slots = min(check_cap("max_clusters", max_clusters), len(table.rows))
     builder = Builder(kind, name, ["n_clusters", *extras, *keys, *atom_names(bases)])
     row, cluster = builder.dim("row", table.rows), builder.dim("cluster", range(slots))
     inputs = {"z": builder.add("z", labels(builder, len(table.rows), slots), [row])}

@@ -6,7 +6,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder
-from bnp_models.inputs.arguments import ColumnTypes, Hyper, TableLike
+from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
 from bnp_models.inputs.groups import split_groups
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import build, usual_slots
@@ -24,6 +24,7 @@ def hdp_mixture(
     base: bases.Measures = None,
     max_clusters: int | None = None,
     types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a mixture for rows in known groups, which share clusters but weigh them differently.
@@ -43,7 +44,7 @@ def hdp_mixture(
         Of the top level. Larger values favour more clusters. Default: learned under Gamma(1, 1).
     group_concentration : optional
         Larger values make the groups' weights more alike. Default: learned under Gamma(1, 0.1).
-    base, max_clusters, types, name
+    base, max_clusters, types, missing, name
         As in `dp_mixture`.
 
     Returns
@@ -64,11 +65,13 @@ def hdp_mixture(
     ['concentration', 'group_concentration', 'tables', 'z']
     """
     hypers = check_concentrations(concentration, group_concentration)
-    data, known = split_groups(data, groups)
+    data, known = split_groups(data, groups, missing)
     (column,) = known.columns
     if isinstance(types, Mapping):
         types = {key: kind for key, kind in types.items() if str(key) != column.name}
-    table, measures = bases.read_with_bases(data, types, base)
+    if isinstance(missing, Mapping):
+        missing = {key: codes for key, codes in missing.items() if str(key) != column.name}
+    table, measures = bases.read_with_bases(data, types, base, missing=missing)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
         builder.spec["group_column"] = [column]

@@ -10,8 +10,9 @@ from bnp_models.inputs.arguments import (
     POSITIVE,
     ColumnTypes,
     Hyper,
+    MissingCodes,
     TableLike,
-    check_count,
+    check_cap,
     is_symbolic,
 )
 from bnp_models.models.mixture import bases
@@ -31,6 +32,7 @@ def mfm_mixture(
     base: bases.Measures = None,
     max_clusters: int | None = None,
     types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a finite mixture with a prior on its number of components.
@@ -40,7 +42,7 @@ def mfm_mixture(
 
     Parameters
     ----------
-    data, base, types, name
+    data, base, types, missing, name
         As in `dp_mixture`.
     components : optional
         The prior on the number of components: a PyMC ``.dist()``, a frozen SciPy distribution, or
@@ -70,9 +72,9 @@ def mfm_mixture(
     ['z', 'n_components']
     """
     g = check_hyper("concentration", 1.0 if concentration is None else concentration, POSITIVE)
-    cap = None if max_clusters is None else check_count("max_clusters", max_clusters)
+    cap = None if max_clusters is None else check_cap("max_clusters", max_clusters)
     (log_prior,) = tabulate(components, cap)
-    table, measures = bases.read_with_bases(data, types, base)
+    table, measures = bases.read_with_bases(data, types, base, missing=missing)
     usual = usual_slots(measures)
     if not is_symbolic(log_prior):
         likely = 1 + np.exp(log_prior).cumsum().searchsorted(0.99)

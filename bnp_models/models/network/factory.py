@@ -15,7 +15,7 @@ from bnp_models.inputs.arguments import (
     DISCOUNT,
     POSITIVE,
     Hyper,
-    check_count,
+    check_cap,
     check_number,
     check_size,
 )
@@ -110,9 +110,9 @@ def sparse_crp_network(
         raise ValueError(f"bias_prior must be a pair (mean, sd), got {bias_prior!r}.")
     bias_mean = check_number("bias_prior's mean", bias_prior[0])
     bias_sd = check_number("bias_prior's sd", bias_prior[1], POSITIVE)
-    slots = check_count("max_features", USUAL_SLOTS if max_features is None else max_features)
+    slots = check_cap("max_features", USUAL_SLOTS if max_features is None else max_features)
     values = VALUES_PER_SLOT * max(slots, USUAL_SLOTS) if max_values is None else max_values
-    M, values = check_size("M", M), check_count("max_values", values, 2)
+    M, values = check_size("M", M), check_cap("max_values", values, 2)
     links, nodes, directed = as_graph(graph, directed, unobserved)
 
     builder = Builder("sparse_crp_network", name, ["weights", "bias", "n_active"])

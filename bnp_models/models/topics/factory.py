@@ -9,7 +9,7 @@ import pymc as pm
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import CountServed, count_used
 from bnp_models.families.hyperpriors import LogNormalPrior
-from bnp_models.inputs.arguments import Hyper, TableLike, check_count
+from bnp_models.inputs.arguments import Hyper, TableLike, check_cap
 from bnp_models.inputs.corpus import as_corpus
 from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.variables import SMOOTHING, Words, WordsRV
@@ -90,7 +90,7 @@ def hdp_topics(
     term_counts = np.bincount(corpus.term, minlength=len(corpus.terms))
     most = MOST_COUNTS // int(np.count_nonzero(term_counts))
     usual = min(max(2 * math.isqrt(n_words), FEWEST_SLOTS), MOST_DEFAULT_SLOTS, most)
-    slots = min(check_count("max_topics", usual if max_topics is None else max_topics), n_words)
+    slots = min(check_cap("max_topics", usual if max_topics is None else max_topics), n_words)
     if slots > most:
         raise ValueError(f"With so many terms, max_topics can be at most {most:,}, not {slots:,}.")
 

@@ -22,6 +22,6 @@ MODELS = [
         size="M",
         caps=("max_views", "max_clusters"),
         dims={"z": ("row", "feature"), "y": ("row", "column"), "view": ("column",)},
-        options={"--type": "types"},
+        options={"--type": "types", "--missing": "missing"},
     )
 ]

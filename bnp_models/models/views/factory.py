@@ -14,8 +14,9 @@ from bnp_models.inputs.arguments import (
     POSITIVE,
     ColumnTypes,
     Hyper,
+    MissingCodes,
     TableLike,
-    check_count,
+    check_cap,
     check_size,
     is_symbolic,
 )
@@ -51,6 +52,7 @@ def sparse_crp_views(
     max_views: int | None = None,
     max_clusters: int | None = None,
     types: ColumnTypes = None,
+    missing: MissingCodes = None,
     name: str = "",
 ) -> pm.Model:
     """Build a model that groups a table's columns into views, and clusters the rows in each.
@@ -78,7 +80,7 @@ def sparse_crp_views(
         Storage for this many views, and for this many clusters in each. They change the posterior
         only if they are reached, and then you are warned. Default: 12 to 50 views, fewer for more
         rows, and ``12 * rows**discount`` clusters, between 30 and 128.
-    types, name
+    types, missing, name
         As in `dp_mixture`.
 
     Returns
@@ -103,16 +105,16 @@ def sparse_crp_views(
     """
     discount = check_hyper("discount", DEFAULT_DISCOUNT if discount is None else discount, DISCOUNT)
     M, gamma = check_size("M", M), check_hyper("gamma", gamma, POSITIVE)
-    cells, bases = read_with_bases(table, types, base, views=True)
+    cells, bases = read_with_bases(table, types, base, views=True, missing=missing)
     n_rows, n_columns = cells.values.shape
     if n_rows < 2:
         raise ValueError("Views need at least 2 rows, and the table has 1.")
     usual = int(np.clip(LABELS_PER_DRAW // n_rows, FEWEST_SLOTS, MOST_SLOTS))
-    slots = int(min(check_count("max_views", usual if max_views is None else max_views), M))
+    slots = int(min(check_cap("max_views", usual if max_views is None else max_views), M))
     # The prior's number of tables grows as N^d, with an exponential tail.
     usual = int(np.clip(12 * n_rows ** (0.3 if is_symbolic(discount) else discount), 30, 128))
     tables = usual if max_clusters is None else max_clusters
-    slots, tables = min(slots, n_columns), min(check_count("max_clusters", tables, 2), n_rows)
+    slots, tables = min(slots, n_columns), min(check_cap("max_clusters", tables, 2), n_rows)
 
     builder = Builder("sparse_crp_views", name, ["view", "n_active", *atom_names(bases)])
     row, column = builder.dim("row", cells.rows), builder.dim("column", cells.names)
