@@ -56,6 +56,8 @@ from .processes import log_eppf as log_eppf
 from .reporting import write_report as write_report
 from .sampling.calibration import check_calibration as check_calibration
 from .sampling.log_likelihood import compute_log_likelihood as compute_log_likelihood
+from .sampling.log_prior import compute_log_prior as compute_log_prior
+from .sampling.replicates import sample_posterior_predictive as sample_posterior_predictive
 from .sampling.resuming import resume as resume
 from .sampling.sample import sample as sample
 from .sampling.weights import weights as weights

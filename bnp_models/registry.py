@@ -12,7 +12,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 type Part = Literal[
-    "prior", "step", "arguments", "report", "predictive", "advice", "quantities", "score", "restore"
+    "prior",
+    "step",
+    "arguments",
+    "report",
+    "predictive",
+    "advice",
+    "quantities",
+    "score",
+    "replicates",
+    "restore",
 ]
 
 
@@ -32,6 +41,7 @@ class Model:
     advice: str | None = None  # (component) -> what to try when chains disagree, or ""
     quantities: str | None = None  # (component) -> what `summary` shows, if not the usual
     score: str | None = None  # (component, new data) -> what `score` gives, with no predictive
+    replicates: str | None = None  # (component, rng) -> the data drawn again, with no predictive
     restore: str | None = None  # (component, a draw) -> the free variables that it does not store
     instead_of_rows: str = ""  # The refusal of functions that summarise or predict rows.
     instead_of_queries: str = "This model has no predictive for new rows."

@@ -106,6 +106,11 @@ def test_pytensor_still_converts_every_input_through_our_hook():
     assert pt.mul(z := bnp.CRP.dist(1.0, n=2), z).dtype == "int64" != z.dtype
 
 
+def test_pytensor_still_lets_an_assertion_out_of_a_rewrite():
+    source = inspect.getsource(pytensor.graph.rewriting.basic.SequentialGraphRewriter.apply)
+    assert re.search(r"except AssertionError:\s+(#.*\s+)?raise", source)
+
+
 def test_pytensor_still_keeps_a_numba_function_that_takes_one_tuple():
     x = pt.dvector()
     found = numba_function(pytensor.function([x], 2 * x, mode="NUMBA"), 1)

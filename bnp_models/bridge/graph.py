@@ -11,6 +11,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors, explicit_graph_inputs
 from pytensor.tensor import TensorVariable, as_tensor
 
+from bnp_models.bridge.leaves import leaves
 from bnp_models.bridge.recipes import SummedOutRV
 
 
@@ -26,8 +27,11 @@ def above_data(model: Model) -> list[TensorVariable]:
 
 
 def children(model: pm.Model, parent: TensorVariable) -> list[TensorVariable]:
-    """Return the variables and potentials that use `parent`, looking through deterministics."""
-    variables, ignored, found = model.basic_RVs, summed_out(model), []
+    """Return the variables and potentials that use `parent`, looking through deterministics.
+
+    Those that the steps sum out do not count.
+    """
+    variables, ignored, found = model.basic_RVs, {*summed_out(model), *leaves(model)}, []
     for child in variables + model.potentials:
         sources = [child]
         if child in variables:

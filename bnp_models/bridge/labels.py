@@ -10,14 +10,16 @@ from collections.abc import Callable
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.compile.ops import ViewOp
 from pytensor.graph import Apply, FunctionGraph, Op, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.dispatch import basic as numba_dispatch
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.rewriting.basic import register_canonicalize
 from pytensor.tensor.subtensor import AdvancedIncSubtensor
+from pytensor.xtensor.basic import XTensorFromTensor
 
-from bnp_models.bridge.pytensor_internals import register_conversion
+from bnp_models.bridge.pytensor_internals import register_conversion, wrap_nodes
 from bnp_models.compiling import fingerprint
 from bnp_models.errors import warn
 
@@ -55,6 +57,20 @@ class Widen(Op):
 @register_conversion(Labels)
 def _widened(z: Labels, name: str | None, ndim: int | None, **kwargs: object) -> TensorVariable:
     return pt.as_tensor_variable(Widen()(z), name, ndim, **kwargs)
+
+
+def _widening(make_node: Callable[..., Apply], *inputs: object) -> Apply:
+    return make_node(*(Widen()(each) if isinstance(each, Labels) else each for each in inputs))
+
+
+def _still_labels(make_node: Callable[..., Apply], x: object) -> Apply:
+    return with_labels(make_node(x)) if isinstance(x, Labels) else make_node(x)
+
+
+# These take their inputs as they are. A view, such as a `pm.Deterministic`, must keep its type.
+wrap_nodes(XTensorFromTensor, _widening)
+wrap_nodes(type(pm.math.ifelse(pt.bscalar(), pt.dscalar(), pt.dscalar()).owner.op), _widening)
+wrap_nodes(ViewOp, _still_labels)
 
 
 @register_canonicalize

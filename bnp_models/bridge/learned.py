@@ -43,7 +43,7 @@ class LearnedGammaRV(LearnedRV):
 class LearnedLogNormalRV(LearnedRV):
     """One with a truncated log-normal prior."""
 
-    _print_name = ("LogNormal", "\\operatorname{LogNormal}")
+    _print_name = ("TruncatedLogNormal", "\\operatorname{TruncatedLogNormal}")
 
 
 class LearnedRootInverseGammaRV(LearnedRV):
@@ -74,21 +74,21 @@ _OPS: dict[type, type[LearnedRV]] = {
 
 
 class Recipe(NamedTuple):
-    """The law of a hyperprior whose parameters are the inputs "a" and "b"."""
+    """The law of a hyperprior whose inputs are those of `_as_in_pymc`."""
 
     prior: Hyperprior
 
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law."""
-        if isinstance(self.prior, WishartPrior):
-            return _wishart(inputs["a"], self.prior)
         a, b = inputs["a"], inputs["b"]
+        if isinstance(self.prior, WishartPrior):
+            return _wishart(a, b, self.prior)
         if isinstance(self.prior, GammaPrior):
             rv = pm.Gamma.dist(a, b)
             return Law(rv, lambda value: pm.logp(rv, value).sum(), a / b)
         if isinstance(self.prior, PowerPrior):
-            rv = pm.Beta.dist(a, 1.0)
-            return Law(b * rv, lambda value: (pm.logp(rv, value / b) - pt.log(b)).sum(), b / 2)
+            rv, c = pm.Beta.dist(a, b), inputs["c"]
+            return Law(c * rv, lambda value: (pm.logp(rv, value / c) - pt.log(c)).sum(), c / 2)
         if isinstance(self.prior, RootInverseGammaPrior):
             rv = pm.InverseGamma.dist(a, b)
             return Law(
@@ -99,18 +99,19 @@ class Recipe(NamedTuple):
         tail = ndtr(-CUT)
 
         def logp(value: TensorVariable) -> TensorVariable:
-            inside = pt.abs(pt.log(value / a)) < CUT * b
-            density = pm.logp(pm.LogNormal.dist(pt.log(a), b), value) - np.log1p(-2 * tail)
+            inside = pt.abs(pt.log(value) - a) < CUT * b
+            density = pm.logp(pm.LogNormal.dist(a, b), value) - np.log1p(-2 * tail)
             return pt.where(inside, density, -np.inf).sum()
 
         uniform = pm.Uniform.dist(pt.full_like(a, tail), 1 - tail)
-        return Law(a * pt.exp(b * np.sqrt(2) * pt.erfinv(2 * uniform - 1)), logp, a)
+        draw = pt.exp(a + b * np.sqrt(2) * pt.erfinv(2 * uniform - 1))
+        return Law(draw, logp, pt.zeros_like(a) + np.asarray(self.prior.median, float))
 
 
-def _wishart(mean: TensorVariable, prior: WishartPrior) -> Law:
+def _wishart(nu: TensorVariable, diagonal: TensorVariable, prior: WishartPrior) -> Law:
     """Bartlett's pivots are independent gammas, so each is cut off by itself."""
     size = len(prior.mean)
-    halves, unit = (size + 1 - np.arange(size)) / 2, pt.sqrt(mean / (size + 1))
+    halves, unit = (size + 1 - np.arange(size)) / 2, pt.sqrt(diagonal)
     floors = prior.floor * (size + 1) / prior.mean
     kept = gammaincc(halves, floors / 2)
     constant = multigammaln((size + 1) / 2, size) + size * (size + 1) / 2 * np.log(2)
@@ -122,14 +123,25 @@ def _wishart(mean: TensorVariable, prior: WishartPrior) -> Law:
         return pt.where(inside, density - np.log(kept).sum(), -np.inf)
 
     # Floors are low, so the first of some draws to pass one is exact in all but 1e-30 of cases.
-    tries = pm.Gamma.dist(np.tile(halves, (TRIES, 1)), 0.5)
+    tries = pm.Gamma.dist((nu - np.arange(size)) / 2, 0.5, shape=(TRIES, size))
     pivots = pt.maximum(tries[pt.argmax(tries > floors, axis=0), np.arange(size)], floors)
     normals = pm.Normal.dist(np.zeros((size, size)), 1.0) * np.tri(size, k=-1)
     factor = unit[:, None] * (normals + pt.sqrt(pivots) * np.eye(size))
-    return Law(pt.specify_shape(factor @ factor.T, (size, size)), logp, mean * np.eye(size))
+    draw = pt.specify_shape(factor @ factor.T, (size, size))
+    return Law(draw, logp, pt.constant(np.diag(np.asarray(prior.mean, float))))
+
+
+def _as_in_pymc(prior: Hyperprior, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Return the parameters that PyMC's law of the same name takes. A printed model shows them."""
+    a, b = (np.full(shape[:1], parameter, float) for parameter in prior)
+    if isinstance(prior, WishartPrior):
+        return [np.array(len(a) + 1.0), a / (len(a) + 1)]
+    if isinstance(prior, PowerPrior):
+        return [a, np.array(1.0), b]
+    return [np.log(a) if isinstance(prior, LogNormalPrior) else a, b]
 
 
 def learned(prior: Hyperprior, shape: tuple[int, ...]) -> TensorVariable:
     """Return an unregistered variable with this prior."""
-    a, b = (pt.constant(np.full(shape[:1], parameter, float)) for parameter in prior)
-    return _OPS[type(prior)].create(Recipe(prior), {"a": a, "b": b})
+    inputs = dict(zip("abc", map(pt.constant, _as_in_pymc(prior, shape)), strict=False))
+    return _OPS[type(prior)].create(Recipe(prior), inputs)

@@ -25,6 +25,8 @@ PREDICTION_NAMES = {
     "volatile_closure",
     "constant_data",
     "_trace",
+    "sample_vars",
+    "freeze_vars",
 }
 
 
@@ -105,6 +107,8 @@ class Prediction(NamedTuple):
     outputs: list[Variable]
     kept: dict[Variable, tuple[int, ...]]  # These come from the posterior, with these shapes.
     redone: set[Variable]  # These are drawn or computed afresh, or are data that changed.
+    asked: set[str]  # The names that the user asked to have drawn afresh.
+    frozen: set[str]  # Those that the user asked to have kept.
 
 
 def call_that_predicts() -> Prediction | None:
@@ -117,7 +121,8 @@ def call_that_predicts() -> Prediction | None:
     redone = names["volatile_closure"] - unknown
     point = names["_trace"][0]
     kept = {v: np.shape(point[v.name]) for v in names["vars_in_trace"] if v not in redone}
-    return Prediction(names["model"], names["vars_to_evaluate"], kept, redone)
+    asked, frozen = (set(names[key] or ()) for key in ("sample_vars", "freeze_vars"))
+    return Prediction(names["model"], names["vars_to_evaluate"], kept, redone, asked, frozen)
 
 
 def _locals_of(function: Callable[..., object]) -> Mapping[str, Any]:
@@ -135,6 +140,11 @@ def in_worker() -> bool:
 def trace_of_the_run() -> object:
     """Return the ``trace=`` of the call of ``pm.sample`` that is now choosing steps, if any."""
     return _locals_of(pm.sample).get("trace")
+
+
+def run_wants_log_likelihood() -> bool:
+    """Tell whether the call of ``pm.sample`` that is now choosing steps will store PyMC's own."""
+    return bool((_locals_of(pm.sample).get("idata_kwargs") or {}).get("log_likelihood"))
 
 
 def is_zarr(trace: object) -> TypeGuard[Any]:

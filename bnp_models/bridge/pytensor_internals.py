@@ -1,16 +1,32 @@
 """All that we use of PyTensor's insides. ``tests/test_internals.py`` names whatever has moved."""
 
+import functools
 import inspect
+from collections.abc import Callable
 
 import numba
 from numba.extending import is_jitted
 from pytensor.compile import Function
+from pytensor.graph import Apply, Op
 from pytensor.tensor import _as_tensor_variable
 
 from bnp_models.compiling import Kernel
 
 # Every tensor operation passes its inputs through the function that is registered for their class.
 register_conversion = _as_tensor_variable.register
+# PyTensor logs any other error of a rewrite, and goes on.
+StopsCompiling = AssertionError
+
+
+def wrap_nodes(op: type[Op], make: Callable[..., Apply]) -> None:
+    """Have an operation that skips that function call ``make(its own make_node, *inputs)``."""
+    usual = op.make_node
+
+    @functools.wraps(usual)
+    def make_node(self: Op, *inputs: object) -> Apply:
+        return make(functools.partial(usual, self), *inputs)
+
+    op.make_node = make_node
 
 
 def numba_function(function: Function, n_inputs: int) -> Kernel | None:

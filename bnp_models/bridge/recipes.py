@@ -26,6 +26,7 @@ class RecipeRV(SymbolicRandomVariable):
     recipe: Recipe
     input_names: tuple[str, ...]
     factory: str | None = None  # The model whose data this variable is.
+    cannot_replicate: str | None = None  # Why its draws given fitted labels would be wrong.
 
     @classmethod
     def create(cls, recipe: Recipe, inputs: Mapping[str, TensorVariable]) -> TensorVariable:

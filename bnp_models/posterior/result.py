@@ -76,10 +76,14 @@ class Component:
         """Whether a factory's labels also had the user's own likelihood below them."""
         return OUTCOME_STATISTIC.format(self.spec["variables"]["z"]) in statistics(self.idata)
 
+    def dim(self, name: str) -> str:
+        """Return the full name of one of a factory's dimensions."""
+        return self.spec["name"].replace("::", "_") + "_" * bool(self.spec["name"]) + name
+
     @property
     def slot_dim(self) -> str:
         """The dimension of a mixture's slots."""
-        return self.spec["name"].replace("::", "_") + "_" * bool(self.spec["name"]) + "cluster"
+        return self.dim("cluster")
 
     @property
     def has_views(self) -> bool:

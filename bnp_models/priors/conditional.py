@@ -73,11 +73,16 @@ class ConditionalRV(NewRowsRV):
     def _partition(
         self, rng: np.random.Generator, z: np.ndarray, given: dict[str, np.ndarray]
     ) -> tuple[np.ndarray, bool]:
-        prior, sizes = self.prior, np.bincount(z, minlength=self.slots)
+        prior, names = self.prior, np.arange(self.slots)
+        if prior.takes_any_labels:  # There are no slots, so every new row may open a cluster.
+            known, z = np.unique(z, return_inverse=True)
+            names = np.concatenate([known, known[-1] + 1 + np.arange(self.n)])
+        sizes = np.bincount(z, minlength=len(names))
         d, free = float(prior.urn(len(z), 0, **given).discount), np.flatnonzero(sizes == 0)
-        rest = float(prior.rest_weight(rng, len(z), self.slots - len(free), **given))
+        rest = float(prior.rest_weight(rng, len(z), len(names) - len(free), **given))
         labels, free = np.empty(self.n, np.int64), free if prior.ordered else rng.permutation(free)
-        return labels, _seat(rng, np.where(sizes, sizes - d, 0.0), rest, d, free, labels)[1]
+        blocked = _seat(rng, np.where(sizes, sizes - d, 0.0), rest, d, free, labels)[1]
+        return names[labels], blocked
 
     def _features(
         self, rng: np.random.Generator, z: np.ndarray, given: dict[str, np.ndarray]
@@ -118,7 +123,8 @@ class ConditionalRV(NewRowsRV):
         self, labels: TensorVariable, z: TensorVariable, *given: TensorVariable
     ) -> TensorVariable:
         known, prior = z.astype("int64"), self.prior
-        longer = type(prior)(**prior.props | {"n": prior.n + self.n})
+        slots = prior.slots + self.n * (isinstance(prior, PartitionRV) and prior.takes_any_labels)
+        longer = type(prior)(**prior.props | {"n": prior.n + self.n, "slots": slots})
         joint = longer.log_probability(pt.concatenate([known, labels]), *given)
         return joint - prior.log_probability(known, *given)
 
@@ -128,10 +134,12 @@ class _Conditional(pm.Discrete):
     rv_op = staticmethod(ConditionalRV.apply)
 
     @classmethod
-    def dist(cls, z: TensorVariable, n: int | None, **kwargs: object) -> TensorVariable:
+    def dist(
+        cls, z: TensorVariable, known: TensorVariable, n: int | None, **kwargs: object
+    ) -> TensorVariable:
         prior = z.owner.op
         op = ConditionalRV.of(prior, rows_from(n, kwargs.get("shape"), axis=-prior.ndim_supp))
-        return super().dist([z, *prior.named(z.owner.inputs).values()], op=op, **kwargs)
+        return super().dist([known, *prior.named(z.owner.inputs).values()], op=op, **kwargs)
 
 
 def conditional(
@@ -148,7 +156,7 @@ def conditional(
     name : str
         The variable's name.
     z : variable
-        Made by `CRP`, `MFM`, `IBP` or `SparseCRPProduct`.
+        Made by `CRP`, `MFM`, `IBP` or `SparseCRPProduct`. It may be observed.
     n : int, optional
         The number of new rows. `dims` may give it instead.
     dims : str or sequence of str, optional
@@ -157,7 +165,8 @@ def conditional(
     Returns
     -------
     variable
-        Labels like those of `z`, for the new rows alone.
+        Labels like those of `z`, for the new rows alone. After an observed partition without
+        ``max_clusters``, new clusters get the numbers that follow its largest label.
 
     Warns
     -----
@@ -192,4 +201,6 @@ def conditional(
             "from the prior. So do not pick its atoms with these labels. Use bnp.simulate.",
             UserWarning,
         )
-    return _Conditional(name, z, n, dims=dims)
+    # A prediction would draw an observed variable afresh, so take its data.
+    known = model.rvs_to_values[z] if z in model.observed_RVs else z
+    return _Conditional(name, z, known, n, dims=dims)

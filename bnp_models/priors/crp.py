@@ -4,7 +4,6 @@ import math
 from typing import cast
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
@@ -21,6 +20,7 @@ from bnp_models.inputs.arguments import (
 )
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.partitions.urn import Urn
+from bnp_models.priors.observed import Partition
 from bnp_models.priors.partitions import PartitionRV
 from bnp_models.processes import seating
 from bnp_models.processes.seating import new_table_weight
@@ -113,7 +113,7 @@ def check_crp_arguments(concentration: Hyper, discount: Hyper) -> None:
             check_crp(*pair)
 
 
-class CRP(pm.Discrete):
+class CRP(Partition):
     r"""The Chinese restaurant process: a random partition of `n` rows, as one label per row.
 
     A partition with cluster sizes :math:`n_1, \dots, n_K` has probability
@@ -135,6 +135,10 @@ class CRP(pm.Discrete):
         labelling and ``logp`` is the formula above. Given, labels index that many slots, and a
         partition's probability is shared equally among its labellings. Use this to index
         parameters, as in ``mu[z]``.
+    observed : array_like, optional
+        Known labels, of any kind and in any order. Whole numbers are kept, if they fit in
+        `max_clusters`. Categories become their codes, and other labels are numbered from 0 in
+        order of first appearance.
 
     Notes
     -----

@@ -38,6 +38,7 @@ from bnp_models.inputs.arguments import (
     is_symbolic,
 )
 from bnp_models.moves.partitions.urn import Urn
+from bnp_models.priors.observed import Partition
 from bnp_models.priors.partitions import PartitionRV
 from bnp_models.processes import seating
 from bnp_models.processes.counts import CountLaw
@@ -259,7 +260,7 @@ def _symbolic_table(law: TensorVariable, counts: np.ndarray) -> TensorVariable:
     )
 
 
-class MFM(pm.Discrete):
+class MFM(Partition):
     """The mixture of finite mixtures: a random partition of `n` rows, as one label per row.
 
     There is a random number of components, with symmetric Dirichlet weights. Unlike a `CRP`'s, the
@@ -273,7 +274,7 @@ class MFM(pm.Discrete):
         distribution on at most 1,000. A number fixes it. Default: 1 + Poisson(1).
     concentration : tensor_like, default 1
         The Dirichlet's parameter for each component. Smaller values allow smaller clusters.
-    n, max_clusters : int, optional
+    n, max_clusters, observed : optional
         As in `CRP`, whose notes apply here too.
 
     Notes

@@ -1,7 +1,7 @@
 """What a prior over partitions must provide. `bnp_models.moves.partitions.urn` has the notation."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from bnp_models.compiling import Kernel
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.moves.partitions.urn import Urn
+
+ANY_LABELS = "int64"  # Labels that index slots have the smallest type that holds them.
 
 
 def in_order_of_appearance(labels: TensorVariable, sizes: TensorVariable) -> TensorVariable:
@@ -40,11 +42,17 @@ class PartitionRV(StructureRV):
     own_update: ClassVar[Kernel | None] = None
 
     @classmethod
-    def of(cls, n: int | None, max_clusters: int | None, options: Mapping[str, object]) -> Self:
+    def of(cls, n: int | None, max_clusters: int | None, options: dict[str, object]) -> Self:
         """Return the Op for a distribution's arguments."""
         n = rows_from(n, options.get("shape"), axis=-1)
         slots = n if max_clusters is None else check_count("max_clusters", max_clusters)
-        return cls(n=n, slots=slots, ordered=max_clusters is None, dtype=label_dtype(slots))
+        dtype = ANY_LABELS if options.pop("any_labels", False) else label_dtype(slots)
+        return cls(n=n, slots=slots, ordered=max_clusters is None, dtype=dtype)
+
+    @property
+    def takes_any_labels(self) -> bool:
+        """Whether its labels are only names, as those of an observed partition are."""
+        return self.dtype == ANY_LABELS
 
     @property
     def caps(self) -> list[tuple[str, int]]:  # type: ignore[override]
@@ -62,6 +70,8 @@ class PartitionRV(StructureRV):
         return z if self.ordered else rng.permutation(self.slots)[z]
 
     def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        if self.takes_any_labels:  # Only the sizes matter, and sorting keeps those.
+            z = pt.concatenate([[0], pt.cumsum(pt.neq(pt.diff(pt.sort(z)), 0))])
         valid = pt.all((z >= 0) & (z < self.slots))
         sizes = pt.zeros(self.slots)[pt.clip(z, 0, self.slots - 1)].inc(1.0)
         n_tables = pt.sum(sizes > 0)

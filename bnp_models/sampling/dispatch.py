@@ -16,14 +16,14 @@ from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.graph import summed_out
 from bnp_models.bridge.labels import check_counts_of_labels
 from bnp_models.bridge.learned import LearnedRV
+from bnp_models.bridge.leaves import is_ours, leaves
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
-from bnp_models.bridge.pymc_internals import call_that_assigns_steps
-from bnp_models.bridge.recipes import RecipeRV
-from bnp_models.bridge.structure import StructureRV
+from bnp_models.bridge.pymc_internals import call_that_assigns_steps, run_wants_log_likelihood
 from bnp_models.bridge.summed_out import SummedOutStep
 from bnp_models.inputs.format import FOLLOWS_STATISTIC
 from bnp_models.models.linear.step import FeaturePriorStep
 from bnp_models.models.mixture.step import PartitionStep
+from bnp_models.models.own.forward import ForwardStep
 from bnp_models.models.own.graph.by_slot import follow_labels
 from bnp_models.models.own.graph.claims import claimed, has_own_likelihood
 from bnp_models.models.own.graph.point_masses import has_point_mass, refusal
@@ -32,11 +32,6 @@ from bnp_models.models.own.outcome import OutcomeStep
 from bnp_models.models.own.step import OwnLikelihoodStep
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import PartitionRV
-
-
-def is_ours(variable: TensorVariable) -> bool:
-    """Tell whether a random variable is one that our steps claim."""
-    return variable.owner is not None and isinstance(variable.owner.op, StructureRV | RecipeRV)
 
 
 def is_wanted(variable: TensorVariable) -> bool:
@@ -60,20 +55,31 @@ def make_steps(
 ) -> list[BlockedStep]:
     """Do the work of `bnp_models.Gibbs`."""
     refuse_to_sample_new_rows(model)
+    if run_wants_log_likelihood():
+        raise ValueError(
+            "pm.sample would store each row's likelihood given its own label, from which LOO is "
+            "far too good. Use bnp.sample, or call bnp.compute_log_likelihood afterwards."
+        )
     if variables is None:
         offered = {rv for rv in model.free_RVs if is_ours(rv)} | set(claimed(model))
     else:
         offered = {model.values_to_rvs[v] for v in get_value_vars_from_user_vars(variables, model)}
     if not offered:
         raise ValueError("The model has no variable from bnp_models to sample.")
-    for rv in model.free_RVs:
-        if rv in offered and has_point_mass(model, rv):
+    drawn = leaves(model)
+    for rv in (rv for rv in model.free_RVs if rv in {*offered, *drawn}):
+        if (rv not in drawn or model.rvs_to_transforms[rv]) and has_point_mass(model, rv):
             raise refusal(rv.name)
     check_counts_of_labels(model)
-    # These are redrawn last, so that no other step sees one that is out of date.
+    # What our steps sum out is redrawn straight after them, before any other step can see it.
     last = [rv for rv in summed_out(model) if not offered.isdisjoint([rv, *rv.owner.inputs])]
+    redraws: list[BlockedStep] = [SummedOutStep(model, rv) for rv in last]
+    in_part = set()
+    if forward := ForwardStep.of(model):
+        redraws.append(forward)
+        in_part = {rv for rv in offered if rv.name in forward.partly}
     steps = []
-    offered -= set(last)
+    offered -= {*last, *drawn, *in_part}
     for step in _steps(model, offered, compile_kwargs):
         offered -= {model.values_to_rvs[value] for value in step.vars}
         if isinstance(step, BlockStep):
@@ -85,13 +91,19 @@ def make_steps(
             blocks[0].flag(FOLLOWS_STATISTIC.format(name), value)
         for step in (step for step in blocks if isinstance(step, OwnLikelihoodStep)):
             step.describe_atoms(follows)
-    return steps + [SummedOutStep(model, rv) for rv in last]
+    for rv in (rv for rv in model.free_RVs if rv in offered):
+        if not isinstance(rv.owner.op, LearnedRV):
+            raise ValueError(f"No Gibbs step can update {rv.name!r} as the model defines it.")
+    # These need the whole model's density, as a default prior does if another block uses it.
+    rest = [rv for rv in model.free_RVs if rv in offered | in_part]
+    others = [pm.Slice([rv], model=model, compile_kwargs=compile_kwargs) for rv in rest]
+    return steps + redraws + others
 
 
 def _steps(
     model: pm.Model, offered: set[TensorVariable], compile_kwargs: Mapping[str, object]
 ) -> Iterator[BlockedStep]:
-    """Yield steps until `offered` is empty. The caller removes what each one claims."""
+    """Yield our own steps. The caller removes from `offered` what each one claims."""
     labels = [rv for rv in model.free_RVs if rv in offered and has_own_likelihood(model, rv)]
     mixtures = {}  # Those that have an outcome, by their labels.
     for rv in model.observed_RVs:
@@ -115,9 +127,3 @@ def _steps(
             yield PartitionStep(model, offered, rv)
         elif rv in offered and isinstance(rv.owner.op, FeaturesRV) and rv.owner.op.stands_alone:
             yield FeaturePriorStep(model, offered, rv)
-    for rv in model.free_RVs:
-        if rv in offered and isinstance(rv.owner.op, LearnedRV):
-            # Something outside its block depends on it, so it needs the whole model's density.
-            yield pm.Slice([rv], model=model, compile_kwargs=compile_kwargs)
-        elif rv in offered:
-            raise ValueError(f"No Gibbs step can update {rv.name!r} as the model defines it.")

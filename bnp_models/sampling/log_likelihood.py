@@ -1,22 +1,28 @@
 """`compute_log_likelihood`, for factories and for hand-written models."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from bnp_models import registry
+from bnp_models.bridge.builder import descriptions
 from bnp_models.inputs.arguments import check_count
-from bnp_models.models.own.left_out import LeftOut
+from bnp_models.inputs.table import quoted
+from bnp_models.models.own.graph.claims import has_own_likelihood
+from bnp_models.models.own.left_out import RowLikelihood
 from bnp_models.posterior.result import component
 from bnp_models.prediction.averaging import predictive_of
-from bnp_models.sampling.matching import in_model_order, points_of
+from bnp_models.sampling.matching import points_of
+from bnp_models.sampling.own_labels import own_labels
 
 TIE_BREAKER = 1e-10
 
 
 def compute_log_likelihood(
     idata: xr.DataTree,
-    *,
     model: pm.Model | None = None,
+    *,
     name: str | None = None,
     prior_draws: int = 200,
 ) -> xr.DataTree:
@@ -32,8 +38,9 @@ def compute_log_likelihood(
         The result of sampling a mixture, views, a linear feature model, or a hand-written model
         with a `CRP` or an `MFM`. It is changed in place.
     model : pymc.Model, optional
-        Needed only if it is hand-written. Default: the model in context. Its unit is a row of the
-        labels, so under ``mu[z[group]]`` a whole group is left out.
+        Needed only if it is hand-written, or for a mixture's outcome. Default: the model in
+        context. The unit is a row of the labels, so under ``mu[z[group]]`` a whole group is left
+        out.
     name : str, optional
         Which component, if the model has several.
     prior_draws : int, default 200
@@ -44,7 +51,9 @@ def compute_log_likelihood(
     -------
     xarray.DataTree
         `idata`, with the observed variable (chain, draw, row) in its ``log_likelihood`` group.
-        Rows with no observed cell are left out.
+        Rows with no observed cell are left out. An outcome is a second variable there: its density
+        given the row's cells. For ArviZ's other leave-one-out checks, also call
+        `sample_posterior_predictive`.
 
     References
     ----------
@@ -59,26 +68,60 @@ def compute_log_likelihood(
     (4, 1000, 82)
     """
     part, rng = component(idata, name), np.random.default_rng(0)
-    model = pm.Model.get_context(error_if_none=False) if model is None else model
+    prior_draws, own = check_count("prior_draws", prior_draws), own_labels(part, model)
     if part.kind != "custom":
-        predictive, z, variable = predictive_of(idata, name), part.z, part.spec["variables"]["y"]
+        predictive = predictive_of(idata, name)
         x = predictive.table.values
         rows = np.flatnonzero(~np.isnan(x[:, : predictive.n_modelled]).all(1))
         values = predictive.log_densities(x[rows], rows)
-    elif model is None:
-        raise ValueError("A result does not store a hand-written model. Pass it as model=.")
-    else:
-        ordered, label = in_model_order(idata, model, whole=False), part.spec["name"]
-        if label not in (rv.name for rv in model.free_RVs):
-            raise ValueError(f"The model has no labels called {label!r}.")
-        left_out = LeftOut(model, model[label], check_count("prior_draws", prior_draws))
-        z, variable, rows = ordered["posterior"].data_vars[label], left_out.name, left_out.rows
-        values = left_out(rng, points_of(ordered, model))
-    # ArviZ refuses ties among the largest weights, which fixed hyperparameters can give.
-    values = (values + rng.normal(0, TIE_BREAKER, values.shape)).reshape(*z.shape[:2], len(rows))
-    coords = {dim: z[dim].values for dim in ("chain", "draw")}
-    found = xr.DataArray(values, [*coords.items(), (z.dims[2], z.get_index(z.dims[2])[rows])])
-    group = idata["log_likelihood"].to_dataset() if "log_likelihood" in idata else xr.Dataset()
-    group = group.drop_vars([variable, z.dims[2]], errors="ignore")
-    idata["log_likelihood"] = group.assign({variable: found})
+        _store(rng, idata, part.spec["variables"]["y"], values, part.z, part.rows[rows])
+    if own:
+        likelihood = RowLikelihood(own.model, own.z, own.seats)
+        values = likelihood(rng, points_of(own.idata, own.model), prior_draws)
+        z = own.idata["posterior"].data_vars[own.z.name]
+        if likelihood.axis is None:  # A row is a group of observations.
+            units = z.get_index(z.dims[2])[likelihood.rows]
+        else:
+            observed = own.idata["observed_data"].data_vars[likelihood.name]
+            units = observed.get_index(observed.dims[likelihood.axis])
+        _store(rng, idata, likelihood.name, values, z, units)
     return idata
+
+
+def _store(
+    rng: np.random.Generator,
+    idata: xr.DataTree,
+    name: str,
+    values: np.ndarray,
+    z: xr.DataArray,
+    units: pd.Index,
+) -> None:
+    """Put in draws by `units`, whose name is that of their dimension."""
+    # ArviZ refuses ties among the largest weights, which fixed hyperparameters can give.
+    values = (values + rng.normal(0, TIE_BREAKER, values.shape)).reshape(*z.shape[:2], len(units))
+    coords = [(dim, z[dim].values) for dim in ("chain", "draw")]
+    group = idata["log_likelihood"].to_dataset() if "log_likelihood" in idata else xr.Dataset()
+    group = group.drop_vars(name, errors="ignore")
+    group, dim = group[list(group)], units.name
+    if dim in group.dims and not units.equals(group.get_index(dim)):
+        dim = f"{name}_{dim}"  # The two leave out different rows, and NaN would stop ArviZ.
+    idata["log_likelihood"] = group.assign({name: xr.DataArray(values, [*coords, (dim, units)])})
+
+
+def labels_to_sum_out(model: pm.Model) -> list[str]:
+    """Return each component's labels, or refuse a model before it is sampled for nothing."""
+    specs = descriptions(model)
+    for record in (registry.find(spec["model"]) for spec in specs):
+        if record.predictive is None:
+            raise ValueError(
+                f"{record.name} has no likelihood with a row's labels summed out. "
+                + (record.instead_of_rows or record.instead_of_queries)
+            )
+    own = [rv for rv in model.free_RVs if has_own_likelihood(model, rv)]
+    likelihoods = [RowLikelihood(model, z).name for z in own]
+    if len(set(likelihoods)) < len(own):
+        raise ValueError(
+            f"{quoted([z.name for z in own])} share a likelihood. After sampling, say whose rows "
+            "to leave out with bnp.compute_log_likelihood(idata, name=...)."
+        )
+    return list(dict.fromkeys([spec["variables"]["z"] for spec in specs] + [z.name for z in own]))

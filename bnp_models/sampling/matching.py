@@ -1,12 +1,13 @@
 """Line a result up with the model that is to continue it, or refuse the pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
 import xarray as xr
+from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import above_data, as_values, observed_values
@@ -62,11 +63,13 @@ def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
     return arranged(array, axes)
 
 
-def points_of(idata: xr.DataTree, model: pm.Model) -> Iterator[dict[str, np.ndarray]]:
+def points_of(
+    idata: xr.DataTree, model: pm.Model, only: Sequence[TensorVariable] | None = None
+) -> Iterator[dict[str, np.ndarray]]:
     """Yield each draw of a result that is `in_model_order`, on the scale that samplers use."""
     posterior = idata["posterior"].data_vars
     values = dict(zip(model.free_RVs, as_values(model), strict=True))
-    drawn = [rv for rv in model.free_RVs if rv.name in posterior]
+    drawn = [rv for rv in only or model.free_RVs if rv.name in posterior]
     transform = pytensor.function(drawn, [values[rv] for rv in drawn], mode="FAST_COMPILE")
     saved = [posterior[rv.name].values.astype(rv.dtype) for rv in drawn]
     names = [model.rvs_to_values[rv].name for rv in drawn]

@@ -24,6 +24,7 @@ from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.counts import CountServed, CountUsed
 from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.bridge.leaves import is_ours
 from bnp_models.bridge.pymc_internals import NO_DRAWS, is_zarr, prepare_trace
 from bnp_models.bridge.structure import StructureRV
 from bnp_models.bridge.workers import choose_cores, script_hidden
@@ -35,7 +36,6 @@ from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
 from bnp_models.posterior.result import bare_spec, components
 from bnp_models.posterior.statistics import statistics
-from bnp_models.sampling.dispatch import is_ours
 from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part

@@ -15,6 +15,7 @@ from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.sampling.log_likelihood import compute_log_likelihood, labels_to_sum_out
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.running import (
     check_sampler,
@@ -59,6 +60,7 @@ def sample(
         The first two are 1,000 by default, or fewer for `hdp_topics`.
         The variables of the Gibbs step are stored whatever ``var_names`` says. NUTS's options,
         such as ``target_accept``, apply if some variable needs NUTS.
+        ``idata_kwargs={"log_likelihood": True}`` stores that of `compute_log_likelihood`.
 
     Returns
     -------
@@ -100,6 +102,12 @@ def sample(
         require_memory(
             model, stored, check_count("chains", chains), draws, tune, check_count("thin", thin)
         )
+    summed = []
+    if (kwargs.get("idata_kwargs") or {}).get("log_likelihood") and (
+        summed := labels_to_sum_out(model)
+    ):
+        kwargs["idata_kwargs"] = dict(kwargs["idata_kwargs"])
+        del kwargs["idata_kwargs"]["log_likelihood"]
     check = kwargs.pop("compute_convergence_checks", True)
     given = kwargs.pop("step", None) or []
     steps = list(given) if isinstance(given, list | tuple) else [given]
@@ -111,6 +119,8 @@ def sample(
         settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}
         settings["variables"] = list(model.named_vars)
         idata["posterior"].attrs[SETTINGS_ATTRIBUTE] = json.dumps(settings)
+        for name in summed:
+            compute_log_likelihood(idata, model, name=name)
         if check:
             warn_of_convergence(idata)
     return idata

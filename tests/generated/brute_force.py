@@ -62,7 +62,7 @@ def cells(likelihood, y):
     """Return the data that a likelihood sees."""
     if likelihood == "gap":
         return np.where(np.arange(y.size).reshape(y.shape) == 1, np.nan, y)
-    return {"poisson": np.round(np.exp(y)), "bernoulli": 1.0 * (y > 0)}.get(likelihood, y)
+    return {"poisson": np.round(np.exp(y)), "bernoulli": np.heaviside(y, 0)}.get(likelihood, y)
 
 
 def _log_density(likelihood, y, fitted, noise):
@@ -76,7 +76,7 @@ def _log_density(likelihood, y, fitted, noise):
         return -2.5 * np.log1p(square / 4) - np.log(noise)
     if likelihood == "mixture":
         return np.logaddexp(np.log(0.8) - square / 2, np.log(0.1) - square / 8) - np.log(noise)
-    return np.where(np.isnan(y), 0, -square / 2 - np.log(noise))
+    return -square / 2 - np.log(noise)
 
 
 @functools.cache
@@ -114,6 +114,12 @@ class NumPyWorld:
             self.drawn[name] = DRAWS[law](self.rng, (*shape, self.n_draws), *parameters)
         return self.drawn[name]
 
+    def around(self, name, mean, spread, shape):
+        return mean + spread * self.random(name, "Normal", shape, 0.0, 1.0)
+
+    def coin(self, name, logit, shape):
+        return 1.0 * (self.random(name, "Uniform", shape, 0.0, 1.0) < special.expit(logit))
+
     def watch(self, name, value):
         self.watched[name] = np.arctan(value).reshape(-1, self.n_draws)
         return value
@@ -133,7 +139,8 @@ class NumPyWorld:
         return z[:, 0] if "crp" in recipe.prior else z
 
     def observe(self, likelihood, fitted, noise, y):
-        terms = _log_density(likelihood, self.fixed(cells(likelihood, y)), fitted, noise)
+        y = self.fixed(cells(likelihood, y))
+        terms = np.where(np.isnan(y), 0, _log_density(likelihood, np.nan_to_num(y), fitted, noise))
         self.log_weight = self.log_weight + terms.sum((0, 1))
 
 

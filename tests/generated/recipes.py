@@ -65,6 +65,9 @@ INDEXING = {
     "product": ["plain", "groups"],
 }
 LIKELIHOODS = ["normal", "student", "poisson", "bernoulli", "potential", "mixture", "halves", "gap"]
+# What has no data below it. The last two are a row of NaN, with or without a latent effect above.
+LEAVES = ["predicted", "deep", "lost row", "lost effect"]
+TIGHT = 0.02  # A leaf's spread. A label that had to explain the leaf would never move.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Recipe:
     likelihood: str = "normal"
     noise: str = "fixed"
     n_predictors: int = 0
+    leaf: str = "none"
     seed: int = 0
 
     @classmethod
@@ -108,6 +112,7 @@ class Recipe:
             likelihood=pick("normal", *LIKELIHOODS),
             noise=pick("fixed", "fixed", "learned", "per slot"),
             n_predictors=pick(0, 0, 0, 0, 0, 0, 3, 10),
+            leaf=pick("none", "none", *LEAVES),
             seed=seed,
         )
 
@@ -129,7 +134,17 @@ class Recipe:
             noise = w.random("noises", "LogNormal", (self.slots,), 0.0, 0.3)[z[0][rows]][:, None]
         width = 1 if self.atoms in ("scalar", "stacked") else D
         y = rng.choice([-0.9, 0.9], (len(rows), 1)) + 0.5 * rng.normal(size=(len(rows), width))
-        w.observe(self.likelihood, w.watch("fitted", fitted), noise, y)
+        fitted, lost = w.watch("fitted", fitted), np.zeros(y.shape, bool)
+        if self.leaf in ("predicted", "deep"):
+            new = w.watch("new", w.around("new", fitted, TIGHT, y.shape))
+        if self.leaf == "deep":
+            high = w.watch("high", w.coin("high", new / TIGHT, y.shape))
+            w.watch("newer", w.around("newer", new + high, TIGHT, y.shape))
+        lost[-1] = self.leaf.startswith("lost")
+        if self.leaf == "lost effect":
+            spread = w.fixed(np.where(lost, TIGHT, 0.7))
+            fitted = w.watch("effect", w.around("effect", fitted, spread, y.shape))
+        w.observe(self.likelihood, fitted, noise, np.where(lost, np.nan, y))
 
     def _atoms(self, w, name, grid):
         """Return atoms of shape (*grid, 1) or (*grid, D), however the model stores them."""

@@ -64,6 +64,12 @@ class PyMCWorld:
             (MAKERS.get(law) or getattr(pm, law))(name, *parameters, shape=shape)
         return self.model[name]
 
+    def around(self, name, mean, spread, shape):
+        return pm.Normal(name, mean, spread, shape=shape)
+
+    def coin(self, name, logit, shape):
+        return pm.Bernoulli(name, logit_p=logit, shape=shape)
+
     def watch(self, name, value):
         self.watched.add(name)
         return value if name in self.model else pm.Deterministic(name, value)
@@ -87,9 +93,11 @@ class PyMCWorld:
         elif likelihood == "bernoulli":
             pm.Bernoulli("y", logit_p=2 * fitted / noise, observed=y)
         elif likelihood == "student":
-            pm.StudentT("y", 4, mu=fitted, sigma=noise, observed=pm.Data("cells", y))
+            y = y if np.isnan(y).any() else pm.Data("cells", y)
+            pm.StudentT("y", 4, mu=fitted, sigma=noise, observed=y)
         elif likelihood == "potential":
-            pm.Potential("y", _log_normal_density(y, fitted, noise).sum())
+            seen = ~np.isnan(y)
+            pm.Potential("y", _log_normal_density(y[seen], fitted[seen], noise[seen]).sum())
         elif likelihood == "mixture":
             parts = [pm.Normal.dist(fitted, noise), pm.Normal.dist(fitted, 2 * noise)]
             pm.Mixture("y", [0.8, 0.2], parts, observed=y)

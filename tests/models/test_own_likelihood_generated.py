@@ -17,12 +17,17 @@ from scipy import stats
 import bnp_models as bnp
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::bnp_models.CapWarning", "ignore::pymc.exceptions.ImputationWarning"
+    "ignore::bnp_models.CapWarning",
+    "ignore::pymc.exceptions.ImputationWarning",
+    "ignore:invalid value encountered in cast",  # PyMC's own, for NaN among whole numbers.
 )
 ONCE_WRONG = {
     "a scale above vector atoms": Recipe(atoms="vector", hyperprior="scale"),
     "a scale above coefficients": Recipe(n_predictors=3),
     "arithmetic on labels": Recipe(indexing="arithmetic", seed=1),
+    "leaves below leaves": Recipe(leaf="deep", hyperprior="scale", seed=1),
+    "an effect with a missing result": Recipe(leaf="lost effect", likelihood="mixture"),
+    "leaves below features": Recipe(prior="ibp", slots=2, leaf="predicted"),
 }
 
 

@@ -254,17 +254,18 @@ def test_loo_refuses_what_it_cannot_sum(mean, message):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("backend", ["numba", "FAST_COMPILE"])
-def test_the_wrong_ways_to_predict_are_warned_of(fitted, backend):
+def test_the_wrong_ways_to_predict_are_refused(fitted, backend):
     few = fitted.isel(draw=[0, 1])
     with conjugate() as model:
         predict(few, backend=backend)
-        with pytest.warns(UserWarning, match="'z' is drawn afresh.*'mu'"):
+        with pytest.raises(ValueError, match=r"'z' would be drawn afresh.*'mu'"):
             predict(few, sample_vars=["z", "y"], backend=backend)
         pm.set_data({"x": np.ones(4)})
-        with pytest.warns(UserWarning, match="'x' changed, but 'z' keeps"):
+        with pytest.raises(ValueError, match="'x' changed, but 'z' would keep"):
             predict(few, backend=backend)
+        predict(few, freeze_vars=["z"], backend=backend)
         pm.Normal("wrong", model["mu"][bnp.CRP("other", C, n=2, max_clusters=12)])
-        with pytest.warns(UserWarning, match="'other' is drawn afresh"):
+        with pytest.raises(ValueError, match="'other' would be drawn afresh"):
             predict(few, var_names=["wrong"], backend=backend)
         pm.Normal("right", model["mu"][bnp.conditional("new", model["z"], 4)] + model["x"])
         predict(few, var_names=["right"], backend=backend)
@@ -321,5 +322,5 @@ def test_a_result_and_a_model_that_do_not_belong_together(fitted):
         bnp.compute_log_likelihood(fitted, model=smaller)
     with smaller.copy() as copy:
         pm.Deterministic("mean", smaller["raw"][bnp.conditional("new", copy["z"], 1)])
-        with pytest.warns(UserWarning, match="'raw' is drawn from its prior"):
+        with pytest.raises(ValueError, match="'raw' would be drawn from its prior"):
             predict(fitted.isel(draw=[0]), var_names=["mean"], backend="FAST_COMPILE")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from cases import quick
@@ -46,6 +47,21 @@ def test_arithmetic_never_wraps(name):
     assert drawn.dtype == np.int8
     for f, value in zip(EXPRESSIONS.values(), found, strict=True):
         np.testing.assert_allclose(value, f(np, drawn.astype(np.int64)), rtol=1e-13)
+
+
+@pytest.mark.parametrize("route", ["dims", "deterministic", "named deterministic", "ifelse"])
+def test_nor_does_it_after_an_operation_that_takes_labels_as_they_are(route):
+    with pm.Model(coords={"row": range(40)}):
+        z = bnp.CRP("z", 5.0, n=40, max_clusters=100)
+        same = {
+            "dims": lambda: pmd.as_xtensor(z, dims=("row",)),
+            "deterministic": lambda: pm.Deterministic("same", z),
+            "named deterministic": lambda: pmd.Deterministic("same", z, dims=("row",)),
+            "ifelse": lambda: pm.math.ifelse(z[0] >= 0, z, z),
+        }[route]()
+    cube = pt.as_tensor(same * same * same, allow_xtensor_conversion=True)
+    drawn, found = pm.draw([z, cube], random_seed=1, mode="FAST_COMPILE")
+    np.testing.assert_array_equal(found, drawn.astype(int) ** 3)
 
 
 def test_compiled_draws_and_densities_are_wide_and_a_plain_trace_is_compact():

@@ -19,19 +19,19 @@ from bnp_models.priors.features import count_tables
 class EffectsRV(RecipeRV):
     """What each feature, or each table, adds to a row."""
 
-    _print_name = ("Normal", "\\operatorname{Normal}")
+    _print_name = ("NormalEffects", "\\operatorname{NormalEffects}")
 
 
 class InterceptRV(RecipeRV):
     """Each column's mean."""
 
-    _print_name = ("Normal", "\\operatorname{Normal}")
+    _print_name = ("NormalIntercept", "\\operatorname{NormalIntercept}")
 
 
 class TermRV(RecipeRV):
     """The factors' scores or loadings, or the covariates' effects."""
 
-    _print_name = ("Normal", "\\operatorname{Normal}")
+    _print_name = ("NormalTerms", "\\operatorname{NormalTerms}")
 
 
 class LinearRV(RecipeRV):

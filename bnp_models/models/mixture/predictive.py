@@ -58,7 +58,7 @@ class PartitionPredictive(Predictive):
         self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> Restaurant:
         """A fitted row with an outcome keeps its drawn label, which alone knows of that outcome."""
-        if own is not None and self.part.has_outcome:
+        if own is not None and self.knows_outcome:
             return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
         return self._for_rows(restaurant, draw, x, own)
 

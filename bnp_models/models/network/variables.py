@@ -24,19 +24,19 @@ from bnp_models.priors.features import count_tables
 class WeightsRV(RecipeRV):
     """What each pair of tables adds to the log odds of a link."""
 
-    _print_name = ("Normal", "\\operatorname{Normal}")
+    _print_name = ("NormalWeights", "\\operatorname{NormalWeights}")
 
 
 class BiasRV(RecipeRV):
     """What every pair's log odds start from."""
 
-    _print_name = ("Normal", "\\operatorname{Normal}")
+    _print_name = ("NormalBias", "\\operatorname{NormalBias}")
 
 
 class LinksRV(RecipeRV):
     """The adjacency matrix, given the structure, the weights and the bias."""
 
-    _print_name = ("Bernoulli", "\\operatorname{Bernoulli}")
+    _print_name = ("BernoulliLinks", "\\operatorname{BernoulliLinks}")
 
 
 class Links(NamedTuple):

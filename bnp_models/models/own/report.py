@@ -8,6 +8,7 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from bnp_models.bridge.predictions import PredictionError
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
 from bnp_models.posterior.partition import partition
@@ -78,7 +79,7 @@ def check_observed(part: Component, model: pm.Model | None) -> Section:
             drawn = pm.sample_posterior_predictive(
                 some, model, var_names=names, random_seed=0, progressbar=False
             )["posterior_predictive"]
-    except NotImplementedError as error:  # A density with no way to draw from it.
+    except (NotImplementedError, PredictionError) as error:  # There is no right way to draw it.
         return fit_check.not_checked(str(error))
     real, simulated = {}, {}
     for name in names:

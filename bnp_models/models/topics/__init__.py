@@ -19,6 +19,7 @@ MODELS = [
         advice="draws:advice",
         quantities="draws:quantities",
         score="documents:score",
+        replicates="replicates:replicates",
         restore="draws:restore",
         instead_of_rows="A topic model's rows are single words. Use bnp.topics or bnp.score.",
         caps=("max_topics",),

@@ -17,7 +17,8 @@ SMOOTHING = Domain("between 1e-12 and 1e12", 1e-12, 1e12, closed=True)  # Or pro
 class WordsRV(RecipeRV):
     """Each word's term."""
 
-    _print_name = ("DirichletCategorical", "\\operatorname{DirichletCategorical}")
+    _print_name = ("TopicWords", "\\operatorname{TopicWords}")
+    cannot_replicate = "has its topics integrated out, so PyMC would draw it from new topics."
 
 
 class Words(NamedTuple):

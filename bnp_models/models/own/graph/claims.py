@@ -1,7 +1,8 @@
 """Which of the user's own variables the step takes over from NUTS.
 
 NUTS has one step size and one mass matrix, and an atom's scale changes a hundredfold as its slot
-empties and fills. So the step claims the atoms, and small variables above the likelihood too.
+empties and fills. So the step claims the atoms, and small variables above the likelihood too. It
+also claims the `leaves`, which need only be drawn.
 """
 
 import math
@@ -12,6 +13,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.graph import children
+from bnp_models.bridge.leaves import leaves
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
@@ -46,6 +48,7 @@ def claimed(model: pm.Model, taken: Collection[TensorVariable] = ()) -> list[Ten
         if any(isinstance(rv.owner.op, StructureRV) for rv in model.basic_RVs):
             # Only to refuse them: PyMC would give them to NUTS.
             known[key] |= {rv.name for rv in free if has_point_mass(model, rv)}
+        known[key] |= {rv.name for rv in leaves(model)}
     return [rv for rv in free if rv.name in known[key]]
 
 

@@ -64,5 +64,5 @@ def refusal(name: str) -> ValueError:
         f"The prior of {name!r} has a point mass, which neither the Gibbs step nor NUTS can "
         "sample, so the posterior would be wrong. Write it as a function of other variables: "
         "pm.math.maximum(pm.Normal(...), 0) for a censored normal, or pm.Bernoulli(...) * "
-        "pm.Gamma(...) for a spike at zero. If it holds missing cells, leave those out."
+        "pm.Gamma(...) for a spike at zero."
     )

@@ -14,19 +14,28 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import explicit_graph_inputs
 from pytensor.tensor import TensorVariable
 
+from bnp_models.bridge.leaves import keeps_its_law
 from bnp_models.bridge.pymc_internals import default_transform
 
 TRIAL_DRAWS = 20
 
 
 class PriorDraws:
-    """Draws some variables jointly, given the values of all the others."""
+    """Draws some variables jointly, given the values of all the others.
 
-    def __init__(self, model: pm.Model, variables: list[TensorVariable]) -> None:
+    Other random `expressions` may stand in for their priors.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        variables: list[TensorVariable],
+        expressions: list[TensorVariable] | None = None,
+    ) -> None:
         self.names = [model.rvs_to_values[rv].name for rv in variables]
         others = {rv: value for rv, value in model.rvs_to_values.items() if rv not in variables}
         draws = replace_rvs_by_values(
-            [_unconstrained(model, rv) for rv in variables],
+            expressions or [_unconstrained(model, rv) for rv in variables],
             rvs_to_values=others,
             rvs_to_transforms={rv: model.rvs_to_transforms[rv] for rv in others},
         )
@@ -62,10 +71,9 @@ def can_draw(model: pm.Model, rv: TensorVariable, point: Mapping[str, np.ndarray
     ``random`` of a `CustomDist` to its ``logp``. An angle has many unconstrained values, which
     a merge would not see as one. A very vague prior has draws that floating point cannot hold.
     """
-    transform, default = model.rvs_to_transforms[rv], default_transform(rv.owner.op, rv)
-    if isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV):
+    if isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV) or not keeps_its_law(model, rv):
         return False
-    if isinstance(default, CircularTransform) or (transform and _kind(transform) != _kind(default)):
+    if isinstance(default_transform(rv.owner.op, rv), CircularTransform):
         return False
     try:
         with np.errstate(all="ignore"):
@@ -73,8 +81,3 @@ def can_draw(model: pm.Model, rv: TensorVariable, point: Mapping[str, np.ndarray
             return all(np.isfinite(*draw(point).values()).all() for _ in range(TRIAL_DRAWS))
     except NotImplementedError:
         return False
-
-
-def _kind(transform: object) -> tuple[type, object]:
-    """Tell transforms apart. Interval transforms differ in the function that gives the bounds."""
-    return type(transform), getattr(getattr(transform, "args_fn", None), "__code__", None)

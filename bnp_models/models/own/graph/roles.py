@@ -11,6 +11,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
 from bnp_models.bridge.recipes import RecipeRV
+from bnp_models.models.own.graph.dataless import reduced
 from bnp_models.models.own.graph.layout import Layout, Part
 from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.owners import (
@@ -22,7 +23,7 @@ from bnp_models.models.own.graph.owners import (
     rows_of,
 )
 from bnp_models.models.own.graph.prior_draws import can_draw
-from bnp_models.models.own.graph.terms import log_densities, unsummed, uses, with_local_checks
+from bnp_models.models.own.graph.terms import unsummed, uses, with_local_checks
 from bnp_models.models.own.graph.tracer import Tracer
 from bnp_models.models.own.labels import labels_of
 from bnp_models.models.own.moves.target import Owners
@@ -47,10 +48,8 @@ class Roles:
         if z.ndim != z.owner.op.ndim_supp:
             raise ValueError(f"The Gibbs step takes one set of labels, but {z.name!r} is a batch.")
         self.model, self.z, self.prior = model, z, labels_of(z.owner.op)
-        self.point, self.densities = (
-            model.initial_point(random_seed=0),
-            log_densities(model, ignored),
-        )
+        self.point = model.initial_point(random_seed=0)
+        self.densities = reduced(model, self.point, ignored).densities
         value = model.rvs_to_values[z]
         theirs = (s for s in self.densities if not (s.owner and isinstance(s.owner.op, RecipeRV)))
         self.children = [s for s in theirs if s is not z and uses(self.densities[s], [value])]
@@ -84,7 +83,8 @@ class Roles:
 
     def continuous_children(self, rv: TensorVariable) -> list[TensorVariable]:
         """Return the continuous free variables whose prior has `rv` in it."""
-        free = (each for each in self.model.free_RVs if each.dtype.startswith("float"))
+        left = (each for each in self.model.free_RVs if each in self.densities)
+        free = (each for each in left if each.dtype.startswith("float"))
         value = self.model.rvs_to_values[rv]
         return [each for each in free if each is not rv and uses(self.densities[each], [value])]
 
