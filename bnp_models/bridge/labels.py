@@ -11,6 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile.ops import ViewOp
+from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply, FunctionGraph, Op, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.dispatch import basic as numba_dispatch
@@ -69,7 +70,7 @@ def _still_labels(make_node: Callable[..., Apply], x: object) -> Apply:
 
 # These take their inputs as they are. A view, such as a `pm.Deterministic`, must keep its type.
 wrap_nodes(XTensorFromTensor, _widening)
-wrap_nodes(type(pm.math.ifelse(pt.bscalar(), pt.dscalar(), pt.dscalar()).owner.op), _widening)
+wrap_nodes(IfElse, _widening)
 wrap_nodes(ViewOp, _still_labels)
 
 

@@ -6,6 +6,7 @@ import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from cases import quick
+from pytensor.conditional.op import ifelse
 
 import bnp_models as bnp
 
@@ -57,7 +58,7 @@ def test_nor_does_it_after_an_operation_that_takes_labels_as_they_are(route):
             "dims": lambda: pmd.as_xtensor(z, dims=("row",)),
             "deterministic": lambda: pm.Deterministic("same", z),
             "named deterministic": lambda: pmd.Deterministic("same", z, dims=("row",)),
-            "ifelse": lambda: pm.math.ifelse(z[0] >= 0, z, z),
+            "ifelse": lambda: ifelse(z[0] >= 0, z, z),
         }[route]()
     cube = pt.as_tensor(same * same * same, allow_xtensor_conversion=True)
     drawn, found = pm.draw([z, cube], random_seed=1, mode="FAST_COMPILE")
