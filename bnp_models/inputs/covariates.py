@@ -113,8 +113,7 @@ def covariates_like(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
             f"The model has covariates, and the new rows lack {quoted(absent)}. Give them as "
             "columns of the rows, or as covariates=."
         )
-    advice = "The fit has no effect for such a level."
-    table = table_like(frame[names], columns, unseen_advice=advice)
+    table = table_like(frame[names], columns)
     _require_complete(table)
     return table
 

@@ -10,15 +10,16 @@ from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.codes import without_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
+from bnp_models.inputs.ranges import outside
 from bnp_models.inputs.table import (
+    LARGEST_VALUE,
     Table,
-    as_numbers,
     blank_as_missing,
     plain_level,
     quoted,
 )
 
-UNSEEN = "Leave such cells missing, or fit again with a pandas.Categorical that lists every level."
+RULED_OUT = np.inf  # Stands for any cell that its column cannot hold.
 
 
 def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()) -> pd.DataFrame:
@@ -40,13 +41,11 @@ def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()
     return frame.set_axis(list(names), axis=1)
 
 
-def table_like(
-    frame: pd.DataFrame,
-    columns: Sequence[Column],
-    expect_all: bool = False,
-    unseen_advice: str = UNSEEN,
-) -> Table:
-    """Encode `frame` as `columns` were. Those that it lacks are missing in every row."""
+def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool = False) -> Table:
+    """Encode `frame` as `columns` were. Those that it lacks are missing in every row.
+
+    A cell that its column cannot hold becomes `RULED_OUT`.
+    """
     names = [column.name for column in columns]
     absent = [name for name in names if name not in frame]
     others = [name for name in frame if name not in names]
@@ -58,22 +57,18 @@ def table_like(
     values = np.full((len(frame), len(columns)), np.nan)
     for j, column in enumerate(columns):
         if column.name in frame:
-            values[:, j] = _encode(
-                without_codes(frame[column.name], column.missing), column, unseen_advice
-            )
+            values[:, j] = _encode(without_codes(frame[column.name], column.missing), column)
     return Table(values, tuple(columns), frame.index)
 
 
-def _encode(series: pd.Series, column: Column, unseen_advice: str) -> np.ndarray:
+def _encode(series: pd.Series, column: Column) -> np.ndarray:
     if not column.labelled:
-        return as_numbers(series, counts=column.type == "count")
+        cells = blank_as_missing(series.astype(object) if series.dtype.kind == "O" else series)
+        x = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        text = np.isnan(x) & cells.notna().to_numpy()
+        return np.where(text | (np.abs(x) > LARGEST_VALUE) | outside(column, x), RULED_OUT, x)
     codes, found = pd.factorize(blank_as_missing(series))
     # A file may hold as text what was a number in the fitted table.
     known = {key: k for k, level in enumerate(column.levels) for key in (str(level), level)}
-    levels = [plain_level(level) for level in found]
-    if unseen := [level for level in levels if level not in known and str(level) not in known]:
-        raise ValueError(
-            f"Column {column.name!r} has {quoted(unseen)}, which the fitted table did not. Its "
-            f"levels are {quoted(column.levels)}. {unseen_advice}"
-        )
-    return np.array([*(known.get(level, known.get(str(level))) for level in levels), np.nan])[codes]
+    cells = [known.get(each, known.get(str(each), RULED_OUT)) for each in map(plain_level, found)]
+    return np.array([*cells, np.nan])[codes]

@@ -1,5 +1,6 @@
 """The values that a column can take."""
 
+import functools
 from collections.abc import Container, Sequence
 
 import numpy as np
@@ -49,6 +50,8 @@ def outside(column: Column, x: np.ndarray) -> np.ndarray:
     """Tell which cells a column's type rules out."""
     if column.numeric:
         return ~np.isin(x, column.cells) & ~np.isnan(x)
+    if column.type == "count":
+        return (x < 0) | (np.floor(x) < x)
     low = 0 if column.type in ("positive", "proportion") else -np.inf
     return (x < low) | (x > (1 if column.type == "proportion" else np.inf))
 
@@ -75,27 +78,26 @@ class Ranges:
     """The ranges of a fitted table's columns, for other rows."""
 
     def __init__(self, columns: Sequence[Column], fitted: np.ndarray) -> None:
-        self.columns = columns
         self.bounded = [j for j, c in enumerate(columns) if c.type in ("positive", "proportion")]
         found = [limits(columns[j], fitted[:, j]) for j in self.bounded]
         self._low, self._high = np.reshape(found, (-1, 2)).T
-        cells = fitted[:, self.bounded]
-        self._least, self._most = np.nanmin(cells, axis=0), np.nanmax(cells, axis=0)
+        self._cells = fitted[:, self.bounded]
 
-    def beyond(self, x: np.ndarray) -> np.ndarray:
-        """Tell which cells are ruled out, or have no density."""
-        found = np.column_stack([outside(*each) for each in zip(self.columns, x.T, strict=True)])
-        found[:, self.bounded] |= self._past_limits(x[:, self.bounded])
-        return found
+    @functools.cached_property
+    def _half_step(self) -> np.ndarray:
+        """Half the finest step of each column. Floats hold little that is finer beside 1."""
+        found = []
+        for x, share in zip(self._cells.T, self._high < np.inf, strict=True):
+            steps = np.diff(np.union1d(x[~np.isnan(x)], [0, 1] if share else [0]))
+            found.append(max(min(steps, default=0) / 2, 1e-12 * share))
+        return np.array(found)
 
-    def _past_limits(self, cells: np.ndarray) -> np.ndarray:
-        return (cells <= self._low) | (cells >= self._high)
-
-    def nearest(self, x: np.ndarray) -> np.ndarray:
-        """Move each continuous cell that has no density to the nearest fitted value."""
-        if (past := self._past_limits(cells := x[:, self.bounded])).any():
+    def unrounded(self, x: np.ndarray) -> np.ndarray:
+        """Move a 0 or 1 that has no density, as no fitted cell was there, half a step inside."""
+        cells = x[:, self.bounded]
+        if (side := 1 * (cells <= self._low) - (cells >= self._high)).any():
             x = x.copy()
-            x[:, self.bounded] = np.where(past, cells.clip(self._least, self._most), cells)
+            x[:, self.bounded] = cells + side * self._half_step
         return x
 
     def rounded(self, x: np.ndarray) -> np.ndarray:

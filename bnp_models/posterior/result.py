@@ -201,9 +201,8 @@ class Component:
             raise ValueError(f"This needs a factory's model of a table, and not {made}.")
         table = Table(self.observed, self.columns, self.rows)
         for column, cells in zip(table.columns, table.values.T, strict=True):
-            stop = len(column.levels) or math.inf
-            coded = column.labelled or column.type == "count"
-            if np.any((cells < 0) | (cells >= stop) if coded else outside(column, cells)):
+            no_level = (cells < 0) | (cells >= len(column.levels))
+            if np.any(no_level if column.labelled else outside(column, cells)):
                 raise ValueError(f"The result's column {column.name!r} was changed after sampling.")
         return table
 

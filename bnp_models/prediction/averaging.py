@@ -3,18 +3,13 @@
 A new row's observed cells are data too, so each draw counts in proportion to its density of them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
-from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import TableLike, check_choice
-from bnp_models.inputs.covariates import beside, has_labels
-from bnp_models.inputs.new_rows import frame_like, table_like
-from bnp_models.inputs.table import Table, quoted
+from bnp_models.inputs.arguments import check_choice
 from bnp_models.posterior.result import component
 from bnp_models.prediction.predictive import Predictive
 
@@ -32,66 +27,6 @@ def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
     if part.record.predictive is None:
         raise ValueError(part.record.instead_of_queries)
     return part.record.load("predictive")(part)
-
-
-def read_rows(
-    model: Predictive, data: TableLike, covariates: TableLike, expect_all: bool = False
-) -> tuple[pd.DataFrame, Table]:
-    """Return new rows as they were given, and as the model's table."""
-    modelled, names = model.table.columns[: model.n_modelled], model.covariates.names
-    if covariates is not None and not names:
-        raise ValueError("covariates were given, but the model was fitted without any.")
-    if data is None:
-        given = frame = frame_like(covariates, names)
-    else:
-        own = model.part.spec.get("all_columns", [column.name for column in modelled])
-        given = frame = frame_like(data, own, names)
-        if covariates is not None:
-            given = _beside_rows(frame, has_labels(data), covariates, names)
-    if not names:
-        table = table_like(frame, modelled, expect_all)
-    else:
-        known = model.read_covariates(given)
-        rest = frame.drop(columns=names, errors="ignore")
-        values = table_like(rest, modelled, expect_all).values
-        table = Table(np.hstack([values, known.values]), model.table.columns, frame.index)
-    beyond = model.ranges.beyond(table.values[:, : model.n_modelled])
-    for j in np.flatnonzero(beyond.any(0)):
-        column, i = table.columns[j], beyond[:, j].argmax()
-        cells = table.values[beyond[:, j], j]
-        wider = "count" if column.numeric and np.all((cells >= 0) & (cells % 1 == 0)) else "real"
-        warn(
-            f"Column {column.name!r} was fitted as {column.type}, on a range that rules out "
-            f"{table.values[i, j]:g} in row {table.rows[i]} ({beyond[:, j].sum():,} such in all). "
-            "Each counts as the nearest value that the fit saw. To allow it, fit again with "
-            f"types={{{column.name!r}: {wider!r}}}.",
-            DataWarning,
-        )
-    return frame, table
-
-
-def _beside_rows(
-    frame: pd.DataFrame, labelled: bool, covariates: TableLike, names: list[str]
-) -> pd.DataFrame:
-    """Return the covariates of each row. A dict of single values serves them all."""
-    known = frame_like(covariates, names)
-    if twice := [name for name in names if name in frame and name in known]:
-        raise ValueError(f"Both the rows and covariates= have {quoted(twice)}. Give it once.")
-    if isinstance(covariates, Mapping) and len(known) == 1:
-        known = known.iloc[[0] * len(frame)]
-    known = beside(frame, labelled, known, has_labels(covariates))
-    return known.assign(**{name: frame[name].array for name in names if name in frame})
-
-
-def chosen_rows(
-    model: Predictive, data: TableLike, covariates: TableLike, expect_all: bool = False
-) -> tuple[pd.DataFrame | None, Table]:
-    """Return what `read_rows` does, or without `data` the fitted table."""
-    if data is not None:
-        return read_rows(model, data, covariates, expect_all)
-    if covariates is not None:
-        raise ValueError("covariates= is for new rows. The result has those of the fitted rows.")
-    return None, model.table
 
 
 def named_columns(model: Predictive, columns: Sequence[str] | str) -> list[int]:

@@ -9,16 +9,16 @@ import xarray as xr
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_count, check_number
+from bnp_models.inputs.new_rows import RULED_OUT
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.prediction.averaging import (
     batches,
-    chosen_rows,
     predictive_of,
-    read_rows,
     sample_cells,
 )
 from bnp_models.prediction.conditional import mean_band
 from bnp_models.prediction.predictive import Predictive
+from bnp_models.prediction.rows import Rows, chosen_rows, read_conditions
 
 SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard deviation.
 
@@ -129,7 +129,8 @@ def impute(
     idata : xarray.DataTree
         The result of sampling a mixture, views, or a linear feature model.
     data : table, optional
-        New rows, as `predict` takes them. Default: the modelled columns of the fitted table.
+        New rows, as `predict` takes them. Default: the modelled columns of the fitted table. A row
+        that the model rules out is returned as it came, and a `DataWarning` names the cells.
     covariates : table, optional
         The new rows' covariates, if the model has some and they are not among the rows' columns.
     return_uncertainty : bool, default False
@@ -157,17 +158,37 @@ def impute(
     80.0
     """
     model = predictive_of(idata, name)
-    frame, table = chosen_rows(model, data, covariates)
+    rows = chosen_rows(model, data, covariates)
+    table = rows.answerable()
     cells = describe_cells(model, table, data is not None, ci_prob, random_seed)
-    filled = table._replace(values=cells.best).to_frame()
-    whole = filled.iloc[:, : model.n_modelled]
-    whole = whole if frame is None else frame.assign(**{k: v.array for k, v in whole.items()})
+    whole = _in_place(rows, cells.best, model.n_modelled)
     if isinstance(data, pd.DataFrame):  # Its labels may have been spelt as text.
         whole = whole.set_axis(data.index).rename(columns=dict(zip(whole, data, strict=False)))
-    return (whole, _uncertainty(table, cells, filled)) if return_uncertainty else whole
+    return (whole, _uncertainty(table, cells)) if return_uncertainty else whole
 
 
-def _uncertainty(table: Table, cells: Cells, filled: pd.DataFrame) -> pd.DataFrame:
+def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
+    """Return the given table with its possible rows filled in, and the others as they came."""
+    out = rows.whole.values == RULED_OUT
+    values = np.where(out, np.nan, rows.whole.values)
+    values[rows.possible] = best
+    filled = rows.whole._replace(values=values).to_frame().iloc[:, :n_modelled]
+    if rows.frame is None:
+        return filled
+    for j in np.flatnonzero(out[:, :n_modelled].any(0)):
+        name, cells = filled.columns[j], filled.iloc[:, j]
+        given = rows.frame[name].to_numpy(object)
+        if cells.dtype == "category":
+            cells = cells.cat.add_categories(pd.unique(given[out[:, j]]))
+            cells.iloc[out[:, j]] = given[out[:, j]]
+            filled[name] = cells.array
+        else:
+            filled[name] = pd.Series(np.where(out[:, j], given, cells)).infer_objects().array
+    return rows.frame.assign(**{name: cells.array for name, cells in filled.items()})
+
+
+def _uncertainty(table: Table, cells: Cells) -> pd.DataFrame:
+    filled = table._replace(values=cells.best).to_frame()
     i, j = np.nonzero(np.isnan(table.values))
     sure = np.full(table.values.shape, np.nan)
     for column, probabilities in cells.probabilities.items():
@@ -200,6 +221,7 @@ def simulate(
         The number of rows to draw, for each given row.
     given : dict or table, optional
         Cells to condition on: a dict from column to value, or new rows as `predict` takes them.
+        A row that the model rules out gets NaN, and it is an error if no other is given.
     covariates : table, optional
         The given rows' covariates, if the model has some and they are not in `given`. With neither,
         each drawn row takes those of a random fitted row.
@@ -224,16 +246,18 @@ def simulate(
     model, n = predictive_of(idata, name), check_count("n", n)
     rng, columns = np.random.default_rng(random_seed), model.table.columns
     if given is not None or covariates is not None:
-        table = read_rows(model, given, covariates)[1]
+        rows = read_conditions(model, given, covariates)
     elif model.covariates.columns:
         x = model.table.values[rng.integers(len(model.table.rows), size=n)]
         x[:, : model.n_modelled] = np.nan
         return Table(_completed(rng, model, x, 1), columns, pd.RangeIndex(n)).to_frame()
     else:
-        table = Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1))
-    index = pd.MultiIndex.from_product([table.rows, range(n)], names=["row", "sample"])
-    index = index if len(table.rows) > 1 else pd.RangeIndex(n)
-    return Table(_completed(rng, model, table.values, n), columns, index).to_frame()
+        rows = Rows(None, Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1)))
+    labels = rows.whole.rows
+    index = pd.MultiIndex.from_product([labels, range(n)], names=["row", "sample"])
+    drawn = np.full((len(index), len(columns)), np.nan)
+    drawn[np.repeat(rows.possible, n)] = _completed(rng, model, rows.answerable().values, n)
+    return Table(drawn, columns, index if len(labels) > 1 else pd.RangeIndex(n)).to_frame()
 
 
 def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: int) -> np.ndarray:

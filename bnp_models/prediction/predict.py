@@ -13,10 +13,10 @@ from bnp_models.prediction.averaging import (
     draw_weights,
     named_columns,
     predictive_of,
-    read_rows,
 )
 from bnp_models.prediction.cells import describe_cells
 from bnp_models.prediction.predictive import Predictive
+from bnp_models.prediction.rows import read_rows
 
 NEW = -1
 MOST_BANDS = 3  # Of columns that the rows lack and that were not asked for by name.
@@ -44,7 +44,8 @@ def predict(
     data : frame, array, or dict
         New rows. A frame's columns are matched by name, in any order; those that it lacks are
         predicted, as are missing cells. An array must have every column. A dict of single values
-        is one row. A label that the fitted table did not have is refused.
+        is one row. A row that the model rules out, such as one with a negative count or an unknown
+        label, gets NaN and the label -1, and a `DataWarning` names the cells.
     columns : str or sequence of str, optional
         Columns to hide and predict, although `data` has them.
     covariates : table, optional
@@ -88,15 +89,15 @@ def predict(
     array([0, 1])
     """
     model = predictive_of(idata, name)
-    table = read_rows(model, data, covariates)[1]
-    modelled = table.columns[: model.n_modelled]
     hidden = named_columns(model, columns)
-    table.values[:, hidden] = np.nan
+    rows = read_rows(model, data, covariates, hidden=hidden)
+    table = rows.answerable()
+    modelled = table.columns[: model.n_modelled]
     asked = np.atleast_1d(check_array("quantiles", quantiles, PROBABILITY)).ravel().tolist()
     absent = np.flatnonzero(np.isnan(table.values).all(0)).tolist()
     banded = (hidden or absent * (len(absent) <= MOST_BANDS)) * model.has_random_density
     cells = describe_cells(model, table, True, ci_prob, random_seed, asked, banded)
-    found = _memberships(model, table.values).assign_coords(row=table.rows.to_numpy())
+    found = _memberships(model, table.values)
     if numeric := [j for j, column in enumerate(modelled) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
@@ -110,7 +111,7 @@ def predict(
     if levels := [f"{column.name}={level}" for column in modelled for level in column.levels]:
         found = found.assign_coords(level=levels)
         found["probability"] = ("row", "level"), np.hstack(list(cells.probabilities.values()))
-    return found
+    return rows.labelled(found, {"label": NEW})
 
 
 def _estimates(model: Predictive) -> list[Matched]:

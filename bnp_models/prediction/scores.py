@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.posterior.result import any_component
-from bnp_models.prediction.averaging import batches, chosen_rows, named_columns, predictive_of
+from bnp_models.prediction.averaging import batches, named_columns, predictive_of
+from bnp_models.prediction.rows import chosen_rows
 
 
 def score(
@@ -22,7 +23,9 @@ def score(
 ) -> xr.DataArray:
     """Return the log posterior predictive density of each row. Low scores mark unusual rows.
 
-    Missing cells are integrated out, so compare rows that have the same cells.
+    Missing cells are integrated out, so compare rows that have the same cells. A row that the model
+    rules out, such as one with a negative count or an unknown label, scores ``-inf``, and a
+    `DataWarning` names the cells.
 
     Parameters
     ----------
@@ -59,7 +62,8 @@ def score(
             raise ValueError("A topic model takes neither columns nor covariates.")
         return own_score(data)
     model = predictive_of(idata, name)
-    table = chosen_rows(model, data, covariates, expect_all=True)[1]
+    asked = chosen_rows(model, data, covariates, expect_all=True)
+    table = asked.answerable()
     scored = None if columns is None else named_columns(model, columns)
     scores = np.empty(len(table.rows))
     for rows in batches(np.full(len(scores), 2 * model.n_draws)):
@@ -73,4 +77,4 @@ def score(
             scores[rows] = logsumexp(whole, axis=0) - logsumexp(given, axis=0)
         else:  # The draws have seen these rows, which weights of 1 / density undo.
             scores[rows] = math.log(model.n_draws) - logsumexp(given - whole, axis=0)
-    return xr.DataArray(scores, [("row", table.rows.to_numpy())], name="score")
+    return asked.labelled(xr.DataArray(scores, dims="row", name="score"), -np.inf)

@@ -19,7 +19,8 @@ from bnp_models.posterior.atoms import atoms_of
 from bnp_models.posterior.groups import group_counts, is_grouped, row_groups
 from bnp_models.posterior.result import Component, component, components
 from bnp_models.posterior.statistics import statistics
-from bnp_models.prediction.averaging import predictive_of, read_rows
+from bnp_models.prediction.averaging import predictive_of
+from bnp_models.prediction.rows import read_conditions
 from bnp_models.sampling.matching import in_model_order
 from bnp_models.sampling.rebuild import rebuild
 
@@ -132,7 +133,8 @@ def weights(
 
 def _of_new_rows(part: Component, data: TableLike, covariates: TableLike, dim: str) -> xr.DataArray:
     model = predictive_of(part.idata, part.spec["name"])
-    table, n_slots = read_rows(model, data, covariates)[1], part.spec["slots"][-1]
+    rows = read_conditions(model, data, covariates)
+    table, n_slots = rows.answerable(), part.spec["slots"][-1]
     _require_room(model.n_draws, len(table.rows), "rows", n_slots)
     found = np.zeros((model.n_draws, len(table.rows), n_slots))
     log_p = np.empty(found.shape[:2])
@@ -145,9 +147,10 @@ def _of_new_rows(part: Component, data: TableLike, covariates: TableLike, dim: s
     found /= found.sum(2, keepdims=True)  # With every slot taken, no cluster can be new.
     samples, dims = part.z.shape[:2], ("chain", "draw", "row", dim)
     favour = model.n_draws * softmax(log_p, axis=0).reshape(*samples, -1)
-    coords = {"chain": part.z["chain"], "draw": part.z["draw"], "row": table.rows.to_numpy()}
+    coords: dict[str, object] = {"chain": part.z["chain"], "draw": part.z["draw"]}
     coords |= {dim: np.arange(n_slots), "draw_weight": (dims[:3], favour)}
-    return xr.DataArray(found.reshape(*samples, -1, n_slots), coords, dims, name="weights")
+    array = xr.DataArray(found.reshape(*samples, -1, n_slots), coords, dims, name="weights")
+    return rows.labelled(array)
 
 
 def _require_room(n_draws: int, n: int, noun: str, n_slots: int) -> None:

@@ -129,17 +129,6 @@ def test_intervals_and_imputations_stay_in_range(fitted):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("column", "value"), [("dose", -1.0), ("share", 1.5), ("rating", 7.0)])
-def test_a_new_row_outside_a_range_counts_as_the_nearest_value(fitted, column, value):
-    row, nearest = FRAME[:1], FRAME[column].min() if value < 0 else FRAME[column].max()
-    with pytest.warns(bnp.DataWarning, match=f"rules out {value:g} in row 0.*types={{'{column}'"):
-        found = bnp.score(fitted, row.assign(**{column: value}))
-    assert found == pytest.approx(bnp.score(fitted, row.assign(**{column: nearest})).item())
-    with pytest.warns(bnp.DataWarning, match="rules out"):
-        assert bnp.impute(fitted, {column: value})[column].item() == value
-
-
-@pytest.mark.thorough
 def test_a_saved_result_resumes(fitted, tmp_path):
     fitted.to_netcdf(tmp_path / "saved.nc")
     saved = xr.load_datatree(tmp_path / "saved.nc")

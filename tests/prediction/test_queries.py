@@ -81,9 +81,7 @@ def test_simulated_rows_look_like_the_data_and_follow_the_seed(penguins):
 @pytest.mark.parametrize(
     ("new", "message"),
     [
-        ({"species": "Emperor"}, "'species' has 'Emperor'"),
         ({"wings": 2}, "'wings', but the model has 'species'"),
-        ({"body_mass_g": "heavy"}, "'body_mass_g' is numeric"),
         (np.ones((2, 3)), "have 3 columns"),
     ],
 )

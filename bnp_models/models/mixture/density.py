@@ -20,9 +20,10 @@ from bnp_models.inputs.new_rows import frame_like
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.inputs.wild import is_drawn_in
 from bnp_models.posterior.result import component
-from bnp_models.prediction.averaging import batches, predictive_of, read_rows
+from bnp_models.prediction.averaging import batches, predictive_of
 from bnp_models.prediction.conditional import conditional_draws
 from bnp_models.prediction.predictive import Predictive
+from bnp_models.prediction.rows import Rows, read_conditions
 
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 
@@ -86,7 +87,8 @@ def density(
         )
     model = predictive_of(idata, name)
     shown = chosen_columns(model.table, columns)
-    rows, condition = _given_cells(model, given, shown)
+    asked, condition = _given_cells(model, given, shown)
+    rows = asked.answerable()
     ticks = _grids(model.table, shown, grid)
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
     inside = np.all([_inside(model.table.columns[j], points[:, k]) for k, j in enumerate(shown)], 0)
@@ -107,10 +109,10 @@ def density(
             key: (["row", *dims], each.reshape(-1, *map(len, ticks)))
             for key, each in zip(VARIABLES, heights, strict=True)
         },
-        {"row": rows.rows.to_numpy(), **dict(zip(dims, ticks, strict=True))},
+        dict(zip(dims, ticks, strict=True)),
         {"ci_prob": ci_prob} | ({"given": condition} if condition else {}),
     )
-    return found if len(rows.values) > 1 else found.isel(row=0, drop=True)
+    return asked.labelled(found) if len(asked.possible) > 1 else found.isel(row=0)
 
 
 def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[int]:
@@ -122,16 +124,18 @@ def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[in
     return [table.names.index(check_choice("A column", str(each), numeric)) for each in names]
 
 
-def _given_cells(model: Predictive, given: TableLike, shown: list[int]) -> tuple[Table, str]:
+def _given_cells(model: Predictive, given: TableLike, shown: list[int]) -> tuple[Rows, str]:
     """Return rows with only the given cells, and if there is one row, those cells in words."""
     names = model.table.names
     if given is None or (isinstance(given, Mapping) and not given):
-        return Table(np.full((1, len(names)), np.nan), model.table.columns, pd.RangeIndex(1)), ""
+        blank = Table(np.full((1, len(names)), np.nan), model.table.columns, pd.RangeIndex(1))
+        return Rows(None, blank), ""
     frame = frame_like(given, names[: model.n_modelled], names)
     for key in frame:
         check_choice("Each column of given", key, names)
-    rows = read_rows(model, frame, None)[1]
-    known = [names[j] for j in np.flatnonzero(~np.isnan(rows.values).all(0)) if names[j] in frame]
+    rows = read_conditions(model, frame)
+    present = np.flatnonzero(~np.isnan(rows.whole.values).all(0))
+    known = [names[j] for j in present if names[j] in frame]
     if both := [names[j] for j in shown if names[j] in known]:
         raise ValueError(f"{quoted(both)} cannot be both in columns and in given.")
     return rows, ", ".join(f"{key} = {frame[key].iloc[0]}" for key in known if len(frame) == 1)

@@ -46,7 +46,7 @@ class PartitionPredictive(Predictive):
 
     def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return rows as kernels take them under the draw in `_blocks`, and their log Jacobians."""
-        return self.likelihood.batch(self.ranges.nearest(x[:, : self.n_modelled]))
+        return self.likelihood.batch(self.ranges.unrounded(x[:, : self.n_modelled]))
 
     def _for_rows(
         self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None

@@ -13,8 +13,9 @@ from bnp_models.inputs.arguments import check_choice
 from bnp_models.models.mixture.density import DISCRETE, chosen_columns
 from bnp_models.models.mixture.figures import MOST_POINTS
 from bnp_models.posterior.draws import evenly
-from bnp_models.prediction.averaging import predictive_of, read_rows
+from bnp_models.prediction.averaging import predictive_of
 from bnp_models.prediction.cells import describe_cells
+from bnp_models.prediction.rows import read_conditions
 
 CURVE_POINTS = 80
 
@@ -77,7 +78,7 @@ def regression(
     grid = np.linspace(np.nanmin(x), np.nanmax(x), CURVE_POINTS)
     if table.columns[table.names.index(predictor)].type in DISCRETE:
         grid = (seen := np.unique(x[~np.isnan(x)]))[evenly(len(seen), CURVE_POINTS)]
-    rows = read_rows(model, pd.DataFrame({predictor: grid, **given}), None)[1]
+    rows = read_conditions(model, pd.DataFrame({predictor: grid, **given})).answerable()
     cells, ax = describe_cells(model, rows, True, ci_prob, 0, banded=[j]), axes_or_new(ax)
     bands = {
         "of new rows": (cells.moments["lower"][:, j], cells.moments["upper"][:, j], 0.15),

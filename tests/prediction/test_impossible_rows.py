@@ -1,0 +1,114 @@
+"""A row that the model rules out gets no ordinary answer, and changes no other row's."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from cases import quick
+
+import bnp_models as bnp
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::bnp_models.ConvergenceWarning", "ignore:Some predictions"
+)
+RNG = np.random.default_rng(0)
+PEOPLE = pd.DataFrame(
+    {
+        "age": RNG.uniform(18, 70, 60),
+        "change": RNG.normal(size=60),
+        "share": RNG.beta(4, 4, 60),
+        "visits": RNG.poisson(4, 60) ** 2,
+        "rating": RNG.integers(1, 6, 60),
+        "job": RNG.choice(["fixed", "freelance", "none"], 60),
+    }
+)
+NUMBERS = ["age", "change", "share"]
+ANYWHERE = [("change", np.inf), ("change", "n/a"), ("change", -1e200), ("job", "student")]
+RANGES = [("age", -30), ("share", 1.5), ("visits", -1), ("visits", 2.5), ("rating", 7)]
+MODELS = {
+    "mixture": lambda: bnp.dp_mixture(PEOPLE),
+    "hdp": lambda: bnp.hdp_mixture(PEOPLE, groups=[0, 1] * 30),
+    "views": lambda: bnp.sparse_crp_views(PEOPLE),
+    "ibp": lambda: bnp.ibp_linear_gaussian(
+        PEOPLE[[*NUMBERS, "job"]], covariates="job", standardize=True
+    ),
+}
+SLOW = pytest.mark.thorough
+
+
+@functools.cache
+def fitted(name):
+    return quick(MODELS[name](), 5, 30, 1)
+
+
+def with_cells(rows, cells):
+    """Return two good rows around a copy for each bad cell, with labels that repeat."""
+    odd = [rows[:1].assign(**{column: value}) for column, value in cells]
+    return pd.concat([rows[1:2], *odd, rows[2:3]])
+
+
+def asked(query, *given, **options):
+    with pytest.warns(bnp.DataWarning, match="rules out") as told:
+        found = query(*given, **options)
+    (message,) = (str(each.message) for each in told if "rules out" in str(each.message))
+    return found, message
+
+
+@pytest.mark.parametrize(
+    "name", ["mixture", *(pytest.param(name, marks=SLOW) for name in list(MODELS)[1:])]
+)
+def test_the_other_rows_are_answered_as_if_alone(name):
+    idata, columns = fitted(name), [*NUMBERS, "job"] if name == "ibp" else list(PEOPLE)
+    cells = ANYWHERE + {"ibp": [], "views": RANGES[2:4]}.get(name, RANGES)
+    rows = PEOPLE[columns].assign(share=np.nan)
+    mixed, good, bad = with_cells(rows, cells), [0, -1], slice(1, -1)
+    scores, message = asked(bnp.score, idata, mixed)
+    assert all(f"'{column}' has" in message and str(value) in message for column, value in cells)
+    assert (scores[bad] == -np.inf).all()
+    xr.testing.assert_identical(scores[good], bnp.score(idata, rows[1:3]))
+    found = asked(bnp.predict, idata, mixed)[0]
+    xr.testing.assert_identical(found.isel(row=good), bnp.predict(idata, rows[1:3]))
+    assert found[["membership", "mean", "novelty"]].isel(row=bad).to_dataarray().isnull().all()
+    assert (found["label"][bad] == -1).all()
+    filled, sure = asked(bnp.impute, idata, mixed, return_uncertainty=True)[0]
+    assert list(filled["share"].iloc[good]) == list(bnp.impute(idata, rows[1:3])["share"])
+    pd.testing.assert_frame_equal(filled.iloc[bad].astype(object), mixed.iloc[bad].astype(object))
+    assert len(sure) == 2
+
+
+@pytest.mark.parametrize("cell", [("age", -30), ("job", "student")])
+def test_a_row_alone_gets_the_same_answer(cell):
+    idata, row = fitted("mixture"), PEOPLE[:1].assign(**dict([cell]), share=np.nan)
+    assert asked(bnp.score, idata, row)[0].item() == -np.inf
+    assert asked(bnp.predict, idata, row)[0]["membership"].isnull().all()
+    assert asked(bnp.impute, idata, row, return_uncertainty=True)[0][0][cell[0]].item() == cell[1]
+    assert bnp.predict(idata, row, columns=cell[0])["membership"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda idata, given: bnp.simulate(idata, 2, given=given, random_seed=1).to_xarray()[
+            "share"
+        ],
+        lambda idata, given: bnp.density(idata, "share", given, grid=3)["mean"],
+        lambda idata, given: bnp.weights(idata, given=given),
+    ],
+    ids=["simulate", "density", "weights"],
+)
+def test_nothing_is_conditioned_on_an_impossible_row(query):
+    found = asked(query, fitted("mixture"), {"age": [-30, 30]})[0]
+    assert found.sel(row=0).isnull().all()
+    assert found.sel(row=1).notnull().all()
+    with pytest.raises(ValueError, match="'age' has -30 in row 0"):
+        query(fitted("mixture"), {"age": -30})
+
+
+@pytest.mark.parametrize("cell", [("age", 0), ("share", 0), ("share", 1)])
+def test_the_end_of_a_range_is_possible_but_far_from_these_data(cell):
+    idata, column = fitted("mixture"), cell[0]
+    rows = pd.concat([PEOPLE[:1].assign(**dict([cell])), PEOPLE])
+    scores = bnp.score(idata, rows, columns=column).values
+    assert -np.inf < scores[0] < scores[1:].min() - 1
