@@ -124,6 +124,11 @@ def test_pymc_still_predicts_in_a_frame_with_these_names():
     assert pymc_internals.call_that_predicts() is None
 
 
+def test_pymcs_model_still_keeps_everything_in_these_containers():
+    found = {name for name, each in vars(pm.Model()).items() if isinstance(each, list | dict)}
+    assert found == set(pymc_internals.MODEL_CONTAINERS)
+
+
 def test_no_other_file_imports_a_private_name():
     private = re.compile(r"^from (?!bnp_models)[\w.]+ import .*\b_[a-z]|^from numba\.core", re.M)
     files = Path(bnp.__file__).parent.rglob("*.py")

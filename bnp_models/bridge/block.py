@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models.bridge.graph import Reader, children
 from bnp_models.bridge.learned import LearnedRV
 from bnp_models.bridge.pymc_internals import PlainStep
+from bnp_models.bridge.structure import StructureRV
 from bnp_models.bridge.workers import end_with_parent
 from bnp_models.errors import CapWarning, ConvergenceWarning
 from bnp_models.families.hyperpriors import Hyperprior
@@ -21,6 +22,7 @@ from bnp_models.inputs.format import ACCEPTANCE_STATISTIC, ROWS_STATISTIC, SPARS
 from bnp_models.moves.tally import new_tally
 
 Point = dict[str, np.ndarray]
+TRIAL_DRAWS, MOST_FULL = 40, 10  # A run stops if more of its first draws fill a default cap.
 
 
 class BlockStep(PlainStep):
@@ -32,6 +34,8 @@ class BlockStep(PlainStep):
     name = "bnp"
     has_fast_start = fast_start = sweeps_given = False
     resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
+    stops_at_caps = True  # Not where the data were drawn under the same caps.
+    op: StructureRV  # Of the labels, if there are `caps`.
     caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
     def __init__(
@@ -137,6 +141,21 @@ class BlockStep(PlainStep):
         """Return the tuning that the step's search needs. Sweeps alone cover a handful of rows."""
         return 0
 
+    def is_default_cap(self, code: int) -> bool:
+        """Tell whether a "cap_reached" statistic names a cap that the user did not choose."""
+        return code > 0 and self.caps[code - 1][0] in self.op.default_caps
+
+    def _refuse_a_default_cap(self) -> None:
+        """Stop a run whose answer would be a cap that nobody chose."""
+        full = [code for code in self._caps_reached if self.is_default_cap(code)]
+        if len(full) > MOST_FULL and self.stops_at_caps and not self.resuming:
+            argument, cap = self.caps[full[-1] - 1]
+            raise ValueError(
+                f"The default cap {argument}={cap} is full, so it would become the answer. Pass a "
+                f"larger {argument}. Only bnp.sample raises a default by itself: a factory's, if "
+                "it has none of your variables below it and the draws stay under 4 GB."
+            )
+
     def problems(self, tune: int, caps_reached: np.ndarray) -> list[Warning]:
         """Return what the user should be told of a run with this "cap_reached" statistic."""
         found: list[Warning] = [
@@ -167,9 +186,11 @@ class BlockStep(PlainStep):
             stats[name] = accepted / proposed if proposed else math.nan
         self.iteration += 1
         warning = None
-        if self.log_warnings and not self.tune:
+        if not self.tune:
             self._caps_reached.append(cap)
-            if len(self._caps_reached) == self.n_draws:
+            if len(self._caps_reached) == TRIAL_DRAWS:
+                self._refuse_a_default_cap()
+            if self.log_warnings and len(self._caps_reached) == self.n_draws:
                 found = self.problems(self.n_tune, np.array(self._caps_reached))
                 if text := " ".join(map(str, found)):
                     warning = SamplerWarning(WarningType.BAD_PARAMS, text, "warn")

@@ -18,6 +18,11 @@ from pytensor.graph import Variable
 register_logp, register_support_point = _logprob.register, _support_point.register
 default_transform = _default_transform
 NO_DRAWS = "Not enough samples"  # In the error of a run that was stopped while tuning.
+MODEL_CONTAINERS = (
+    *("named_vars", "named_vars_to_dims", "values_to_rvs", "rvs_to_values", "rvs_to_transforms"),
+    *("rvs_to_initial_values", "free_RVs", "observed_RVs", "deterministics", "potentials"),
+    *("data_vars", "_coords", "_dim_lengths"),
+)
 PREDICTION_NAMES = {
     "model",
     "vars_to_evaluate",
@@ -130,6 +135,38 @@ def _locals_of(function: Callable[..., object]) -> Mapping[str, Any]:
     while frame is not None and frame.f_code is not function.__code__:
         frame = frame.f_back
     return {} if frame is None else frame.f_locals
+
+
+def contents_of(model: pm.Model) -> list[Any]:
+    """Return a copy of each container in which a model registers things."""
+    return [each.copy() for each in _containers(model)]
+
+
+def put_back(model: pm.Model, contents: Sequence[Any]) -> None:
+    """Give a model these contents. Its containers stay, since sub-models write to them."""
+    for container, items in zip(_containers(model), contents, strict=True):
+        container.clear()
+        (container.extend if isinstance(container, list) else container.update)(items)
+
+
+def keep_only(model: pm.Model, variables: Collection[Variable], dims: Collection[str]) -> None:
+    """Take all other variables and dimensions out of a model."""
+    values = [model.rvs_to_values.get(each) for each in variables]
+    keys = {*variables, *values, *(each.name for each in variables)}
+    *others, coords, lengths = _containers(model)
+    kept = [
+        [each for each in c if each in keys] if isinstance(c, list) else _among(c, keys)
+        for c in others
+    ]
+    put_back(model, [*kept, _among(coords, dims), _among(lengths, dims)])
+
+
+def _among(container: Mapping[Any, Any], keys: Collection[Any]) -> dict[Any, Any]:
+    return {key: value for key, value in container.items() if key in keys}
+
+
+def _containers(model: pm.Model) -> list[Any]:
+    return [getattr(model, name) for name in MODEL_CONTAINERS]
 
 
 def in_worker() -> bool:

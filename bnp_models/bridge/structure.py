@@ -1,6 +1,6 @@
 """What the priors over discrete structure share: one Op base class, and its size arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar
 
 import numba
@@ -67,6 +67,7 @@ class StructureRV(RandomVariable):
     domains: ClassVar[dict[str, Domain]]
     many_valued = False  # Whether it has features, and they can take more than two values.
     auxiliary = False  # Whether it is a stage of another prior, whose step then updates it.
+    default_caps: Collection[str] = ()  # Those of `caps` that the user did not choose.
 
     def __init__(self, **props: object) -> None:
         for name in self.__props__[len(RandomVariable.__props__) :]:

@@ -65,6 +65,11 @@ class FeaturesRV(StructureRV):
         )
         return n, int(min(max(needed, 1), size))
 
+    def note_width(self, given: int | None, options: Mapping[str, object]) -> None:
+        """Record whether the user chose the slots."""
+        chosen = width_from(given, options.get("shape"), self.size) is not None
+        self.default_caps = () if chosen else ("max_features",)
+
     @property
     def caps(self) -> list[tuple[str, int]]:  # type: ignore[override]
         return [("max_features", self.slots), ("max_values", self.most_effects)]

@@ -101,4 +101,5 @@ class IBP(pm.Discrete):
         """Create the variable outside a model."""
         n, slots = IBPRV.shape_of((gamma, theta), n, K := check_size("K", K), max_features, kwargs)
         op = IBPRV(n=n, slots=slots, size=K, most_effects=slots, dtype="int8")
+        op.note_width(max_features, kwargs)
         return super().dist([gamma, theta], op=op, **kwargs)

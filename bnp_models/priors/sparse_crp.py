@@ -124,4 +124,5 @@ class SparseCRPProduct(pm.Discrete):
         most = most if max_values is None else min(check_cap("max_values", max_values, 2), most)
         dtype = label_dtype(min(n, most))
         op = SparseCRPProductRV(n=n, slots=slots, size=M, most_effects=most, dtype=dtype)
+        op.note_width(max_features, kwargs)
         return super().dist([gamma, discount], op=op, **kwargs)

@@ -130,7 +130,7 @@ class _Experiment:
     ) -> Iterator[dict[str, np.ndarray]]:
         for block in block_steps([self.step]):
             block.read_data(self.model)
-            block.log_warnings = False
+            block.log_warnings = block.stops_at_caps = False
         self.step.setup_chain(rng.spawn(1)[0], tune, draws)
         point = self.start
         self.step.reset_tuning()

@@ -15,9 +15,9 @@ def checked_initvals(model: pm.Model, initvals: Any) -> Any:
     """Return `initvals`, a mapping or one per chain, with our priors' labels made to fit."""
     if not isinstance(initvals, dict):
         return [each and checked_initvals(model, each) for each in initvals]
-    checked = dict(initvals)
-    for key, value in initvals.items():
-        rv = model.named_vars.get(key) if isinstance(key, str) else key
+    checked = {getattr(key, "name", key): value for key, value in initvals.items()}
+    for key, value in checked.items():
+        rv = model.named_vars.get(key)
         ours = rv is not None and rv.owner and isinstance(rv.owner.op, StructureRV)
         if ours and rv.ndim == rv.owner.op.ndim_supp and np.ndim(value) and not is_symbolic(value):
             checked[key] = _labels(rv, np.asarray(value))

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import above_data, as_values, observed_values
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
+from bnp_models.bridge.remaking import default_caps, remake
 from bnp_models.inputs.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
 from bnp_models.inputs.row_labels import storable
 from bnp_models.inputs.table import quoted
@@ -28,6 +29,7 @@ def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> x
     """
     if not isinstance(model, pm.Model):
         raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
+    _take_grown_caps(model, idata)
     names = [name for name in ("posterior", "observed_data", "constant_data") if name in idata]
     groups = {name: idata[name].to_dataset() for name in names}
     groups["posterior"], stats = samples_first(groups["posterior"]), statistics(idata)
@@ -44,6 +46,15 @@ def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> x
         refuse_to_sample_new_rows(model)
     _check_same(model, ordered, whole)
     return ordered
+
+
+def _take_grown_caps(model: pm.Model, idata: xr.DataTree) -> None:
+    """Give a model's default caps the sizes that they had in the result's run."""
+    saved = {(part.kind, part.name): part.spec for part in components(idata)}
+    for spec in descriptions(model):
+        then = saved.get((spec["model"], spec["name"]), spec)
+        if then["slots"] != spec["slots"] and then.get("n_rows") == spec["n_rows"]:
+            remake(model, spec, default_caps(model, spec | {"slots": then["slots"]}))
 
 
 def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:

@@ -23,6 +23,12 @@ def available_memory() -> int:
     return free
 
 
+def bytes_per_draw(model: pm.Model, stored: list[TensorVariable]) -> int:
+    """Return the size of one draw of some variables."""
+    shapes = shapes_of(model, stored)
+    return sum(math.prod(shapes[each.name]) * np.dtype(each.dtype).itemsize for each in stored)
+
+
 def require_memory(
     model: pm.Model,
     stored: list[TensorVariable],
@@ -33,8 +39,7 @@ def require_memory(
     earlier: int = 0,
 ) -> None:
     """Refuse a run whose draws could not be kept, and joined to some `earlier` ones."""
-    shapes = shapes_of(model, stored)
-    per_draw = sum(math.prod(shapes[each.name]) * np.dtype(each.dtype).itemsize for each in stored)
+    per_draw = bytes_per_draw(model, stored)
     needed, free = (COPIES * draws + earlier) * chains * per_draw, available_memory()
     if needed > free:
         most = max(int((0.7 * free / (chains * per_draw) - earlier) / COPIES), 0)

@@ -105,14 +105,15 @@ def written_part(trace: "SafeTrace", warmup: bool) -> xr.DataTree | None:
 class Watcher:
     """A callback for ``pm.sample`` that ends the run on request."""
 
-    def __init__(self, callback: Callable[..., None] | None) -> None:
-        self.callback, self.interrupted = callback, False
+    def __init__(self, callback: Callable[..., None] | None, check: Callable[[Draw], None]) -> None:
+        self.callback, self.check, self.interrupted = callback, check, False
         self.tune = 0  # The tuning draws that some chain has made.
 
     def __call__(self, trace: BaseTrace, draw: Draw) -> None:
         self.tune = max(self.tune, (draw.draw_idx + 1) * draw.tuning)
         if self.interrupted:
             raise KeyboardInterrupt
+        self.check(draw)
         if self.callback is not None:
             self.callback(trace=trace, draw=draw)
 

@@ -2,13 +2,14 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pymc as pm
 import xarray as xr
 from pymc.pytensorf import resolve_backend_compile_kwargs
 from pymc.sampling.mcmc import assign_step_methods
+from pymc.sampling.parallel import Draw
 from pymc.step_methods.compound import BlockedStep, CompoundStep, flatten_steps
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.traversal import applys_between
@@ -108,8 +109,18 @@ def check_sampler(model: pm.Model, options: Mapping[str, Any]) -> None:
         )
 
 
-def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: Any) -> xr.DataTree:
-    """Run ``pm.sample``, mark the result, and give the warnings of the steps that we `made`."""
+def run_steps(
+    model: pm.Model,
+    steps: list[Step],
+    made: list[Step],
+    check: Callable[[Draw], None] = lambda _: None,
+    /,
+    **options: Any,
+) -> xr.DataTree:
+    """Run ``pm.sample``, mark the result, and give the warnings of the steps that we `made`.
+
+    `check` sees each draw, and may end the run with an error.
+    """
     options |= {"model": model, "step": steps, "compute_convergence_checks": False}
     if options.get("nuts_sampler") not in (None, "pymc"):  # The model has nothing of ours.
         return pm.sample(**options)
@@ -128,7 +139,7 @@ def run_steps(model: pm.Model, steps: list[Step], made: list[Step], **options: A
         options["trace"] = _recorder(model, stored, options)
     prepare_trace(options.get("trace"))
     with _exact_labels(model), script_hidden(options.get("mp_ctx")):
-        idata = _to_the_end(options)
+        idata = _to_the_end(options, check)
     if has_posterior(idata):
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         idata["sample_stats"] = statistics(idata)
@@ -167,16 +178,16 @@ def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, 
 def _exact_labels(model: pm.Model) -> Iterator[None]:
     """Keep PyMC from rounding the user's own coordinates, as `Builder.dim` does for a factory's."""
     given = dict(model.coords)
-    model.coords.update({dim: exact(labels) for dim, labels in given.items() if labels})
+    model.coords.update(ours := {dim: exact(labels) for dim, labels in given.items() if labels})
     try:
         yield
     finally:
-        model.coords.update(given)
+        model.coords.update({d: given[d] for d in ours if model.coords.get(d) is ours[d]})
 
 
-def _to_the_end(options: dict[str, Any]) -> xr.DataTree:
+def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.DataTree:
     """Return all the draws, or with a warning those that were made before the run was stopped."""
-    watcher, trace = Watcher(options.pop("callback", None)), options.get("trace")
+    watcher, trace = Watcher(options.pop("callback", None), check), options.get("trace")
     idata, cause = None, "Interrupted"
     failure: BaseException = KeyboardInterrupt(
         "Stopped while tuning, so there are no draws to keep."

@@ -1,5 +1,6 @@
 """`sample`: PyMC's sampler, with closing checks that ignore labels."""
 
+import contextlib
 import json
 from typing import Any
 
@@ -15,9 +16,12 @@ from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.sampling.growing import GrownError, Growth
+from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.log_likelihood import compute_log_likelihood, labels_to_sum_out
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.running import (
+    block_steps,
     check_sampler,
     compile_options,
     has_posterior,
@@ -40,6 +44,9 @@ def sample(
 
     This is ``pm.sample`` with different closing checks. PyMC computes R-hat on raw labels, which
     is slow and raises false alarms; here the checks are those of `summary`.
+
+    If a draw fills a cap that you did not choose, such as a factory's default ``max_clusters``,
+    the model is given twice the room, in place, and the run starts again.
 
     Parameters
     ----------
@@ -71,6 +78,8 @@ def sample(
     ------
     MemoryError
         Before sampling, if the draws would not fit. It says what to change.
+    ValueError
+        If a default cap is often full and cannot grow.
 
     Warns
     -----
@@ -78,7 +87,7 @@ def sample(
         If R-hat is above 1.01, the effective sample size is low, or chains disagree. Also if
         Ctrl-C, SIGTERM or the death of a worker ended the run, and only some draws are returned.
     CapWarning
-        If the storage for clusters or features ran out.
+        If a cap that you chose was reached.
 
     Examples
     --------
@@ -95,13 +104,6 @@ def sample(
     check_sampler(model, kwargs)
     if usual := [spec["draws"] for spec in descriptions(model) if "draws" in spec]:
         kwargs = {"draws": min(usual), "tune": min(usual)} | kwargs
-    if kwargs.get("trace") is None:
-        draws = check_count("draws", kwargs.get("draws", 1000))
-        tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)
-        stored = stored_variables(model, kwargs.get("var_names"))
-        require_memory(
-            model, stored, check_count("chains", chains), draws, tune, check_count("thin", thin)
-        )
     summed = []
     if (kwargs.get("idata_kwargs") or {}).get("log_likelihood") and (
         summed := labels_to_sum_out(model)
@@ -109,12 +111,14 @@ def sample(
         kwargs["idata_kwargs"] = dict(kwargs["idata_kwargs"])
         del kwargs["idata_kwargs"]["log_likelihood"]
     check = kwargs.pop("compute_convergence_checks", True)
-    given = kwargs.pop("step", None) or []
-    steps = list(given) if isinstance(given, list | tuple) else [given]
     options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
-    with telling_of_compiling(kwargs.get("quiet", False)):
-        made = our_steps(model, steps, **{"compile_kwargs": compile_options(kwargs)} | options)
-    idata = run_steps(model, [*steps, *made], made, chains=chains, **kwargs)
+    options = {"compile_kwargs": compile_options(kwargs)} | options
+    if kwargs.get("initvals") is not None:  # By name, since a model that grows has new variables.
+        kwargs["initvals"] = checked_initvals(model, kwargs["initvals"])
+    idata = None
+    while idata is None:
+        with contextlib.suppress(GrownError):
+            idata = _run(model, options, chains=check_count("chains", chains), **kwargs)
     if has_posterior(idata):
         settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}
         settings["variables"] = list(model.named_vars)
@@ -124,6 +128,23 @@ def sample(
         if check:
             warn_of_convergence(idata)
     return idata
+
+
+def _run(model: pm.Model, options: dict[str, Any], /, **kwargs: Any) -> xr.DataTree:
+    """Make the Gibbs step with these `options`, and sample at the model's present caps."""
+    chains, draws = kwargs["chains"], check_count("draws", kwargs.get("draws", 1000))
+    if kwargs.get("trace") is None:
+        tune = 1000 if kwargs.get("tune") is None else check_count("tune", kwargs["tune"], 0)
+        stored = stored_variables(model, kwargs.get("var_names"))
+        require_memory(model, stored, chains, draws, tune, check_count("thin", options["thin"]))
+    given, quiet = kwargs.pop("step", None) or [], kwargs.get("quiet", False)
+    steps = list(given) if isinstance(given, list | tuple) else [given]
+    with telling_of_compiling(quiet):
+        made = our_steps(model, steps, **options)
+    if steps:  # They are bound to the model's present variables.
+        return run_steps(model, [*steps, *made], made, **kwargs)
+    growth = Growth(model, block_steps(made), chains * draws, quiet)
+    return run_steps(model, made, made, growth, **kwargs)
 
 
 def warn_of_convergence(idata: xr.DataTree) -> None:

@@ -103,6 +103,7 @@ def test_a_word_never_copies_itself():
     assert_mean(picks[..., None] == np.arange(-1, 4), exact, 0.015)
 
 
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImplicitFreezeWarning")
 def test_pymc_may_not_draw_words_from_new_topics():
     with bnp.hdp_topics(6 * np.eye(2, dtype=int)[np.arange(30) % 2].repeat(2, axis=1)):
         with pytest.raises(ValueError, match=r"new topics\. Use bnp"):
@@ -168,15 +169,13 @@ def test_a_factorys_log_prior_needs_no_model(name):
     idata = bnp.compute_log_prior(saved(name))
     key = "concentration" if "concentration" in idata.posterior else "gamma"
     np.testing.assert_allclose(idata.log_prior[key], stats.expon.logpdf(idata.posterior[key]))
-    assert np.isfinite(idata.log_prior.to_dataset().to_array()).all()
+    assert np.isfinite(idata.log_prior.to_dataset().to_dataarray()).all()
     assert not any(re.match("z|cluster_|effects|weights", key) for key in idata.log_prior)
 
 
 def test_a_printed_prior_has_the_parameters_that_pymc_takes():
     model = bnp.dp_mixture(bnp.datasets.faithful())
-    mu, sigma = map(
-        float, re.search(r"LogNormal\((.*), (.*)\)", model["real_df"].str_repr()).groups()
-    )
+    mu, sigma = map(float, re.search(r"real_df ~ \w+\((.*), (.*)\)", model.str_repr()).groups())
     drawn = np.log(pm.draw(model["real_df"], 1200, random_seed=1, mode="FAST_COMPILE"))
     assert_mean(np.c_[drawn, (drawn - mu) ** 2], [mu, sigma**2], 0.06)
     assert " ~ Normal(" not in bnp.sparse_crp_product(np.eye(3)).str_repr()

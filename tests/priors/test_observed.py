@@ -51,7 +51,7 @@ def test_other_ways_to_observe_are_followed_too(route):
             bnp.CRP("z", C, D, max_clusters=6, observed=list("zbbab"))
         else:
             bnp.CRP("z", C, D, n=5, observed=pm.Data("x", PARTITION) if route == "data" else None)
-    model = pm.observe(model, {"z": PARTITION}) if route == "observe" else model
+    model = pm.observe(model, {"z": PARTITION.astype("int8")}) if route == "observe" else model
     assert_mean(next_labels(model)[:, 0] == 1, (3 - D) / (5 + C), 0.015)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.inputs.arguments import (
     POSITIVE,
     ColumnTypes,
@@ -24,6 +25,7 @@ from bnp_models.processes import feature_count
 USUAL_SLOTS = 30
 
 
+@remakeable
 def ibp_linear_gaussian(
     data: TableLike,
     *,
@@ -82,7 +84,8 @@ def ibp_linear_gaussian(
         prior are then in multiples of a column's noise, so the columns' units do not matter.
     max_features : int, optional
         Storage for this many features. It changes the posterior only if it is reached, and then
-        you are warned. Default: 30, or more if a fixed `gamma` expects more.
+        you are warned. The default starts at 30, or more if a fixed `gamma` expects more, and
+        `sample` raises it as needed.
     types : dict, optional
         A column's name mapped to ``"real"``, which models it even if it looks like an identifier,
         or to ``"ignore"``. A covariate may be ``"real"`` or ``"categorical"``.

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.inputs.arguments import (
     DISCOUNT,
     POSITIVE,
@@ -26,6 +27,7 @@ VALUES_PER_SLOT = 5
 DEFAULT_DISCOUNT = 0.3
 
 
+@remakeable
 def sparse_crp_product(
     data: TableLike,
     *,
@@ -68,8 +70,9 @@ def sparse_crp_product(
         As there too. `n_factors` counts continuous factors, beside the categorical ones.
     max_features, max_values : int, optional
         Storage for this many factors, and for this many values over all of them. They change the
-        posterior only if they are reached, and then you are warned. Default: 24 factors, or more
-        if a fixed `gamma` expects more, and 120 values for every 24.
+        posterior only if they are reached, and then you are warned. The defaults start at 24
+        factors, or more if a fixed `gamma` expects more, and 120 values for every 24. `sample`
+        raises them as needed.
 
     Returns
     -------

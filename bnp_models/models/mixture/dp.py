@@ -7,6 +7,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.families.hyperpriors import GammaPrior
 from bnp_models.inputs.arguments import (
     DISCOUNT,
@@ -22,6 +23,7 @@ from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_s
 from bnp_models.priors.crp import CRP, check_crp_arguments
 
 
+@remakeable
 def dp_mixture(
     data: TableLike,
     *,
@@ -56,8 +58,8 @@ def dp_mixture(
         Gaussian mixtures.
     max_clusters : int, optional
         Storage for this many clusters. It changes the posterior only if it is reached, and then
-        you are warned. Default: 50, or more if the prior expects many. From 19 real columns it
-        falls, to no less than 24.
+        you are warned. The default starts at 24 to 50, or more if the prior expects many, and
+        `sample` raises it as needed.
     types : dict or str, optional
         Overrides the inferred column types; see `column_types`.
     missing : list or dict, optional

@@ -6,6 +6,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
 from bnp_models.inputs.groups import split_groups
 from bnp_models.models.mixture import bases
@@ -15,6 +16,7 @@ from bnp_models.posterior.result import Arguments, Component
 from bnp_models.priors.hdp import add_tables, check_concentrations
 
 
+@remakeable
 def hdp_mixture(
     data: TableLike,
     groups: TableLike,

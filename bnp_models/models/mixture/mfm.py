@@ -6,6 +6,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.inputs.arguments import (
     POSITIVE,
     ColumnTypes,
@@ -24,6 +25,7 @@ from bnp_models.processes.counts import CountLaw
 TABLE = "log_component_prior"
 
 
+@remakeable
 def mfm_mixture(
     data: TableLike,
     *,

@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import count_used
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.families.hyperpriors import GammaPrior, RootInverseGammaPrior
 from bnp_models.inputs.arguments import (
     DISCOUNT,
@@ -34,6 +35,7 @@ USUAL_SLOTS = 20
 VALUES_PER_SLOT = 3
 
 
+@remakeable
 def sparse_crp_network(
     graph: GraphLike,
     *,
@@ -79,8 +81,9 @@ def sparse_crp_network(
         The mean and standard deviation of the bias's normal prior.
     max_features, max_values : int, optional
         Storage for this many attributes, and for this many values over all of them. They change
-        the posterior only if they are reached, and then you are warned. Default: 20 attributes,
-        and 60 values for every 20. A stored draw takes ``8 * max_values**2`` bytes.
+        the posterior only if they are reached, and then you are warned. The defaults start at 20
+        attributes and 60 values for every 20, and `sample` raises them as needed. A stored draw
+        takes ``8 * max_values**2`` bytes.
     name : str, optional
         A prefix for the variables, needed if a model has several components.
 

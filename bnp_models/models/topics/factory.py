@@ -8,6 +8,7 @@ import pymc as pm
 
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import CountServed, count_used
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.inputs.arguments import Hyper, TableLike, check_cap
 from bnp_models.inputs.corpus import as_corpus
@@ -24,6 +25,7 @@ MOST_COUNTS = 400_000_000  # Of slots by terms that occur.
 KEYS = ("groups", "tables", "n_clusters", "n_tables", "document_length", "term_count")
 
 
+@remakeable
 def hdp_topics(
     counts: TableLike,
     *,
@@ -60,7 +62,8 @@ def hdp_topics(
         fewer terms. Default: learned; its log is Normal(log 0.05, 1.5).
     max_topics : int, optional
         Storage for this many topics. It changes the posterior only if it is reached, and then you
-        are warned. Default: twice the square root of the number of words, from 50 to 1,000.
+        are warned. The default starts at twice the square root of the number of words, from 50 to
+        1,000, and `sample` raises it as needed.
     name : str, optional
         A prefix for the variables, needed if a model has several components.
 

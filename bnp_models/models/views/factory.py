@@ -8,6 +8,7 @@ import pymc as pm
 from bnp_models.bridge.builder import Builder, check_hyper
 from bnp_models.bridge.counts import count_used
 from bnp_models.bridge.labels import label_dtype
+from bnp_models.bridge.remaking import remakeable
 from bnp_models.families.hyperpriors import GammaPrior
 from bnp_models.inputs.arguments import (
     DISCOUNT,
@@ -42,6 +43,7 @@ LABELS_PER_DRAW = 120_000  # The default storage for views, between the next two
 FEWEST_SLOTS, MOST_SLOTS = 12, 50
 
 
+@remakeable
 def sparse_crp_views(
     table: TableLike,
     *,
@@ -78,8 +80,9 @@ def sparse_crp_views(
         you leave out are learned for each column.
     max_views, max_clusters : int, optional
         Storage for this many views, and for this many clusters in each. They change the posterior
-        only if they are reached, and then you are warned. Default: 12 to 50 views, fewer for more
-        rows, and ``12 * rows**discount`` clusters, between 30 and 128.
+        only if they are reached, and then you are warned. The defaults start at 12 to 50 views,
+        fewer for more rows, and ``12 * rows**discount`` clusters, between 30 and 128. `sample`
+        raises them as needed.
     types, missing, name
         As in `dp_mixture`.
 

@@ -1,0 +1,51 @@
+"""Caps that the user did not choose: as soon as a draw fills one, they double for a new run."""
+
+import logging
+from collections.abc import Sequence
+
+import pymc as pm
+from pymc.sampling.parallel import Draw
+
+from bnp_models.bridge.block import BlockStep
+from bnp_models.bridge.builder import descriptions
+from bnp_models.bridge.remaking import default_caps, remake
+from bnp_models.sampling.memory import bytes_per_draw
+
+MOST_BYTES = 4e9  # Of the stored draws, beyond which caps do not grow.
+
+
+class GrownError(Exception):
+    """The model has larger caps now, so its run must begin again."""
+
+
+class Growth:
+    """Watches the draws of `steps`, which are all of ours in a run that stores `n_draws`."""
+
+    def __init__(
+        self, model: pm.Model, steps: Sequence[BlockStep], n_draws: int, quiet: bool
+    ) -> None:
+        self.model, self.steps, self.n_draws, self.quiet = model, steps, n_draws, quiet
+        self.has_tried = False
+
+    def __call__(self, draw: Draw) -> None:
+        """Raise `GrownError` if this draw fills a default cap, and the model could grow."""
+        if draw.tuning or self.has_tried:
+            return
+        codes = [stats["cap_reached"] for stats in draw.stats if "cap_reached" in stats]
+        if not any(map(BlockStep.is_default_cap, self.steps, codes)):
+            return
+        # All grow, so that the outcome does not depend on which chain came first.
+        self.has_tried = True
+        if [spec for spec in descriptions(self.model) if self._double(spec)]:
+            raise GrownError
+
+    def _double(self, spec: dict[str, object]) -> bool:
+        caps = {cap: 2 * size for cap, size in default_caps(self.model, spec).items()}
+        grown = bool(caps) and remake(self.model, spec, caps, self._fits)
+        if grown and not self.quiet:
+            sizes = ", ".join(f"{cap}={size}" for cap, size in caps.items())
+            logging.getLogger("pymc").info(f"A default cap is full. Starting again with {sizes}.")
+        return grown
+
+    def _fits(self, model: pm.Model) -> bool:
+        return self.n_draws * bytes_per_draw(model, model.unobserved_RVs) <= MOST_BYTES
