@@ -1,4 +1,4 @@
-"""One partition to stand for the posterior: the one with the least expected loss.
+"""One partition to stand for the posterior, found by lowering the expected loss.
 
 The search is greedy, in the manner of Dahl, Johnson and Müller (2022). It keeps the overlaps
 between the estimate and every draw, so it needs no N x N matrix.
@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_choice, check_count
 from bnp_models.posterior.bare import LabelDraws, one_partition
+from bnp_models.posterior.doubtful import seat_doubtful_rows
 from bnp_models.posterior.draws import (
     LOSSES,
     Partitions,
@@ -50,9 +51,11 @@ def partition(
         often split them. Stray rows go with the nearest group. Each number's groups lie within
         those of the number before. Default: the estimate as it is.
     loss : {"vi", "binder"}, default "vi"
-        The estimate minimises the posterior mean of this distance to the true partition.
-        Binder's loss counts pairs, and tends to give uncertain rows clusters of their own; the
-        variation of information does not. The search is local, from several starts.
+        The search lowers the posterior mean of this distance to the true partition, from several
+        starts. Either loss is lowest if a row that could be in many clusters has one of its own.
+        With the variation of information, the default, such a row then goes to its likeliest
+        cluster, and there are never more clusters than some draw has. Binder's loss counts pairs,
+        and its minimum is returned as it is.
     name : str, optional
         Which component, if the model has several.
 
@@ -61,7 +64,7 @@ def partition(
     xarray.DataArray
         Labels, with 0 for the largest cluster. The coordinate ``certainty`` is the share of draws
         that put the row in this cluster, once each draw's clusters are matched one to one with
-        the estimate's. The attribute ``expected_loss`` is the minimum found.
+        the estimate's. The attribute ``expected_loss`` is the mean distance to the draws.
 
         With `n_clusters`, ``certainty`` is the posterior mean share of the row's cluster that is
         in the row's group. It is near a half on both sides of an even split that no draw makes.
@@ -116,16 +119,18 @@ def estimate(draws: Partitions, loss: str = "vi") -> np.ndarray:
     n_starts = min(max(ROWS_FOR_STARTS // n_rows, 2), STARTS)
     drawn = {each.tobytes(): each for each in spaced(some, n_starts).labels.T}
     starts = [np.zeros(n_rows, int), *drawn.values()]
-    found = {(best := _improve(some, start, loss)).tobytes(): best for start in starts}
+    most = int(np.diff(draws.offsets).max()) if loss == "vi" else n_rows
+    found = {(best := _improve(some, start, loss, most)).tobytes(): best for start in starts}
     best = min(found.values(), key=lambda labels: distances(draws, labels, loss).mean())
-    return largest_first(_improve(draws, best, loss))
+    best = _improve(draws, best, loss, most)
+    return largest_first(seat_doubtful_rows(draws, best) if loss == "vi" else best)
 
 
-def _improve(draws: Partitions, start: np.ndarray, loss: str) -> np.ndarray:
-    """Move rows and merge clusters until neither lowers the expected loss."""
+def _improve(draws: Partitions, start: np.ndarray, loss: str, most: int) -> np.ndarray:
+    """Move rows and merge clusters, of which there may be `most`, until neither lowers the loss."""
     labels, f = start.astype(np.int64), cell_costs(loss, len(start))
     while True:
-        width = int(labels.max()) + 3  # Room for rows to open clusters.
+        width = min(int(labels.max()) + 3, most)  # Room for rows to open clusters.
         counts, sizes = overlap(draws, labels, width), np.bincount(labels, minlength=width)
         moved = _move_rows(draws.labels, draws.offsets, counts, labels, sizes, np.diff(f))
         kept, absorbed = _best_merge(counts, sizes, f, draws.n_draws)

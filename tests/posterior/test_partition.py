@@ -30,7 +30,9 @@ def binder(a, b):
 def test_the_estimate_is_the_minimum_over_all_partitions(loss, seed):
     rng = np.random.default_rng(seed)
     draws = np.where(rng.random((8, 5)) < 0.5, [0, 0, 1, 1, 2], rng.integers(4, size=(8, 5)))
-    best = min(np.mean([loss(z, draw) for draw in draws]) for z in all_partitions(5))
+    most = max(len(set(draw)) for draw in draws) if loss is vi else 5
+    allowed = [z for z in all_partitions(5) if len(set(z)) <= most]
+    best = min(np.mean([loss(z, draw) for draw in draws]) for z in allowed)
     labels = bnp.partition(result([draws]), loss=loss.__name__)
     assert labels.attrs["expected_loss"] == pytest.approx(best)
     assert np.mean([loss(labels.values, draw) for draw in draws]) == pytest.approx(best)
@@ -43,6 +45,32 @@ def test_certainty_and_similarity_count_draws():
     assert list(labels["certainty"]) == [1, 1, 0.75, 1, 1, 1, 1]
     assert list(bnp.similarity(idata)[2]) == [0.75, 0.75, 1, 0.25, 0.25, 0.25, 0.25]
     assert bnp.similarity(idata, rows=[6, 2]).sel(row=6, other_row=2) == 0.25
+
+
+def with_wanderers(n_wanderers, odds, halved=False):
+    """Draws of four clusters of 50, and of rows that join each, or stand alone, by these odds."""
+    rng, fixed = np.random.default_rng(0), np.tile(np.arange(200) % 4, (300, 1))
+    joined = rng.choice(5, (300, n_wanderers), p=np.array(odds) / sum(odds))
+    z = np.hstack([fixed, np.where(joined < 4, joined, 8 + np.arange(n_wanderers))])
+    halves = (rng.random(z.shape) < 0.4) & (rng.random((300, 1)) < 0.5) & (z < 4)
+    return z + 4 * halves * halved
+
+
+@pytest.mark.parametrize("halved", [False, True])
+@pytest.mark.parametrize("n_wanderers", [1, 2, 60])
+def test_a_row_that_could_be_in_any_cluster_goes_to_its_likeliest(n_wanderers, halved):
+    labels = bnp.partition(with_wanderers(n_wanderers, [20, 40, 20, 19, 1], halved)).values
+    assert canonical(labels) == canonical([*np.arange(200) % 4, *[1] * n_wanderers])
+
+
+def test_a_row_that_mostly_stands_alone_keeps_its_own_cluster():
+    labels = bnp.partition(with_wanderers(2, [15, 15, 15, 15, 40])).values
+    assert list(np.bincount(labels)) == [50, 50, 50, 50, 1, 1]
+
+
+def test_the_estimate_has_no_more_clusters_than_some_draw():
+    outliers = np.random.default_rng(0).integers(1, 7, (300, 12))  # They pair off by chance.
+    assert bnp.partition(np.hstack([np.zeros((300, 30), int), outliers])).max() < 7
 
 
 def test_two_seeds_give_one_estimate():

@@ -1,0 +1,40 @@
+"""Give a doubtful row its likeliest cluster.
+
+A row that is in no cluster half the time costs least if it stands alone, although the draws almost
+never leave it so. That hedge is no cluster, and is undone here.
+"""
+
+import numpy as np
+
+from bnp_models.posterior.draws import Partitions, overlap
+from bnp_models.processes.labels import by_first_appearance
+
+DOUBTFUL = 1 / 3  # A row that this share of the draws keep in its cluster stays there.
+MOST_ROUNDS = 10
+CELLS = 2_000_000  # In a working array.
+
+
+def seat_doubtful_rows(draws: Partitions, labels: np.ndarray) -> np.ndarray:
+    """Move each row that few draws keep in its cluster to the one that most draws put it in."""
+    for _ in range(MOST_ROUNDS):  # A move changes the clusters that the draws are compared with.
+        votes, moved = _counts_for(draws, labels), labels.copy()
+        for rows in np.array_split(np.arange(len(labels)), 1 + draws.labels.size // CELLS):
+            drawn = draws.offsets[:-1] + draws.labels[rows]
+            own = votes[drawn, labels[rows, None]].sum(1)
+            for at in np.flatnonzero(own < DOUBTFUL * draws.n_draws):
+                if (tally := votes[drawn[at]].sum(0)).max() > own[at]:
+                    moved[rows[at]] = tally.argmax()
+        if np.array_equal(moved, labels):
+            break
+        labels = by_first_appearance(moved)
+    return labels
+
+
+def _counts_for(draws: Partitions, labels: np.ndarray) -> np.ndarray:
+    """Tell which estimated clusters each cluster of each draw is most like, by Jaccard's index.
+
+    So a few stray rows count for an outlier among them, and half of a large cluster for the whole.
+    """
+    shared = overlap(draws, labels)
+    likeness = shared / (draws.sizes[:, None] + np.bincount(labels) - shared)
+    return likeness == likeness.max(1, keepdims=True)
