@@ -50,8 +50,10 @@ def describe_clusters(
         mean of each numeric column, and the commonest value of each other column. The intervals
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
-        The atoms that you wrote yourself are described as columns are. In each draw, a cluster's
-        atom is the one that most of its rows pick.
+
+        A column that is named after one of the data's is the mean of the cluster's rows, which no
+        prior shrinks. One that is named after a variable of yours is that parameter's posterior
+        mean. In each draw, a cluster's parameter is the one that most of its rows pick.
 
     Examples
     --------

@@ -71,7 +71,7 @@ class PartitionRV(StructureRV):
 
     def log_probability(self, z: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         if self.takes_any_labels:  # Only the sizes matter, and sorting keeps those.
-            z = pt.concatenate([[0], pt.cumsum(pt.neq(pt.diff(pt.sort(z)), 0))])
+            z = pt.concatenate([[0], pt.cumsum(pt.sign(pt.diff(pt.sort(z))))])
         valid = pt.all((z >= 0) & (z < self.slots))
         sizes = pt.zeros(self.slots)[pt.clip(z, 0, self.slots - 1)].inc(1.0)
         n_tables = pt.sum(sizes > 0)

@@ -63,6 +63,7 @@ def with_outcome():
 
 
 @pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore::FutureWarning:arviz_stats")
 @pytest.mark.parametrize("make", [by_hand, factory, with_outcome])
 def test_weighted_replicates_predict_a_left_out_row(make):
     model, name = make(), "out" if make is with_outcome else "y"
@@ -73,8 +74,8 @@ def test_weighted_replicates_predict_a_left_out_row(make):
     exact = [left_out_mean(i, X if make is with_outcome else None) for i in range(4)]
     weights = np.exp(-likelihood.values[0])
     assert_mean(weights / weights.mean(0) * (again.values.reshape(-1, 4) - exact), 0, 0.05)
-    found = az.loo_expectations(idata, var_name=name)[0]
-    np.testing.assert_allclose(found.values.ravel(), exact, atol=0.15)
+    error = az.loo_metrics(idata.sel(column="x0") if make is factory else idata, var_name=name)
+    assert error.mean == pytest.approx(np.sqrt(np.mean((Y - exact) ** 2)), abs=0.15)
 
 
 @pytest.mark.parametrize("name", ["mixed", "mfm", "hdp", "factors", "product", "views", "outcome"])

@@ -38,7 +38,7 @@ def test_any_labels_have_the_partitions_law_and_predict_from_it(spelling):
     given, numbers = SPELLINGS[spelling]
     with pm.Model() as model:
         bnp.CRP("z", C, D, observed=given)
-    logp = model.logp().eval(mode="FAST_COMPILE")
+    logp = model.logp().eval()
     assert np.exp(logp) == pytest.approx(seating_probability(tuple(PARTITION), C, D))
     exact = np.array([1 - D, 3 - D, 1 - D, C + 3 * D]) / (5 + C)
     assert_mean(next_labels(model) == [*numbers, max(numbers) + 1], exact, 0.015)

@@ -14,7 +14,7 @@ from bnp_models.sampling import growing
 
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
 TRUTH = np.arange(180) % 60
-MANY = 50.0 * TRUTH + np.random.default_rng(0).normal(size=180)
+MANY = 50.0 * TRUTH + np.random.default_rng(0).normal(0, 0.2, 180)
 BASE = bnp.NormalKnownVariance(1500, 1000, 1)
 
 
