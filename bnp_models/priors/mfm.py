@@ -34,7 +34,7 @@ from bnp_models.inputs.arguments import (
     Domain,
     Hyper,
     check_array,
-    check_count,
+    check_cap,
     is_symbolic,
 )
 from bnp_models.moves.partitions.urn import Urn
@@ -45,6 +45,7 @@ from bnp_models.processes.counts import CountLaw
 
 MOST_COMPONENTS = 1000  # That a law is tabulated for, unless max_clusters is over half of this.
 NEGLIGIBLE = 1e-6  # Of the prior's probability, beyond the table.
+TERMS_AT_ONCE = 1_000_000
 FORMS = (
     "a distribution of one whole number, such as pm.Poisson.dist(2) or scipy.stats.poisson(2), a "
     "list of probabilities, or a number"
@@ -68,7 +69,10 @@ def _log_terms(
 def _openings(n_rows: int, most: int, log_prior: bytes, g: float) -> np.ndarray:
     table, weights = np.frombuffer(log_prior), np.zeros(most + 1)
     tables = np.arange(min(most + 1, len(table)) + 1)[:, None]
-    log_v = special.logsumexp(_log_terms(_NUMPY, n_rows, tables, table, g), axis=1)
+    blocks = np.array_split(tables, min(1 + tables.size * table.size // TERMS_AT_ONCE, len(tables)))
+    log_v = np.concatenate(
+        [special.logsumexp(_log_terms(_NUMPY, n_rows, t, table, g), axis=1) for t in blocks]
+    )
     log_v = log_v[np.isfinite(log_v)]  # No more tables can open than there can be components.
     weights[: len(log_v) - 1] = g * np.exp(np.diff(log_v))
     return weights
@@ -197,7 +201,7 @@ def tabulate(components: Hyper | CountLaw | Tabulated, max_clusters: int | None)
     elif np.asarray(law).dtype.kind not in "iuf":
         raise TypeError(f"components must be {FORMS}.")
     elif np.ndim(law) == 0:
-        k = check_count("components", np.asarray(law).item())
+        k = check_cap("components", np.asarray(law).item())
         log_p = np.where(np.arange(k + 1) == k, 0.0, -np.inf)
     else:
         p = check_array("The probabilities in components", law, PROBABILITY)

@@ -12,7 +12,7 @@ from bnp_models.bridge.labels import label_dtype
 from bnp_models.bridge.structure import StructureRV, rows_from
 from bnp_models.compiling import Kernel
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import check_count
+from bnp_models.inputs.arguments import check_cap
 from bnp_models.moves.partitions.urn import Urn
 
 ANY_LABELS = "int64"  # Labels that index slots have the smallest type that holds them.
@@ -45,7 +45,7 @@ class PartitionRV(StructureRV):
     def of(cls, n: int | None, max_clusters: int | None, options: dict[str, object]) -> Self:
         """Return the Op for a distribution's arguments."""
         n = rows_from(n, options.get("shape"), axis=-1)
-        slots = n if max_clusters is None else check_count("max_clusters", max_clusters)
+        slots = n if max_clusters is None else check_cap("max_clusters", max_clusters)
         dtype = ANY_LABELS if options.pop("any_labels", False) else label_dtype(slots)
         return cls(n=n, slots=slots, ordered=max_clusters is None, dtype=dtype)
 
