@@ -88,14 +88,15 @@ def _from_polars(data: Any) -> pd.DataFrame:
     if hasattr(data, "collect"):
         data = data.collect()
     columns = data.get_columns() if hasattr(data, "get_columns") else [data]
-    return pd.DataFrame(
-        {
-            column.name: pd.Categorical(column.to_list())
-            if str(column.dtype).startswith(("Categorical", "Enum"))
-            else column.to_numpy()
-            for column in columns
-        }
-    )
+    return pd.DataFrame({column.name: _polars_cells(column) for column in columns})
+
+
+def _polars_cells(column: Any) -> np.ndarray | pd.Categorical:
+    if str(column.dtype).startswith("Enum"):
+        return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
+    if str(column.dtype).startswith("Categorical"):
+        return pd.Categorical(column.to_list())
+    return column.to_numpy()
 
 
 def _from_array(data: Any) -> pd.DataFrame:

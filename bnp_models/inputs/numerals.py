@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.identifiers import are_padded
 
 CELLS_TO_JUDGE = 1000
 _FAILED_FORMULAS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
@@ -64,6 +65,7 @@ class TextColumn:
         }
         counts, numbers = np.bincount(self.codes), self.valid["."] | self.valid[","]
         self.numeric = numbers.any() and 2 * counts[numbers].sum() >= counts[~self.absent].sum()
+        self.padded = are_padded(self.cells[~self.absent])
 
     def _bare(self) -> list[str]:
         # "3 kg" and "2.5kg" are measurements if the whole column has that unit. "2nd" is a label.
@@ -134,6 +136,11 @@ class TextColumn:
         return np.where(missing, np.nan, self.cells)[self.codes]
 
 
+def _some_padded(cells: pa.ChunkedArray) -> bool:
+    """Look through the whole column, as sorted postcodes have their zeros at one end."""
+    return bool(pc.any(pc.match_substring_regex(cells, r"^0\d\d+$")).as_py())
+
+
 def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
     """Convert a column at once, if it has only bare numbers with this decimal mark, or none."""
     cells = pc.if_else(pc.is_in(cells, _USUAL_CASES), None, cells)
@@ -162,12 +169,13 @@ def typed(
             continue
         column, values = TextColumn(name, cells[:CELLS_TO_JUDGE]), None
         if len(cells) > CELLS_TO_JUDGE:
-            values = _plain_numbers(cells, decimal or next(iter(column.marks), None))
+            if not _some_padded(cells):
+                values = _plain_numbers(cells, decimal or next(iter(column.marks), None))
             column = TextColumn(name, cells) if values is None else column
         found[name] = column if values is None else values
         marks.update(column.marks)
     for name, column in found.items():
-        if isinstance(column, TextColumn) and column.numeric:
+        if isinstance(column, TextColumn) and column.numeric and not column.padded:
             found[name] = column.as_numbers(decimal or column.mark(marks, separator))
         elif isinstance(column, TextColumn):
             found[name] = column.as_labels()

@@ -19,6 +19,13 @@ from bnp_models.inputs.codes import (
 )
 from bnp_models.inputs.columns import CONTINUOUS, TYPES, Column
 from bnp_models.inputs.frames import as_frame
+from bnp_models.inputs.identifiers import (
+    ROWS_TO_JUDGE,
+    are_padded,
+    names_rows,
+    not_measured,
+    written_as_labels,
+)
 from bnp_models.inputs.labels import REMEDIES, text_kind
 from bnp_models.inputs.ranges import narrower_type, outside, scale_of
 from bnp_models.inputs.repeats import warn_of_repeats
@@ -27,7 +34,6 @@ from bnp_models.inputs.wild import wild_cells
 
 BROAD_TYPES = ("real", "count", "categorical")  # Those that `narrower_type` can narrow.
 LARGEST_VALUE = 1e100  # Sums of squares and their products must stay finite.
-ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
 SMALLEST_COUNT = 5  # Whole numbers that never come down this far are rounded measurements.
 LARGEST_COUNT = 2**53  # Beyond this, floats skip whole numbers.
 MOST_LEVELS = 1000
@@ -59,6 +65,15 @@ class Table(NamedTuple):
             for column, values in zip(self.columns, self.values.T, strict=True)
         }
         return pd.DataFrame(cells, index=self.rows)
+
+    def as_given(self) -> pd.DataFrame:
+        """Return `to_frame`, with flags as the numbers or booleans that they were."""
+        flags = {
+            column.name: pd.Series(values).map(dict(enumerate(column.levels))).to_numpy()
+            for column, values in zip(self.columns, self.values.T, strict=True)
+            if column.type == "binary" and not any(isinstance(x, str) for x in column.levels)
+        }
+        return self.to_frame().assign(**flags)
 
 
 def column_types(
@@ -128,7 +143,7 @@ def as_table(
             # This comes first, as it may be why there are too many categories.
             told = guessed and kind in ("binary", "categorical") and _warn_of_text(series)
             column, cells = _encode(series, kind)
-            if guessed and not told:
+            if guessed and not told and column.labelled and not _mostly_numbers(_present(series)):
                 _warn_of_numbers(column)
             columns.append(column._replace(missing=codes))
             values.append(cells)
@@ -178,15 +193,27 @@ def encode_predictor(
     check_choice(f"The type of covariate {series.name!r}", kind, (None, "real", "categorical"))
     series, codes = _answers(series, kind, given)
     if kind is None:
-        present = _present(series)
-        labelled = pd.api.types.infer_dtype(present) in ("categorical", "boolean")
-        kind = "real" if not labelled and _mostly_numbers(present) else "categorical"
-        if kind == "categorical":
-            _warn_of_text(series)
+        kind = _predictor_type(series)
     if series.dtype == "category":
         series = series.cat.remove_unused_categories()
     column, cells = _encode(series, kind)
     return column._replace(missing=codes), cells
+
+
+def _predictor_type(series: pd.Series) -> str:
+    """Infer a covariate's type. Row numbers stay numbers, as the user may mean a trend."""
+    present = _present(series)
+    labelled = pd.api.types.infer_dtype(present) in ("categorical", "boolean")
+    if labelled or not _mostly_numbers(present):
+        _warn_of_text(series)
+        return "categorical"
+    found = written_as_labels(series.name, as_numbers(present), _padded(present))
+    if found and found[0] == "ignore":
+        raise ValueError(
+            f"Covariate {series.name!r} measures nothing ({found[1]}). Convert or drop it, or set "
+            f"types={{{series.name!r}: 'categorical'}} or 'real' (--type)."
+        )
+    return "categorical" if found else "real"
 
 
 def _answers(
@@ -282,12 +309,14 @@ def _broad_type(present: pd.Series, numbers: str | None) -> tuple[str, str]:
         text = text_kind(present)
         if len(present) >= ROWS_TO_JUDGE and distinct > 0.9 * len(present):
             return "ignore", f"{text or 'an identifier'}: nearly every row has its own label"
+        if content != "categorical" and names_rows(present.name, present.unique()):
+            return "ignore", "an identifier, by its name"
         kind, labels = ("binary", "two") if distinct == 2 else ("categorical", distinct)
         return kind, f"{text}, read as {labels} labels" if text else f"{labels} labels"
     x = as_numbers(present)
     whole = bool(np.all(x == np.round(x)))
-    if numbers_rows(x, len(x)):
-        return "ignore", "an identifier: closely packed whole numbers that never repeat"
+    if found := not_measured(present.name, x, _padded(present)):
+        return found if numbers is None else ("ignore", found[1])
     if numbers is not None:
         return numbers, "set by the model"
     if x.min() == x.max():
@@ -303,12 +332,8 @@ def _broad_type(present: pd.Series, numbers: str | None) -> tuple[str, str]:
     return "real", "whole numbers that are negative or far from zero"
 
 
-def numbers_rows(x: np.ndarray, n_rows: int) -> bool:
-    """Tell whether these cells, from a column of `n_rows`, look like row numbers."""
-    # Measurements that filled half of their range would repeat. Filtered row numbers do not.
-    room = 1 if n_rows < 3 * ROWS_TO_JUDGE else 2
-    packed = len(x) >= ROWS_TO_JUDGE and np.ptp(x) < room * n_rows
-    return bool(packed and np.array_equal(x, x.round()) and len(np.unique(x)) == len(x))
+def _padded(present: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(present) == "string" and are_padded(present.unique())
 
 
 def _mostly_numbers(present: pd.Series) -> bool:
@@ -413,7 +438,7 @@ def _warn_of_text(series: pd.Series) -> bool:
 
 def _warn_of_numbers(column: Column) -> None:
     """Tell the user of labels that may be measurements, such as "<0.5" or "3 kg" beside "40 g"."""
-    labels = map(str, column.levels if column.labelled else ())
+    labels = map(str, column.levels)
     found = [x for x in labels if re.match(r"[<>=~≤≥ ]*[-+$€£(]?[.,]?\d", x)]
     fractions = any(re.search(r"\d[.,]\d", level) for level in found)
     if 2 * len(found) > len(column.levels) and len(found) > (1 if fractions else FEW_LEVELS):

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import Seed, TableLike, check_count
+from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.encoding import encode, solve_independent
@@ -47,7 +47,7 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         up to 1,000 with `n_components`.
     max_features : int, optional
         Stop with an error beyond this. Default: 64, or half the rows from 40 rows on.
-    max_iter, tol, n_threads, verbose, random_state
+    max_iter, tol, missing, n_threads, verbose, random_state
         As in `DPMeans`.
 
     Attributes
@@ -74,6 +74,8 @@ class BPMeans(PenalisedMixin, BaseEstimator):
     4
     """
 
+    missing: MissingCodes = None  # For a pickle that was saved without it.
+
     def __init__(
         self,
         penalty: float | None = None,
@@ -83,6 +85,7 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         max_iter: int = 100,
         tol: float = 1e-7,
         max_features: int | None = None,
+        missing: MissingCodes = None,
         n_threads: int | None = None,
         verbose: bool | None = None,
         random_state: Seed = None,
@@ -90,6 +93,7 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
         self.n_components = n_components
         self.max_features = max_features
+        self.missing = missing
 
     def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the features of `X`, a matrix of rows by columns. `y` is ignored."""

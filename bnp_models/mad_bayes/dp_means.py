@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.inputs.arguments import Seed, TableLike, check_array, check_count
+from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_array, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
@@ -50,6 +50,9 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         Stop when a pass lowers the objective by less than this share.
     max_clusters : int, optional
         Stop with an error beyond this. Default: 1,000, or 80% of the rows from 40 rows on.
+    missing : list or dict, optional
+        The codes that mean "no answer", as in `dp_mixture`. A fit refuses them, as it does NaN.
+        ``[]`` says that there are none.
     n_threads : int, optional
         Default: ``OMP_NUM_THREADS``, or every core. It never changes the result.
     verbose : bool, optional
@@ -78,6 +81,8 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
     3
     """
 
+    missing: MissingCodes = None  # For a pickle that was saved without it.
+
     def __init__(
         self,
         penalty: float | None = None,
@@ -88,6 +93,7 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         max_iter: int = 100,
         tol: float = 1e-7,
         max_clusters: int | None = None,
+        missing: MissingCodes = None,
         n_threads: int | None = None,
         verbose: bool | None = None,
         random_state: Seed = None,
@@ -96,6 +102,7 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         self.n_clusters = n_clusters
         self.init = init
         self.max_clusters = max_clusters
+        self.missing = missing
 
     def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""

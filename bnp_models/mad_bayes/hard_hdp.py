@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.compiling import compiled
-from bnp_models.inputs.arguments import Seed, TableLike, check_count
+from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_count
 from bnp_models.inputs.frames import in_memory
 from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
@@ -163,7 +163,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         In squared data units. Default: a fifth and four fifths of what `DPMeans` would choose.
     n_init : int, default 10
         Restarts, which share the threads.
-    max_iter, tol, max_clusters, n_threads, random_state
+    max_iter, tol, max_clusters, missing, n_threads, random_state
         As in `DPMeans`.
 
     Attributes
@@ -192,6 +192,8 @@ class HardHDP(ClusterMixin, BaseEstimator):
     (2, 3)
     """
 
+    missing: MissingCodes = None  # For a pickle that was saved without it.
+
     def __init__(
         self,
         local_penalty: float | None = None,
@@ -201,6 +203,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         max_iter: int = 100,
         tol: float = 1e-7,
         max_clusters: int | None = None,
+        missing: MissingCodes = None,
         n_threads: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -210,6 +213,7 @@ class HardHDP(ClusterMixin, BaseEstimator):
         self.max_iter = max_iter
         self.tol = tol
         self.max_clusters = max_clusters
+        self.missing = missing
         self.n_threads = n_threads
         self.random_state = random_state
 

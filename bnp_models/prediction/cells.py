@@ -172,7 +172,7 @@ def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
     out = rows.whole.values == RULED_OUT
     values = np.where(out, np.nan, rows.whole.values)
     values[rows.possible] = best
-    filled = rows.whole._replace(values=values).to_frame().iloc[:, :n_modelled]
+    filled = rows.whole._replace(values=values).as_given().iloc[:, :n_modelled]
     if rows.frame is None:
         return filled
     for j in np.flatnonzero(out[:, :n_modelled].any(0)):
@@ -188,7 +188,7 @@ def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
 
 
 def _uncertainty(table: Table, cells: Cells) -> pd.DataFrame:
-    filled = table._replace(values=cells.best).to_frame()
+    filled = table._replace(values=cells.best).as_given()
     i, j = np.nonzero(np.isnan(table.values))
     sure = np.full(table.values.shape, np.nan)
     for column, probabilities in cells.probabilities.items():
@@ -250,14 +250,14 @@ def simulate(
     elif model.covariates.columns:
         x = model.table.values[rng.integers(len(model.table.rows), size=n)]
         x[:, : model.n_modelled] = np.nan
-        return Table(_completed(rng, model, x, 1), columns, pd.RangeIndex(n)).to_frame()
+        return Table(_completed(rng, model, x, 1), columns, pd.RangeIndex(n)).as_given()
     else:
         rows = Rows(None, Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1)))
     labels = rows.whole.rows
     index = pd.MultiIndex.from_product([labels, range(n)], names=["row", "sample"])
     drawn = np.full((len(index), len(columns)), np.nan)
     drawn[np.repeat(rows.possible, n)] = _completed(rng, model, rows.answerable().values, n)
-    return Table(drawn, columns, index if len(labels) > 1 else pd.RangeIndex(n)).to_frame()
+    return Table(drawn, columns, index if len(labels) > 1 else pd.RangeIndex(n)).as_given()
 
 
 def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: int) -> np.ndarray:

@@ -46,7 +46,8 @@ def check_table(part: Component) -> Section:
     except ValueError as error:
         return not_checked(str(error))
     cells = [
-        frame[c.name].cat.codes if c.labelled else frame[c.name].astype(float) for c in real.columns
+        pd.Index(c.levels).get_indexer(frame[c.name]) if c.labelled else frame[c.name].astype(float)
+        for c in real.columns
     ]
     return compare(real, np.column_stack(cells), "new rows drawn from the fitted model")
 

@@ -41,7 +41,7 @@ def test_any_join_is_noticed(frame):
         order = rng.choice(10**6, len(rows), replace=False)
         for each in (joined, joined.assign(order=order), joined.assign(key=rows + 100)):
             with pytest.warns(bnp.DataWarning, match="repeat another row"):
-                as_table(each)
+                as_table(each, {"order": "real"} if "order" in each else None)
 
 
 @pytest.mark.parametrize("n", [100, 5000])

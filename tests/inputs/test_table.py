@@ -102,3 +102,8 @@ def test_identifiers_and_constants_are_left_out_aloud():
 def test_bad_data_is_named(data, types, message):
     with pytest.raises((ValueError, TypeError), match=message):
         as_table(data, types)
+
+
+def test_flags_come_back_as_they_went_in():
+    frame = pd.DataFrame({"ill": [0, 1, 1], "old": [True, False, True], "sex": ["f", "m", "m"]})
+    pd.testing.assert_frame_equal(as_table(frame).as_given(), frame.astype({"sex": "category"}))

@@ -67,25 +67,33 @@ def test_estimators_answer_in_the_users_units(estimator):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize(
-    ("column", "message"),
-    [
-        (1e3 * X[:, 0] + 0.5, "spread of 'extra'.*'(length|width)'.*StandardScaler"),
-        (np.arange(30)[::-1] + 100, "identifier: 'extra'"),
-    ],
-    ids=["dominant", "identifier"],
-)
-def test_estimators_warn_once_of_a_column_that_decides_the_fit(estimator, column, message):
+def test_estimators_warn_once_of_a_column_that_decides_the_fit(estimator):
+    message = "spread of 'extra'.*'(length|width)'.*StandardScaler"
     with pytest.warns(bnp.DataWarning, match=message) as caught:
-        estimated(estimator, FRAME.assign(extra=column))
+        estimated(estimator, FRAME.assign(extra=1e3 * X[:, 0] + 0.5))
     assert [each.filename for each in caught] == [estimated.__code__.co_filename]
 
 
-def test_an_identifier_shows_in_a_sample_and_a_path_tells_of_it_once():
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_estimators_refuse_an_identifier_and_a_code(estimator):
+    with pytest.raises(ValueError, match=r"'extra' \(an identifier"):
+        estimated(estimator, FRAME.assign(extra=np.arange(30)[::-1] + 100))
+    rated = FRAME.assign(extra=np.resize([1, 2, 3, 4, 5, 1, 2, 3, 4, 9], 30))
+    with pytest.raises(ValueError, match="'extra' of X has 9, a code"):
+        estimated(estimator, rated)
+    assert estimator(missing=[], random_state=0).fit(rated).n_features_in_ == 3
+
+
+def test_an_identifier_shows_in_a_sample():
     rng = np.random.default_rng(0)
     x = np.c_[rng.normal(size=30_000), rng.permutation(30_000)]
-    with pytest.warns(bnp.DataWarning, match="identifier: 'x1'") as caught:
-        bnp.penalty_path(bnp.DPMeans(max_iter=2), x, [1e9, 1e10])
+    with pytest.raises(ValueError, match=r"'x1' \(an identifier"):
+        bnp.DPMeans().fit(x)
+
+
+def test_a_path_tells_of_a_dominant_column_once():
+    with pytest.warns(bnp.DataWarning, match="spread of 'x1'") as caught:
+        bnp.penalty_path(bnp.DPMeans(max_iter=2), X * [1, 1e3], [1e9, 1e10])
     assert len(caught) == 1
 
 
