@@ -106,3 +106,19 @@ def test_errors_are_one_sentence(tmp_path, arguments, message):
     assert result.exit_code == 1
     assert message in result.output
     assert not (tmp_path / "bnp-results").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "unlabelled"),
+    [([], 4), (["--missing", "none"], 0), (["--missing", "-7,99", "--missing", "y=2"], 12)],
+)
+def test_codes_for_no_answer_and_identifiers(tmp_path, options, unlabelled):
+    rows = [
+        f"{1000 + i * i},{99 if i < 4 else 1 + i % 5},{2 if i >= 32 else i / 100}"
+        for i in range(40)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["ID,x,y", *rows]))
+    result = run("fit", "a.csv", "--model", "dp-means", "--components", "2", *options)
+    assert ("Read as missing: 99 in 'x'" in result.output) == (not options)
+    assert pd.read_csv("bnp-results/labels.csv")["cluster"].isna().sum() == unlabelled
+    assert "ID" not in pd.read_csv("bnp-results/components.csv")

@@ -17,7 +17,12 @@ class Choice(NamedTuple):
     record: registry.Model | None = None  # None for an estimator.
 
 
-_MAD = {"--cores": "n_threads", "--standardize": "standardize"}
+_MAD = {
+    "--cores": "n_threads",
+    "--standardize": "standardize",
+    "--type": "types",
+    "--missing": "missing",
+}
 _HARD_HDP = {"--groups": "groups", "--cap": "max_clusters"}
 _DP_MEANS = {"--penalty": "penalty", "--components": "n_clusters", "--cap": "max_clusters"}
 _BP_MEANS = {

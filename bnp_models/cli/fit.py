@@ -27,7 +27,9 @@ def fit(
     context: typer.Context,
     file: Annotated[
         Path | None,
-        typer.Argument(help="A CSV, TSV, Excel or Parquet file. Default: bundled data."),
+        typer.Argument(
+            help="CSV, TSV, Excel, Parquet, JSON Lines or Stata. Default: bundled data."
+        ),
     ] = None,
     model: Annotated[ModelName, typer.Option(help="The model to fit.")] = DEFAULT,
     columns: Annotated[
@@ -39,6 +41,13 @@ def fit(
             "--type",
             help="COLUMN=real, positive, proportion, count, ordinal, binary, categorical or "
             "ignore. May be repeated.",
+        ),
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Codes for no answer, such as 99,-9 or COLUMN=99, or none. May be repeated. "
+            "Default: codes that stand apart from their column."
         ),
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: a new one, shown.")] = None,
@@ -118,15 +127,18 @@ def fit(
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
         reading |= {"text": edges or codes + [groups] * bool(groups)}
-        whole = _read(file, edges, skip_lines=skip_lines, **reading)
+        absent = _parse_missing(missing)
+        whole = _read(file, edges, skip_lines=skip_lines, missing=absent.get(None), **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
         predictors = _names(whole, covariates)
         known = predictors + _names(whole, [groups] if groups else None)
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
-        coded = [name for name in known if name in codes and types.pop(name)]
-        data = whole[modelled + known].astype(dict.fromkeys(coded, "category"))
+        data = whole[modelled + known]
+        if groups in codes:  # That only keeps their labels as typed.
+            del types[groups]
         options = {
             "--type": types or None,
+            "--missing": _by_column(absent, whole, modelled + predictors) if absent else None,
             "--draws": draws,
             "--tune": tune,
             "--chains": chains,
@@ -215,6 +227,22 @@ def _parse_types(items: list[str] | None) -> dict[str, str]:
         if "=" not in item:
             raise ValueError(f"--type takes COLUMN=TYPE, got {item!r}.")
     return dict(item.rsplit("=", 1) for item in items or [])
+
+
+def _parse_missing(items: list[str] | None) -> dict[str | None, list[str]]:
+    """Return the codes by column. Those for every column are under None."""
+    found: dict[str | None, list[str]] = {}
+    for name, _, codes in (item.rpartition("=") for item in items or []):
+        found.setdefault(name or None, []).extend([] if codes in ("", "none") else codes.split(","))
+    return found
+
+
+def _by_column(
+    absent: dict[str | None, list[str]], whole: "pd.DataFrame", used: list[str]
+) -> dict[str, list[str]]:
+    _names(whole, [name for name in absent if name is not None])
+    spoken_of = [name for name in used if name in absent or None in absent]
+    return {name: absent.get(None, []) + absent.get(name, []) for name in spoken_of}
 
 
 def _parse_shape(text: str | None, n_columns: int) -> tuple[int, ...] | None:

@@ -52,7 +52,8 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any], all_columns
     fit = plan(getattr(bnp, choice.function), data, dict(arguments), for_report, others)
 
     if (outcome := options.get("--outcome")) is not None:
-        types = bnp.column_types(data, arguments.get("types")).drop(arguments.get("groups", []))
+        reading = {key: arguments.get(key) for key in ("types", "missing")}
+        types = bnp.column_types(data, **reading).drop(arguments.get("groups", []))
         numeric = types.index[~types["type"].isin(["binary", "categorical", "ignore"])]
         check_choice("--outcome", outcome, numeric)
     return fit
@@ -90,7 +91,9 @@ def _plan_estimate(
     columns: list[str],
 ) -> Fit:
     grouping = [arguments.pop("groups")] if "groups" in arguments else []
-    whole = as_real_table(data.drop(columns=grouping))
+    whole = as_real_table(
+        data.drop(columns=grouping), arguments.pop("types", None), arguments.pop("missing", None)
+    )
     complete = ~np.isnan(whole.values).any(1) & data[grouping].notna().all(axis=1).to_numpy()
     if not complete.any():
         raise ValueError("Every row has a missing cell, and this model needs complete rows.")

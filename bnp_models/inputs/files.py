@@ -1,24 +1,34 @@
 """Read a table from a file, as people save them."""
 
 import os
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
-from bnp_models.inputs.arguments import check_choice, check_count
+from bnp_models.inputs.arguments import Code, MissingCodes, check_choice, check_count
+from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.doubts import warn_of_last_row
-from bnp_models.inputs.grids import Line, TextFile, sheet_lines
+from bnp_models.inputs.grids import Line, TextFile, text_of
 from bnp_models.inputs.layout import as_grid
 from bnp_models.inputs.numerals import typed
-from bnp_models.inputs.table import quoted
+from bnp_models.inputs.sizes import require_room, zip_size
+from bnp_models.inputs.text import quoted
+from bnp_models.inputs.typed_files import (
+    JSON,
+    PARQUET,
+    STATA,
+    read_json,
+    read_parquet,
+    read_parts,
+    read_stata,
+    start_of,
+)
+from bnp_models.inputs.workbooks import sheet_lines
 
-PARQUET = b"PAR1"
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx or .ods, and .xls, begin.
+ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # How .xlsx or .ods, and .xls, begin.
 
 
 def read_table(
@@ -31,8 +41,9 @@ def read_table(
     sheet: str | None = None,
     skip_lines: int = 0,
     text: bool | Collection[str] = False,
+    missing: MissingCodes = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file.
+    """Read a CSV, TSV, Excel, Parquet, JSON Lines or Stata file.
 
     The separator, the decimal mark, the encoding, title lines, blank lines and the usual
     spellings of a missing value are recognised. Where a file could be read in two ways, the error
@@ -42,7 +53,7 @@ def read_table(
     ----------
     path : str or path
         The kind of file is told from its content. Text may be compressed with gzip. A folder
-        must hold the parts of one Parquet table.
+        must hold the parts of one Parquet table. What is compressed may expand to 1 GB.
     header : bool, default True
         Whether the table's first line names the columns. If not, they are ``x0``, ``x1``, ...
     separator : str, optional
@@ -57,13 +68,17 @@ def read_table(
     skip_lines : int, default 0
         Ignore this many lines at the top.
     text : bool or collection of str, default False
-        Columns of codes, such as ``007`` or ``250.10``, that must not become numbers. With True,
+        Columns of codes, such as ``07`` or ``250.10``, that must not become numbers. With True,
         every cell is kept as it was typed and only empty ones are missing, as suits an edge list.
+    missing : list or dict, optional
+        More codes that mean "no answer", such as ``[99, "refused"]``, for all columns or by column.
+        Default: numbers stay as they are, and a model then looks for codes among them.
 
     Returns
     -------
     pandas.DataFrame
-        Numbers are floats. A first column with no name becomes the row labels.
+        Numbers are floats, unless the file stores another type. Codes such as ``02134`` stay text.
+        A first column with no name becomes the row labels.
 
     Examples
     --------
@@ -80,24 +95,32 @@ def read_table(
         raise FileNotFoundError(f"There is no file {file}.")
     codes = [text] if isinstance(text, str) else [] if isinstance(text, bool) else list(text)
     try:
-        if file.is_dir() or (start := _start(file)) == PARQUET:
-            frame = _read_parts(file) if file.is_dir() else pd.read_parquet(file)
-            return frame if text is True else _with_text_read(frame, decimal, codes)
         lines: Iterable[Line]
-        if start in WORKBOOKS:
+        if file.is_dir():
+            frame, padded = read_parts(file)
+            return _from_stored(frame, decimal, text is True, [*codes, *padded], missing)
+        if (start := start_of(file)) == PARQUET or STATA.match(start):
+            frame = read_parquet(file) if start == PARQUET else read_stata(file)
+            return _from_stored(frame, decimal, text is True, codes, missing)
+        if start in (ZIP, XLS):
+            require_room(zip_size(file) if start == ZIP else 0)
             lines = sheet_lines(file, sheet, decimal)
+        elif JSON.match(raw := text_of(file, separator, encoding)):
+            return _from_stored(read_json(raw), decimal, text is True, codes, missing)
         else:
-            lines = TextFile(file, separator, encoding)
+            lines = TextFile(raw, separator)
             separator = lines.separator
+            del raw
         columns, rows = as_grid(lines, header, skipped)
         del lines  # The file's bytes need not outlive this.
+        _require_columns(codes, list(columns))
+        absent = chosen_codes(missing, columns)
         if text is True:
             cells = {name: column.to_numpy() for name, column in columns.items()}
-            return pd.DataFrame(cells, rows).replace("", None)
-        _require_columns(codes, list(columns))
-        frame = pd.DataFrame(typed(columns, decimal, separator, codes), rows, copy=False)
+            return _without(pd.DataFrame(cells, rows).replace("", None), absent)
+        frame = pd.DataFrame(typed(columns, decimal, separator, codes, absent), rows, copy=False)
         warn_of_last_row(frame)
-        return frame
+        return _without(frame, absent)
     except (OSError, MemoryError, Warning):
         raise
     except Exception as error:  # Each parser has its own errors for a damaged file.
@@ -109,39 +132,29 @@ def _require_columns(wanted: list[str], names: list[str]) -> None:
         raise ValueError(f"It has no column {quoted(unknown)}. The columns are {quoted(names)}.")
 
 
-def _start(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(4)
-
-
-def _read_parts(folder: Path) -> pd.DataFrame:
-    """Read a Parquet folder. Arrow passes over names that begin with a point or an underscore."""
-    parts = ds.dataset(folder, pa.schema([])).files
-    others = [Path(part).name for part in parts if _start(Path(part)) != PARQUET]
-    if others or not parts:
-        raise ValueError(
-            f"It is a folder with {quoted(others) or 'no files'}, not the parts of a Parquet "
-            "table. Name one file."
-        )
-    parts.sort(key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part))  # 2 before 10.
-    layout = {"partitioning": "hive", "partition_base_dir": str(folder)}
-    found = ds.dataset(parts, **layout)
-    schemas = [part.physical_schema for part in found.get_fragments()]
-    if len({frozenset(schema.names) for schema in schemas}) > 1:
-        raise ValueError("It is a folder of Parquet files with different columns. Name one file.")
-    # A column that is empty in the first part has no type there.
-    schema = pa.unify_schemas([found.schema, *schemas], promote_options="permissive")
-    return ds.dataset(parts, schema, **layout).to_table().to_pandas()
-
-
-def _with_text_read(frame: pd.DataFrame, decimal: str | None, codes: list[str]) -> pd.DataFrame:
+def _from_stored(
+    frame: pd.DataFrame, decimal: str | None, as_is: bool, codes: list[str], missing: MissingCodes
+) -> pd.DataFrame:
     """Keep the stored types, but read columns of text as those of any other file."""
-    _require_columns(codes, list(map(str, frame)))
-    texts = {}
+    _require_columns(codes, names := list(map(str, frame)))
+    texts, absent = {}, chosen_codes(missing, names)
     for name, cells in frame.items():
-        if len(cells) and pd.api.types.infer_dtype(cells) == "string":
-            column = pa.chunked_array([cells.to_numpy(object, na_value="")], pa.string())
-            texts[name] = pc.utf8_trim_whitespace(column)
-    for name, values in typed(texts, decimal, None, codes).items():
+        if not as_is and _has_text(cells):
+            spelled = cells.where(cells.notna(), "").astype(str).to_numpy(object)
+            texts[name] = pc.utf8_trim_whitespace(pa.chunked_array([spelled], pa.string()))
+    for name, values in typed(texts, decimal, None, codes, absent).items():
         frame[name] = values
+    return _without(frame, absent)
+
+
+def _has_text(cells: pd.Series) -> bool:
+    """Tell text, which JSON may also have among numbers."""
+    content = pd.api.types.infer_dtype(cells)
+    mixed = content in ("mixed", "mixed-integer") and all(map(pd.api.types.is_scalar, cells))
+    return len(cells) > 0 and (content == "string" or mixed)
+
+
+def _without(frame: pd.DataFrame, absent: Mapping[str, Collection[Code]]) -> pd.DataFrame:
+    for name in (name for name in frame if absent.get(str(name))):
+        frame[name] = without_codes(frame[name], absent[str(name)])
     return frame

@@ -1,4 +1,4 @@
-"""Read a text file or a workbook as lines of text cells."""
+"""Read a text file as lines of text cells."""
 
 import csv
 import gzip
@@ -11,15 +11,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from bs4 import UnicodeDammit
-from python_calamine import CalamineError, SheetVisibleEnum
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.numerals import NUMBER, is_number
-from bnp_models.inputs.table import quoted
+from bnp_models.inputs.sizes import gzip_size, require_room
 
 Line = tuple[int, list[str]]  # A line's number in the file, and its cells.
 SEPARATORS = "\t;|,"  # In order of preference, as only the comma is common inside cells.
@@ -36,8 +34,8 @@ FORMATS = "Save the table as CSV, Excel or Parquet."
 class TextFile:
     """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
 
-    def __init__(self, path: Path, separator: str | None, encoding: str | None) -> None:
-        self.raw = _as_utf8(_unpacked(path), separator, encoding)
+    def __init__(self, raw: bytes, separator: str | None) -> None:
+        self.raw = raw
         if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
             self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
         self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
@@ -84,9 +82,16 @@ class TextFile:
         return None if re.search("[\r\n]", table[-1][-1].as_py()) else table  # An open quote?
 
 
+def text_of(path: Path, separator: str | None, encoding: str | None) -> bytes:
+    """Return a file's text, unpacked and in UTF-8."""
+    return _as_utf8(_unpacked(path), separator, encoding)
+
+
 def _unpacked(path: Path) -> bytes:
-    raw = path.read_bytes()
-    return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
+        return raw
+    require_room(gzip_size(path))
+    return gzip.decompress(raw)
 
 
 def _as_utf8(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
@@ -158,35 +163,3 @@ def _separator(text: str) -> str:
         return count if width > 1 else 0
 
     return max(SEPARATORS, key=evenness)
-
-
-def sheet_lines(path: Path, sheet: str | None, decimal: str | None) -> list[Line]:
-    """Return the lines of a workbook's one visible sheet with cells, or of the chosen one."""
-    try:
-        workbook = pd.ExcelFile(path, engine="calamine")
-    except CalamineError as error:
-        raise ValueError(
-            f"It is an archive or a document, not a table, or else a damaged workbook "
-            f"({error}). {FORMATS}"
-        ) from None
-    with workbook:
-        sheets = pd.read_excel(workbook, None, header=None, dtype=object, keep_default_na=False)
-        shown = {
-            s.name for s in workbook.book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-        }
-    sheets = {name: cells for name, cells in sheets.items() if cells.size}
-    visible = [name for name in sheets if name in shown]
-    if sheet is None and (len(visible) == 1 or not sheets):
-        chosen = sheets[visible[0]] if sheets else pd.DataFrame()
-    elif (chosen := sheets.get(sheet)) is None:
-        hidden = [name for name in sheets if name not in shown]
-        names = [quoted(visible)] * bool(visible) + [f"the hidden {quoted(hidden)}"] * bool(hidden)
-        raise ValueError(f"Choose one of its sheets, {' or '.join(names)}, with sheet= (--sheet).")
-
-    def as_text(cell: object) -> str:
-        if not isinstance(cell, float):
-            return unicodedata.normalize("NFC", str(cell)).strip()
-        # A stored number is never in doubt, so 1.234 must not look like grouped thousands.
-        return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell)).replace(".", decimal or ".")
-
-    return [(n, list(map(as_text, row))) for n, row in enumerate(chosen.to_numpy().tolist(), 1)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.arguments import Code
 from bnp_models.inputs.identifiers import are_padded
 
 CELLS_TO_JUDGE = 1000
@@ -158,12 +159,15 @@ def typed(
     decimal: str | None,
     separator: str | None,
     text: Collection[str],
+    absent: Mapping[str, Collection[Code]],
 ) -> dict[str, np.ndarray]:
     """Return columns of text as numbers and labels. `columns` is emptied, to free its memory."""
     found: dict[str, Any] = {}
     marks: set[str] = set()
     for name in list(columns):
         cells = columns.pop(name)
+        if words := [code for code in absent.get(name, ()) if isinstance(code, str)]:
+            cells = pc.if_else(pc.is_in(cells, pa.array(words)), "", cells)
         if name in text:
             found[name] = TextColumn(name, cells).as_labels()
             continue

@@ -195,3 +195,38 @@ def test_two_spellings_of_a_label_are_pointed_out(read):
 def test_an_encoding_that_nothing_announces_is_asked_for(read, content):
     with pytest.raises(ValueError, match="--encoding"):
         read(content)
+
+
+@pytest.mark.parametrize("lines", [True, False])
+def test_json_records(read, lines):
+    content = CLEAN.to_json(orient="records", lines=lines, force_ascii=False)
+    for each in (content, content.replace(":null,", ':"NA",'), gzip.compress(content.encode())):
+        pd.testing.assert_frame_equal(read(each), CLEAN, check_dtype=False)
+    assert read('{"id":"0017","date":20240227}\n').values.tolist() == [["0017", 20240227]]
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_labels_are_categories_only_if_every_value_has_one(tmp_path, version):
+    frame = pd.DataFrame({"x": [1.5, np.nan, 2], "job": [1, 2, 1], "age": [31, 99, 45]})
+    labels = {"job": {1: "fixed", 2: "freelance"}, "age": {99: "refused"}}
+    frame.to_stata(tmp_path / "a.dta", write_index=False, version=version, value_labels=labels)
+    found = bnp.read_table(tmp_path / "a.dta")
+    assert found["job"].tolist() == ["fixed", "freelance", "fixed"]
+    assert not found["job"].cat.ordered
+    np.testing.assert_equal(found[["x", "age"]].values, frame[["x", "age"]].values)
+
+
+def test_a_folders_names_are_read_as_any_other_text(tmp_path):
+    frame = pd.DataFrame({"x": 1.5, "site": ["007", "07", "7"], "zip": "02134", "year": 2024})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["site", "zip", "year"])
+    for text in (False, ["site"]):
+        found = bnp.read_table(tmp_path / "parts", text=text).sort_values("site")
+        assert found.values.tolist() == frame.values.tolist()
+
+
+def test_codes_for_no_answer_can_be_named(read):
+    content = "x;job\n1,5;a\nrefused;99\nrefused;b\nrefused;b\n99;b\n"
+    found = read(content, missing=[99, "refused"])
+    np.testing.assert_equal(found["x"].to_numpy(), [1.5, *[np.nan] * 4])
+    assert found["job"].count() == 4
+    assert read(content, missing={"x": "refused"}).count().tolist() == [2, 5]
