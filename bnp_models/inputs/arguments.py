@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ type Hyper = ArrayLike | TensorVariable | None  # Fixed, the user's prior, or th
 type TableLike = object  # An array, a dict, or a table of pandas, polars, Arrow, Dask or xarray.
 type ColumnTypes = Mapping[Any, str] | str | None
 type Code = float | str  # What a cell holds in place of an answer.
-type MissingCodes = Code | Iterable[Code] | Mapping[Any, Code | Iterable[Code]] | None
+type MissingCodes = Code | Collection[Code] | Mapping[Any, Code | Collection[Code]] | None
 type Seed = int | np.random.Generator | None
 
 MOST_SLOTS = 100_000

@@ -42,7 +42,7 @@ def chosen_codes(missing: MissingCodes, names: Collection[str]) -> dict[str, tup
 def _checked(given: object) -> tuple[Code, ...]:
     """Return codes as JSON holds them. The text "99" and the number 99 are one code."""
     codes: list[Code] = []
-    for code in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+    for code in given if isinstance(given, Collection) and not isinstance(given, str) else [given]:
         if isinstance(code, bool) or not isinstance(code, str | numbers.Real):
             raise TypeError(
                 "missing must be a list of numbers or texts, or a dict from a column's name to "

@@ -1,6 +1,6 @@
-"""Read a document-term matrix as a list of words."""
+"""Read documents' counts of terms as a list of words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,20 @@ from scipy import sparse
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.frames import as_frame, in_memory
-from bnp_models.inputs.table import quoted
+from bnp_models.inputs.term_lists import Counts, are_bags, as_triples, from_bags, from_triples
+from bnp_models.inputs.term_tables import document_names, from_frame, not_terms
+from bnp_models.inputs.text import quoted
+from bnp_models.inputs.vocabulary import (
+    Terms,
+    Vocabulary,
+    among_columns,
+    as_vocabulary,
+    by_position,
+    numbers_of,
+    unnamed_terms,
+)
 
 MOST_WORDS = 20_000_000
-FEWEST_NUMBERED = 6  # Documents. With fewer, real counts may well go up one by one.
 
 
 class Corpus(NamedTuple):
@@ -30,23 +40,33 @@ class Corpus(NamedTuple):
         return np.bincount(self.document, minlength=len(self.documents))
 
 
-def as_corpus(counts: TableLike, vocabulary: Sequence[str] | None = None) -> Corpus:
-    """Return the words that `counts` has, documents by terms."""
+class Matrix(NamedTuple):
+    """Counts whose columns have no names."""
+
+    cells: sparse.coo_array
+    documents: pd.Index
+
+
+def as_corpus(counts: TableLike, vocabulary: Terms | None = None) -> Corpus:
+    """Return the words that `counts` has: a matrix of documents by terms, triples, or bags."""
     if isinstance(counts, Corpus):
         return counts
-    matrix, documents, terms = _read(counts)
-    if vocabulary is not None:
-        if isinstance(vocabulary, dict):  # As CountVectorizer.vocabulary_ has it.
-            vocabulary = list(pd.Series(vocabulary).sort_values().index)
-        terms = pd.Index(list(map(str, vocabulary)), dtype=object)
-        if len(terms) != matrix.shape[1]:
-            raise ValueError(
-                f"vocabulary has {len(terms):,} terms, and counts has {matrix.shape[1]:,} columns. "
-                "Give a row for each document and a column for each term."
-            )
-        if terms.has_duplicates:
-            raise ValueError(f"vocabulary has {terms[terms.duplicated()][0]!r} twice.")
-    return _listed(matrix, documents, terms)
+    known = None if vocabulary is None else as_vocabulary(vocabulary)
+    found = _read(counts, known)
+    if isinstance(found, Counts):
+        return _listed(*found) if known is None else _in_terms(_listed(*found), known.terms)
+    if isinstance(found, pd.DataFrame):
+        return _listed(*(from_frame(found) if known is None else _with_vocabulary(found, known)))
+    if known is not None:
+        return _listed(found.cells, found.documents, by_position(known, found.cells.shape[1]))
+    terms = unnamed_terms(range(found.cells.shape[1]))
+    # It cannot be left out, since new documents' columns will be matched by position.
+    for name, why in not_terms(found.cells.tocsc(), terms).items():
+        raise ValueError(
+            f"Column {name!r} of counts looks like {why}, and not a term. Drop it, or name every "
+            "column in vocabulary=."
+        )
+    return _listed(found.cells, found.documents, terms)
 
 
 def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
@@ -58,64 +78,88 @@ def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
         counts = counts.to_frame().T
     elif isinstance(counts, dict) and all(map(np.isscalar, counts.values())):
         counts = pd.DataFrame([counts])
-    new = as_corpus(counts)
-    if not _names_columns(counts):
-        if len(new.terms) != len(terms):
-            raise ValueError(
-                f"The new counts have {len(new.terms):,} columns, and the fitted ones had "
-                f"{len(terms):,}. Use the fitted vectorizer's transform, or a frame that names "
-                "its columns."
-            )
-        return new._replace(terms=terms)
-    if not new.terms.isin(terms).any():
-        raise ValueError(f"No column is a fitted term. Those are {quoted(list(terms))}.")
-    term = terms.get_indexer(new.terms)[new.term]
-    if len(unseen := new.term[term < 0]):
+    found = _read(counts, Vocabulary(terms))
+    if not isinstance(found, Matrix):
+        named = found if isinstance(found, Counts) else from_frame(found, terms)
+        return _in_terms(_listed(*named), terms)
+    if found.cells.shape[1] != len(terms):
+        raise ValueError(
+            f"The new counts have {found.cells.shape[1]:,} columns, and the fitted ones had "
+            f"{len(terms):,}. Use the fitted vectorizer's transform, or a frame that names "
+            "its columns."
+        )
+    return _listed(found.cells, found.documents, terms)
+
+
+def _read(counts: TableLike, vocabulary: Vocabulary | None) -> Counts | Matrix | pd.DataFrame:
+    """Return a list's counts, a matrix whose columns have no names, or a frame whose do."""
+    if sparse.issparse(counts):
+        if (matrix := sparse.coo_array(counts)).ndim != 2:
+            raise ValueError("counts must have two dimensions: documents and terms.")
+        return Matrix(matrix, pd.RangeIndex(matrix.shape[0]))
+    if isinstance(counts, Iterator):
+        raise TypeError("counts is an iterator, which can be read only once. Pass list(counts).")
+    counts = in_memory(counts)
+    named = isinstance(counts, dict) or any(hasattr(counts, a) for a in ("columns", "dims"))
+    if isinstance(counts, Iterable) and not (
+        named or isinstance(counts, str) or hasattr(counts, "shape")
+    ):
+        counts = list(counts)  # gensim streams a corpus from its file.
+    if are_bags(counts):
+        return from_bags(counts, vocabulary)
+    if (
+        isinstance(counts, pd.DataFrame)
+        and counts.index.dtype.kind in "Of"
+        and counts.index.nlevels == 1
+    ):
+        counts = counts.set_axis(document_names(counts.index.to_series()))
+    frame = as_frame(counts).infer_objects()
+    if not _has_three_terms(frame, vocabulary) and (triples := as_triples(frame)) is not None:
+        return from_triples(triples, vocabulary)
+    if named or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        return frame
+    return Matrix(sparse.coo_array(frame.to_numpy(float)), frame.index)
+
+
+def _has_three_terms(frame: pd.DataFrame, vocabulary: Vocabulary | None) -> bool:
+    """Tell whether the vocabulary shows that three columns of numbers are not triples."""
+    if vocabulary is None or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        return False
+    if numbers_of(frame.columns) is not None:
+        return len(vocabulary.terms) == 3
+    return bool(frame.columns.isin(vocabulary.terms).all())
+
+
+def _with_vocabulary(frame: pd.DataFrame, vocabulary: Vocabulary) -> Counts:
+    """Name a frame's numbered columns, or choose among its named ones."""
+    counted = [name for name in frame if pd.api.types.is_numeric_dtype(frame[name])]
+    numbers = None if vocabulary.terms.isin(frame.columns).all() else numbers_of(counted)
+    if numbers is not None:
+        found = from_frame(frame, counted)
+        terms = by_position(vocabulary, len(found.terms))
+        numbers = numbers - numbers.min(initial=len(terms) + 1)
+        if sorted(numbers) == list(range(len(terms))):
+            return found._replace(terms=terms[numbers])
+    terms = among_columns(vocabulary, frame.columns)
+    return from_frame(frame.drop(columns=pd.Index(counted).difference(terms)), terms)
+
+
+def _in_terms(corpus: Corpus, terms: pd.Index) -> Corpus:
+    """Match a corpus's terms to these by name."""
+    if not corpus.terms.isin(terms).any():
+        raise ValueError(
+            f"No term of counts is in the vocabulary, which has {quoted(list(terms))}."
+        )
+    term = terms.get_indexer(corpus.terms)[corpus.term]
+    if len(unseen := corpus.term[term < 0]):
         warn(
             f"{len(unseen):,} of the {len(term):,} words are left out, as their terms are not in "
-            f"the fitted vocabulary: {quoted(list(new.terms[np.unique(unseen)]))}.",
+            f"the vocabulary: {quoted(list(corpus.terms[np.unique(unseen)]))}.",
             DataWarning,
         )
-    order = np.lexsort([term, new.document])
+    order = np.lexsort([term, corpus.document])
     kept = order[term[order] >= 0]
-    return Corpus(new.document[kept], term[kept], new.documents, terms)
-
-
-def _names_columns(counts: TableLike) -> bool:
-    return isinstance(counts, dict) or any(
-        hasattr(in_memory(counts), a) for a in ("columns", "dims")
-    )
-
-
-def _are_names(cells: pd.Series) -> bool:
-    return bool(pd.to_numeric(cells, errors="coerce").isna().all())
-
-
-def _read(counts: TableLike) -> tuple[sparse.coo_array, pd.Index, pd.Index]:
-    if sparse.issparse(counts):
-        matrix = sparse.coo_array(counts)
-        if matrix.ndim != 2:
-            raise ValueError("counts must have two dimensions: documents and terms.")
-        terms = pd.Index([f"x{j}" for j in range(matrix.shape[1])], dtype=object)
-        return matrix, pd.RangeIndex(matrix.shape[0]), terms
-    frame = as_frame(counts)
-    text = [name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]
-    if text == [frame.columns[0]] and _are_names(frame[text[0]]) and frame.shape[1] > 1:
-        frame = as_frame(frame.set_index(text.pop()))
-    if text:
-        raise ValueError(
-            f"counts has cells that are not numbers, under {quoted(text)}. It needs a row for each "
-            "document and a column for each term. CountVectorizer makes that out of text."
-        )
-    if len(frame) >= FEWEST_NUMBERED and frame.iloc[:, 0].astype(float).diff()[1:].eq(1).all():
-        warn(
-            f"Column {frame.columns[0]!r} looks like the documents' numbers, and is counted as a "
-            "term. If it is not one, drop it or make it the index.",
-            DataWarning,
-        )
-    if all(isinstance(kind, pd.SparseDtype) for kind in frame.dtypes):
-        return sparse.coo_array(frame.sparse.to_coo()), frame.index, frame.columns
-    return sparse.coo_array(frame.to_numpy(float, na_value=np.nan)), frame.index, frame.columns
+    return Corpus(corpus.document[kept], term[kept], corpus.documents, terms)
 
 
 def _listed(matrix: sparse.coo_array, documents: pd.Index, terms: pd.Index) -> Corpus:

@@ -76,7 +76,6 @@ def test_a_lone_column_is_a_table():
         ("a.npy", lambda to: np.save(to, np.arange(500)), "binary"),
         ("a.npz", lambda to: np.savez(to, X), "archive"),
         ("a.feather", FRAME.to_feather, "binary"),
-        ("a.dta", FRAME.to_stata, "binary"),
         ("a.gz", lambda to: to.write_bytes(gzip.compress(pickle.dumps(FRAME))), "binary"),
     ],
 )

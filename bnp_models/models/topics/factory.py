@@ -1,7 +1,6 @@
 """The topic model."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pymc as pm
@@ -12,6 +11,7 @@ from bnp_models.bridge.remaking import remakeable
 from bnp_models.families.hyperpriors import LogNormalPrior
 from bnp_models.inputs.arguments import Hyper, TableLike, check_cap
 from bnp_models.inputs.corpus import as_corpus
+from bnp_models.inputs.vocabulary import Terms
 from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.variables import SMOOTHING, Words, WordsRV
 from bnp_models.posterior.result import Component
@@ -29,7 +29,7 @@ KEYS = ("groups", "tables", "n_clusters", "n_tables", "document_length", "term_c
 def hdp_topics(
     counts: TableLike,
     *,
-    vocabulary: Sequence[str] | None = None,
+    vocabulary: Terms | None = None,
     concentration: Hyper = None,
     group_concentration: Hyper = None,
     smoothing: Hyper = None,
@@ -47,12 +47,16 @@ def hdp_topics(
 
     Parameters
     ----------
-    counts : array, frame or SciPy sparse matrix
+    counts : array, frame, SciPy sparse matrix, or list of bags of words
         Documents by terms, as scikit-learn's ``CountVectorizer`` gives it. A frame's columns name
-        the terms, and its index, or a first column of text, names the documents. Documents may be
-        empty, and terms may be unused. At most 20 million words.
-    vocabulary : sequence of str, optional
-        A name for each column, such as ``vectorizer.get_feature_names_out()``.
+        the terms, and its index or a column of text names the documents. Their numbers, years and
+        totals are left out. It may also be a table of (document, term, count) triples, or a list
+        of (term, count) pairs for each document, as in gensim. Documents may be empty, and terms
+        may be unused. At most 20 million words.
+    vocabulary : list or dict, optional
+        A name for each column, such as ``vectorizer.get_feature_names_out()``, or a mapping between
+        the terms and their numbers, either way round. If a frame names its own columns, this says
+        which of them are terms.
     concentration : optional
         Of the top level. Larger values favour more topics. Default: learned under Gamma(1, 1).
     group_concentration : optional

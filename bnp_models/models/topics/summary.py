@@ -36,9 +36,9 @@ def topics(
     ----------
     idata : xarray.DataTree
         The result of sampling `hdp_topics`.
-    counts : array, frame or SciPy sparse matrix, optional
-        New documents, to be weighed in place of the fitted ones. A frame's columns are matched by
-        name, and terms that the fit did not know are left out with a warning.
+    counts : optional
+        New documents in any form that `hdp_topics` takes, to be weighed in place of the fitted
+        ones. Named terms are matched by name, and unknown ones are left out with a warning.
     n_words : int, default 10
         How many top words to give.
     any_chain : bool, default False
