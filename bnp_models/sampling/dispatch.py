@@ -76,6 +76,7 @@ def make_steps(
     redraws: list[BlockedStep] = [SummedOutStep(model, rv) for rv in last]
     in_part = set()
     if forward := ForwardStep.of(model):
+        forward.vars = [model.rvs_to_values[rv] for rv in drawn if rv in offered]
         redraws.append(forward)
         in_part = {rv for rv in offered if rv.name in forward.partly}
     steps = []

@@ -126,6 +126,15 @@ def test_a_binary_leaf_is_ours_under_plain_sampling():
     assert list(pm.sampling.mcmc.assign_step_methods(model)[1]) == [bnp.Gibbs]
 
 
+def test_nuts_moves_a_leaf_with_the_variables_of_its_own_above_it():
+    with pm.Model() as model:
+        mean = means() + np.ones((4, 12)) @ pm.Normal("beta", shape=12)
+        pm.Normal("y", mean, observed=np.arange(4))
+        pm.Normal("new", mean, 0.01)
+    chosen = pm.sampling.mcmc.assign_step_methods(model)[1]
+    assert [each.name for each in chosen[pm.NUTS]] == ["beta", "new"]
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["censored", "vector", "own step"])
 def test_a_row_with_no_outcome_visits_both_groups(kind):

@@ -35,7 +35,7 @@ class ForwardStep(PlainStep):
         self, model: pm.Model, point: Point, partly: dict[TensorVariable, np.ndarray]
     ) -> None:
         self.partly = {rv.name for rv in partly}
-        self.vars = [model.rvs_to_values[rv] for rv in leaves(model)]
+        self.vars: list[TensorVariable] = []  # Those of them that no other step updates.
         chosen = dict.fromkeys(leaves(model), np.array(True)) | partly
         self.variables = [
             Redrawn(_draws(model, rv, point), chosen[rv], model.rvs_to_transforms[rv] is not None)

@@ -10,10 +10,11 @@ import weakref
 from collections.abc import Collection
 
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnp_models.bridge.graph import children
-from bnp_models.bridge.leaves import leaves
+from bnp_models.bridge.leaves import is_ours, leaves
 from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.recipes import RecipeRV
 from bnp_models.bridge.structure import StructureRV
@@ -48,8 +49,20 @@ def claimed(model: pm.Model, taken: Collection[TensorVariable] = ()) -> list[Ten
         if any(isinstance(rv.owner.op, StructureRV) for rv in model.basic_RVs):
             # Only to refuse them: PyMC would give them to NUTS.
             known[key] |= {rv.name for rv in free if has_point_mass(model, rv)}
-        known[key] |= {rv.name for rv in leaves(model)}
+        known[key] |= {rv.name for rv in _only_drawn(model, known[key])}
     return [rv for rv in free if rv.name in known[key]]
+
+
+def _only_drawn(model: pm.Model, taken: Collection[str]) -> list[TensorVariable]:
+    """Return the leaves, less those that NUTS must also move so that they do not pin its own."""
+    drawn = leaves(model)
+    left = (rv for rv in model.free_RVs if rv not in drawn and rv.name not in taken)
+    for_nuts = {rv for rv in left if rv.dtype.startswith("float") and not is_ours(rv)}
+    return [
+        rv
+        for rv in drawn
+        if not rv.dtype.startswith("float") or for_nuts.isdisjoint(ancestors([rv]))
+    ]
 
 
 def _wanted(model: pm.Model, z: TensorVariable, free: list[TensorVariable]) -> list[TensorVariable]:
