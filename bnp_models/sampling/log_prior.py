@@ -64,7 +64,7 @@ def compute_log_prior(idata: xr.DataTree, model: pm.Model | None = None) -> xr.D
     totals = (pt.as_tensor(each, allow_xtensor_conversion=True).sum() for each in terms)
     reader = Reader(model, {rv.name: total for rv, total in zip(top, totals, strict=True)})
     found = [reader(point) for point in points_of(ordered, model, top)]
-    coords = [(dim, ordered["posterior"][dim].values) for dim in ("chain", "draw")]
+    coords = [(dim, ordered["posterior"].indexes[dim]) for dim in ("chain", "draw")]
     shape = [len(labels) for _, labels in coords]
     idata["log_prior"] = xr.Dataset(
         {

@@ -81,7 +81,7 @@ def _draws(model: pm.Model, rv: TensorVariable, point: Point) -> PriorDraws:
     reason = "its draws would ignore its transform"
     if keeps_its_law(model, rv):
         vectors = SplitVectors.of(model, rv)
-        draws = PriorDraws(model, [rv], vectors and [vectors.draw()])
+        draws = PriorDraws(model, [rv], [vectors.draw()] if vectors else None)
         try:
             with np.errstate(all="ignore"):
                 draws(point)

@@ -103,7 +103,8 @@ class RowLikelihood(LeftOut):
         self._check_children()
         self.name = "+".join(each.name for each in self.roles.children)
         marks = self.roles.likelihood.trace({z.name: np.arange(z.owner.op.n)}, {})
-        self.rows, self.axis = np.unique(marks[marks != NONE]), None
+        self.rows = np.unique(marks[marks != NONE])
+        self.axis: int | None = None
         traced = [self._rows_of(child) for child in self.roles.children]
         if any(np.any(rows == NONE) for rows in traced):
             raise ValueError(
