@@ -138,7 +138,7 @@ def fit(
             del types[groups]
         options = {
             "--type": types or None,
-            "--missing": _by_column(absent, whole, modelled + predictors) if absent else None,
+            "--missing": _by_column(absent, whole, modelled + known) if absent else None,
             "--draws": draws,
             "--tune": tune,
             "--chains": chains,

@@ -12,6 +12,7 @@ from bnp_models.cli.choices import CHOICES, SAMPLING
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.inputs.arguments import check_choice
+from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
@@ -91,9 +92,9 @@ def _plan_estimate(
     columns: list[str],
 ) -> Fit:
     grouping = [arguments.pop("groups")] if "groups" in arguments else []
-    whole = as_real_table(
-        data.drop(columns=grouping), arguments.pop("types", None), arguments.pop("missing", None)
-    )
+    codes = chosen_codes(arguments.pop("missing", None), data)
+    data = data.assign(**{g: without_codes(data[g], codes.pop(g, ())) for g in grouping})
+    whole = as_real_table(data.drop(columns=grouping), arguments.pop("types", None), codes)
     complete = ~np.isnan(whole.values).any(1) & data[grouping].notna().all(axis=1).to_numpy()
     if not complete.any():
         raise ValueError("Every row has a missing cell, and this model needs complete rows.")

@@ -14,7 +14,8 @@ from bnp_models.inputs.text import quoted
 
 PARQUET = b"PAR1"
 STATA = re.compile(rb"<sta|[\x68-\x73][\x01\x02]\x01")  # From version 13, and before it.
-JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')  # A record, or a list of them.
+# A record, or a list of them. After a comment it is not valid, but it is no CSV either.
+JSON = re.compile(rb'\s*(?:[#/`][^\r\n]*[\r\n]\s*)*(\[\s*)?\{\s*"')
 
 
 def start_of(file: Path) -> bytes:
@@ -65,8 +66,11 @@ def read_parts(folder: Path) -> tuple[pd.DataFrame, Collection[str]]:
 def read_json(raw: bytes) -> pd.DataFrame:
     """Read records, one to a line or in one list."""
     if not re.match(rb"\s*\[", raw):  # The line breaks stay, so that an error names its line.
-        raw = b"[" + re.sub(rb"\}(?=\s*\n\s*\{)", b"},", raw) + b"]"
-    return pd.DataFrame(json.loads(raw))
+        raw = b"[" + re.sub(rb"\}(?=[ \t]*[\r\n]\s*\{)", b"},", raw) + b"]"
+    try:
+        return pd.DataFrame(json.loads(raw))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from None
 
 
 def read_stata(file: Path) -> pd.DataFrame:

@@ -107,6 +107,8 @@ def test_row_labels_codes_and_single_columns(read):
         ('a,b\n1,x\n2,"y\n3,z\n', "Line 3 opens a quote"),
         ("a,b\n5%,1\n0.06,2\n", "'5%' and '0.06'"),
         ("a,b\n$4,1\n€5,2\n", "and '€5'"),
+        ('# A survey\n{"a":1,"b":2}\n', "Line 1 is not valid JSON"),
+        ('{"a":1}\n{"a":2,}\n', "Line 2 is not valid JSON"),
         ("a,a\n1,2\n", "'a' appears twice"),
         (b"PK\x03\x04 cut short", "Cannot read table.csv"),
     ],
