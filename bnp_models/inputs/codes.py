@@ -23,6 +23,7 @@ BESIDE_NINES = np.array(
 FEWEST_OTHERS = 5  # Cells. With fewer, nothing can be said to stand apart from them.
 EDGE = 20  # The cells nearest to a code, which show how the column thins out.
 SURPRISE = 9.0  # Minus the log of the chance that real values would lie so.
+FAR = 10  # In ranges of the other values. No list of prices has such a gap.
 MOST_DIGITS, DIGITS_SHARE = 4, 0.25  # Beyond these, codes such as 7, 8, 9 are a group of ratings.
 
 
@@ -143,10 +144,10 @@ def _stand_apart(values: np.ndarray, counts: np.ndarray, formed: np.ndarray, at:
     n_edge = min(EDGE, int(sizes.sum()) - 1)
     surprise = n_edge * math.log1p(n_coded * max(gap - step, 0) / scale / n_edge)
     if codes.max() < 0 <= inner.min():
-        # The sign sets them apart. So it also counts that they tie, where other values seldom do.
+        # The sign is half of the evidence. It also counts if they tie, where others seldom do.
         expected = max(n_coded * step / scale, sizes[-3:].mean() * (gap <= step))
         ties = n_coded * math.log(max(n_coded / len(codes) / expected / math.e, 1))
-        return surprise + ties > SURPRISE
+        return surprise + ties > SURPRISE / 2
     return surprise > SURPRISE and gap >= 2 * steps.max() and n_coded * gap >= span
 
 
@@ -177,6 +178,7 @@ def _are_usual(
         is_scale = len(inner) >= EDGE or np.all(np.abs(np.diff(inner)) == 1)
         if not is_scale or digits.max() < inner.max():
             return False
-    if np.mean([f"{value:.12g}".endswith("9") for value in inner[-EDGE:]]) > 0.5:  # Prices.
+    are_prices = np.mean([f"{value:.12g}".endswith("9") for value in inner[-EDGE:]]) > 0.5
+    if are_prices and codes.min() > 0 and gap < FAR:
         return False
     return bool(_are_nines(codes).any() or (not len(digits) and n_coded >= 3 and gap >= 1))

@@ -21,6 +21,7 @@ COLUMNS = {
     "income": RNG.lognormal(10.5, 0.5, N).round(),
     "amount": RNG.lognormal(3, 1, N).round(2),
     "temperature": RNG.normal(5, 8, N).round(1),
+    "price": np.resize([0.89, 0.99, 1.39, 1.49], N),
 }
 
 
@@ -54,6 +55,7 @@ def cells_of(model):
         ("income", [9999999]),
         ("income", [-1]),
         ("amount", [-200]),
+        ("price", [99]),
         ("temperature", [-99.9]),
         ("temperature", [999.9]),
     ],
