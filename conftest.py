@@ -12,14 +12,18 @@ def _key(model, options):
     from bnp_models.bridge.builder import descriptions
 
     specs = descriptions(model) if model is not None and "random_seed" in options else []
-    if len(specs) != 1 or specs[0]["user_priors"]:
+    if len(specs) != 1 or specs[0].user_priors:
         return None
-    if len(model.named_vars) != len(specs[0]["variables"]) + 1:  # One marks the format.
+    if len(model.named_vars) != len(specs[0].variables) + 1:  # One marks the format.
         return None
     data = [model.rvs_to_values[rv].data for rv in model.observed_RVs]
     data += [each.get_value() for each in model.data_vars]
     given = {key: value for key, value in options.items() if key != "quiet"}
-    return json.dumps([specs, given]), str(model.coords), *(each.tobytes() for each in data)
+    return (
+        json.dumps([specs[0].to_json(), given]),
+        str(model.coords),
+        *(each.tobytes() for each in data),
+    )
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - Start: [tutorial.md, install.md, coming-from.md, upgrading.md]
+  - Start: [tutorial.md, install.md, coming-from.md]
   - Models: [mixture.md, groups.md, topics.md, features.md, continuous.md, views.md, network.md, own-likelihood.md, outcome.md, meta-analysis.md, processes.md, mad-bayes.md]
   - Using a fit: [results.md, report.md, diagnostics.md, prediction.md, regression.md, standard-calls.md]
   - Reference: [glossary.md, reading.md, cli.md, scale.md, benchmarks.md, architecture.md, api.md]

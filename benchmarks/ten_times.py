@@ -76,7 +76,7 @@ def stages(name, n, draws):
     yield
     part = any_component(idata)
     findings = (
-        own.findings(part, model) if part.kind == "custom" else part.record.load("report")(part)
+        part.record.load("report")(part) if part.record.has_factory else own.findings(part, model)
     )
     yield
     with tempfile.TemporaryDirectory() as folder:

@@ -6,4 +6,4 @@ Names are imported when first used, so the pure mathematics never waits for PyMC
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -24,6 +24,7 @@ from .mad_bayes import BPMeans as BPMeans
 from .mad_bayes import DPMeans as DPMeans
 from .mad_bayes import HardHDP as HardHDP
 from .mad_bayes import penalty_path as penalty_path
+from .models.linear.factors import factors as factors
 from .models.linear.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.linear.sparse_product import sparse_crp_product as sparse_crp_product
 from .models.mixture.density import density as density
@@ -41,7 +42,6 @@ from .posterior.clusters import describe_clusters as describe_clusters
 from .posterior.features import features as features
 from .posterior.partition import partition as partition
 from .posterior.similarity import similarity as similarity
-from .posterior.terms import factors as factors
 from .prediction.cells import impute as impute
 from .prediction.cells import simulate as simulate
 from .prediction.predict import predict as predict

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 type Part = Literal[
     "prior",
+    "result",
     "step",
     "arguments",
     "report",
@@ -30,12 +31,13 @@ class Model:
     """What the rest of the package knows of a model. Parts are written "module:name"."""
 
     name: str  # Of its public factory, and in its results.
-    command: str  # The value of --model.
+    command: str = ""  # The value of --model.
     title: str  # In a sentence.
     folder: str  # The package that the parts are in.
-    prior: str  # The class of its labels' variable, in `bnp_models.priors`.
-    step: str  # (model, the variables on offer, the observed variable) -> its Gibbs step
-    arguments: str  # (a result's component) -> the data and the arguments that built it
+    prior: str = ""  # The class of its labels' variable, in `bnp_models.priors`.
+    result: str  # (idata, description) -> its subclass of `Component`
+    step: str = ""  # (model, the variables on offer, the observed variable) -> its Gibbs step
+    arguments: str = ""  # (a result's component) -> the data and the arguments that built it
     report: str  # (component) -> Findings
     predictive: str | None = None  # (component) -> Predictive
     advice: str | None = None  # (component) -> what to try when chains disagree, or ""
@@ -49,6 +51,7 @@ class Model:
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
     dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See posterior.axes.
     options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
+    has_factory: bool = True  # Else the user wrote the model, and it has no command or arguments.
     reads_edges: bool = False  # Whether a file is a list of edges, and not a table.
 
     def load(self, part: Part) -> Any:
@@ -57,9 +60,13 @@ class Model:
         return pkgutil.resolve_name(f"{package}.{getattr(self, part)}")
 
 
-@functools.cache
 def models() -> dict[str, Model]:
-    """Return every model by name."""
+    """Return every factory's model by name."""
+    return {name: model for name, model in _records().items() if model.has_factory}
+
+
+@functools.cache
+def _records() -> dict[str, Model]:
     package = importlib.import_module("bnp_models.models")
     found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
     folders = [importlib.import_module(each.name) for each in found if each.ispkg]
@@ -68,6 +75,6 @@ def models() -> dict[str, Model]:
 
 def find(name: str) -> Model:
     """Return the model that a result or a variable names."""
-    if name not in models():
+    if name not in _records():
         raise ValueError(f"This bnp-models has no model {name!r}. Upgrade bnp-models.")
-    return models()[name]
+    return _records()[name]

@@ -70,18 +70,21 @@ def write_report(
         raise FileExistsError(f"{file} exists. Pass overwrite=True or another path.")
     if model is not None and part.z.name not in model.named_vars:
         raise ValueError(f"The model has no variable {part.z.name!r}, so it is not this result's.")
-    by_hand, seen = part.kind == "custom", list[str]()
+    seen = list[str]()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        findings = own.findings(part, model) if by_hand else part.record.load("report")(part)
-        if not by_hand and part.has_outcome:
-            check = own.check_observed(part, model)
-            findings.sections.append(check._replace(question="Does the outcome's model fit?"))
+        if part.record.has_factory:
+            findings = part.record.load("report")(part)
+            if part.has_own_likelihood:
+                check = own.check_observed(part, model)
+                findings.sections.append(check._replace(question="Does the outcome's model fit?"))
+        else:
+            findings = part.record.load("report")(part, model)
         made = setting_of(part, model)._replace(command=command)
     for each in {str(each.message): each for each in caught}.values():
         warn(str(each.message), each.category)
         seen += [str(each.message)] * issubclass(each.category, UserWarning)
-    title = title or f"Fit of {'a hand-written model' if by_hand else part.record.title}"
+    title = title or f"Fit of {part.record.title}"
     html = page.render(findings, title, made, seen)
     write_whole(file, lambda to: to.write_text(html, "utf-8"))
     return file
@@ -91,11 +94,11 @@ def setting_of(
     part: Component, model: pm.Model | None = None, unused: Sequence[str] = ()
 ) -> page.Setting:
     """Describe what went into a sampled fit. `unused` names the columns that it did not model."""
-    if model is None and part.kind != "custom" and not part.spec["user_priors"]:
+    if model is None and not part.description.user_priors:
         with warnings.catch_warnings(action="ignore"):  # The data were judged at the fit.
             model = rebuild([part])
     listings, rows = [setting.priors(part, model)], ""
-    if "columns" in part.spec:
+    if part.columns:
         listings, rows = (
             [setting.columns(part.table, part, unused), *listings],
             setting.rows(part.table),

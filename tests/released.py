@@ -49,7 +49,7 @@ def outcome():
 
 
 BY_HAND = {each.__name__: each for each in (own_crp, own_mfm, own_ibp, own_product, outcome)}
-PARTITIONS = {"mixture", "mixed", "mfm", "hdp", "own_crp", "own_mfm", "outcome"}
+PARTITIONS = {"mixture", "mixed", "wide", "mfm", "hdp", "own_crp", "own_mfm", "outcome"}
 
 
 def answers(name, idata):

@@ -20,6 +20,7 @@ from bnp_models.bridge.recipes import SummedOutRV
 from bnp_models.bridge.structure import as_float
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_array, is_symbolic
+from bnp_models.inputs.description import Description, OwnAxis
 from bnp_models.inputs.format import FORMAT_VARIABLE, FORMAT_VERSION
 from bnp_models.inputs.row_labels import exact
 from bnp_models.inputs.table import Table
@@ -60,16 +61,18 @@ class Builder:
         name = self.model.name_for(self._prefix + "_").removesuffix("_").removesuffix("::")
         self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
         self.variables: dict[str, TensorVariable] = {}
-        self.aliases: dict[str, str] = {}  # The names of variables that are not their keys.
-        self.spec: dict[str, Any] = {"model": kind, "name": name, "fixed": {}, "hypers": []}
-        self.spec["user_priors"] = []
+        self.kind, self.name = kind, name
+        # These become the fields of the same names in the `Description`.
+        self.fixed: dict[str, Any] = {}
+        self.hypers: list[str] = []
+        self.user_priors: list[str] = []
+        self.own_axes: dict[str, list[OwnAxis]] = {}
+        self.dims: dict[str, list[str]] = {}
+        self.labels: dict[str, list[Any]] = {}
 
     def dim_name(self, name: str) -> str:
         """Return a dimension's full name."""
         return self._dim_prefix + name
-
-    def _name(self, key: str) -> str:
-        return self._prefix + self.aliases.get(key, key)
 
     def dim(self, name: str, labels: Iterable[Hashable]) -> str:
         """Add a dimension and return its full name."""
@@ -78,7 +81,7 @@ class Builder:
 
     def observe(self, rv: TensorVariable, dims: Sequence[str], data: np.ndarray) -> None:
         """Register the likelihood as "y", marked so that the dispatcher can find its step."""
-        rv.owner.op.factory = self.spec["model"]
+        rv.owner.op.factory = self.kind
         # As a constant, so that PyMC does not split the variable at its missing cells.
         self.add("y", rv, dims, pt.constant(np.array(data, float)))
 
@@ -91,20 +94,22 @@ class Builder:
     ) -> TensorVariable:
         """Register an unregistered variable, with no transform."""
         self.variables[key] = self.model.register_rv(
-            rv, self._name(key), observed=observed, dims=tuple(dims), default_transform=None
+            rv, self._prefix + key, observed=observed, dims=tuple(dims), default_transform=None
         )
         return self.variables[key]
 
     def constant(self, key: str, values: np.ndarray, dims: Sequence[str]) -> TensorVariable:
         """Add known values that a result must keep."""
-        self.variables[key] = pm.Data(self._name(key), values, dims=tuple(dims), model=self.model)
+        self.variables[key] = pm.Data(
+            self._prefix + key, values, dims=tuple(dims), model=self.model
+        )
         return pt.specify_shape(self.variables[key], values.shape)
 
     def deterministic(
         self, key: str, expression: TensorVariable, dims: Sequence[str] = ()
     ) -> TensorVariable:
         """Record an expression in the trace."""
-        name = self._name(key)
+        name = self._prefix + key
         self.variables[key] = pm.Deterministic(name, expression, self.model, dims=tuple(dims))
         return self.variables[key]
 
@@ -113,7 +118,7 @@ class Builder:
         (self.add if isinstance(value.owner.op, SummedOutRV) else self.deterministic)(
             key, value, dims
         )
-        self.spec["hypers"].append(key)
+        self.hypers.append(key)
 
     def hyper(
         self,
@@ -125,12 +130,12 @@ class Builder:
         """Return a hyperparameter's tensor, from a number, a default prior or a user's prior."""
         dims = dims or {}
         if not (is_symbolic(value) or isinstance(value, Hyperprior)):
-            self.spec["fixed"][key] = np.asarray(value, float).tolist()
+            self.fixed[key] = np.asarray(value, float).tolist()
             return as_float(value)
-        self.spec["hypers"] += [key] * summarised
+        self.hypers += [key] * summarised
         if isinstance(value, Hyperprior):
             return self.add(key, learned(value, tuple(dims.values())), list(dims))
-        self.spec["user_priors"].append(key)
+        self.user_priors.append(key)
         own_dims = tuple(dims)[len(dims) - value.ndim :] if value.ndim <= len(dims) else None
         known = set(self.model.named_vars.values())
         if value not in known:
@@ -145,10 +150,10 @@ class Builder:
                 value = pm.Deterministic(self._prefix + key, value, self.model, dims=own_dims)
         self.variables[key] = value
         if value.ndim:  # Nothing else would say which of the user's entries is which column's.
-            self.spec.setdefault("own_axes", {})[key] = self._axes_of(value)
+            self.own_axes[key] = self._axes_of(value)
         return as_float(value)
 
-    def _axes_of(self, variable: pt.TensorVariable) -> list[tuple[str, list[str] | None]]:
+    def _axes_of(self, variable: pt.TensorVariable) -> list[OwnAxis]:
         """Return the dimensions that a variable will have in a result, with their labels."""
         dims, axes = self.model.named_vars_to_dims.get(variable.name, [None] * variable.ndim), []
         for at, (dim, length) in enumerate(zip(dims, variable.type.shape, strict=True)):
@@ -156,23 +161,32 @@ class Builder:
             axes.append((dim or f"{variable.name}_dim_{at}", list(map(str, labels)) or None))
         return axes
 
-    def finish(self, table: Table | None = None, **details: object) -> pm.Model:
-        """Store the description that makes results self-contained, and return the model."""
-        self.spec["variables"] = {key: variable.name for key, variable in self.variables.items()}
-        self.spec["n_rows"] = self.variables["z"].type.shape[0]
-        self.spec["n_row_labels"] = pd.Index(
-            list(self.model.coords[self._dim_prefix + "row"])
-        ).nunique()
-        if table is not None:
-            self.spec["columns"] = table.columns
-        dim = self.dim("bnp_description", [json.dumps(self.spec | details)])
+    def finish(self, table: Table | None = None, **fields: Any) -> pm.Model:
+        """Store the `Description` that makes results self-contained, and return the model."""
+        description = Description(
+            model=self.kind,
+            name=self.name,
+            variables={key: variable.name for key, variable in self.variables.items()},
+            fixed=self.fixed,
+            hypers=self.hypers,
+            user_priors=self.user_priors,
+            own_axes=self.own_axes,
+            n_rows=self.variables["z"].type.shape[0],
+            n_row_labels=pd.Index(list(self.model.coords[self.dim_name("row")])).nunique(),
+            columns=() if table is None else table.columns,
+            dims=self.dims,
+            labels=self.labels,
+            **fields,
+        )
+        dim = self.dim("bnp_description", [description.to_json()])
         pm.Data(self._prefix + FORMAT_VARIABLE, [FORMAT_VERSION], dims=dim, model=self.model)
         return self.model
 
 
-def descriptions(model: pm.Model) -> list[dict[str, Any]]:
+def descriptions(model: pm.Model) -> list[Description]:
     """Return what `Builder.finish` stored for each factory in a model."""
-    return [json.loads(v[0]) for dim, v in model.coords.items() if dim.endswith("bnp_description")]
+    stored = (labels[0] for dim, labels in model.coords.items() if dim.endswith("bnp_description"))
+    return [Description.of(json.loads(each)) for each in stored]
 
 
 def _require_registered(

@@ -17,6 +17,7 @@ from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.graph import observed_values
 from bnp_models.bridge.pymc_internals import contents_of, keep_only, put_back
 from bnp_models.errors import DataWarning
+from bnp_models.inputs.description import Description
 
 
 class Call(NamedTuple):
@@ -52,30 +53,30 @@ def remakeable[**P](factory: Callable[P, pm.Model]) -> Callable[P, pm.Model]:
 
 def _mark_latest(model: pm.Model, call: Call) -> None:
     """Keep the call on the variables' Ops, which a model's copies share."""
-    z, y = (model.named_vars[descriptions(model)[-1]["variables"][key]] for key in "zy")
+    z, y = (model.named_vars[descriptions(model)[-1].variables[key]] for key in "zy")
     z.owner.op.default_caps, y.owner.op.call = call.default_caps, call
 
 
-def _call_of(model: pm.Model, spec: Mapping[str, Any]) -> Call | None:
-    y = model.named_vars.get(spec["variables"]["y"])
+def _call_of(model: pm.Model, described: Description) -> Call | None:
+    y = model.named_vars.get(described.variables["y"])
     return getattr(y.owner.op, "call", None) if y in model.observed_RVs else None
 
 
-def default_caps(model: pm.Model, spec: Mapping[str, Any]) -> dict[str, int]:
+def default_caps(model: pm.Model, described: Description) -> dict[str, int]:
     """Return the caps in a component's description that the user of `model` did not choose."""
-    sizes = dict(zip(registry.find(spec["model"]).caps, spec["slots"], strict=False))
-    call = _call_of(model, spec)
+    sizes = dict(zip(registry.find(described.model).caps, described.slots, strict=False))
+    call = _call_of(model, described)
     return {cap: sizes[cap] for cap in call.default_caps} if call else {}
 
 
 def remake(
     model: pm.Model,
-    spec: Mapping[str, Any],
+    described: Description,
     caps: Mapping[str, int],
     accept: Callable[[pm.Model], bool] = lambda _: True,
 ) -> bool:
     """Give a component these `caps`, if that changes its sizes and nothing else. Tell if it did."""
-    if (call := _call_of(model, spec)) is None or model.parent is not None:
+    if (call := _call_of(model, described)) is None or model.parent is not None:
         return False
     made = {each for name, each in model.named_vars.items() if name in call.variables}
     others = [each for each in model.named_vars.values() if each not in made]
@@ -86,10 +87,10 @@ def remake(
     try:
         keep_only(model, others, model.coords.keys() - call.dims)
         with model, warnings.catch_warnings(action="ignore", category=DataWarning):  # Said before.
-            call.factory(*call.args, **call.kwargs | {**caps, "name": spec["name"]})
+            call.factory(*call.args, **call.kwargs | {**caps, "name": described.name})
         _mark_latest(model, call)
         # The user may have changed the table since the call, or the model with pm.do.
-        done = descriptions(model)[-1]["slots"] != spec["slots"] and _essence(model) == essence
+        done = descriptions(model)[-1].slots != described.slots and _essence(model) == essence
         done = done and accept(model)
     except ValueError:  # The factory has a limit of its own.
         done = False

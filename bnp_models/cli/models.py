@@ -77,7 +77,7 @@ def _plan_sampling(
         if interrupts.terminated.is_set():  # The next signal will be a kill.
             raise KeyboardInterrupt("Terminated.")
         part = any_component(idata)
-        used = {column.name for column in part.columns} if "columns" in part.spec else set()
+        used = {column.name for column in part.columns}
         unused = [name for name in columns if name not in used]
         return part.record.load("report")(part, *for_report), setting_of(part, model, unused)
 

@@ -156,8 +156,7 @@ def _differences(idata: xr.DataTree, table: pd.DataFrame) -> dict[str, Differenc
     """Say what differs for each distance whose R-hat is large."""
     found = {}
     for part in (part for part in chosen_components(idata, None) if part.has("z")):
-        keys = ["partition_distance" if part.z.ndim == 3 else "structure_distance"]
-        for key in keys + ["grouping_distance"] * part.has_views:
+        for key in part.distances:
             if table["r_hat"].get(prefix_of(part) + key, 1) > STUCK_R_HAT:
                 found[prefix_of(part) + key] = difference(part, key)
     return found

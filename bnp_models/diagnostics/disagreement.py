@@ -13,7 +13,8 @@ from scipy.optimize import linear_sum_assignment
 
 from bnp_models.diagnostics.quantities import feature_quantities
 from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap
-from bnp_models.posterior.matching import chains_with, recurring
+from bnp_models.posterior.kinds import FeaturesResult
+from bnp_models.posterior.matching import chains_with
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component
 
@@ -32,23 +33,22 @@ class Difference(NamedTuple):
 
 def difference(part: Component, key: str) -> Difference:
     """Compare the chains in the structure whose distance is the quantity `key`."""
-    if key == "partition_distance":
+    if not isinstance(part, FeaturesResult):
         return _partitions(part.z)
     found = {
         name: values.reshape(*part.z.shape[:2], -1).mean(1)
         for name, values in feature_quantities(part).items()
     }
     gap = np.ptp(found[key], axis=0).max()
-    if key == "grouping_distance":
-        text = f"Chains differ on whether two columns share a view for {gap:.1%} of pairs or more."
+    if text := part.describe_gap(key, gap):
         return Difference(text, True)
     counts = ", ".join(f"{each:.1f}" for each in found["n_substantial"][:, 0])
     text = (
         f"The chains average {counts} features that cover {SHARE_OF_FEATURE:.0%} of the rows, and "
         f"differ by about {gap:.2g} features per row."
     )
-    if (matters := gap >= SHARE_OF_FEATURE) and not part.has_views:
-        chains = [chains_with(part, each.draws) for each in recurring(part, any_chain=True)]
+    if (matters := gap >= SHARE_OF_FEATURE) and part.matches_by_chain:
+        chains = [chains_with(part, each.draws) for each in part.recurring(any_chain=True)]
         shared = chains.count(part.z.shape[0])
         text += (
             f" Features found by every chain: {shared}; by only some: {len(chains) - shared}. "

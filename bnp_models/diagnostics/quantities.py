@@ -13,11 +13,10 @@ from bnp_models.inputs.format import FOLLOWS_STATISTIC
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.coordinates import own_dims, samples_first
 from bnp_models.posterior.draws import cell_costs, checked_lines
-from bnp_models.posterior.feature_draws import feature_draws, structure_distance
+from bnp_models.posterior.feature_draws import structure_distance
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component, any_component, component, components
 from bnp_models.posterior.statistics import row_dimensions, statistics
-from bnp_models.posterior.terms import factor_strengths, has_factors
-from bnp_models.posterior.views import column_views, grouping_distance, least_size
 from bnp_models.processes.labels import by_first_appearance
 
 MOST_ANCHORS = 4
@@ -30,7 +29,7 @@ def chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
     if name is not None:
         return [any_component(idata, name)]
     found, posterior = components(idata), idata["posterior"].data_vars
-    bare = row_dimensions(idata).keys() - {part.spec["variables"]["z"] for part in found}
+    bare = row_dimensions(idata).keys() - {part.variables["z"] for part in found}
     if not found and "z" in posterior and posterior["z"].dtype.kind == "i":
         bare |= {"z"} if own_dims(posterior["z"]) else set()
     return found + [component(idata, z) for z in sorted(bare) if z in posterior]
@@ -38,7 +37,7 @@ def chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
 
 def prefix_of(part: Component) -> str:
     """Return what the names of a component's quantities start with."""
-    return "" if part.z.name == "z" else f"{part.spec['name']}::"
+    return "" if part.z.name == "z" else f"{part.name}::"
 
 
 def label_free(
@@ -54,22 +53,32 @@ def label_free(
     stored = var_names is not None and all(key in posterior.data_vars for key in var_names)
     for part in (part for part in parts if part.has("z") and not stored):
         prefix = prefix_of(part)
-        measure = _partition_quantities if part.z.ndim == 3 else feature_quantities
-        for key, values in (own() if (own := part.own("quantities")) else measure(part)).items():
+        if own := part.own("quantities"):
+            measured = own()
+        elif isinstance(part, FeaturesResult):
+            measured = feature_quantities(part)
+        else:
+            measured = _partition_quantities(part)
+        for key, values in measured.items():
             values = np.round(values, 12).reshape(*part.z.shape[:2], *values.shape[1:])
-            dims = ("chain", "draw", f"{prefix}anchor")[: values.ndim]
-            found[prefix + key] = (dims, values)
-        if has_factors(part):  # Nothing else about the factors survives their rotation.
-            values = factor_strengths(part).reshape(*part.z.shape[:2], -1)
-            found[prefix + "factor_strength"] = (("chain", "draw", f"{prefix}axis"), values)
+            last = prefix + ("anchor" if key in part.distances else "axis")
+            found[prefix + key] = (("chain", "draw", last)[: values.ndim], values)
     dataset = xr.Dataset(found, {"chain": posterior["chain"], "draw": posterior["draw"]})
     if var_names is None:
         free = _free_variables(idata, parts, users_too=name is None)
-        return dataset.assign({key: posterior[key] for key in free if key not in dataset})
+        return dataset.assign({key: _shown(posterior[key]) for key in free if key not in dataset})
     known = {**dataset.data_vars, **posterior.data_vars}
     for key in var_names:
         check_choice("Each of var_names", key, known)
     return xr.Dataset({key: known[key] for key in var_names})
+
+
+def _shown(draws: xr.DataArray) -> xr.DataArray:
+    """Let the diagonal stand for a base measure's covariance."""
+    for other in (dim for dim in map(str, draws.dims) if dim.endswith("_column2")):
+        labels = draws[other.removesuffix("2")]
+        return draws.sel({other: labels}).drop_vars(other)
+    return draws
 
 
 def spaced_elements(quantities: xr.Dataset) -> xr.Dataset:
@@ -84,8 +93,8 @@ def spaced_elements(quantities: xr.Dataset) -> xr.Dataset:
 def _free_variables(idata: xr.DataTree, parts: list[Component], users_too: bool) -> list[str]:
     """Return the hyperparameters, and the user's variables that do not follow the labels."""
     stats, kept, doubtful = statistics(idata), list[str](), list[str]()
-    ours = {v for part in [*components(idata), *parts] for v in part.spec["variables"].values()}
-    hypers = [part.spec["variables"][key] for part in parts for key in part.spec["hypers"]]
+    ours = {v for part in [*components(idata), *parts] for v in part.variables.values()}
+    hypers = [part.variables[key] for part in parts for key in part.description.hypers]
     for variable in idata["posterior"].data_vars.values():
         if (key := str(variable.name)) in hypers:
             kept.append(key)
@@ -104,9 +113,9 @@ def _free_variables(idata: xr.DataTree, parts: list[Component], users_too: bool)
 
 
 def _may_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
-    """Go by the shape, for an older result or a variable that was added after sampling."""
+    """Go by the shape, for a variable that no step described."""
     shape = [variable.sizes[dim] for dim in own_dims(variable)]
-    slots = [part.spec.get("slots") for part in parts]
+    slots = [part.description.slots or None for part in parts]
     if not shape or not parts:
         return False
     shaped_like_slots = None in slots or any(n in shape for each in slots for n in each or ())
@@ -155,9 +164,9 @@ def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
     }
 
 
-def feature_quantities(part: Component) -> dict[str, np.ndarray]:
+def feature_quantities(part: FeaturesResult) -> dict[str, np.ndarray]:
     """Return a feature model's quantities, with chains and draws on one axis."""
-    draws, n_rows = feature_draws(part), len(part.rows)
+    draws, n_rows = part.feature_draws(), len(part.rows)
     sizes = draws.sizes[draws.feature]
     found = {
         "n_active": part.flat("z").any(1).sum(1),
@@ -166,17 +175,12 @@ def feature_quantities(part: Component) -> dict[str, np.ndarray]:
         ),
         "features_per_row": np.bincount(draws.draw, sizes, draws.n_draws) / n_rows,
     }
-    if part.spec.get("sparse"):
+    if part.many_valued:
         n_values = draws.distinct.max(1).astype(int)[draws.feature] + 1
         found["n_values"] = np.bincount(draws.draw, n_values, draws.n_draws).astype(int)
-    if part.has_views:
-        view = column_views(part, least_size(part))
-        found["columns_in_views"] = (view >= 0).sum(1)
-        found["grouping_distance"] = np.stack(
-            [grouping_distance(view, a) for a in _anchors(part)], -1
-        )
     distance = [structure_distance(draws, anchor) for anchor in _anchors(part)]
-    return found | {"structure_distance": np.stack(distance, -1)}
+    found["structure_distance"] = np.stack(distance, -1)
+    return part.with_own_quantities(found, _anchors(part))
 
 
 def _anchors(part: Component) -> list[int]:

@@ -8,20 +8,18 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import as_partitions
-from bnp_models.posterior.feature_draws import agreement, feature_draws, feature_sizes, overlaps
-from bnp_models.posterior.features import effect_draws, memberships
-from bnp_models.posterior.matching import ALIKE, recurring
+from bnp_models.posterior.feature_draws import agreement, feature_sizes, overlaps
+from bnp_models.posterior.kinds import FeaturesResult, Quantity
+from bnp_models.posterior.matching import ALIKE
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
 
 SUBSTANTIAL = 0.05  # The share of rows from which an extra feature counts against recovery.
-Quantity = tuple[str, np.ndarray, ArrayLike]  # A name, its draws and its true value.
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,18 +111,19 @@ def check_recovery(
     if isinstance(z, xr.DataArray) and row in z.indexes:
         z = in_order(z, row, part.rows).transpose(row, ...)
     z = np.asarray(z)
-    if z.shape[:1] != part.z.shape[2:3] or z.ndim != part.z.ndim - 2:
-        shape = "one label" if part.z.ndim == 3 else "a line of labels"
+    if z.shape[:1] != part.z.shape[2:3] or z.ndim != 1 + isinstance(part, FeaturesResult):
+        shape = "a line of labels" if isinstance(part, FeaturesResult) else "one label"
         raise ValueError(f"truth needs {shape} for each of {len(part.rows)} rows, got {z.shape}.")
-    compare = _compare_partition if z.ndim == 1 else _compare_features
-    structure, n_extra, default, quantities = compare(part, z, truth)
+    if isinstance(part, FeaturesResult):
+        structure, n_extra, default, quantities = _compare_features(part, z, truth)
+    else:
+        structure, n_extra, default, quantities = _compare_partition(part, z, truth)
     least = default if min_agreement is None else min_agreement
     found = (structure["agreement"] >= check_number("min_agreement", least, PROBABILITY)).all()
     found &= np.all(structure.get("columns", True))
     for key in truth.keys() - {"z", "effects", "view"}:
         if part.has(key) and not key.startswith("cluster_"):
-            true = _modelled(part, truth[key]) if key == "intercept" else truth[key]
-            quantities.append((key, part.flat(key), true))
+            quantities.append((key, part.flat(key), part.as_modelled(key, truth[key])))
     intervals = pd.DataFrame(
         _intervals(sorted(quantities, key=lambda quantity: quantity[0]), ci_prob),
         columns=["", "truth", "mean", "lower", "upper", "covered"],
@@ -148,14 +147,14 @@ def _compare_partition(
 
 
 def _compare_features(
-    part: Component, z: np.ndarray, truth: Mapping[str, Any]
+    part: FeaturesResult, z: np.ndarray, truth: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, int, float, list[Quantity]]:
-    draws = feature_draws(part)
+    draws = part.feature_draws()
     if z.dtype.kind in "OUS":
         z = np.column_stack([np.unique(column, return_inverse=True)[1] for column in z.T])
     true, found = (
         check_labels("truth", z, draws.oriented).T,
-        recurring(part),
+        part.recurring(),
     )
     kept = np.flatnonzero(feature_sizes(true, draws.oriented))
     scores = np.zeros((len(kept), len(found)))
@@ -165,34 +164,13 @@ def _compare_features(
     quantities: list[Quantity] = []
     for t, f in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
         table.loc[kept[t], ["match", "agreement"]] = f if scores[t, f] > ALIKE else -1, scores[t, f]
-        if scores[t, f] > ALIKE and "effects" in truth and part.has("effects"):
-            labels, effects = true[kept[t]], _modelled(part, truth["effects"][kept[t]])
-            drawn = effect_draws(part, found[f]._replace(labels=labels))
-            if part.spec["sparse"]:
-                present = np.unique(labels)
-                drawn, effects = drawn[:, present], (effects - effects[labels].mean(0))[present]
-            quantities.append((f"effects {kept[t]}", drawn.reshape(-1, *effects.shape), effects))
-    if part.has_views and "view" in truth:
-        inside = memberships(part, found).values > 0.5
-        table["columns"] = [
-            f >= 0 and np.array_equal(inside[f], np.equal(truth["view"], t))
-            for t, f in table["match"].items()
-        ]
+        if scores[t, f] > ALIKE:
+            quantities += part.compare(truth, kept[t], true[kept[t]], found[f])
+    if (columns := part.has_columns_of(truth, table["match"], found)) is not None:
+        table["columns"] = columns
     extra = [each.labels for f, each in enumerate(found) if f not in table["match"].values]
     n_extra = sum(np.count_nonzero(labels) >= SUBSTANTIAL * len(z) for labels in extra)
-    return (
-        table,
-        int(n_extra),
-        0.8 if draws.oriented else 0.7 if part.has_views else 0.95,
-        quantities,
-    )
-
-
-def _modelled(part: Component, values: ArrayLike) -> np.ndarray:
-    """Drop the entries for constant columns, which the model left out."""
-    names, values = part.spec["all_columns"], np.asarray(values, float)
-    kept = np.isin(names, [column.name for column in part.columns])
-    return values[..., kept] if values.shape[-1:] == kept.shape else values
+    return table, int(n_extra), part.least_agreement, quantities
 
 
 def _intervals(quantities: list[Quantity], ci_prob: float) -> Iterator[tuple[object, ...]]:

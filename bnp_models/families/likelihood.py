@@ -21,7 +21,6 @@ class Group(NamedTuple):
     family: type[Family]
     columns: tuple[Column, ...]
     positions: tuple[int, ...]
-    prefix: str = ""  # Of its dimensions' names, before the column type.
 
     def labels(self, dim: str) -> Sequence[str | int]:
         """Return the coordinates of one of the family's dimensions."""
@@ -33,7 +32,7 @@ class Group(NamedTuple):
 
     def dim_name(self, dim: str) -> str:
         """Return the name that one of the family's dimensions has in a model."""
-        return f"{self.prefix}{self.family.column_type}_{dim}"
+        return f"{self.family.column_type}_{dim}"
 
     def hyper_name(self, hyper: str) -> str:
         """Return the name that one of the family's hyperparameters has in a model."""

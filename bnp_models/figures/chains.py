@@ -83,14 +83,12 @@ def count(idata: xr.DataTree, *, name: str | None = None, ax: Axes | None = None
     >>> ax = bnp.plots.count(idata)
     """
     part, ax = any_component(idata, name), axes_or_new(ax)
-    count_in = np.bincount if part.z.ndim == 3 else lambda z: z.any(0)
-    draws = np.array([[np.count_nonzero(count_in(z)) for z in chain] for chain in part.z.values])
+    draws = part.counts()
     values, width = np.arange(draws.min(), draws.max() + 1), 0.8 / len(draws)
     for chain, own in enumerate(draws):
         shares, at = (own[:, None] == values).mean(0), values - 0.4 + (chain + 0.5) * width
         ax.bar(at, shares, width, color=colour(chain), label=f"chain {chain}")
-    noun = "clusters" if part.z.ndim == 3 else "views" if part.has_views else "active features"
-    ax.set_xlabel(f"number of {noun}")
+    ax.set_xlabel(f"number of {part.noun}")
     ax.set_ylabel("posterior probability")
     whole_ticks(ax.xaxis)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

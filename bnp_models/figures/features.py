@@ -8,13 +8,12 @@ import xarray as xr
 from bnp_models.figures.lettering import name_ticks, write
 from bnp_models.figures.style import colour, note_subset, panels
 from bnp_models.posterior.features import features
+from bnp_models.posterior.kinds import FeaturesResult, Panel
 from bnp_models.posterior.result import component
-from bnp_models.posterior.terms import factors, has_factors
 
 MOST_PANELS = 24
 MOST_LINES = 8  # Of the features, of the factors, and of the covariates.
 MOST_NAMED_COLUMNS = 30
-type Panel = tuple[str, np.ndarray, np.ndarray]  # A title, and means and standard deviations.
 
 
 def _with_effects(source: xr.DataTree | xr.DataArray, name: str | None) -> xr.DataArray:
@@ -26,23 +25,8 @@ def _with_effects(source: xr.DataTree | xr.DataArray, name: str | None) -> xr.Da
 
 def _terms(source: xr.DataTree | xr.DataArray, name: str | None) -> dict[str, list[Panel]]:
     """Return the needed factors' loadings and the covariates' effects, which only a result has."""
-    found: dict[str, list[Panel]] = {"factors": [], "covariates": []}
-    if isinstance(source, xr.DataArray):
-        return found
-    if has_factors(part := component(source, name)):
-        own = factors(source, name=name)
-        for k in np.flatnonzero(own["needed"].values):
-            title = f"factor {k}, strength {own['strength'].values[k]:.1f}"
-            found["factors"].append(
-                (title, own["loadings"].values[k], own["loadings_sd"].values[k])
-            )
-    if part.has("covariate_effects"):
-        draws = np.zeros((*part.flat("covariate_effects").shape[:2], len(part.spec["all_columns"])))
-        modelled = np.isin(part.spec["all_columns"], [column.name for column in part.columns])
-        draws[..., modelled] = part.flat("covariate_effects")
-        titles = [f"covariate {each}" for each in part.spec["labels"]["covariate"]]
-        found["covariates"] = list(zip(titles, draws.mean(0), draws.std(0), strict=True))
-    return found
+    part = None if isinstance(source, xr.DataArray) else component(source, name)
+    return part.other_effects() if isinstance(part, FeaturesResult) else {}
 
 
 def _nothing_found() -> np.ndarray:

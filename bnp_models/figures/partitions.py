@@ -18,6 +18,7 @@ from bnp_models.inputs.table import Table
 from bnp_models.posterior.clusters import labels_with_certainty
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import component
 from bnp_models.posterior.similarity import similarity_of
 
@@ -173,7 +174,7 @@ def similarity(
     >>> ax = bnp.plots.similarity(idata)
     """
     part = component(idata, name)
-    if labels is None and part.z.ndim == 4:
+    if labels is None and isinstance(part, FeaturesResult):
         found = features(idata, name=name)
         keys = [k for f, k in enumerate(found.values.T) if feature in (None, f)][::-1]
     else:

@@ -1,7 +1,8 @@
 """Where a result records its format version. ``docs/results.md`` describes the format."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT_VARIABLE = "bnp_format"  # In constant_data, once for each component.
+HAND_WRITTEN = "hand_written"  # The model of a prior that no factory made.
 FORMAT_ATTRIBUTE = "bnp_models_format"  # On the result, when it comes from bnp.sample.
 SETTINGS_ATTRIBUTE = "bnp_models_settings"  # JSON: what `resume` needs to know of a run.
 SPARSE_STATISTIC = "{}::is_sparse_product"  # In sample_stats, for hand-written labels.

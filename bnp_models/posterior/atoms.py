@@ -29,10 +29,9 @@ def atoms_of(part: Component) -> xr.Dataset:
     posterior = samples_first(part.idata["posterior"].to_dataset())
     found = (pattern.fullmatch(str(key)) for key in statistics(part.idata))
     known = {each[1]: (each[2], each[3]) for each in found if each and each[1] in posterior}
-    if part.kind != "custom" and part.has_outcome:  # Along the factory's slots, whatever the prior.
-        slots, ours = part.slot_dim, part.spec["variables"].values()
-        theirs = (str(k) for k, each in posterior.items() if slots in each.dims and k not in ours)
-        known |= dict.fromkeys(theirs, (slots, digest(pd.RangeIndex(part.spec["slots"][-1]))))
+    for own in part.own_atoms():
+        slots = pd.RangeIndex(part.description.slots[-1])
+        known[own] = part.description.dim("cluster"), digest(slots)
     dims, atoms = {dim for dim, _ in known.values()}, {}
     for name in (name for name in posterior if name in known):
         (dim, fitted), array = known[name], posterior[name]

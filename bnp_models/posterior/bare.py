@@ -6,6 +6,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bnp_models.posterior.coordinates import SAMPLE_DIMS, own_dims, samples_first
+from bnp_models.posterior.kinds import PartitionResult
 from bnp_models.posterior.result import Component, component
 
 type LabelDraws = xr.DataTree | ArrayLike
@@ -40,10 +41,10 @@ def labelled_component(idata: LabelDraws, name: str | None) -> Component:
     return component(xr.DataTree.from_dict({"posterior": posterior}))
 
 
-def one_partition(idata: LabelDraws, name: str | None) -> Component:
+def one_partition(idata: LabelDraws, name: str | None) -> PartitionResult:
     """Return `labelled_component`, if each of its draws is one partition."""
     part = labelled_component(idata, name)
-    if part.z.ndim != 3:
+    if not isinstance(part, PartitionResult):
         raise ValueError("This result has features, not one partition. Use bnp.features(idata).")
     return part
 

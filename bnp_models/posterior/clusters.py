@@ -12,7 +12,7 @@ from bnp_models.posterior.atoms import cluster_draws
 from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import Partitions, as_partitions
 from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
-from bnp_models.posterior.matching import recurring
+from bnp_models.posterior.kinds import FeaturesResult, PartitionResult
 from bnp_models.posterior.partition import certainty, estimate, partition
 from bnp_models.posterior.result import Component, component
 from bnp_models.processes.labels import by_first_appearance
@@ -69,14 +69,14 @@ def describe_clusters(
     estimated = labels is None or "certainty" in getattr(labels, "coords", ())
     labels, sure = labels_with_certainty(idata, labels, name)
     groups = np.unique(labels, return_inverse=True)[1]
-    if part.kind == "custom":
+    if not part.columns:
         members, bounds = _members(part, groups, 1, estimated), {}
         table = _with_sizes(pd.DataFrame(index=pd.Index(np.unique(labels))), labels, sure)
     else:
         data = _tamed(part.table, labels)
         members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
-    atoms = cluster_draws(part, groups) if part.z.ndim == 3 else {}
+    atoms = cluster_draws(part, groups) if isinstance(part, PartitionResult) else {}
     atoms = {key + " (atom)" * (key in table): draws for key, draws in atoms.items()}
     means = pd.DataFrame({key: draws.mean(0) for key, draws in atoms.items()}, table.index)
     table = pd.concat([table, means], axis=1)
@@ -93,7 +93,11 @@ def describe_clusters(
 def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: bool) -> np.ndarray:
     """Return each group's rows in some draws. Groups that no draw resembles keep theirs."""
     members = memberships(_draws_of(part, groups), groups, n_columns)
-    if estimated or part.z.ndim > 3 or np.mean(members == groups) > LEAST_AGREEMENT:
+    if (
+        estimated
+        or isinstance(part, FeaturesResult)
+        or np.mean(members == groups) > LEAST_AGREEMENT
+    ):
         return members
     best = estimate(as_partitions(part.z))
     is_best = np.array_equal(by_first_appearance(best), by_first_appearance(groups))
@@ -115,9 +119,9 @@ def _bounds(
 
 def _draws_of(part: Component, labels: np.ndarray) -> Partitions:
     """Return the draws of the partition, or of the feature that `labels` is the estimate of."""
-    if part.z.ndim == 3:
+    if not isinstance(part, FeaturesResult):
         return as_partitions(part.z)
-    for each in recurring(part):
+    for each in part.recurring():
         if np.array_equal(by_first_appearance(each.labels), by_first_appearance(labels)):
             return as_partitions(part.flat("z")[each.draws, :, each.slots])
     return as_partitions(labels)
@@ -127,9 +131,9 @@ def labels_with_certainty(
     idata: xr.DataTree, labels: ArrayLike | None, name: str | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
-    z = component(idata, name).z
+    z = (part := component(idata, name)).z
     values, sure = checked_labels(z, partition(idata, name=name) if labels is None else labels)
-    if sure is None and z.ndim == 3:
+    if sure is None and isinstance(part, PartitionResult):
         sure = certainty(as_partitions(z), by_first_appearance(values))
     return values, sure
 

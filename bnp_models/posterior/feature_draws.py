@@ -6,7 +6,6 @@ import numpy as np
 
 from bnp_models.compiling import compiled
 from bnp_models.posterior.draws import renumber
-from bnp_models.posterior.result import Component
 
 NEARLY_ALL = 0.95
 
@@ -34,11 +33,8 @@ def feature_sizes(features: np.ndarray, oriented: bool) -> np.ndarray:
     return np.array([len(labels) - np.bincount(labels).max() for labels in features], int)
 
 
-def feature_draws(part: Component, z: np.ndarray | None = None) -> FeatureDraws:
-    """Collect a component's non-empty features, or those of `z`, draws by rows by slots."""
-    z = part.flat("z") if z is None else z
-    sparse = part.spec.get("sparse", z.max() > 1)
-    oriented = not sparse and part.spec.get("intercept_prior") is None
+def feature_draws(z: np.ndarray, oriented: bool) -> FeatureDraws:
+    """Collect the non-empty features of `z`, which is draws by rows by slots."""
     seen: dict[bytes, int] = {}
     found = []
     for draw, matrix in enumerate(z):

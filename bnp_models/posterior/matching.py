@@ -2,26 +2,22 @@
 
 Features from a few draws are candidates. The one that recurs in most draws is taken first, and
 claims its most alike feature in each draw; then the next, until none recurs in half the draws.
-Each row's value is then put to a vote among the claimed features. Views are recognised by their
-columns instead, since a view can be certain while its clusters overlap.
+Each row's value is then put to a vote among the claimed features.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import connected_components
 
 from bnp_models.posterior.feature_draws import (
     FeatureDraws,
     agreement,
     best_in_each_draw,
-    feature_draws,
     feature_sizes,
     overlaps,
 )
 from bnp_models.posterior.result import Component
-from bnp_models.posterior.views import column_views, least_size, shared_views
 from bnp_models.processes.labels import largest_first
 
 ALIKE = 0.6  # The agreement at which two features count as the same one.
@@ -44,42 +40,7 @@ def chains_with(part: Component, draws: np.ndarray, min_support: float = 0.5) ->
     return int(np.sum(np.bincount(draws // length) >= max(min_support * length, 1)))
 
 
-def recurring(
-    part: Component, min_support: float = 0.5, min_size: int | None = None, any_chain: bool = False
-) -> list[Matched]:
-    """Return the features or views that recur in all the draws or in any chain, largest first."""
-    draws = feature_draws(part)
-    if part.has_views:
-        view = column_views(part, max(2, least_size(part)) if min_size is None else min_size)
-        found = _match_views(draws, view, min_support)
-    else:
-        n_groups = part.z.shape[0] if any_chain else 1
-        found = _match_features(draws, min_support, min_size or 2, n_groups)
-    return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
-
-
-def _match_views(draws: FeatureDraws, view: np.ndarray, min_support: float) -> list[Matched]:
-    """Group the columns that usually share a view, and claim in each draw the one with most."""
-    usual = shared_views(view) > min_support
-    group, free = connected_components(usual)[1], np.ones(len(draws.draw), bool)
-    found = []
-    for g in sorted(set(group[usual.diagonal()]), key=lambda g: -np.sum(group == g)):
-        held = (view[:, group == g][draws.draw] == draws.slot[:, None]).mean(1)
-        best, share = best_in_each_draw(draws, held * free)
-        claimed = best[share >= 0.5]
-        if len(claimed) < max(min_support * draws.n_draws, 1):
-            continue
-        few = draws.distinct[draws.feature[claimed[:: 1 + len(claimed) // CANDIDATE_DRAWS]]]
-        labels = max(few, key=lambda each: agreement(few, each, False).sum())
-        labels = _vote(draws, claimed, _vote(draws, claimed, labels))
-        # One column alone is no evidence of a view, unless its clusters are clear.
-        if np.sum(group == g) > 1 or agreement(few, labels, False).mean() > ALIKE:
-            free[claimed] = False
-            found.append(Matched(labels, draws.draw[claimed], draws.slot[claimed]))
-    return found
-
-
-def _match_features(
+def match_features(
     draws: FeatureDraws, min_support: float, min_size: int, n_groups: int
 ) -> list[Matched]:
     """Keep the features that have `min_support` in one of `n_groups` equal runs of draws."""
@@ -99,7 +60,7 @@ def _match_features(
     least = ALIKE * min_support * min(draws.n_draws, RANKING_DRAWS) / (2 * n_groups)
     while scores and recurrence(best := max(scores, key=recurrence)) > least:
         del scores[best]
-        labels = _vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
+        labels = vote(draws, _claim(draws, draws.distinct[best], free), draws.distinct[best])
         claimed = _claim(draws, labels, free)
         size = feature_sizes(labels[None], draws.oriented)[0]
         most = np.bincount(draws.draw[claimed] // length, minlength=1).max()
@@ -118,7 +79,7 @@ def _claim(draws: FeatureDraws, labels: np.ndarray, free: np.ndarray) -> np.ndar
     return best[score > ALIKE]
 
 
-def _vote(draws: FeatureDraws, occurrences: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def vote(draws: FeatureDraws, occurrences: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Give each row its commonest value, with values matched to those of `labels`."""
     index, repeats = np.unique(draws.feature[occurrences], return_counts=True)
     voters, rows, width = draws.distinct[index], np.arange(len(labels)), int(labels.max()) + 1

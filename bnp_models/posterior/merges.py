@@ -119,7 +119,7 @@ def _confusions(
 
 def _predictive(part: Component) -> "Predictive | None":
     """Return the law of a row, unless the model is hand-written or only some rows are left."""
-    if part.kind == "custom" or part.record.predictive is None:
+    if part.record.predictive is None:
         return None
     try:
         part.require_all_rows("Seating")
@@ -131,7 +131,7 @@ def _predictive(part: Component) -> "Predictive | None":
 def _nearness(part: Component, labels: np.ndarray, n_leaves: int) -> np.ndarray:
     """Return what orders clusters that never overlap: their distance, or else their sizes."""
     sizes = np.bincount(labels)
-    if "columns" not in part.spec:
+    if not part.columns:
         return np.where(np.arange(len(sizes))[:, None] < n_leaves, 1 / sizes[:n_leaves], 1)
     cells = as_numbers(part.table)
     usual = cells[labels < n_leaves]

@@ -99,7 +99,7 @@ def partition(
         tree = merge_tree(part, draws, labels)
         labels = tree.cut(n_clusters)
         if n_clusters > tree.n_leaves:
-            cells = as_numbers(part.table) if "columns" in part.spec else None
+            cells = as_numbers(part.table) if part.columns else None
             labels = split_groups(draws, labels, n_clusters, cells)
         labels = largest_first(labels)
         sure = _group_certainty(draws, labels, tree.strays)

@@ -6,118 +6,126 @@ returns can be read without the model.
 """
 
 import functools
-import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from bnp_models import registry
 from bnp_models.families.likelihood import Group
 from bnp_models.inputs.columns import Column
+from bnp_models.inputs.description import Description
 from bnp_models.inputs.folder_names import restore_names
 from bnp_models.inputs.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
     FORMAT_VERSION,
-    OUTCOME_STATISTIC,
-    SPARSE_STATISTIC,
+    HAND_WRITTEN,
 )
 from bnp_models.inputs.ranges import outside
 from bnp_models.inputs.table import Table
-from bnp_models.posterior.axes import columns_of, factory_axes, groups_of
+from bnp_models.posterior.axes import factory_axes, groups_of
 from bnp_models.posterior.coordinates import (
-    SAMPLE_DIMS,
     Axis,
     arranged,
     own_dims,
     samples_first,
     whole_numbers,
 )
-from bnp_models.posterior.statistics import row_dimensions, statistics
+from bnp_models.posterior.upgrades import description_of, with_current_names
 
 type Arguments = tuple[pd.DataFrame, dict[str, object]]  # Of a factory: the data, and the rest.
 
 
 @dataclass(frozen=True)
 class Component:
-    """The part of a result that one factory, or one hand-written prior, accounts for."""
+    """The part of a result that one factory, or one hand-written prior, accounts for.
+
+    Each model has a subclass in its folder, by way of the two in ``kinds.py``.
+    """
 
     idata: xr.DataTree
-    spec: dict[str, Any]
+    description: Description
 
-    @property
-    def kind(self) -> str:
-        """The factory's name."""
-        return self.spec["model"]
+    factories: ClassVar[str]  # Those that make this kind of result, in a sentence.
+    noun: ClassVar[str]  # What `counts` counts.
+    distances: ClassVar[tuple[str, ...]]  # The quantities that show chains in different modes.
+    has_own_likelihood: ClassVar[bool] = False  # Whether the user's variables are below its labels.
 
     @property
     def name(self) -> str:
         """What picks this component out, as a function's ``name=``."""
-        return self.spec["name"]
+        return self.description.name
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The full name of each of its variables."""
+        return self.description.variables
 
     @property
     def record(self) -> registry.Model:
-        """What the registry says of the factory."""
-        return registry.find(self.kind)
+        """What the registry says of the model."""
+        return registry.find(self.description.model)
 
     def own(self, part: registry.Part) -> Callable[..., Any] | None:
-        """Return an optional function of the factory's record, with this component filled in."""
-        if self.kind == "custom" or getattr(self.record, part) is None:
+        """Return an optional function of the model's record, with this component filled in."""
+        if getattr(self.record, part) is None:
             return None
         return functools.partial(self.record.load(part), self)
 
-    @functools.cached_property
-    def has_outcome(self) -> bool:
-        """Whether a factory's labels also had the user's own likelihood below them."""
-        return OUTCOME_STATISTIC.format(self.spec["variables"]["z"]) in statistics(self.idata)
-
-    def dim(self, name: str) -> str:
-        """Return the full name of one of a factory's dimensions."""
-        return self.spec["name"].replace("::", "_") + "_" * bool(self.spec["name"]) + name
-
-    @property
-    def slot_dim(self) -> str:
-        """The dimension of a mixture's slots."""
-        return self.dim("cluster")
-
-    @property
-    def has_views(self) -> bool:
-        """Whether each column follows a partition of its own choice."""
-        return "view" in self.spec["variables"]
+    def of_kind[Result: Component](self, kind: type[Result]) -> Result:
+        """Return this component, or refuse it if another model made it."""
+        if not isinstance(self, kind):
+            raise ValueError(
+                f"This needs the result of {kind.factories}, not of {self.record.title}."
+            )
+        return self
 
     @property
     def size(self) -> float:
         """K or M."""
-        return self.spec["size"] or math.inf
+        return self.description.size or math.inf
 
     @functools.cached_property
     def z(self) -> xr.DataArray:
         """The structure's draws: chain, draw, row, and then slot if it has features."""
-        z = self._stored("z")
-        if self.kind != "custom":
-            z = arranged(z, factory_axes(self.spec, None)["z"])
-        elif len(dims := own_dims(z)) == 2:
-            rows = row_dimensions(self.idata).get(str(z.name), f"{z.name}_dim_0")
-            z = z.transpose(*SAMPLE_DIMS, rows if rows in dims else dims[0], ...)
-            if z.shape[3] < self.spec.get("slots", [0])[0]:
-                raise ValueError(f"This needs every slot of {z.name!r}, and not a subset.")
+        z = self._laid_out(self._stored("z"))
         if 0 in z.shape:
             raise ValueError("The result has no rows.")
-        return whole_numbers(z, 0, math.inf if self.kind == "custom" else self._n_labels)
+        return whole_numbers(z, 0, self.n_labels)
+
+    def _laid_out(self, z: xr.DataArray) -> xr.DataArray:
+        return arranged(z, factory_axes(self.description, None)["z"])
 
     @property
-    def _n_labels(self) -> int:
-        binary = "effects" in self.spec["variables"] and not self.spec["sparse"]
-        return 2 if binary else self.spec["slots"][-1]
+    def n_labels(self) -> float:
+        """How many values a label can take."""
+        return self.description.slots[-1]
+
+    def counts(self) -> np.ndarray:
+        """Return the number of clusters or features in use: chains by draws."""
+        raise NotImplementedError
+
+    def own_atoms(self) -> list[str]:
+        """Return the user's variables that lie along a factory's slots."""
+        return []
+
+    def normal_priors(self) -> dict[str, Sequence[ArrayLike]]:
+        """Return the mean and standard deviation of each variable whose prior is a fixed normal."""
+        return {}
+
+    def as_modelled(self, key: str, values: ArrayLike) -> ArrayLike:
+        """Return a user's values for a variable, in the shape that its draws have."""
+        return values
 
     def has(self, key: str) -> bool:
         """Tell whether the posterior holds draws of a variable."""
-        return self._holds("posterior", self.spec["variables"].get(key))
+        return self._holds("posterior", self.variables.get(key))
 
     def _holds(self, group: str, name: str | None) -> bool:
         return group in self.idata.children and name in self.idata[group].data_vars
@@ -125,35 +133,34 @@ class Component:
     def _stored(self, key: str) -> xr.DataArray:
         if not self.has(key):
             raise ValueError(
-                f"The posterior has no {self.spec['variables'].get(key, key)!r}. "
+                f"The posterior has no {self.variables.get(key, key)!r}. "
                 "Sample again without leaving it out of var_names."
             )
-        return samples_first(self.idata["posterior"].data_vars[self.spec["variables"][key]])
+        return samples_first(self.idata["posterior"].data_vars[self.variables[key]])
 
     def _arranged(self, key: str, array: xr.DataArray) -> xr.DataArray:
         """Order a factory's variable as its model did, with the rows as `z` has them."""
-        axes, dims = factory_axes(self.spec, self.rows).get(key, []), own_dims(array)
+        axes, dims = factory_axes(self.description, self.rows).get(key, []), own_dims(array)
         if not axes and array.shape == (1,):  # ArviZ pads scalar data.
             return array.squeeze()
-        if key in self.spec.get("own_axes", ()):
+        if key in self.description.own_axes:
             array = array.assign_coords({dim: array.get_index(dim).map(str) for dim in dims})
-            own = self.spec["own_axes"][key]
-            axes = [Axis(dim, labels and pd.Index(labels)) for dim, labels in own]
-        elif key in self.spec["user_priors"]:  # An older result, which knows only our dimensions.
+            own = self.description.own_axes[key]
+            axes = [Axis(dim, pd.Index(labels) if labels else None) for dim, labels in own]
+        elif key in self.description.user_priors:  # Its axes are not on record, so go by ours.
             known = [axis for axis in axes if axis.name in dims]
             axes = (
                 known if len(known) == len(dims) else [Axis(str(d)) for d in sorted(dims, key=str)]
             )
-        elif key in self.spec["hypers"]:
+        elif key in self.description.hypers:
             axes = axes[: len(dims)]  # A default prior on a matrix is on its diagonal.
-        array = arranged(array, axes)
-        return whole_numbers(array, -1, self.spec["slots"][0]) if key == "view" else array
+        return arranged(array, axes)
 
     def flat(self, key: str) -> np.ndarray:
         """Return a variable with chains and draws on one axis, repeating it if it was fixed."""
-        name, n_samples = self.spec["variables"].get(key), self.z.shape[0] * self.z.shape[1]
-        if key in self.spec["fixed"]:
-            value = np.asarray(self.spec["fixed"][key], float)
+        name, n_samples = self.variables.get(key), self.z.shape[0] * self.z.shape[1]
+        if key in self.description.fixed:
+            value = np.asarray(self.description.fixed[key], float)
         elif found := [g for g in ("constant_data", "observed_data") if self._holds(g, name)]:
             value = self._arranged(key, self.idata[found[0]].data_vars[name]).values
         else:
@@ -168,10 +175,10 @@ class Component:
 
     def require_all_rows(self, purpose: str) -> None:
         """Refuse a result whose rows were cut down after sampling."""
-        y, row = self.spec["variables"]["y"], self.z.dims[2]
+        y, row = self.variables["y"], self.z.dims[2]
         fitted = self.idata["observed_data"][y].sizes if self._holds("observed_data", y) else {}
-        n_rows = self.spec.get("n_rows", fitted.get(row, len(self.rows)))
-        repeats = self.rows.nunique(dropna=False) < self.spec.get("n_row_labels", 0)
+        n_rows = self.description.n_rows or fitted.get(row, len(self.rows))
+        repeats = self.rows.nunique(dropna=False) < self.description.n_row_labels
         if len(self.rows) != n_rows or repeats:
             raise ValueError(
                 f"{purpose} cannot come from a subset of the rows, or from repeats: the model was "
@@ -182,7 +189,7 @@ class Component:
     @property
     def observed(self) -> np.ndarray:
         """The data's cells, or a network's links."""
-        if not self._holds("observed_data", name := self.spec["variables"]["y"]):
+        if not self._holds("observed_data", name := self.variables["y"]):
             raise ValueError(f"The result's observed_data has no {name!r}. Use the whole result.")
         return np.ascontiguousarray(
             self._arranged("y", self.idata["observed_data"].data_vars[name]), float
@@ -190,15 +197,19 @@ class Component:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """The modelled columns."""
-        return columns_of(self.spec)
+        """The modelled columns. There are none unless the data are a table."""
+        return self.description.columns
+
+    @property
+    def given_columns(self) -> list[str]:
+        """The names of an array's columns, in order, when it holds new rows."""
+        return [column.name for column in self.columns]
 
     @property
     def table(self) -> Table:
         """The data."""
-        if "columns" not in self.spec:
-            made = "a hand-written model" if self.kind == "custom" else self.kind
-            raise ValueError(f"This needs a factory's model of a table, and not {made}.")
+        if not self.columns:
+            raise ValueError(f"This needs a factory's model of a table, not {self.record.title}.")
         table = Table(self.observed, self.columns, self.rows)
         for column, cells in zip(table.columns, table.values.T, strict=True):
             no_level = (cells < 0) | (cells >= len(column.levels))
@@ -209,7 +220,7 @@ class Component:
     @property
     def groups(self) -> list[Group]:
         """The families and their columns."""
-        return groups_of(self.spec)
+        return groups_of(self.description)
 
 
 def components(idata: xr.DataTree) -> list[Component]:
@@ -220,17 +231,27 @@ def components(idata: xr.DataTree) -> list[Component]:
         raise ValueError("The result has no draws.")
     if FORMAT_ATTRIBUTE not in idata.attrs:
         _require_written(restore_names(idata))
+    return [_typed(idata, description) for _, description in _markers(idata).values()]
+
+
+def _typed(idata: xr.DataTree, description: Description) -> Component:
+    return registry.find(description.model).load("result")(idata, description)
+
+
+def _markers(idata: xr.DataTree) -> dict[str, tuple[int, Description]]:
+    """Return each component's format version and description."""
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-    found = []
-    for name, marker in constants.items():
-        if str(name).endswith(FORMAT_VARIABLE):
-            if (version := int(marker.item())) > FORMAT_VERSION:
-                raise ValueError(
-                    f"This result has format version {version}, and this bnp-models reads "
-                    f"versions up to {FORMAT_VERSION}. Upgrade bnp-models."
-                )
-            found.append(Component(idata, json.loads(marker[marker.dims[0]].item())))
-    return found
+    return {
+        str(name): (version := int(each.item()), description_of(each[each.dims[0]].item(), version))
+        for name, each in constants.items()
+        if str(name).endswith(FORMAT_VARIABLE)
+    }
+
+
+def in_current_format(idata: xr.DataTree) -> xr.DataTree:
+    """Return a result whose variables are those that its model would have today."""
+    old = {name: each for name, (v, each) in _markers(idata).items() if v < FORMAT_VERSION}
+    return with_current_names(idata, old)
 
 
 def _require_written(idata: xr.DataTree) -> None:
@@ -250,7 +271,7 @@ def _require_written(idata: xr.DataTree) -> None:
 def component(idata: xr.DataTree, name: str | None = None) -> Component:
     """Return `any_component`, for a function that summarises or predicts its rows."""
     part = any_component(idata, name)
-    if part.kind != "custom" and part.record.instead_of_rows:
+    if part.record.instead_of_rows:
         raise ValueError(part.record.instead_of_rows)
     return part
 
@@ -258,9 +279,9 @@ def component(idata: xr.DataTree, name: str | None = None) -> Component:
 def any_component(idata: xr.DataTree, name: str | None = None) -> Component:
     """Return the only component, or the one whose factory or label variable has this `name`."""
     found = components(idata)
-    names = [part.spec["name"] for part in found]
+    names = [part.name for part in found]
     if name is not None:
-        found = [p for p in found if name in (p.spec["name"], p.spec["variables"]["z"])]
+        found = [p for p in found if name in (p.name, p.variables["z"])]
     if len(found) > 1:
         raise ValueError(f"The result has several components. Pass name= as one of {names}.")
     if found:
@@ -269,13 +290,12 @@ def any_component(idata: xr.DataTree, name: str | None = None) -> Component:
     if variable not in idata["posterior"].data_vars:
         known = f" Its components are {names}." if names else ""
         raise ValueError(f"The posterior has no labels called {variable!r}.{known} Pass name=.")
-    known_sparse = (
-        {"sparse": True} if SPARSE_STATISTIC.format(variable) in statistics(idata) else {}
-    )
-    return Component(idata, bare_spec(variable) | known_sparse)
+    return _typed(idata, bare_description(variable))
 
 
-def bare_spec(variable: str) -> dict[str, Any]:
+def bare_description(variable: str, **known: Any) -> Description:
     """Describe a hand-written prior over structure."""
-    names = {"name": variable, "variables": {"z": variable}}
-    return {"model": "custom", **names, "fixed": {}, "hypers": [], "user_priors": []}
+    names = {"z": variable}
+    return Description(
+        model=HAND_WRITTEN, name=variable, variables=names, user_priors=["z"], **known
+    )

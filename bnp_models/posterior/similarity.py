@@ -8,7 +8,7 @@ import xarray as xr
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.posterior.bare import LabelDraws, labelled_component
-from bnp_models.posterior.matching import recurring
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component
 
 MOST_ROWS = 20_000  # The matrix then takes 3.2 GB.
@@ -67,11 +67,11 @@ def similarity(
 def similarity_of(part: Component, positions: np.ndarray, feature: int | None = None) -> np.ndarray:
     """Return the similarities among the rows at these positions."""
     z = part.flat("z")
-    if z.ndim == 2:
+    if not isinstance(part, FeaturesResult):
         if feature is not None:
             raise ValueError("feature= is for feature models, and this result has one partition.")
         return share_equal(np.ascontiguousarray(z[:, positions].T))
-    found = recurring(part)
+    found = part.recurring()
     if feature is not None and not found:
         raise ValueError("No feature recurs in half the draws, so feature= has none to choose.")
     if feature is not None:

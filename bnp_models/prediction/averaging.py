@@ -19,11 +19,6 @@ MOST_NUMBERS = 25_000_000  # In a working array. Rows are taken in batches to ke
 def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
     """Return the predictive of a result's component."""
     part = component(idata, name)
-    if part.kind == "custom":
-        raise ValueError(
-            "A result does not record a hand-written likelihood. To predict new rows, give them "
-            "labels with bnp.conditional, pick their atoms with those, and draw from the model."
-        )
     if part.record.predictive is None:
         raise ValueError(part.record.instead_of_queries)
     return part.record.load("predictive")(part)

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_array
-from bnp_models.posterior.matching import Matched, recurring
+from bnp_models.posterior.kinds import FeaturesResult
+from bnp_models.posterior.matching import Matched
 from bnp_models.posterior.partition import partition
 from bnp_models.prediction.averaging import (
     batches,
@@ -117,9 +118,9 @@ def predict(
 def _estimates(model: Predictive) -> list[Matched]:
     """Return what `partition` or `features` does, with the draws and slots that have each."""
     part, every = model.part, np.arange(model.n_draws)
-    if model.z.ndim == 2:
-        return [Matched(partition(part.idata, name=part.spec["name"]).values, every, 0 * every)]
-    return recurring(part)
+    if not isinstance(part, FeaturesResult):
+        return [Matched(partition(part.idata, name=part.name).values, every, 0 * every)]
+    return part.recurring()
 
 
 def _translation(drawn: np.ndarray, labels: np.ndarray, n_tables: int, width: int) -> np.ndarray:
@@ -149,7 +150,7 @@ def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
                 total[rows, f] += weights[:, None] * shares @ values
     coords = {"feature": np.arange(len(estimates)), "value": np.append(np.arange(width - 1), NEW)}
     membership = xr.DataArray(total / total.sum(2, keepdims=True), coords, ("row", *coords))
-    if model.z.ndim == 2:
+    if not isinstance(model.part, FeaturesResult):
         membership = membership.isel(feature=0, drop=True).rename(value="cluster")
     label = membership.dims[:-1], coords["value"][membership.values.argmax(-1)]
     return xr.Dataset({"membership": membership, "label": label, "novelty": ("row", novelty)})

@@ -42,7 +42,7 @@ class Predictive:
         self.table = Table(values, columns + self.covariates.columns, rows)
         if self.covariates.columns:
             self.table = self.table._replace(values=np.hstack([values, self.covariates.values]))
-        self.knows_outcome = part.has_outcome  # Whether a fitted row's outcome is given.
+        self.knows_outcome = part.has_own_likelihood  # Whether a fitted row's outcome is given.
         self.n_draws, self.prior = len(self.z), part.record.load("prior")
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
         self.ranges = Ranges(columns, values)

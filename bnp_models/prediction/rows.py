@@ -92,8 +92,7 @@ def _read(
     if data is None:
         given = frame = frame_like(covariates, names)
     else:
-        own = model.part.spec.get("all_columns", [column.name for column in modelled])
-        given = frame = frame_like(data, own, names)
+        given = frame = frame_like(data, model.part.given_columns, names)
         if covariates is not None:
             given = _beside_rows(frame, has_labels(data), covariates, names)
     if not names:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.posterior.atoms import atoms_of, cluster_draws, feature_atom_draws
-from bnp_models.posterior.matching import recurring
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component
 from bnp_models.report.counts import mark_strays
 from bnp_models.report.findings import Listing, readable
@@ -22,11 +22,11 @@ def of_clusters(part: Component, labels: np.ndarray) -> list[Listing]:
     return [Listing("Parameters of each cluster", _HOW, mark_strays(table, labels))]
 
 
-def of_features(part: Component) -> list[Listing]:
+def of_features(part: FeaturesResult) -> list[Listing]:
     """Return a table with a line for each feature of an IBP, if features have parameters."""
     if not atoms_of(part):
         return []
-    firsts = (list(feature_atom_draws(part, each).items())[:MOST] for each in recurring(part))
+    firsts = (list(feature_atom_draws(part, each).items())[:MOST] for each in part.recurring())
     table = pd.DataFrame([{key: _interval(draws) for key, draws in first} for first in firsts])
     if not table.size:
         return []

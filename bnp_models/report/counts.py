@@ -11,6 +11,7 @@ from bnp_models.diagnostics.quantities import feature_quantities
 from bnp_models.figures.chains import count
 from bnp_models.figures.partitions import similarity
 from bnp_models.posterior.draws import as_partitions, fewest_rows
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component
 from bnp_models.report.findings import Listing, Picture, Section, counted, listed, percent
 
@@ -127,7 +128,7 @@ def cluster_spread(part: Component, labels: xr.DataArray) -> Section:
     )
 
 
-def feature_spread(part: Component, found: xr.DataArray, noun: str, unit: str) -> Section:
+def feature_spread(part: FeaturesResult, found: xr.DataArray, noun: str, unit: str) -> Section:
     """Say how sure the number of features is."""
     least = max(2, math.ceil(SHARE_OF_FEATURE * len(part.rows)))
     draws = feature_quantities(part)

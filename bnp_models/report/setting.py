@@ -38,22 +38,19 @@ _LAWS = {
 
 def priors(part: Component, model: pm.Model | None) -> Listing:
     """List every fixed hyperparameter, and every prior that `model` can tell."""
-    lines, keys = {}, {name: key for key, name in part.spec["variables"].items()}
+    lines, keys = {}, {name: key for key, name in part.variables.items()}
     for rv in [*model.free_RVs, *model.observed_RVs] if model else ():
         # The model's description in words covers a factory's other variables.
-        theirs = part.kind == "custom" or keys.get(rv.name) in (None, *part.spec["user_priors"])
+        theirs = keys.get(rv.name) in (None, *part.description.user_priors)
         if isinstance(op := rv.owner.op, LearnedRV):
             law = _LAWS[type(op.prior)].format(*map(_numbers, op.prior))
             lines[keys.get(rv.name, rv.name)] = law
         elif theirs and model:
             lines[rv.name] = _users_law(rv, model)
-    lines |= {key: f"Fixed at {_numbers(value)}" for key, value in part.spec["fixed"].items()}
+    lines |= {key: f"Fixed at {_numbers(value)}" for key, value in part.description.fixed.items()}
     lines.pop("log_component_prior", None)  # The table of components has it.
-    for key, spec_key in (("bias", "bias_prior"), ("intercept", "intercept_prior")):
-        if normal := part.spec.get(spec_key):
-            lines[key] = "Normal, with mean {} and standard deviation {}".format(
-                *map(_numbers, normal)
-            )
+    for key, normal in part.normal_priors().items():
+        lines[key] = "Normal, with mean {} and standard deviation {}".format(*map(_numbers, normal))
     how = "Several numbers are one for each column, in order. Default priors scale with the data."
     if model is None:
         how += " The result does not store your own priors. Pass model= to list them."
@@ -95,7 +92,7 @@ def columns(table: Table, part: Component | None = None, unused: Sequence[str] =
     """List the modelled columns with their types, and name the `unused` ones."""
     lines = {"type": [c.type for c in table.columns], "missing": np.isnan(table.values).sum(0)}
     found = pd.DataFrame(lines, pd.Index(table.names, name="column"))
-    if part is not None and "groups" in part.spec:
+    if part is not None and part.groups:
         bases = {c.name: group.family.__name__ for group in part.groups for c in group.columns}
         found["base measure"] = [_DEFAULTS.get(bases[name], bases[name]) for name in found.index]
     how = "How each column was modelled, and its number of missing cells."
@@ -133,6 +130,5 @@ def run(part: Component) -> Mapping[str, object]:
     found = {"chains": part.z.shape[0], "draws of each": part.z.shape[1]}
     if tuning := part.idata["posterior"].attrs.get("tuning_steps"):
         found["tuning draws, discarded"] = tuning
-    caps = ("cap",) if part.kind == "custom" else part.record.caps
-    found |= dict(zip(caps, part.spec.get("slots", ()), strict=False))
+    found |= dict(zip(part.record.caps, part.description.slots, strict=False))
     return found

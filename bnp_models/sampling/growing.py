@@ -9,6 +9,7 @@ from pymc.sampling.parallel import Draw
 from bnp_models.bridge.block import BlockStep
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.remaking import default_caps, remake
+from bnp_models.inputs.description import Description
 from bnp_models.sampling.memory import bytes_per_draw
 
 MOST_BYTES = 4e9  # Of the stored draws, beyond which caps do not grow.
@@ -36,12 +37,12 @@ class Growth:
             return
         # All grow, so that the outcome does not depend on which chain came first.
         self.has_tried = True
-        if [spec for spec in descriptions(self.model) if self._double(spec)]:
+        if [each for each in descriptions(self.model) if self._double(each)]:
             raise GrownError
 
-    def _double(self, spec: dict[str, object]) -> bool:
-        caps = {cap: 2 * size for cap, size in default_caps(self.model, spec).items()}
-        grown = bool(caps) and remake(self.model, spec, caps, self._fits)
+    def _double(self, described: Description) -> bool:
+        caps = {cap: 2 * size for cap, size in default_caps(self.model, described).items()}
+        grown = bool(caps) and remake(self.model, described, caps, self._fits)
         if grown and not self.quiet:
             sizes = ", ".join(f"{cap}={size}" for cap, size in caps.items())
             logging.getLogger("pymc").info(f"A default cap is full. Starting again with {sizes}.")

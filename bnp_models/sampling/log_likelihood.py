@@ -69,12 +69,12 @@ def compute_log_likelihood(
     """
     part, rng = component(idata, name), np.random.default_rng(0)
     prior_draws, own = check_count("prior_draws", prior_draws), own_labels(part, model)
-    if part.kind != "custom":
+    if part.record.has_factory:
         predictive = predictive_of(idata, name)
         x = predictive.table.values
         rows = np.flatnonzero(~np.isnan(x[:, : predictive.n_modelled]).all(1))
         values = predictive.log_densities(x[rows], rows)
-        _store(rng, idata, part.spec["variables"]["y"], values, part.z, part.rows[rows])
+        _store(rng, idata, part.variables["y"], values, part.z, part.rows[rows])
     if own:
         likelihood = RowLikelihood(own.model, own.z, own.seats)
         values = likelihood(rng, points_of(own.idata, own.model), prior_draws)
@@ -110,8 +110,8 @@ def _store(
 
 def labels_to_sum_out(model: pm.Model) -> list[str]:
     """Return each component's labels, or refuse a model before it is sampled for nothing."""
-    specs = descriptions(model)
-    for record in (registry.find(spec["model"]) for spec in specs):
+    described = descriptions(model)
+    for record in (registry.find(each.model) for each in described):
         if record.predictive is None:
             raise ValueError(
                 f"{record.name} has no likelihood with a row's labels summed out. "
@@ -124,4 +124,4 @@ def labels_to_sum_out(model: pm.Model) -> list[str]:
             f"{quoted([z.name for z in own])} share a likelihood. After sampling, say whose rows "
             "to leave out with bnp.compute_log_likelihood(idata, name=...)."
         )
-    return list(dict.fromkeys([spec["variables"]["z"] for spec in specs] + [z.name for z in own]))
+    return list(dict.fromkeys([each.variables["z"] for each in described] + [z.name for z in own]))

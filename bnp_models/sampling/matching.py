@@ -1,6 +1,7 @@
 """Line a result up with the model that is to continue it, or refuse the pair."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from bnp_models.inputs.row_labels import storable
 from bnp_models.inputs.table import quoted
 from bnp_models.inputs.text import shortened
 from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
-from bnp_models.posterior.result import Component, components
+from bnp_models.posterior.result import Component, components, in_current_format
 from bnp_models.posterior.statistics import statistics
 
 
@@ -29,7 +30,7 @@ def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> x
     """
     if not isinstance(model, pm.Model):
         raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
-    _take_grown_caps(model, idata)
+    _take_grown_caps(model, idata := in_current_format(idata))
     names = [name for name in ("posterior", "observed_data", "constant_data") if name in idata]
     groups = {name: idata[name].to_dataset() for name in names}
     groups["posterior"], stats = samples_first(groups["posterior"]), statistics(idata)
@@ -50,11 +51,11 @@ def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> x
 
 def _take_grown_caps(model: pm.Model, idata: xr.DataTree) -> None:
     """Give a model's default caps the sizes that they had in the result's run."""
-    saved = {(part.kind, part.name): part.spec for part in components(idata)}
-    for spec in descriptions(model):
-        then = saved.get((spec["model"], spec["name"]), spec)
-        if then["slots"] != spec["slots"] and then.get("n_rows") == spec["n_rows"]:
-            remake(model, spec, default_caps(model, spec | {"slots": then["slots"]}))
+    saved = {(each.model, each.name): each for each in (p.description for p in components(idata))}
+    for now in descriptions(model):
+        then = saved.get((now.model, now.name), now)
+        if then.slots != now.slots and then.n_rows == now.n_rows:
+            remake(model, now, default_caps(model, replace(now, slots=then.slots)))
 
 
 def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
@@ -96,19 +97,19 @@ def last_point(idata: xr.DataTree, model: pm.Model, chain: int) -> dict[str, np.
         values |= restore(values)
     point = {rv.name: values[rv.name].astype(rv.dtype) for rv in model.free_RVs}
     for part in components(idata):
-        if part.kind != "custom" and any("value" in dims for dims in part.record.dims.values()):
+        if any("value" in dims for dims in part.record.dims.values()):
             _renumber_tables(part, point)
     return point
 
 
 def _renumber_tables(part: Component, point: dict[str, np.ndarray]) -> None:
     """Number tables by first appearance, which sorting the rows undoes. Their values follow."""
-    names, order = part.spec["variables"], list[int]()
+    names, order = part.variables, list[int]()
     for labels in (each for each in point[names["z"]].T if each.any()):
         appearing = pd.unique(labels).astype(int)
         order += (len(order) + appearing).tolist()
         labels[:] = np.argsort(appearing)[labels]
-    order += range(len(order), part.spec["slots"][-1])
+    order += range(len(order), part.description.slots[-1])
     for key, dims in part.record.dims.items():
         for axis in (at for at, dim in enumerate(dims) if dim.endswith("value")):
             point[names[key]] = point[names[key]].take(order, axis)
@@ -126,7 +127,7 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     sampled = (name for name in posterior.data_vars if FOLLOWS_STATISTIC.format(name) in stats)
     if not whole and (extra := [name for name in sampled if name not in model.named_vars]):
         raise ValueError(f"The result has {quoted(extra)}, so it is not this model's.")
-    unstored = {name for spec in descriptions(model) for name in spec.get("unstored", ())}
+    unstored = {name for each in descriptions(model) for name in each.unstored}
     for rv in model.free_RVs if whole else above_data(model):
         if rv.name in unstored:
             continue
@@ -143,14 +144,14 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
     for data in (each for each in model.data_vars if each.name in constants):
-        if data.name.endswith(FORMAT_VARIABLE):  # An older result goes on in its own format.
+        if data.name.endswith(FORMAT_VARIABLE):
             continue
         if not _equal(constants[data.name], data.eval()):
             raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
-    saved = {part.spec["name"]: part.spec for part in components(idata)}
-    for spec in descriptions(model):
-        both: tuple[dict, dict] = spec, saved.get(spec["name"], spec)
-        ours, theirs = (each.get("fixed", {}) | {"size": each.get("size")} for each in both)
+    saved = {part.name: part.description for part in components(idata)}
+    for now in descriptions(model):
+        both = now, saved.get(now.name, now)
+        ours, theirs = ({**each.fixed, "size": each.size} for each in both)
         for key in (key for key in ours | theirs if ours.get(key) != theirs.get(key)):
             here, there = (shortened(str(each.get(key, "learned")), 60) for each in (ours, theirs))
             raise ValueError(

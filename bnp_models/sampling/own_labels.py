@@ -25,14 +25,14 @@ class OwnLabels(NamedTuple):
 def own_labels(part: Component, model: pm.Model | None) -> OwnLabels | None:
     """Return those of a hand-written model, or of a mixture's outcome if its model is at hand."""
     model = pm.Model.get_context(error_if_none=False) if model is None else model
-    if part.kind != "custom" and (model is None or not part.has_outcome):
+    if not part.has_own_likelihood or (model is None and part.record.has_factory):
         return None
     if model is None:
         raise ValueError("A result does not store a hand-written model. Pass it as model=.")
-    ordered, name = in_model_order(part.idata, model, whole=False), part.spec["variables"]["z"]
+    ordered, name = in_model_order(part.idata, model, whole=False), part.variables["z"]
     if name not in (rv.name for rv in model.free_RVs):
         raise ValueError(f"The model has no labels called {name!r}.")
-    seats = None if part.kind == "custom" else _seats_by_cells(component(ordered, name))
+    seats = _seats_by_cells(component(ordered, name)) if part.columns else None
     return OwnLabels(model, model[name], seats, ordered)
 
 

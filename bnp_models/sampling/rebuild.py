@@ -11,18 +11,18 @@ from bnp_models.posterior.result import Component
 
 def rebuild(parts: Sequence[Component]) -> pm.Model:
     """Return the model, unless some of it was the user's own."""
-    if not parts or any(part.kind == "custom" for part in parts):
+    if not parts or not all(part.record.has_factory for part in parts):
         raise ValueError("A result does not store a hand-written model. Pass it as model=.")
     with pm.Model(model=None) as model:
         for part in parts:
-            if part.spec["user_priors"]:
+            if theirs := part.description.user_priors:
                 raise ValueError(
-                    f"A result does not store your prior on {quoted(part.spec['user_priors'])}. "
+                    f"A result does not store your prior on {quoted(theirs)}. "
                     "Pass the model as model=."
                 )
             record = part.record
             data, given = record.load("arguments")(part)
-            given |= dict(zip(record.caps, part.spec["slots"], strict=False))
+            given |= dict(zip(record.caps, part.description.slots, strict=False))
             given |= {record.size: part.size} if record.size else {}
-            getattr(bnp_models, record.name)(data, name=part.spec["name"], **given)
+            getattr(bnp_models, record.name)(data, name=part.name, **given)
     return model

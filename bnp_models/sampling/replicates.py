@@ -57,8 +57,8 @@ def sample_posterior_predictive(
     (4, 1000, 82, 1)
     """
     part, rng, found = any_component(idata, name), np.random.default_rng(random_seed), xr.Dataset()
-    if part.kind != "custom":
-        found[part.spec["variables"]["y"]] = _of_factory(part, rng)
+    if part.record.has_factory:
+        found[part.variables["y"]] = _of_factory(part, rng)
     if own := own_labels(part, model):
         found = found.assign(_of_own_likelihood(own, rng).data_vars)
     if "posterior_predictive" in idata.children:
@@ -85,7 +85,7 @@ def _of_factory(part: Component, rng: np.random.Generator) -> xr.DataArray:
             out[:] = predictive.complete(rng, draw, x, np.arange(len(x)))[:, : shape[1]]
     coords = [(dim, z.get_index(dim)) for dim in z.dims[:3]]
     if len(shape) == 2:
-        coords.append((part.dim("column"), part.table.names))
+        coords.append((part.description.dim("column"), part.table.names))
     return xr.DataArray(values.reshape(z.shape[:2] + shape), coords)
 
 

@@ -12,7 +12,7 @@ from bnp_models.errors import warn
 from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
 from bnp_models.inputs.table import quoted
-from bnp_models.posterior.result import components
+from bnp_models.posterior.result import components, in_current_format
 from bnp_models.sampling.matching import in_model_order, last_point, points_of
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.rebuild import rebuild
@@ -69,14 +69,15 @@ def resume(
     >>> bnp.resume(idata, 500, random_seed=1, quiet=True).posterior.sizes["draw"]
     1500
     """
-    draws, parts = check_count("draws", draws), components(idata)
+    components(idata)  # Refuses what is no result.
+    draws, parts = check_count("draws", draws), components(idata := in_current_format(idata))
     posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
     for fixed in sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
         raise TypeError(f"resume takes {fixed} from the result, so it cannot be set.")
     if not {"chain", "draw"} <= set(posterior.sizes):
         raise ValueError("The result needs both dimensions. Select with a list, as in chain=[0].")
     settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
-    for part in (part for part in parts if part.kind != "custom" and part.has("z")):
+    for part in (part for part in parts if part.has("z")):
         part.require_all_rows("More draws")
     if model is None:
         model = rebuild(parts)

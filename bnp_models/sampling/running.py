@@ -1,7 +1,6 @@
 """Run ``pm.sample`` with given steps, so that no way of stopping it loses the draws."""
 
 import contextlib
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,7 +34,7 @@ from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_V
 from bnp_models.inputs.row_labels import exact
 from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
-from bnp_models.posterior.result import bare_spec, components
+from bnp_models.posterior.result import bare_description, components
 from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
@@ -69,13 +68,13 @@ def compile_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def stored_variables(model: pm.Model, var_names: Sequence[str] | None) -> list[TensorVariable]:
     """Return what a run records. Prediction would silently redraw ours if they were left out."""
-    unstored = {name for spec in descriptions(model) for name in spec.get("unstored", ())}
+    unstored = {name for each in descriptions(model) for name in each.unstored}
     if var_names is None:
         return [each for each in model.unobserved_RVs if each.name not in unstored]
     names = [var_names] if isinstance(var_names, str) else list(var_names)
     for name in names:
         check_choice("Each of var_names", name, [each.name for each in model.unobserved_RVs])
-    names += [name for spec in descriptions(model) for name in spec.get("always_stored", ())]
+    names += [name for each in descriptions(model) for name in each.always_stored]
     ours = {each.name for each in model.free_RVs if is_ours(each)} - unstored
     return [each for each in model.unobserved_RVs if each.name in {*names, *ours}]
 
@@ -243,12 +242,14 @@ def _step_problems(
 
 def describe_bare_priors(model: pm.Model, idata: xr.DataTree) -> None:
     """Record each hand-written CRP, IBP or sparse product as a component, as factories do."""
-    described = {name for part in components(idata) for name in part.spec["variables"].values()}
+    described = {name for part in components(idata) for name in part.variables.values()}
     constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
     for rv in model.free_RVs:
         if isinstance(rv.owner.op, StructureRV) and rv.name not in described:
-            spec = bare_spec(rv.name) | {"sparse": rv.owner.op.many_valued}
-            spec["slots"] = [rv.owner.op.slots]  # Arrays of this length may follow the labels.
-            coords = [(f"{rv.name}_bnp_description", [json.dumps(spec)])]
+            op = rv.owner.op
+            own = bare_description(
+                rv.name, slots=[op.slots], details={"many_valued": op.many_valued}
+            )
+            coords = [(f"{rv.name}_bnp_description", [own.to_json()])]
             constants[f"{rv.name}::{FORMAT_VARIABLE}"] = xr.DataArray([FORMAT_VERSION], coords)
             idata["constant_data"] = constants

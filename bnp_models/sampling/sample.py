@@ -102,7 +102,7 @@ def sample(
         )
     model = pm.modelcontext(model)
     check_sampler(model, kwargs)
-    if usual := [spec["draws"] for spec in descriptions(model) if "draws" in spec]:
+    if usual := [each.draws for each in descriptions(model) if each.draws]:
         kwargs = {"draws": min(usual), "tune": min(usual)} | kwargs
     summed = []
     if (kwargs.get("idata_kwargs") or {}).get("log_likelihood") and (

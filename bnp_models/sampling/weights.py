@@ -13,18 +13,15 @@ from scipy.special import softmax
 
 from bnp_models.errors import CapWarning, warn
 from bnp_models.inputs.arguments import TableLike
-from bnp_models.inputs.format import COUNT_STATISTIC, DISCOUNT_STATISTIC, REST_STATISTIC
-from bnp_models.moves.partitions.franchise import table_counts
+from bnp_models.models.mixture.result import require_room
 from bnp_models.posterior.atoms import atoms_of
-from bnp_models.posterior.groups import group_counts, is_grouped, row_groups
+from bnp_models.posterior.kinds import PartitionResult
 from bnp_models.posterior.result import Component, component, components
-from bnp_models.posterior.statistics import statistics
 from bnp_models.prediction.averaging import predictive_of
 from bnp_models.prediction.rows import read_conditions
 from bnp_models.sampling.matching import in_model_order
 from bnp_models.sampling.rebuild import rebuild
 
-MOST_WEIGHTS = 200_000_000
 MOST_LUMPED = 0.01  # Of the weight, on average, before a warning.
 
 
@@ -90,52 +87,40 @@ def weights(
     0.6
     """
     part, rng = component(idata, name), np.random.default_rng(random_seed)
-    if part.z.ndim != 3:
+    if not isinstance(part, PartitionResult):
         raise ValueError("weights needs one partition of the rows, as a mixture, CRP or MFM has.")
-    if part.kind == "custom":
-        atoms = atoms_of(part)
-        dim = next(d for d in next(iter(atoms.values())).dims[2:]) if atoms else "slot"
-        n_slots = atoms.sizes[dim] if atoms else int(part.z.max()) + 2
-    else:
-        part.require_all_rows("The weights")
-        dim, n_slots = part.slot_dim, part.spec["slots"][-1]
+    slots = part.slot_labels()
     if given is not None or covariates is not None:
         if return_atoms:
             raise ValueError("Ask for the atoms in a call without given=.")
-        return _of_new_rows(part, given, covariates, str(dim))
-    if is_grouped(part):  # The top level is a CRP whose customers are the tables.
-        draws = zip(part.flat("tables"), part.flat("z"), strict=True)
-        sizes = np.array([table_counts(tables, z, n_slots) for tables, z in draws])
-    else:
-        sizes = np.array([np.bincount(z, minlength=n_slots) for z in part.flat("z")])
-    d, rest = _recorded(part) if part.kind == "custom" else _from_prior(rng, part, sizes)
+        return _of_new_rows(part, given, covariates, str(slots.name))
+    dim, (sizes, d, rest) = slots.name, part.urns(rng, len(slots))
     drawn = rng.gamma(np.column_stack([np.where(sizes, sizes - d[:, None], 0), rest]))
     drawn /= drawn.sum(1, keepdims=True)
     found, unseen = drawn[:, :-1], drawn[:, -1]
-    if part.kind == "custom" or return_atoms:
+    if part.fills_empty_slots or return_atoms:
         found = _with_rest(rng, found, unseen, sizes == 0, d, rest)
     samples = part.z.isel({part.z.dims[2]: 0}, drop=True)
     array = xr.DataArray(
         found.reshape(*samples.shape, -1), dims=(*samples.dims, dim), name="weights"
     )
     array = array.assign_coords(samples.coords).assign_coords(
-        {dim: range(n_slots), "rest": (samples.dims, unseen.reshape(samples.shape))}
+        {dim: slots.to_numpy(), "rest": (samples.dims, unseen.reshape(samples.shape))}
     )
-    if part.kind == "custom" and atoms:
-        array = array.assign_coords({dim: atoms.get_index(dim)})
-    if return_atoms and part.kind != "custom":
-        atoms = _filled_atoms(rng, part, model, dim, array.copy(data=sizes.reshape(array.shape)))
-        atoms = atoms.assign(atoms_of(part).data_vars)
-    if is_grouped(part):
-        array = _of_each_group(rng, part, array, sizes > 0, return_atoms)
-    return (array, atoms) if return_atoms else array
+    if not return_atoms:
+        return part.finish_weights(rng, array, sizes > 0, False)
+    atoms = atoms_of(part)
+    if not part.fills_empty_slots:
+        filled = _filled_atoms(rng, part, model, dim, array.copy(data=sizes.reshape(array.shape)))
+        atoms = filled.assign(atoms.data_vars)
+    return part.finish_weights(rng, array, sizes > 0, True), atoms
 
 
 def _of_new_rows(part: Component, data: TableLike, covariates: TableLike, dim: str) -> xr.DataArray:
-    model = predictive_of(part.idata, part.spec["name"])
+    model = predictive_of(part.idata, part.name)
     rows = read_conditions(model, data, covariates)
-    table, n_slots = rows.answerable(), part.spec["slots"][-1]
-    _require_room(model.n_draws, len(table.rows), "rows", n_slots)
+    table, n_slots = rows.answerable(), part.description.slots[-1]
+    require_room(model.n_draws, len(table.rows), "rows", n_slots)
     found = np.zeros((model.n_draws, len(table.rows), n_slots))
     log_p = np.empty(found.shape[:2])
     for draw, z in enumerate(model.z):
@@ -151,73 +136,6 @@ def _of_new_rows(part: Component, data: TableLike, covariates: TableLike, dim: s
     coords |= {dim: np.arange(n_slots), "draw_weight": (dims[:3], favour)}
     array = xr.DataArray(found.reshape(*samples, -1, n_slots), coords, dims, name="weights")
     return rows.labelled(array)
-
-
-def _require_room(n_draws: int, n: int, noun: str, n_slots: int) -> None:
-    if n_draws * n * n_slots > MOST_WEIGHTS:
-        raise ValueError(
-            f"{n_draws:,} draws of {n:,} {noun}' weights in {n_slots} slots are over "
-            f"{MOST_WEIGHTS:,} numbers. Thin the draws, as in idata.isel(draw=slice(0, None, 10))."
-        )
-
-
-def _of_each_group(
-    rng: np.random.Generator, part: Component, top: xr.DataArray, used: np.ndarray, whole: bool
-) -> xr.DataArray:
-    """Draw each group's weights around the `top` level's, which sum to 1 if they are `whole`."""
-    groups, (*samples, n_slots) = row_groups(part), top.shape
-    levels = groups.columns[0].levels
-    _require_room(len(used), len(levels), "groups", n_slots)
-    shares = np.column_stack(
-        [top.values.reshape(used.shape), top["rest"].values.ravel() * (not whole)]
-    )
-    found = np.empty((len(used), len(levels), n_slots + 1))
-    for draw, (z, c) in enumerate(
-        zip(part.flat("z"), part.flat("group_concentration"), strict=True)
-    ):
-        found[draw] = rng.standard_gamma(group_counts(groups, z, n_slots + 1) + c * shares[draw])
-    found /= found.sum(2, keepdims=True)
-    rest = found[..., -1] + np.einsum("djk,dk->dj", found[..., :-1], ~used)
-    dims = (*top.dims[:2], "group", top.dims[2])
-    array = xr.DataArray(found[..., :-1].reshape(*samples, -1, n_slots), dims=dims, name="weights")
-    return array.assign_coords(top.drop_vars("rest").coords).assign_coords(
-        group=list(levels), rest=(dims[:3], rest.reshape(*samples, -1)), top=(top.dims, top.values)
-    )
-
-
-def _recorded(part: Component) -> tuple[np.ndarray, np.ndarray]:
-    """Return the discount and r of each draw, as the step recorded them."""
-    stats, z = statistics(part.idata), part.z
-    keys = [each.format(z.name) for each in (DISCOUNT_STATISTIC, REST_STATISTIC)]
-    if not all(key in stats for key in keys):
-        raise ValueError(
-            f"The result's sample_stats lack the prior's weights for {z.name!r}. They are recorded "
-            "when a likelihood uses the labels. Use the whole result, or sample again."
-        )
-    if COUNT_STATISTIC.format(z.name, z.shape[2]) not in stats:
-        raise ValueError("The weights cannot come from a subset of the rows. Use the whole result.")
-    kept = stats[keys].reindex_like(z.isel({z.dims[2]: 0}, drop=True)).broadcast_like(z[:, :, 0])
-    d, rest = (kept[key].transpose(*z.dims[:2]).values.ravel() for key in keys)
-    return d, rest
-
-
-def _from_prior(
-    rng: np.random.Generator, part: Component, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    prior, n_rows, counts = (
-        part.record.load("prior"),
-        len(part.rows),
-        np.count_nonzero(sizes, axis=1),
-    )
-    draws = zip(*(part.flat(key) for key in prior.domains), strict=True)
-    each = [dict(zip(prior.domains, values, strict=True)) for values in draws]
-    d = np.array([prior.urn(n_rows, 0, **given).discount for given in each])
-    if part.has("n_components"):  # It is drawn already, and the weights must agree with it.
-        return d, d * (counts - part.flat("n_components")) + 0.0
-    rest = [
-        prior.rest_weight(rng, n_rows, k, **given) for k, given in zip(counts, each, strict=True)
-    ]
-    return d, np.array(rest)
 
 
 def _with_rest(
@@ -256,12 +174,12 @@ def _filled_atoms(
     sizes: xr.DataArray,
 ) -> xr.Dataset:
     """Return a factory's atoms, with draws from the base measure in the empty slots."""
-    if model is None and part.has_outcome:
+    if model is None and part.has_own_likelihood:
         raise ValueError("A result does not store your outcome. Pass the model as model=.")
     model = rebuild(components(part.idata)) if model is None else model
     ordered = in_model_order(part.idata, model, whole=False)
     posterior = ordered["posterior"].to_dataset()
-    ours, z = part.spec["variables"].values(), posterior[part.z.name]
+    ours, z = part.variables.values(), posterior[part.z.name]
     names = [str(key) for key, each in posterior.items() if key in ours and dim in each.dims]
     full = z.copy(data=np.broadcast_to(np.arange(z.shape[2]) % sizes.shape[2], z.shape))
     given = ordered.copy()

@@ -8,7 +8,6 @@ import bnp_models as bnp
 from bnp_models.bridge.builder import descriptions
 from bnp_models.inputs.new_rows import table_like
 from bnp_models.inputs.table import as_table
-from bnp_models.posterior.axes import columns_of
 
 N = 400
 RNG = np.random.default_rng(0)
@@ -145,5 +144,5 @@ def test_new_rows_are_read_with_the_saved_codes():
     frame = pd.DataFrame({"a": coded("rating", [99], 0.1), "b": COLUMNS["rating"]})
     with pytest.warns(bnp.DataWarning, match="99 in 'a'. "):
         (spec,) = descriptions(bnp.dp_mixture(frame.assign(age=COLUMNS["age"])))
-    new = table_like(pd.DataFrame({"a": [99, 2], "b": [99, 3], "age": [99, 30]}), columns_of(spec))
+    new = table_like(pd.DataFrame({"a": [99, 2], "b": [99, 3], "age": [99, 30]}), spec.columns)
     np.testing.assert_array_equal(new.values, [[np.nan, np.nan, 99], [2, 3, 30]])

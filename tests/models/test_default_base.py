@@ -134,7 +134,7 @@ def test_a_saved_result_resumes(fitted, tmp_path):
     saved = xr.load_datatree(tmp_path / "saved.nc")
     longer = bnp.resume(saved, 5, cores=1, quiet=True, compute_convergence_checks=False)
     assert set(longer.posterior.data_vars) == set(fitted.posterior.data_vars)
-    assert list(longer.posterior["cluster_rate"]["count_column"]) == ["rating", "visits"]
+    assert list(longer.posterior["cluster_rate"]["count_column"]) == ["visits"]
 
 
 def test_clusters_are_reported_in_the_datas_units():
@@ -142,28 +142,26 @@ def test_clusters_are_reported_in_the_datas_units():
     by_row = posterior.to_dataset().isel(cluster=posterior["z"].drop_vars("row")).median("draw")
     for side, rows in FRAME.groupby(SIDE):
         found = by_row.isel(chain=0, row=np.flatnonzero(side == SIDE)).median("row")
-        real, counts = rows[["gain", "dose", "share"]], rows[["rating", "visits"]]
+        real, counts = rows[["gain", "dose", "share"]], rows[["visits"]]
         assert np.all(abs(found["cluster_mean"].values - real.mean()) < 0.4 * real.std())
         true = [
             1,
             stats.lognorm(0.8, scale=np.exp(side)).std(),
             stats.beta(1 + 6 * side, 0.8).std(),
         ]
-        np.testing.assert_allclose(np.diag(found["cluster_covariance"]) ** 0.5, true, 0.35)
+        np.testing.assert_allclose(found["cluster_variance"] ** 0.5, true, 0.35)
         np.testing.assert_allclose(found["cluster_rate"], counts.mean(), 0.1)
-        shares = found["cluster_frequencies"].sel(categorical_level="size=M")
+        shares = found["cluster_shares"].sel(ordinal_level="size=M")
         assert shares == pytest.approx(np.mean(rows["size"] == "M"), abs=0.12)
 
 
 @pytest.mark.parametrize("width", [1, 2, 10, 11, 41])
-def test_the_documented_names_keep_their_shapes(width):
-    model = bnp.dp_mixture(np.random.default_rng(0).normal(size=(25, width)))
-    dims, whole = model.named_vars_to_dims, 2 <= width <= 10
-    assert dims["cluster_mean"] == ("cluster", "real_column")
-    assert dims["real_scale"] == ("real_column",)
-    assert dims["real_kappa"] == (() if whole else ("real_column",))
-    second = dims["cluster_covariance" if whole else "cluster_variance"]
-    assert second == ("cluster", "real_column", "real_column2")[: 2 + whole]
+def test_names_and_shapes_do_not_depend_on_the_tables_width(width):
+    x = np.random.default_rng(0).normal(size=(25, width))
+    dims = bnp.dp_mixture(x).named_vars_to_dims
+    assert dims["cluster_mean"] == dims["cluster_variance"] == ("cluster", "real_column")
+    correlated = bnp.dp_mixture(x, base=bnp.PooledStudentT(correlated=True)).named_vars_to_dims
+    assert correlated == bnp.dp_mixture(x[:, :1]).named_vars_to_dims
 
 
 @pytest.mark.parametrize("switch", ["pooled", "heavy_tails", "transform", "correlated"])

@@ -285,7 +285,7 @@ def test_the_command(tmp_path):
 def test_a_noise_for_each_column_is_matched_by_name():
     for given in (pd.Series({"v": 2, "u": 1}), {"v": 2, "u": 1}):
         (spec,) = descriptions(IBP(DATA, noise_per_column=True, noise_sd=given))
-        assert spec["fixed"]["noise_sd"] == [1, 2]
+        assert spec.fixed["noise_sd"] == [1, 2]
 
 
 @pytest.mark.thorough

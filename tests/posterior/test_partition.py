@@ -114,7 +114,7 @@ def test_relabelling_changes_no_summary(fit):
 def test_a_saved_result_needs_no_model(fit, tmp_path):
     fit.to_netcdf(tmp_path / "fit.nc")
     with xr.open_datatree(tmp_path / "fit.nc") as saved:
-        assert saved.attrs["bnp_models_format"] == 2
+        assert saved.attrs["bnp_models_format"] == 3
         assert bnp.partition(saved)["row"][1] == "bird 4"
         assert all(a.equals(b) for a, b in zip(everything(fit), everything(saved), strict=True))
 

@@ -23,7 +23,7 @@ def many_groups(factory=bnp.dp_mixture, data=MANY, **options):
 
 
 def slots(model):
-    return descriptions(model)[0]["slots"]
+    return descriptions(model)[0].slots
 
 
 @pytest.mark.parametrize(

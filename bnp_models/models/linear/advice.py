@@ -5,29 +5,22 @@ import numpy as np
 from bnp_models.inputs.covariates import expanded
 from bnp_models.models.linear.evidence import leading_axes
 from bnp_models.models.linear.reading import MOST_FACTORS, ROWS_PER_FACTOR
-from bnp_models.posterior.matching import chains_with, recurring
-from bnp_models.posterior.result import Component
-from bnp_models.posterior.terms import (
-    covariates,
-    factor_strengths,
-    least_strength,
-    n_factors,
-    noise_by_column,
-)
+from bnp_models.models.linear.result import LinearResult
+from bnp_models.posterior.matching import chains_with
 
 MARGIN = 1.25  # Over the largest eigenvalue of independent noise, by the Marchenko-Pastur law.
 
 
-def advice(part: Component) -> str:
+def advice(part: LinearResult) -> str:
     """Suggest continuous factors if the data call for them, or else return nothing."""
-    needed = {"noise_sd", "loadings"} & part.spec["variables"].keys()
+    needed = {"noise_sd", "loadings"} & part.variables.keys()
     if not all(map(part.has, needed)):  # They were left out of var_names.
         return ""
-    x, room = part.observed, n_factors(part)
+    x, room = part.observed, part.n_factors
     if room >= (most := min(x.shape[1] - 1, len(x) // ROWS_PER_FACTOR, MOST_FACTORS)):
         return ""
     if room:
-        if np.median(factor_strengths(part)[:, -1]) < least_strength(part):
+        if np.median(part.factor_strengths()[:, -1]) < part.least_strength:
             return ""
         return (
             f"All {room} continuous factors are in use, and features may be standing in for more. "
@@ -43,10 +36,10 @@ def advice(part: Component) -> str:
     )
 
 
-def _leading_share(part: Component, x: np.ndarray) -> tuple[float, float]:
+def _leading_share(part: LinearResult, x: np.ndarray) -> tuple[float, float]:
     """Return the share of the residuals' variance on their first axis, and that of pure noise."""
-    known, n_chains = covariates(part), part.z.shape[0]
-    shared = [each.labels for each in recurring(part) if chains_with(part, each.draws) == n_chains]
+    known, n_chains = part.covariates, part.z.shape[0]
+    shared = [each.labels for each in part.recurring() if chains_with(part, each.draws) == n_chains]
     values = [labels[:, None] == np.arange(1, labels.max() + 1) for labels in shared]
     design = np.hstack([np.ones((len(x), 1)), expanded(known.values, known.columns), *values])
     errors = np.empty_like(x)
@@ -54,7 +47,7 @@ def _leading_share(part: Component, x: np.ndarray) -> tuple[float, float]:
         same = np.flatnonzero((missing == pattern[:, None]).all(0))
         effects = np.linalg.lstsq(design[~pattern], x[np.ix_(~pattern, same)])[0]
         errors[:, same] = np.nan_to_num(x[:, same] - design @ effects)
-    errors /= noise_by_column(part).mean(0)
+    errors /= part.noise_by_column().mean(0)
     if (free := len(x) - design.shape[1]) < 2 or not errors.any():
         return 0.0, 1.0
     share = leading_axes(errors, 1)[0][0] / np.vdot(errors, errors)

@@ -37,6 +37,7 @@ from bnp_models.models.linear.reading import (
     usable_factors,
     varying,
 )
+from bnp_models.models.linear.result import Details, LinearResult
 from bnp_models.models.linear.variables import (
     EffectsRV,
     InterceptRV,
@@ -45,8 +46,7 @@ from bnp_models.models.linear.variables import (
     TermRV,
     centred_law,
 )
-from bnp_models.posterior.result import Arguments, Component
-from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
+from bnp_models.posterior.result import Arguments
 from bnp_models.processes.counts import CountLaw
 
 # With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
@@ -137,22 +137,21 @@ def build(
         rv = InterceptRV.create(linear.intercept_law, inputs | {"mean": pt.constant(mean)})
         inputs["intercept"] = builder.add("intercept", rv, [column])
     if per_column:
-        builder.spec["dims"] = {"noise_sd": ["column"]}
+        builder.dims["noise_sd"] = ["column"]
     if design.size:
         inputs |= _add_covariates(builder, linear, inputs, cells.covariates, design)
     if options.n_factors:
         inputs |= _add_factors(builder, linear, inputs, options.n_factors, sd)
     builder.observe(LinearRV.create(linear, inputs), [row, column], table.values)
-    return builder.finish(
-        table,
-        slots=[op.slots, op.most_effects],
-        sparse=op.many_valued,
+    details = Details(
         all_columns=cells.table.names,
-        size=None if np.isinf(op.size) else op.size,
         standardize=bool(options.standardize),
         scale=scale.tolist(),
-        intercept_prior=None if mean is None else [mean.tolist(), intercept_sd],
+        intercept_prior=None if mean is None else (mean.tolist(), intercept_sd),
+        covariates=cells.covariates.columns if design.size else (),
     )
+    size, slots = None if np.isinf(op.size) else op.size, [op.slots, op.most_effects]
+    return builder.finish(table, slots=slots, size=size, details=details._asdict())
 
 
 def _add_covariates(
@@ -162,14 +161,13 @@ def _add_covariates(
     known: Table,
     design: np.ndarray,
 ) -> dict[str, TensorVariable]:
-    names = builder.spec.setdefault("labels", {})["covariate"] = effect_names(known.columns)
+    names = builder.labels["covariate"] = effect_names(known.columns)
     row, line, column = (
         builder.dim_name("row"),
         builder.dim("covariate", names),
         builder.dim_name("column"),
     )
-    builder.spec["covariates"] = known.columns
-    builder.spec["hypers"].append("covariate_effects")
+    builder.hypers.append("covariate_effects")
     effects = TermRV.create(linear.covariate_effects_law, inputs)
     return {
         "covariates": builder.constant("covariates", design, [row, line]),
@@ -180,7 +178,7 @@ def _add_covariates(
 def _add_factors(
     builder: Builder, linear: Linear, inputs: dict[str, TensorVariable], n: int, size: float
 ) -> dict[str, TensorVariable]:
-    names = builder.spec.setdefault("labels", {})["factor"] = list(range(n))
+    names = builder.labels["factor"] = list(range(n))
     row, line, column = (
         builder.dim_name("row"),
         builder.dim("factor", names),
@@ -212,10 +210,10 @@ def _intercept_prior(
     return np.full(shape, mean), check_number("intercept_prior's sd", given[1], POSITIVE)
 
 
-def arguments(part: Component) -> Arguments:
+def arguments(part: LinearResult) -> Arguments:
     """Return what a result's model was built from."""
-    given = {key: part.spec[key] for key in ("standardize", "intercept_prior")}
-    given |= {"n_factors": n_factors(part), "noise_per_column": noise_per_column(part)}
-    given |= {"covariates": known.to_frame()} if (known := covariates(part)).columns else {}
+    given = {key: getattr(part.details, key) for key in ("standardize", "intercept_prior")}
+    given |= {"n_factors": part.n_factors, "noise_per_column": part.noise_per_column}
+    given |= {"covariates": known.to_frame()} if (known := part.covariates).columns else {}
     given |= as_read(part.columns + known.columns)
-    return part.table.to_frame(), part.spec["fixed"] | given
+    return part.table.to_frame(), {**part.description.fixed, **given}

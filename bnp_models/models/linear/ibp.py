@@ -18,7 +18,8 @@ from bnp_models.inputs.arguments import (
     check_size,
 )
 from bnp_models.models.linear import factory, reading
-from bnp_models.posterior.result import Arguments, Component
+from bnp_models.models.linear.result import LinearResult
+from bnp_models.posterior.result import Arguments
 from bnp_models.priors.ibp import IBP
 from bnp_models.processes import feature_count
 
@@ -131,7 +132,7 @@ def ibp_linear_gaussian(
     return factory.build("ibp_linear_gaussian", name, cells, structure, hypers)
 
 
-def arguments(part: Component) -> Arguments:
+def arguments(part: LinearResult) -> Arguments:
     """Return what a result's model was built from."""
     data, given = factory.arguments(part)
     return data, given | {"intercept": given["intercept_prior"] is not None}

@@ -11,9 +11,8 @@ import numpy as np
 
 from bnp_models.inputs.covariates import expanded
 from bnp_models.models.linear.lines import Axes, Lines, Seated, seat_rows
+from bnp_models.models.linear.result import LinearResult
 from bnp_models.moves.features.process import discount, opening, own_rate
-from bnp_models.posterior.result import Component
-from bnp_models.posterior.terms import covariates, n_factors, noise_per_column
 from bnp_models.prediction.predictive import Predictive, Seating
 
 WIDTH = 64  # The picks that go on from each level.
@@ -42,23 +41,23 @@ class LinearPredictive(Predictive):
     It is judged given one draw's loadings, covariates' effects and other rows' factor scores.
     """
 
-    def __init__(self, part: Component) -> None:
-        super().__init__(part, covariates(part))
-        self.n_blank, self.scale = self.prior.n_blank, np.array(part.spec["scale"])
-        self.centred = part.spec["intercept_prior"] is not None
-        origin, sd = part.spec["intercept_prior"] or (0.0, 0.0)
+    def __init__(self, part: LinearResult) -> None:
+        super().__init__(part, part.covariates)
+        self.n_blank, self.scale = self.prior.n_blank, np.array(part.details.scale)
+        self.centred = part.details.intercept_prior is not None
+        origin, sd = part.details.intercept_prior or (0.0, 0.0)
         self.intercept_sd = float(sd)
         self.origin, self.width = np.array(origin), WIDTH
         self.x = self.table.values[:, : self.n_modelled]
         self.missing = np.isnan(self.x)
         self.noise_sd, self.effect_sd = part.flat("noise_sd"), part.flat("effect_sd")
         self.units = np.broadcast_to(self.scale, (self.n_draws, len(self.scale)))
-        if noise_per_column(part):
+        if part.noise_per_column:
             self.units = self.units * self.noise_sd.reshape(self.n_draws, -1)
             self.noise_sd = np.ones(self.n_draws)
         self.loadings = self.covariate_effects = np.empty((self.n_draws, 0, len(self.scale)))
         self.scores = np.empty((self.n_draws, len(self.x), 0))
-        if n_factors(part):
+        if part.n_factors:
             self.loadings, self.scores = part.flat("loadings"), part.flat("factor_scores")
         if self.covariates.columns:
             self.covariate_effects = part.flat("covariate_effects")

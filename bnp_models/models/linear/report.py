@@ -5,9 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.figures.features import effects
+from bnp_models.models.linear.result import LinearResult
 from bnp_models.posterior.features import features
-from bnp_models.posterior.result import Component
-from bnp_models.posterior.terms import comparable_units, covariates, factors, n_factors
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import (
@@ -37,7 +36,7 @@ _PRODUCT = (
 )
 
 
-def findings(part: Component, image_shape: tuple[int, ...] | None = None) -> Findings:
+def findings(part: LinearResult, image_shape: tuple[int, ...] | None = None) -> Findings:
     """Summarise an IBP or a sparse product."""
     found = features(part.idata, name=part.name)
     table, labels = feature_table(found), label_table(found, "feature")
@@ -48,19 +47,19 @@ def findings(part: Component, image_shape: tuple[int, ...] | None = None) -> Fin
         counted(len(table), "feature"),
         counts.describe_features(found, "feature", "row"),
     )
-    model = f"{_PRODUCT if part.spec['sparse'] else _IBP} These effects and the noise are normal."
-    model += " The columns are put on one scale." * part.spec["standardize"]
-    if n_factors(part):
-        own = factors(part.idata, name=part.name)
+    model = f"{_PRODUCT if part.many_valued else _IBP} These effects and the noise are normal."
+    model += " The columns are put on one scale." * part.details.standardize
+    if part.n_factors:
+        own = part.factors()
         listings.append(_factor_listing(part, own))
         needed = own["scores"].values[:, own["needed"].values]
         labels = labels.assign(**{f"factor_{k}": scores for k, scores in enumerate(needed.T)})
         headline += f" and {counted(needed.shape[1], 'continuous factor')}"
         text += f" Trends in the data take {counted(needed.shape[1], 'continuous factor')}."
         model += " A continuous factor is a hidden normal number in each row, with linear effects."
-    if "covariates" in part.spec:
+    if part.details.covariates:
         listings.append(_covariate_listing(part))
-        model += f" Known predictors have linear effects: {listed(covariates(part).names)}."
+        model += f" Known predictors have linear effects: {listed(part.covariates.names)}."
     pictures = [
         *feature_pictures(found, image_shape, part),
         Picture("What each term adds to a row.", lambda: effects(part.idata, name=part.name)),
@@ -74,25 +73,25 @@ def findings(part: Component, image_shape: tuple[int, ...] | None = None) -> Fin
     return Findings(f"{headline} in {counted(len(found), 'row')}", labels, model, sections)
 
 
-def _largest(part: Component, values: xr.DataArray) -> list[str]:
+def _largest(part: LinearResult, values: xr.DataArray) -> list[str]:
     """Name the three columns on which each line of `values` is largest, for their noise."""
-    if (noise := comparable_units(part)) is not None:
+    if (noise := part.comparable_units()) is not None:
         values = values / noise
     sizes, names = abs(values).fillna(0), values["column"].values
     sizes = sizes.max("value") if "value" in sizes.dims else sizes
     return [", ".join(names[np.argsort(-line)[:3]]) for line in sizes.values]
 
 
-def _factor_listing(part: Component, own: xr.Dataset) -> Listing:
+def _factor_listing(part: LinearResult, own: xr.Dataset) -> Listing:
     table = own[["strength", "needed"]].to_dataframe()
     table["largest loadings on"] = _largest(part, own["loadings"])
     meaning = "Strength is the standard deviation along the factor, over the noise's."
     return Listing("Continuous factors", meaning, table)
 
 
-def _covariate_listing(part: Component) -> Listing:
+def _covariate_listing(part: LinearResult) -> Listing:
     draws = part.flat("covariate_effects").reshape(len(part.flat("z")), -1)
-    names = [part.spec["labels"]["covariate"], [column.name for column in part.columns]]
+    names = [part.description.labels["covariate"], [column.name for column in part.columns]]
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
     table = pd.DataFrame(
         {"effect": draws.mean(0), "lower": lower, "upper": upper},
@@ -102,7 +101,7 @@ def _covariate_listing(part: Component) -> Listing:
         "What one unit of a number adds to a column, or what a label adds beyond the first level, "
         "with a 90% interval."
     )
-    if firsts := [f"{c.name}={c.levels[0]}" for c in covariates(part).columns if c.levels]:
+    if firsts := [f"{c.name}={c.levels[0]}" for c in part.covariates.columns if c.levels]:
         meaning += f" First levels: {', '.join(firsts)}."
     if len(table) > MOST_EFFECTS:
         meaning += f" These are the {MOST_EFFECTS} clearest of {len(table):,}."

@@ -22,7 +22,7 @@ from bnp_models.inputs.columns import Column, as_read
 from bnp_models.inputs.table import BROAD_TYPES, Table, as_table
 from bnp_models.inputs.wild import with_knots
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
-from bnp_models.models.mixture.in_units import add_in_units, make_room, prefix_for
+from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.variables import AtomRV
 from bnp_models.posterior.result import Arguments, Component
 
@@ -82,7 +82,7 @@ def read_with_bases(
             columns = tuple(map(with_knots, columns, values.T))
             mapped = dict(zip(positions, columns, strict=True))
             table = table._replace(columns=tuple(starmap(mapped.get, enumerate(table.columns))))
-        group = Group(type(measure), columns, positions, prefix_for(kind, table.columns))
+        group = Group(type(measure), columns, positions)
         bases.append(Base(group, _hypers(measure, group, values, views)))
         measure.check_cells(columns, values)
         if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
@@ -134,25 +134,25 @@ def add_bases(
 ) -> tuple[Group, ...]:
     """Add the hyperparameters and atoms to the model and to `inputs`. Return the groups."""
     for base in bases:
-        make_room(builder, *base)
         dim_names = _add_dims(builder, base.group)
         inputs |= _add_hypers(builder, base, dim_names)
         for atom, dims in base.group.family.atoms.items():
             rv = AtomRV.create(recipe(base.group, atom, slots), inputs)
             inputs[atom] = builder.add(atom, rv, [dim, *map(dim_names.__getitem__, dims)])
     groups = tuple(base.group for base in bases)
-    add_in_units(builder, groups, inputs, dim)
+    for group in (group for group in groups if group.family.warped):
+        add_in_units(builder, group, inputs, dim)
     return groups
 
 
-def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...], str]]:
+def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...]]]:
     """Return the groups as a result stores them."""
-    return [(group.family.__name__, group.positions, group.prefix) for group in groups]
+    return [(group.family.__name__, group.positions) for group in groups]
 
 
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
-    fixed = dict(part.spec["fixed"])
+    fixed = dict(part.description.fixed)
     bases = [
         group.family(**{h: fixed.pop(group.hyper_name(h), None) for h in group.family.hypers()})
         for group in part.groups
@@ -175,7 +175,5 @@ def _add_hypers(
         # Any other default prior on a matrix is on its diagonal.
         key, whole = group.hyper_name(name), isinstance(base.hypers[name], WishartPrior)
         sizes = {dim_names[dim]: len(group.labels(dim)) for dim in dims[: 1 + whole]}
-        tensors[key] = builder.hyper(
-            key, base.hypers[name], sizes, not whole and key not in builder.aliases
-        )
+        tensors[key] = builder.hyper(key, base.hypers[name], sizes)
     return tensors

@@ -19,6 +19,7 @@ from bnp_models.inputs.columns import Column
 from bnp_models.inputs.new_rows import frame_like
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.inputs.wild import is_drawn_in
+from bnp_models.models.mixture.result import MixtureResult
 from bnp_models.posterior.result import component
 from bnp_models.prediction.averaging import batches, predictive_of
 from bnp_models.prediction.conditional import conditional_draws
@@ -81,10 +82,7 @@ def density(
     array([0.  , 0.07])
     """
     part, tail = component(idata, name), (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
-    if part.kind == "custom" or part.record.folder != __package__:
-        raise ValueError(
-            f"This needs the result of dp_mixture, mfm_mixture or hdp_mixture, not of {part.kind}."
-        )
+    part.of_kind(MixtureResult)
     model = predictive_of(idata, name)
     shown = chosen_columns(model.table, columns)
     asked, condition = _given_cells(model, given, shown)

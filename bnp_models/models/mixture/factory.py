@@ -36,6 +36,7 @@ def build(
     max_clusters: int,
     extras: Mapping[str, Callable[[TensorVariable], TensorVariable]] = {},
     keys: Sequence[str] = (),
+    details: Mapping[str, object] = {},
 ) -> pm.Model:
     """Add the prior that `labels` returns for the rows and slots, and the likelihood below it.
 
@@ -51,4 +52,4 @@ def build(
     groups = add_bases(builder, bases, inputs, AtomRecipe, cluster, slots)
     cells = MixtureRV.create(TableRecipe(groups), inputs)
     builder.observe(cells, [row, builder.dim("column", table.names)], table.values)
-    return builder.finish(table, groups=describe_groups(groups), slots=[slots])
+    return builder.finish(table, families=describe_groups(groups), slots=[slots], details=details)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from bnp_models.figures.lettering import name_ticks, write
 from bnp_models.figures.style import GREY, axes_or_new, colour, note_subset
-from bnp_models.posterior.groups import rows_by_group
+from bnp_models.models.mixture.result import GroupedResult
 from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import component
 
@@ -44,7 +44,7 @@ def groups(
     'island'
     """
     labels = partition(idata, name=name) if labels is None else labels
-    every = rows_by_group(component(idata, name), np.asarray(labels))
+    every = component(idata, name).of_kind(GroupedResult).rows_by_group(np.asarray(labels))
     counts = every.iloc[np.sort(np.argsort(-every.sum(axis=1), kind="stable")[:MOST_GROUPS])]
     sizes, ax = counts.sum(axis=1), axes_or_new(ax, (6.5, 1.4 + 0.24 * max(len(counts), 5)))
     shares, left = counts.to_numpy() / sizes.to_numpy()[:, None], np.zeros(len(counts))

@@ -10,30 +10,30 @@ import pandas as pd
 from bnp_models.inputs.groups import NEW_GROUP, groups_like
 from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.predictive import MixturePredictive
+from bnp_models.models.mixture.result import GroupedResult
 from bnp_models.models.mixture.seating import Restaurant
 from bnp_models.moves.partitions.franchise import table_counts
-from bnp_models.posterior.groups import group_counts, row_groups
-from bnp_models.posterior.result import Component
 
 
 class GroupedPredictive(MixturePredictive):
     """A row's group is its last column. One more level, which no row has, stands for a new one."""
 
-    def __init__(self, part: Component) -> None:
-        groups = row_groups(part)
+    def __init__(self, part: GroupedResult) -> None:
+        groups = part.row_groups
         column = groups.columns[0]._replace(levels=(*groups.columns[0].levels, NEW_GROUP))
         super().__init__(part, groups._replace(columns=(column,)))
+        self.group_counts = part.group_counts
         self.group_concentration = part.flat("group_concentration")
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         return groups_like(frame, self.covariates.columns[0])
 
     def _counts(self, draw: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return each group's rows in each slot, and the slots' tables with g in the last."""
+        """Return each group's rows by slot, a new one's too, and the slots' tables with g last."""
         given, z = self.parameters(draw), self.z[draw]
         served = table_counts(np.asarray(given["tables"]), z, width).astype(float)
         served[-1] = given["concentration"]
-        return group_counts(self.covariates, z, width), served
+        return np.pad(self.group_counts(z, width), [(0, 1), (0, 0)]), served
 
     def _groups(self, x: np.ndarray) -> np.ndarray:
         return np.nan_to_num(x[:, -1], nan=-1).astype(int)

@@ -11,8 +11,8 @@ from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableL
 from bnp_models.inputs.groups import split_groups
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import build, usual_slots
-from bnp_models.posterior.groups import row_groups
-from bnp_models.posterior.result import Arguments, Component
+from bnp_models.models.mixture.result import GroupedResult
+from bnp_models.posterior.result import Arguments
 from bnp_models.priors.hdp import add_tables, check_concentrations
 
 
@@ -76,14 +76,14 @@ def hdp_mixture(
     table, measures = bases.read_with_bases(data, types, base, missing=missing)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
-        builder.spec["group_column"] = [column]
         return add_tables(builder, known.values[:, 0], len(column.levels), slots, *hypers)
 
     cap = usual_slots(measures) if max_clusters is None else max_clusters
-    return build("hdp_mixture", name, table, measures, labels, cap, keys=["groups", "tables"])
+    keys, details = ["groups", "tables"], {"group_column": [column]}
+    return build("hdp_mixture", name, table, measures, labels, cap, keys=keys, details=details)
 
 
-def arguments(part: Component) -> Arguments:
+def arguments(part: GroupedResult) -> Arguments:
     """Return what a result's model was built from."""
-    (data, given), groups = bases.arguments(part), row_groups(part).to_frame()
+    (data, given), groups = bases.arguments(part), part.row_groups.to_frame()
     return data, given | {"groups": groups.iloc[:, 0]}

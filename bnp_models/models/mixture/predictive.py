@@ -31,7 +31,7 @@ class PartitionPredictive(Predictive):
         self.likelihood = Likelihood(part.groups, cells, predicting=True)
         self.heavy_tails = bool(self.likelihood.weighted)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
-        for key in self.hypers.keys() & part.spec["fixed"].keys():
+        for key in self.hypers.keys() & part.description.fixed.keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])
 
     def _blocks(self, draw: int) -> Blocks:
@@ -102,7 +102,7 @@ class MixturePredictive(PartitionPredictive):
         return np.lexsort([self.table.rows.astype(str), *self.table.values.T])
 
     def _atoms(self, draw: int) -> np.ndarray:
-        atoms = np.zeros((self.part.spec["slots"][-1], self.likelihood.n_atom))
+        atoms = np.zeros((self.part.description.slots[-1], self.likelihood.n_atom))
         for key, draws in self._atom_draws.items():
             atoms[:, self.likelihood.atom_index[key]] = draws[draw]
         return atoms
@@ -112,7 +112,7 @@ class MixturePredictive(PartitionPredictive):
         if self.likelihood.weighted or blocks.incomplete.any():  # The statistics need those drawn.
             state = {"z": z, "atoms": self._atoms(draw), "rows": self._rows_by_value}
             fill_missing(self.own_rng(draw), blocks, new_clusters(0, 0, 0, 0)._replace(**state))
-        urn = self.prior.urn(len(z) + new, self.part.spec["slots"][-1], **self.parameters(draw))
+        urn = self.prior.urn(len(z) + new, self.part.description.slots[-1], **self.parameters(draw))
         yield 0, blocks, restaurant_of(blocks, z, urn)
 
     def _random_weights(

@@ -63,7 +63,7 @@ def regression(
     """
     model, given = predictive_of(idata, name), dict(given or {})
     if not model.has_random_density:
-        raise ValueError(f"This needs the result of a mixture, not of {model.part.kind}.")
+        raise ValueError(f"This needs the result of a mixture, not of {model.part.record.title}.")
     table, (j,) = model.table, chosen_columns(model.table, outcome)
     others = [c.name for c in table.columns if not c.labelled and c.name != table.names[j]]
     if not others:

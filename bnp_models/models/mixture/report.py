@@ -10,9 +10,9 @@ from bnp_models.figures.partitions import clusters as draw_clusters
 from bnp_models.models.mixture.group_figure import groups
 from bnp_models.models.mixture.mfm import TABLE
 from bnp_models.models.mixture.regression_figure import regression
+from bnp_models.models.mixture.result import GroupedResult
 from bnp_models.posterior.clusters import describe_groups
 from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.groups import is_grouped, rows_by_group
 from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import Component
 from bnp_models.prediction.averaging import named_columns, predictive_of
@@ -52,8 +52,8 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
         [],
     )
     listings += atoms.of_clusters(part, labels.values)
-    if is_grouped(part):
-        sizes = rows_by_group(part, labels.values).add_prefix("cluster ").rename_axis(columns=None)
+    if isinstance(part, GroupedResult):
+        sizes = part.rows_by_group(labels.values).add_prefix("cluster ").rename_axis(columns=None)
         how = "How many of each group's rows are in each cluster."
         listings.append(Listing("Groups", how, sizes))
         pictures.append(Picture(how, lambda: groups(idata, labels, name=name)))
@@ -72,9 +72,10 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
         sure = sure._replace(listings=[*sure.listings, _component_listing(part)])
     sections = verdict(part, Section(FOUND, text, listings, pictures), sure, check_table(part))
     table = labels.to_dataframe()[["cluster", "certainty"]]
-    model = _MODEL.format(_PRIORS[part.kind])
+    model = _MODEL.format(_PRIORS[part.record.name])
     model += (
-        " An outcome with a hand-written likelihood also informs the clusters." * part.has_outcome
+        " An outcome with a hand-written likelihood also informs the clusters."
+        * part.has_own_likelihood
     )
     return Findings(headline, table, model, sections)
 
@@ -84,8 +85,8 @@ def _component_listing(part: Component) -> Listing:
     table = (
         drawn.value_counts(normalize=True).head(MOST_COUNTS).sort_index().to_frame("probability")
     )
-    if TABLE in part.spec["fixed"]:
-        table["prior"] = softmax(part.spec["fixed"][TABLE])[table.index - 1]
+    if TABLE in part.description.fixed:
+        table["prior"] = softmax(part.description.fixed[TABLE])[table.index - 1]
     how = "The likeliest numbers of components. They include any that no row belongs to."
     return Listing("Components", how, table.map(counts.probability))
 

@@ -16,6 +16,7 @@ MODELS = [
         title="a sparse-CRP network model",
         folder=__name__,
         prior="sparse_crp:SparseCRPProductRV",
+        result="result:NetworkResult",
         step="step:NetworkStep",
         arguments="factory:arguments",
         report="report:findings",

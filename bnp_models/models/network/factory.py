@@ -21,8 +21,9 @@ from bnp_models.inputs.arguments import (
     check_size,
 )
 from bnp_models.inputs.graph import GraphLike, as_graph
+from bnp_models.models.network.result import NetworkResult
 from bnp_models.models.network.variables import BiasRV, Links, LinksRV, WeightsRV
-from bnp_models.posterior.result import Arguments, Component
+from bnp_models.posterior.result import Arguments
 from bnp_models.priors.sparse_crp import SparseCRPProduct
 
 DEFAULT_DISCOUNT = 0.3
@@ -135,14 +136,12 @@ def sparse_crp_network(
     builder.observe(LinksRV.create(law, inputs), pair, links)
     return builder.finish(
         slots=[slots, values],
-        sparse=True,
         size=None if math.isinf(M) else M,
-        directed=directed,
-        bias_prior=[bias_mean, bias_sd],
+        details={"directed": directed, "bias_prior": [bias_mean, bias_sd]},
     )
 
 
-def arguments(part: Component) -> Arguments:
+def arguments(part: NetworkResult) -> Arguments:
     """Return what a result's model was built from."""
-    given = {key: part.spec[key] for key in ("directed", "bias_prior")}
-    return pd.DataFrame(part.observed, part.rows, part.rows), part.spec["fixed"] | given
+    given = {"directed": part.directed, "bias_prior": part.bias_prior}
+    return pd.DataFrame(part.observed, part.rows, part.rows), {**part.description.fixed, **given}

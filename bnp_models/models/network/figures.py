@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 from bnp_models.figures.lettering import name_ticks
 from bnp_models.figures.style import COLOURS, GREY, note_subset, panels
 from bnp_models.models.network.links import link_probabilities, network_component
+from bnp_models.models.network.result import NetworkResult
 from bnp_models.posterior.features import features
-from bnp_models.posterior.result import Component
 
 MOST_NAMED_NODES = 80
 MOST_STRIPS = 8
@@ -44,7 +44,7 @@ def network(idata: xr.DataTree, *, name: str | None = None) -> np.ndarray:
     return matrices(part, features(idata, name=name).values.T, p)
 
 
-def matrices(part: Component, labels: np.ndarray, p: np.ndarray) -> np.ndarray:
+def matrices(part: NetworkResult, labels: np.ndarray, p: np.ndarray) -> np.ndarray:
     """Draw `network` from attributes by nodes, and link probabilities."""
     order = np.lexsort([-p.sum(0) - p.sum(1), *labels[::-1]])  # Ties go by expected degree.
     links, n = part.observed[order][:, order], len(order)
@@ -56,7 +56,7 @@ def matrices(part: Component, labels: np.ndarray, p: np.ndarray) -> np.ndarray:
         image = ax.imshow(matrix, cmap=greys, vmin=0, vmax=1)
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set_visible(True)
-        ax.set_xlabel(title + (", from row to column" if part.spec["directed"] else ""))
+        ax.set_xlabel(title + (", from row to column" if part.directed else ""))
         if len(labels):
             _strips(ax, labels[:MOST_STRIPS, order], with_names=ax is axes[0, 0])
     if named:

@@ -6,15 +6,13 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from bnp_models.posterior.result import Component, component
+from bnp_models.models.network.result import NetworkResult
+from bnp_models.posterior.result import component
 
 
-def network_component(idata: xr.DataTree, name: str | None) -> Component:
+def network_component(idata: xr.DataTree, name: str | None) -> NetworkResult:
     """Return a result's network model."""
-    part = component(idata, name)
-    if part.kind != "sparse_crp_network":
-        raise ValueError(f"Links belong to sparse_crp_network, and this result is of {part.kind}.")
-    return part
+    return component(idata, name).of_kind(NetworkResult)
 
 
 def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.DataArray:
@@ -48,14 +46,14 @@ def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.Dat
     part.require_all_rows("Link probabilities")
     nodes, n_draws = part.rows.to_numpy(), len(part.flat("bias"))
     total = sum(each_probability(part, range(n_draws)), np.zeros((len(nodes), len(nodes))))
-    if not part.spec["directed"]:  # Equal already, but for rounding.
+    if not part.directed:  # Equal already, but for rounding.
         total = (total + total.T) / 2
     np.fill_diagonal(total, 0.0)
     coords = [("row", nodes), ("other_row", nodes)]
     return xr.DataArray(total / n_draws, coords, name="link_probability")
 
 
-def each_probability(part: Component, draws: Iterable[int]) -> Iterator[np.ndarray]:
+def each_probability(part: NetworkResult, draws: Iterable[int]) -> Iterator[np.ndarray]:
     """Yield the probability of a link between every pair of nodes, in each of some draws."""
     labels, weights, biases = (part.flat(key) for key in ("z", "weights", "bias"))
     for draw in draws:

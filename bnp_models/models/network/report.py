@@ -5,9 +5,9 @@ import pandas as pd
 
 from bnp_models.models.network.figures import matrices
 from bnp_models.models.network.links import each_probability, link_probabilities
+from bnp_models.models.network.result import NetworkResult
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
-from bnp_models.posterior.result import Component
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import (
@@ -31,7 +31,7 @@ _MODEL = (
 )
 
 
-def findings(part: Component) -> Findings:
+def findings(part: NetworkResult) -> Findings:
     """Summarise a network model."""
     found, p = features(part.idata, name=part.name), link_probabilities(part.idata, name=part.name)
     table, nodes = feature_table(found), counted(len(found), "node")
@@ -53,7 +53,7 @@ def findings(part: Component) -> Findings:
     cells = part.observed[_pairs(part)]
     unknown = int(np.isnan(cells).sum())
     model = _MODEL.format(
-        "directed" if part.spec["directed"] else "undirected",
+        "directed" if part.directed else "undirected",
         nodes,
         counted(int(np.nansum(cells)), "link"),
         f"{unknown:,} of its pairs are" if unknown else "No pair is",
@@ -62,13 +62,13 @@ def findings(part: Component) -> Findings:
     return Findings(headline, label_table(found, "feature"), model, sections)
 
 
-def _pairs(part: Component) -> np.ndarray:
+def _pairs(part: NetworkResult) -> np.ndarray:
     """Mark each pair of different nodes once, or in both orders if links have a direction."""
     above = ~np.tri(len(part.rows), dtype=bool)
-    return above | (above.T & part.spec["directed"])
+    return above | (above.T & part.directed)
 
 
-def _check(part: Component) -> Section:
+def _check(part: NetworkResult) -> Section:
     """Compare the nodes' links and triangles with those of simulated networks."""
     links, rng = part.observed, np.random.default_rng(0)
     known = _pairs(part) & ~np.isnan(links)
@@ -84,7 +84,7 @@ def _nodes(links: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"neighbours of a node": either.sum(1), "triangles at a node": triangles})
 
 
-def _likeliest_absent(part: Component, p: np.ndarray) -> pd.DataFrame:
+def _likeliest_absent(part: NetworkResult, p: np.ndarray) -> pd.DataFrame:
     i, j = np.nonzero((part.observed == 0) & _pairs(part))
     top = np.argsort(-p[i, j], kind="stable")[:MOST_PAIRS]
     i, j = i[top], j[top]

@@ -11,6 +11,7 @@ import xarray as xr
 from bnp_models.bridge.predictions import PredictionError
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
+from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import Component, components
 from bnp_models.report import atoms, counts, fit_check
@@ -34,7 +35,7 @@ _ROWS = " A row here is whatever has a label, which may be a group of observatio
 
 def findings(part: Component, model: pm.Model | None) -> Findings:
     """Summarise the labels of a prior that has the user's likelihood below it."""
-    if part.z.ndim == 3:
+    if not isinstance(part, FeaturesResult):
         found = partition(part.idata, name=part.name)
         headline, text = counts.describe_partition(found.values)
         labels, noun = found.to_dataframe()[["cluster", "certainty"]], "cluster"
@@ -63,7 +64,7 @@ def check_observed(part: Component, model: pm.Model | None) -> Section:
     if model is None:
         return fit_check.not_checked("A result does not store your likelihood. Pass model=.")
     observed = part.idata.children.get("observed_data", xr.DataTree()).dataset
-    ours = {each.spec["variables"].get("y") for each in components(part.idata)}
+    ours = {each.variables.get("y") for each in components(part.idata)}
     every = [rv.name for rv in model.observed_RVs if rv.name in set(observed) - ours]
     if not every:
         return fit_check.not_checked("The model has no observed variable that could be simulated.")

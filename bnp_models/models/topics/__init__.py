@@ -13,6 +13,7 @@ MODELS = [
         title="a hierarchical Dirichlet-process topic model",
         folder=__name__,
         prior="hdp:HDPRV",
+        result="result:TopicsResult",
         step="step:TopicStep",
         arguments="factory:arguments",
         report="report:findings",

@@ -19,9 +19,9 @@ from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.corpus import Corpus, corpus_like
 from bnp_models.models.topics.draws import corpus_of, each_draw
 from bnp_models.models.topics.likeness import counts_of
+from bnp_models.models.topics.result import TopicsResult
 from bnp_models.moves.draws import draw_index
 from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import Component
 
 PARTICLES = 16
 REVISITS = 2
@@ -103,7 +103,7 @@ def _read(
 
 
 def read_documents(
-    part: Component, new: Corpus, draws: np.ndarray
+    part: TopicsResult, new: Corpus, draws: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield, for each draw, the documents' log probabilities and their words in each slot."""
     rng, occurring = np.random.default_rng(0), pd.Index(np.unique(corpus_of(part).term))
@@ -136,7 +136,7 @@ def draws_for(n_draws: int, new: Corpus) -> np.ndarray:
     return evenly(n_draws, min(max(WORK // max(len(new.term), 1), FEWEST_DRAWS), MOST_DRAWS))
 
 
-def score(part: Component, counts: TableLike) -> xr.DataArray:
+def score(part: TopicsResult, counts: TableLike) -> xr.DataArray:
     """Do the work of `bnp_models.score`."""
     if counts is None:
         raise ValueError("A topic model scores only new documents. Pass their counts.")

@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import entr
 
 from bnp_models.inputs.corpus import Corpus
+from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.words import Topics, log_marginal, new_topics, recount
-from bnp_models.posterior.result import Component
 
 
-def corpus_of(part: Component) -> Corpus:
+def corpus_of(part: TopicsResult) -> Corpus:
     """Return the fitted words."""
-    names, constants = part.spec["variables"], part.idata["constant_data"].to_dataset()
+    names, constants = part.variables, part.idata["constant_data"].to_dataset()
     labels = [
         constants[names[key]].get_index(constants[names[key]].dims[0])
         for key in ("document_length", "term_count")
@@ -22,7 +22,7 @@ def corpus_of(part: Component) -> Corpus:
     corpus = Corpus(part.flat("groups")[0].astype(int), part.observed.astype(int), *labels)
     saved = [constants[names[key]].values for key in ("document_length", "term_count")]
     totals = corpus.lengths, np.bincount(corpus.term, minlength=len(corpus.terms))
-    whole = list(map(len, labels)) == part.spec["shape"] and all(map(np.array_equal, saved, totals))
+    whole = list(map(len, labels)) == part.shape and all(map(np.array_equal, saved, totals))
     if not whole or not part.rows.equals(pd.RangeIndex(len(part.rows))):
         raise ValueError(
             "Topics need every word, document and term, in the order of the fit. Use the whole "
@@ -31,25 +31,25 @@ def corpus_of(part: Component) -> Corpus:
     return corpus
 
 
-def each_draw(part: Component, draws: Iterable[int]) -> Iterator[Topics]:
+def each_draw(part: TopicsResult, draws: Iterable[int]) -> Iterator[Topics]:
     """Yield the counts of some draws, in one state that is overwritten each time."""
     corpus, z = corpus_of(part), part.flat("z")
-    topics = new_topics(corpus.term, len(corpus.terms), part.spec["slots"][0])
+    topics = new_topics(corpus.term, len(corpus.terms), part.description.slots[0])
     for draw in draws:
         topics.z[:] = z[draw]
         recount(topics)
         yield topics
 
 
-def shares_of(part: Component) -> np.ndarray:
+def shares_of(part: TopicsResult) -> np.ndarray:
     """Return each draw's expected share of every slot, and last of the topics that have no word."""
     served = np.column_stack([part.flat("n_tables"), part.flat("concentration")])
     return part.flat("group_concentration")[:, None] * served / served.sum(1, keepdims=True)
 
 
-def quantities(part: Component) -> dict[str, np.ndarray]:
+def quantities(part: TopicsResult) -> dict[str, np.ndarray]:
     """Return what labels cannot change, with chains and draws on one axis."""
-    slots, smoothing = part.spec["slots"][0], part.flat("smoothing")
+    slots, smoothing = part.description.slots[0], part.flat("smoothing")
     shares = np.array([np.bincount(z, minlength=slots) / len(z) for z in part.flat("z")])
     found = {
         "n_clusters": np.count_nonzero(shares, axis=1),
@@ -63,7 +63,7 @@ def quantities(part: Component) -> dict[str, np.ndarray]:
     return found
 
 
-def advice(part: Component) -> str:
+def advice(part: TopicsResult) -> str:
     """Say what to do if chains differ."""
     return (
         "A topic model's small topics mix slowly, so do not rely on their number. "
@@ -71,9 +71,9 @@ def advice(part: Component) -> str:
     )
 
 
-def restore(part: Component, draw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def restore(part: TopicsResult, draw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Return some tables for a draw, as many in each slot as it had. The step reads only that."""
-    names = part.spec["variables"]
+    names = part.variables
     z, counts = draw[names["z"]].astype(int), draw[names["n_tables"]]
     pairs = corpus_of(part).document * len(counts) + z
     _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)

@@ -13,8 +13,8 @@ from bnp_models.inputs.arguments import Hyper, TableLike, check_cap
 from bnp_models.inputs.corpus import as_corpus
 from bnp_models.inputs.vocabulary import Terms
 from bnp_models.models.topics.draws import corpus_of
+from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.variables import SMOOTHING, Words, WordsRV
-from bnp_models.posterior.result import Component
 from bnp_models.priors.hdp import add_tables, check_concentrations
 
 DEFAULT_SMOOTHING = LogNormalPrior(0.05, 1.5)
@@ -115,13 +115,13 @@ def hdp_topics(
     builder.observe(WordsRV.create(Words(len(corpus.terms), slots), inputs), [row], corpus.term)
     return builder.finish(
         slots=[slots],
-        shape=[len(corpus.documents), len(corpus.terms)],
+        details={"shape": [len(corpus.documents), len(corpus.terms)]},
         draws=min(max(LABELS_PER_CHAIN // n_words, FEWEST_DRAWS), MOST_DRAWS),
         unstored=[builder.variables["tables"].name],  # Four bytes a word. Their counts will do.
         always_stored=[builder.variables["n_tables"].name],
     )
 
 
-def arguments(part: Component) -> tuple[TableLike, dict[str, object]]:
+def arguments(part: TopicsResult) -> tuple[TableLike, dict[str, object]]:
     """Return what a result's model was built from."""
-    return corpus_of(part), dict(part.spec["fixed"])
+    return corpus_of(part), dict(part.description.fixed)

@@ -7,10 +7,10 @@ one from the top level. It then copies the term of another word in that topic, o
 import numpy as np
 
 from bnp_models.models.topics.draws import corpus_of, shares_of
-from bnp_models.posterior.result import Component
+from bnp_models.models.topics.result import TopicsResult
 
 
-def replicates(part: Component, rng: np.random.Generator) -> np.ndarray:
+def replicates(part: TopicsResult, rng: np.random.Generator) -> np.ndarray:
     """Return draws by words."""
     corpus, smoothing = corpus_of(part), part.flat("smoothing")
     n_terms, n_words = len(corpus.terms), len(corpus.term)

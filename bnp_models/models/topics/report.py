@@ -5,9 +5,9 @@ import pandas as pd
 
 from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.figure import draw_topics
+from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.summary import topics
 from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import Component
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section, counted, percent
@@ -21,7 +21,7 @@ _MODEL = (
 )
 
 
-def findings(part: Component) -> Findings:
+def findings(part: TopicsResult) -> Findings:
     """Summarise a topic model."""
     found, corpus = topics(part.idata, name=part.name), corpus_of(part)
     table = found["topic"].to_dataframe()[["share", "support", "n_chains"]]
@@ -58,7 +58,7 @@ def findings(part: Component) -> Findings:
     )
 
 
-def _check(part: Component) -> Section:
+def _check(part: TopicsResult) -> Section:
     """Draw every word again from its topic. Real documents often repeat their terms more."""
     corpus, rng, drawn = corpus_of(part), np.random.default_rng(0), []
     labels, smoothing, n_terms = part.flat("z"), part.flat("smoothing"), len(corpus.terms)

@@ -12,8 +12,9 @@ from bnp_models.inputs.corpus import Corpus, corpus_like
 from bnp_models.models.topics.documents import draws_for, read_documents
 from bnp_models.models.topics.draws import corpus_of, each_draw, shares_of
 from bnp_models.models.topics.likeness import TWINS, counts_of, gaps, match
+from bnp_models.models.topics.result import TopicsResult
 from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import Component, any_component
+from bnp_models.posterior.result import any_component
 
 DRAWS_PER_CHAIN = 25
 CANDIDATES_PER_CHAIN = 2  # Draws whose topics are looked for in all the others.
@@ -68,9 +69,8 @@ def topics(
     >>> bnp.topics(idata, n_words=2)["top_words"].values.tolist()
     [['ale', 'wine'], ['bread', 'cheese']]
     """
-    part, n_words = any_component(idata, name), check_count("n_words", n_words)
-    if part.kind != "hdp_topics":
-        raise ValueError(f"topics needs the result of hdp_topics, not of {part.kind}.")
+    part = any_component(idata, name).of_kind(TopicsResult)
+    n_words = check_count("n_words", n_words)
     corpus, (n_chains, n_draws, _) = corpus_of(part), part.z.shape
     asked = corpus if counts is None else corpus_like(counts, corpus.terms)
     draws = np.add.outer(n_draws * np.arange(n_chains), evenly(n_draws, DRAWS_PER_CHAIN))
@@ -139,7 +139,7 @@ def _recurring(drawn: list[sparse.csr_array], n_chains: int) -> list[sparse.csr_
 
 
 def _probabilities(
-    part: Component,
+    part: TopicsResult,
     corpus: Corpus,
     draws: np.ndarray,
     drawn: list[sparse.csr_array],
@@ -156,12 +156,12 @@ def _probabilities(
     return total / total.sum(1, keepdims=True)
 
 
-def _fitted(part: Component, corpus: Corpus, draws: np.ndarray) -> Iterator[sparse.csr_array]:
+def _fitted(part: TopicsResult, corpus: Corpus, draws: np.ndarray) -> Iterator[sparse.csr_array]:
     """Yield each document's words in each slot."""
-    shape, z = (len(corpus.documents), part.spec["slots"][0]), part.flat("z")
+    shape, z = (len(corpus.documents), part.description.slots[0]), part.flat("z")
     for draw in draws:
         yield sparse.csr_array((np.ones(z.shape[1]), (corpus.document, z[draw])), shape)
 
 
-def _new(part: Component, new: Corpus, draws: np.ndarray) -> Iterator[np.ndarray]:
+def _new(part: TopicsResult, new: Corpus, draws: np.ndarray) -> Iterator[np.ndarray]:
     return (words for _, words in read_documents(part, new, draws))

@@ -15,6 +15,7 @@ MODELS = [
         title="views under sparse CRPs",
         folder=__name__,
         prior="sparse_crp:SparseCRPProductRV",
+        result="result:ViewsResult",
         step="step:ViewsStep",
         arguments="factory:arguments",
         report="report:findings",

@@ -3,8 +3,9 @@
 import xarray as xr
 
 from bnp_models.inputs.arguments import check_count
-from bnp_models.posterior.result import Component, component
-from bnp_models.posterior.views import column_views, least_size, shared_views
+from bnp_models.models.views.draws import column_views, least_size, shared_views
+from bnp_models.models.views.result import ViewsResult
+from bnp_models.posterior.result import component
 
 
 def dependence(
@@ -45,9 +46,6 @@ def dependence(
     return xr.DataArray(shared_views(view), coords, name="dependence")
 
 
-def views_component(idata: xr.DataTree, name: str | None) -> Component:
+def views_component(idata: xr.DataTree, name: str | None) -> ViewsResult:
     """Return the component, which must come from `sparse_crp_views`."""
-    part = component(idata, name)
-    if not part.has_views:
-        raise ValueError(f"This needs the result of sparse_crp_views, not of {part.kind}.")
-    return part
+    return component(idata, name).of_kind(ViewsResult)

@@ -134,8 +134,7 @@ def sparse_crp_views(
     builder.observe(y, [row, column], cells.values)
     return builder.finish(
         cells,
-        groups=describe_groups(groups),
+        families=describe_groups(groups),
         slots=[slots, tables],
-        sparse=True,
         size=None if math.isinf(M) else M,
     )

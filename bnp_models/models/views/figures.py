@@ -9,8 +9,9 @@ from matplotlib.axis import Axis, XAxis
 from bnp_models.figures.lettering import name_ticks
 from bnp_models.figures.style import axes_or_new, note_subset, panels
 from bnp_models.models.views import dependence as summaries
+from bnp_models.models.views.result import view_of_each_column
 from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.features import features, view_of_each_column
+from bnp_models.posterior.features import features
 
 MOST_ROWS = 1000
 MOST_PANELS = 12

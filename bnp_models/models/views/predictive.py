@@ -21,7 +21,10 @@ class ViewsPredictive(PartitionPredictive):
         self.view = part.flat("view")[:, self.likelihood.order]
 
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
-        blocks, urn = self._blocks(draw), urn_of(self.process(draw), self.part.spec["slots"][-1])
+        blocks, urn = (
+            self._blocks(draw),
+            urn_of(self.process(draw), self.part.description.slots[-1]),
+        )
         for slot in np.unique(self.view[draw]):
             own = blocks._replace(layout=blocks.layout[self.view[draw] == slot])
             z = self.z[draw, :, slot].astype(np.int64) * (slot != BACKGROUND)

@@ -5,10 +5,10 @@ import pandas as pd
 
 from bnp_models.inputs.table import Table
 from bnp_models.models.views import figures
+from bnp_models.models.views.draws import column_views, least_size
+from bnp_models.models.views.result import ViewsResult, view_of_each_column
 from bnp_models.posterior.clusters import describe_groups
-from bnp_models.posterior.features import features, view_of_each_column
-from bnp_models.posterior.result import Component
-from bnp_models.posterior.views import column_views, least_size
+from bnp_models.posterior.features import features
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import (
@@ -32,7 +32,7 @@ _MODEL = (
 )
 
 
-def findings(part: Component) -> Findings:
+def findings(part: ViewsResult) -> Findings:
     """Summarise `sparse_crp_views`."""
     idata, name = part.idata, part.name
     found, table = features(idata, name=name), part.table

@@ -1,0 +1,87 @@
+"""The result of a prior in a hand-written model. Its step records what the draws do not show."""
+
+import functools
+import math
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bnp_models.inputs.description import Description
+from bnp_models.inputs.format import (
+    COUNT_STATISTIC,
+    DISCOUNT_STATISTIC,
+    REST_STATISTIC,
+    SPARSE_STATISTIC,
+)
+from bnp_models.posterior.atoms import atoms_of
+from bnp_models.posterior.coordinates import SAMPLE_DIMS, own_dims
+from bnp_models.posterior.kinds import FeaturesResult, PartitionResult, Urns
+from bnp_models.posterior.result import Component
+from bnp_models.posterior.statistics import row_dimensions, statistics
+
+
+def result(idata: xr.DataTree, description: Description) -> Component:
+    """Return the result of a partition or of features, as the labels' dimensions say."""
+    z = idata["posterior"].data_vars.get(description.variables["z"])
+    has_features = z is not None and len(own_dims(z)) > 1
+    return (OwnFeatures if has_features else OwnPartition)(idata, description)
+
+
+class OwnResult(Component):
+    """Only the labels are known to be ours."""
+
+    has_own_likelihood = True
+    n_labels = math.inf
+
+    def _laid_out(self, z: xr.DataArray) -> xr.DataArray:
+        return z
+
+    def require_all_rows(self, purpose: str) -> None:
+        """Leave that to the model, which alone knows how many there were."""
+
+
+class OwnPartition(OwnResult, PartitionResult):
+    """A CRP or an MFM."""
+
+    fills_empty_slots = True
+
+    def slot_labels(self) -> pd.Index:
+        for atom in (atoms := atoms_of(self)).values():
+            return atoms.get_index(atom.dims[2])
+        return pd.RangeIndex(int(self.z.max()) + 2, name="slot")
+
+    def urns(self, rng: np.random.Generator, n_slots: int) -> Urns:
+        stats, z = statistics(self.idata), self.z
+        keys = [each.format(z.name) for each in (DISCOUNT_STATISTIC, REST_STATISTIC)]
+        if not all(key in stats for key in keys):
+            raise ValueError(
+                f"The result's sample_stats lack the prior's weights for {z.name!r}. They are "
+                "recorded when a likelihood uses the labels. Use the whole result, or sample again."
+            )
+        if COUNT_STATISTIC.format(z.name, z.shape[2]) not in stats:
+            raise ValueError(
+                "The weights cannot come from a subset of the rows. Use the whole result."
+            )
+        draws = z.isel({z.dims[2]: 0}, drop=True)
+        kept = stats[keys].reindex_like(draws).broadcast_like(z[:, :, 0])
+        d, rest = (kept[key].transpose(*z.dims[:2]).values.ravel() for key in keys)
+        return Urns(self.sizes(n_slots), d, rest)
+
+
+class OwnFeatures(OwnResult, FeaturesResult):
+    """An IBP or a sparse product."""
+
+    def _laid_out(self, z: xr.DataArray) -> xr.DataArray:
+        dims, rows = own_dims(z), row_dimensions(self.idata).get(str(z.name), f"{z.name}_dim_0")
+        z = z.transpose(*SAMPLE_DIMS, rows if rows in dims else dims[0], ...)
+        if z.shape[3] < max(self.description.slots, default=0):
+            raise ValueError(f"This needs every slot of {z.name!r}, and not a subset.")
+        return z
+
+    @functools.cached_property
+    def many_valued(self) -> bool:
+        if (described := self.description.details.get("many_valued")) is not None:
+            return bool(described)
+        flagged = SPARSE_STATISTIC.format(self.z.name) in statistics(self.idata)
+        return flagged or bool(self.z.max() > 1)

@@ -1,0 +1,14 @@
+"""The result of a topic model. Its rows are words."""
+
+from bnp_models.posterior.kinds import PartitionResult
+
+
+class TopicsResult(PartitionResult):
+    """``draws.py`` reads its counts."""
+
+    factories = "hdp_topics"
+
+    @property
+    def shape(self) -> list[int]:
+        """The numbers of documents and of terms."""
+        return list(self.description.details["shape"])
