@@ -10,7 +10,6 @@ from bnp_models.mad_bayes.occ import descend, too_small
 from bnp_models.mad_bayes.rows import Rows
 
 ROWS_TO_CENTRE = 10  # A seed with this many rows around it moves to their mean.
-STRAY_SHARE = 0.1  # Of the rows, the most that may lie in clusters too small to count.
 
 
 class ClusterPass:
@@ -160,46 +159,27 @@ def converge(
     return state.components[state.sizes > 0], state.sizes[state.sizes > 0], history
 
 
-def choose_penalty(rng: np.random.Generator, x: np.ndarray, n_clusters: int | None = None) -> float:
-    """Return a penalty from a wide range over which the number of clusters stays the same.
-
-    With `n_clusters`, only the ranges closest to that number count.
-    """
+def penalty_for(rng: np.random.Generator, x: np.ndarray, n_clusters: int) -> float:
+    """Return the middle one of the penalties that come closest to giving `n_clusters`."""
     top = float(search(x, x.mean(0, dtype=float)[None])[1].max())
     if top == 0 or (x == x[0]).all():
         return 1.0
-    enough = (
-        max(min(len(x) // 8, 100), min(len(x) // 3, 8), 2) if n_clusters is None else n_clusters
-    )
-
-    stray = 1 + len(x) // 400 if n_clusters is None and len(x) > 20 else 0  # Too small to count.
 
     def count(penalty: float) -> int:
         seeds = seed_centres(rng, x, penalty, len(x))
-        sizes = converge(Rows(x), seeds, penalty, len(x), max_iter=6)[1]
-        # Once clusters crumble into strays, the count of the rest stays level and means nothing.
-        crumbled = len(sizes) > 2 * enough + 2 or sizes[sizes <= stray].sum() > STRAY_SHARE * len(x)
-        return len(x) if crumbled else int(np.sum(sizes > stray))
+        found = len(converge(Rows(x), seeds, penalty, len(x), max_iter=6)[1])
+        return len(x) if found > 2 * n_clusters + 2 else found
 
     counts = {4.5 * top: 1}
     while (penalty := min(counts) / 1.15) > 1e-9 * top:
         counts[penalty] = count(penalty)
-        if counts[penalty] >= len(x) or counts[penalty] > 1.2 * enough + 1:
+        if counts[penalty] >= len(x) or counts[penalty] > 1.2 * n_clusters + 1:
             break
-    if n_clusters is not None:
-        for _ in range(8):  # The grid may have stepped over the number that was asked for.
-            closest = min(counts, key=lambda p: abs(counts[p] - n_clusters))
-            if counts[closest] != n_clusters:
-                trial = closest * 1.15 ** rng.uniform(-1, 1)
-                counts[trial] = count(trial)
+    for _ in range(8):  # The grid may have stepped over the number that was asked for.
+        closest = min(counts, key=lambda p: abs(counts[p] - n_clusters))
+        if counts[closest] != n_clusters:
+            trial = closest * 1.15 ** rng.uniform(-1, 1)
+            counts[trial] = count(trial)
     penalties, found = map(np.array, zip(*sorted(counts.items()), strict=True))
-    if n_clusters is None:
-        # By chance a number recurs two or three times, a little more often if it is large. One
-        # cluster lasts for ever, so it wins only if no other number beats chance.
-        numbers = np.arange(1, found.max() + 1)
-        evidence = (np.bincount(found)[1:] - 2.5 - np.log2(numbers) / 4) * (numbers - 1)
-        chosen = numbers[np.argmax(evidence)]
-    else:
-        chosen = found[np.argmin(np.abs(found - n_clusters))]
-    candidates = penalties[found == chosen]
+    candidates = penalties[found == found[np.argmin(np.abs(found - n_clusters))]]
     return float(candidates[len(candidates) // 2])

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_array, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
-from bnp_models.mad_bayes.cluster_steps import choose_penalty, converge, seed_centres
+from bnp_models.mad_bayes.clouds import SAMPLE_ROWS, find_clouds
+from bnp_models.mad_bayes.cluster_steps import converge, penalty_for, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.nearest import label_rows
+from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
 from bnp_models.mad_bayes.settings import (
     check_descent,
@@ -23,7 +25,6 @@ from bnp_models.mad_bayes.settings import (
 )
 
 START_ROWS = 10_000
-PENALTY_ROWS = 2_000
 
 
 class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
@@ -36,12 +37,13 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
     Parameters
     ----------
     penalty : float, optional
-        In squared data units. Default: from a wide range of penalties over which the number
-        of clusters in a sample stays the same.
+        In squared data units. Default: find the clouds of a sample that stand apart, with a dip in
+        density between them, and start from those with a penalty that keeps them.
     n_clusters : int, optional
         Choose the penalty to give about this many clusters.
     n_init : int, optional
         Restarts, on up to 10,000 random rows. Default: 10, or 1 if there are more rows than that.
+        With neither `penalty` nor `n_clusters`, up to five searches for clouds take their place.
     init : array_like, optional
         Centres to start from, in place of the restarts.
     max_iter : int, default 100
@@ -116,22 +118,28 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
             raise ValueError(f"n_clusters={wanted} is more than max_clusters={most}.")
         sample = rows.sample(rng, START_ROWS)
         check_columns(self, sample, len(rows))
+        n_init = (10 if len(sample) == len(rows) else 1) if self.n_init is None else self.n_init
+        n_init, start = check_count("n_init", n_init), None
         if penalty is None:
             most = self.max_clusters or max(most, 2 * (wanted or 0))
-            few = Rows(sample).sample(rng, max(PENALTY_ROWS, 10 * (wanted or 0)))
-            penalty = choose_penalty(rng, few, wanted)
+            if wanted:
+                few = Rows(sample).sample(rng, max(SAMPLE_ROWS, 10 * wanted))
+                penalty = penalty_for(rng, few, wanted)
+            else:  # The lowest objective would go to any restart that happened to cut a cloud.
+                start, penalty, _ = find_clouds(rng, sample, len(rows), n_init, self.n_threads)
+                if len(start) > most:
+                    raise too_small(penalty, most, "clusters")
         if self.init is not None:
             start = check_array("init", self.init).astype(rows.x.dtype)
             if start.shape[1:] != rows.x.shape[1:] or not len(start):
                 raise ValueError(f"init must be centres by {rows.x.shape[1]} columns.")
-        else:
-            n_init = (10 if len(sample) == len(rows) else 1) if self.n_init is None else self.n_init
+        if start is None:
 
             def restart(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[float]]:
                 seeds = seed_centres(rng, sample, penalty, most)
                 return seeds, *converge(Rows(sample), seeds, penalty, most, *descent)[::2]
 
-            runs = thread_map(restart, rng.spawn(check_count("n_init", n_init)), self.n_threads)
+            runs = thread_map(restart, rng.spawn(n_init), self.n_threads)
             best = min(
                 runs, key=lambda run: (abs(len(run[1]) - (wanted or len(run[1]))), run[2][-1])
             )

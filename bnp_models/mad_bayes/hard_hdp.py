@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from bnp_models.compiling import compiled
 from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_count
 from bnp_models.inputs.frames import in_memory
-from bnp_models.mad_bayes.cluster_steps import choose_penalty, merge_cheap_pairs, seed_centres
+from bnp_models.mad_bayes.clouds import find_clouds
+from bnp_models.mad_bayes.cluster_steps import merge_cheap_pairs, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
-from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, START_ROWS
+from bnp_models.mad_bayes.dp_means import START_ROWS
 from bnp_models.mad_bayes.gaps import beyond_gap
 from bnp_models.mad_bayes.nearest import label_rows, squared_distance, totals
 from bnp_models.mad_bayes.occ import too_small
@@ -82,6 +83,18 @@ def _uses(groups: np.ndarray, labels: np.ndarray, width: int) -> np.ndarray:
     return cells.reshape(-1, width)
 
 
+def _slight_shifts(x: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> float:
+    """Return the most that a group's share of a cluster would gain by a centre of its own.
+
+    Only shifts that are small, or within chance, count. Such a centre would cut the cloud in two.
+    """
+    centres, _, squares = _means(x, labels)
+    pairs, local = np.unique(groups * len(centres) + labels, return_inverse=True)
+    means, sizes, _ = _means(x, local.astype(np.int32))
+    gains = sizes * np.sum((means - centres[pairs % len(centres)]) ** 2, axis=1, dtype=float)
+    return float(gains[gains <= (25 + 0.1 * sizes) * squares / len(x)].max(initial=0))
+
+
 class _Problem:
     def __init__(
         self, x: np.ndarray, groups: np.ndarray, penalties: tuple[float, float], most: int
@@ -136,12 +149,12 @@ class _Problem:
         return labels
 
     def descend(
-        self, labels: np.ndarray, max_iter: int, tol: float
+        self, labels: np.ndarray, max_iter: int, tol: float, may_split: bool = True
     ) -> tuple[np.ndarray, list[float]]:
         """Improve, and split when that stalls. Return labels and the objective after each pass."""
         history = [self.objective(labels)]
         while len(history) < max_iter:
-            for move in (self.improve, self.split):
+            for move in (self.improve, self.split) if may_split else (self.improve,):
                 if (objective := self.objective(moved := move(labels))) < (1 - tol) * history[-1]:
                     labels, history = moved, [*history, objective]
                     break
@@ -161,8 +174,10 @@ class HardHDP(ClusterMixin, BaseEstimator):
     ----------
     local_penalty, global_penalty : float, optional
         In squared data units. Default: a fifth and four fifths of what `DPMeans` would choose.
+        Many groups can lower the first and raise the second, so that its clouds are kept.
     n_init : int, default 10
-        Restarts, which share the threads.
+        Restarts, which share the threads. With neither penalty, they are searches for clouds, as in
+        `DPMeans`.
     max_iter, tol, max_clusters, missing, n_threads, random_state
         As in `DPMeans`.
 
@@ -223,20 +238,31 @@ class HardHDP(ClusterMixin, BaseEstimator):
         (max_iter, tol), (codes, names) = check_descent(self), pd.factorize(_groups(groups, rows))
         local = check_penalty("local_penalty", self.local_penalty)
         shared = check_penalty("global_penalty", self.global_penalty)
-        if local is None or shared is None:
-            total = choose_penalty(rng, rows.sample(rng, PENALTY_ROWS))
-            local, shared = local or LOCAL_SHARE * total, shared or (1 - LOCAL_SHARE) * total
         most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
+        n_init, start = check_count("n_init", self.n_init), None
         sample = rows.sample(rng, START_ROWS)
         check_columns(self, sample, len(rows))
+        if local is None or shared is None:
+            centres, total, merge_cost = find_clouds(rng, sample, len(rows), n_init, self.n_threads)
+            if len(centres) > most:
+                raise too_small(total, most, "clusters")
+            labels = _compact(label_rows(rows.x, centres))
+            start = None if local or shared else labels
+            total = max(total, min(1.5 * _slight_shifts(rows.x, codes, labels), 0.8 * merge_cost))
+            # A merge saves the local penalty once for each group that has both clusters.
+            usual = LOCAL_SHARE * min(total, merge_cost / len(names))
+            local, shared = local or usual, shared or total - usual
         problem = _Problem(rows.x, codes, (local, shared), most)
 
         def restart(rng: np.random.Generator) -> tuple[np.ndarray, list[float]]:
             labels = _compact(label_rows(rows.x, seed_centres(rng, sample, local + shared, most)))
             return problem.descend(labels, max_iter, tol)
 
-        runs = thread_map(restart, rng.spawn(check_count("n_init", self.n_init)), self.n_threads)
-        labels, history = min(runs, key=lambda run: run[1][-1])
+        if start is None:
+            runs = thread_map(restart, rng.spawn(n_init), self.n_threads)
+            labels, history = min(runs, key=lambda run: run[1][-1])
+        else:  # These clouds were found to have no gap.
+            labels, history = problem.descend(start, max_iter, tol, may_split=False)
         self.labels_ = largest_first(labels).astype(np.int32)
         self.cluster_centers_ = self.components_ = _means(rows.x, self.labels_)[0]
         self.n_clusters_ = len(self.components_)

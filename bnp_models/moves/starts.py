@@ -17,24 +17,23 @@ def partition_start(
     rng: np.random.Generator, x: np.ndarray, slots: int, groups: np.ndarray | None = None
 ) -> np.ndarray:
     """Return labels from DP-means, or the hard HDP, on standardised columns. Cells may be NaN."""
-    from bnp_models.mad_bayes.cluster_steps import choose_penalty
+    from bnp_models.mad_bayes.clouds import find_clouds
     from bnp_models.mad_bayes.columns import columns_checked
-    from bnp_models.mad_bayes.dp_means import PENALTY_ROWS, DPMeans
+    from bnp_models.mad_bayes.dp_means import DPMeans
     from bnp_models.mad_bayes.hard_hdp import LOCAL_SHARE, HardHDP
     from bnp_models.mad_bayes.nearest import label_rows
-    from bnp_models.mad_bayes.rows import Rows
 
     spread = np.nanstd(x, axis=0)
     x = np.ascontiguousarray(
         np.nan_to_num((x - np.nanmean(x, axis=0)) / np.where(spread, spread, 1))
     )
-    penalty = choose_penalty(rng, Rows(x).sample(rng, PENALTY_ROWS))
+    centres, penalty, _ = find_clouds(rng, x, len(x), n_init=1, n_threads=1)
     penalty *= rng.lognormal(0, PENALTY_JITTER)
     options = {"n_init": 1, "max_iter": 10, "max_clusters": len(x), "n_threads": 1}
     with columns_checked():
         if groups is None:
             fit: DPMeans | HardHDP = DPMeans(
-                penalty, verbose=False, random_state=rng, **options
+                penalty, init=centres, verbose=False, random_state=rng, **options
             ).fit(x)
         else:
             penalties = LOCAL_SHARE * penalty, (1 - LOCAL_SHARE) * penalty
