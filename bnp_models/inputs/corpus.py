@@ -33,6 +33,7 @@ class Corpus(NamedTuple):
     term: np.ndarray
     documents: pd.Index
     terms: pd.Index
+    impossible: tuple[int, ...] = ()  # New documents that have a cell which is no count.
 
     @property
     def lengths(self) -> np.ndarray:
@@ -72,7 +73,7 @@ def as_corpus(counts: TableLike, vocabulary: Terms | None = None) -> Corpus:
 def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
     """Return new documents in the fitted `terms`, which a frame's columns are matched to.
 
-    A series, or a dict of single counts, is one document.
+    A series, or a dict of single counts, is one document. An impossible one is left empty.
     """
     if isinstance(counts, pd.Series):
         counts = counts.to_frame().T
@@ -81,14 +82,14 @@ def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
     found = _read(counts, Vocabulary(terms))
     if not isinstance(found, Matrix):
         named = found if isinstance(found, Counts) else from_frame(found, terms)
-        return _in_terms(_listed(*named), terms)
+        return _in_terms(_listed(*named, new=True), terms)
     if found.cells.shape[1] != len(terms):
         raise ValueError(
             f"The new counts have {found.cells.shape[1]:,} columns, and the fitted ones had "
             f"{len(terms):,}. Use the fitted vectorizer's transform, or a frame that names "
             "its columns."
         )
-    return _listed(found.cells, found.documents, terms)
+    return _listed(found.cells, found.documents, terms, new=True)
 
 
 def _read(counts: TableLike, vocabulary: Vocabulary | None) -> Counts | Matrix | pd.DataFrame:
@@ -159,27 +160,35 @@ def _in_terms(corpus: Corpus, terms: pd.Index) -> Corpus:
         )
     order = np.lexsort([term, corpus.document])
     kept = order[term[order] >= 0]
-    return Corpus(corpus.document[kept], term[kept], corpus.documents, terms)
+    return corpus._replace(document=corpus.document[kept], term=term[kept], terms=terms)
 
 
-def _listed(matrix: sparse.coo_array, documents: pd.Index, terms: pd.Index) -> Corpus:
+def _listed(
+    matrix: sparse.coo_array, documents: pd.Index, terms: pd.Index, new: bool = False
+) -> Corpus:
+    """List the words. A cell that is no count is refused, unless other `new` documents are fine."""
     matrix = matrix.astype(float).tocsr().tocoo()  # A sorted copy, with each cell once.
-    cells = matrix.data
+    cells, causes, impossible = matrix.data, [], np.zeros(len(documents), bool)
     for wrong, advice in [
         (~np.isfinite(cells), "A term that does not occur has the count 0."),
         (cells < 0, "A count cannot be negative."),
-        (np.trunc(cells) != cells, "Counts are whole numbers, and not tf-idf weights or shares."),
+        (np.floor(cells) < cells, "Counts are whole numbers, and not tf-idf weights or shares."),
     ]:
         if wrong.any():
-            at = wrong.argmax()
-            raise ValueError(
+            at, impossible[matrix.row[wrong]] = wrong.argmax(), True
+            causes.append(
                 f"counts has {cells[at]:g} for the term {terms[matrix.col[at]]!r} in document "
                 f"{documents[matrix.row[at]]} ({wrong.sum():,} such in all). {advice}"
             )
+    cells = np.where(impossible[matrix.row], 0, cells)
+    if causes and not (new and cells.any()):
+        raise ValueError(causes[0])
+    if causes:
+        warn(f"{' '.join(causes)} Such a document scores -inf and gets no weights.", DataWarning)
     if cells.sum() > MOST_WORDS:
         raise ValueError(
             f"counts has {cells.sum():,.0f} words, and at most {MOST_WORDS:,} can be sampled. "
             "Use some of the documents, or drop the commonest terms."
         )
     document, term = (np.repeat(each, cells.astype(int)).astype(int) for each in matrix.coords)
-    return Corpus(document, term, documents, terms)
+    return Corpus(document, term, documents, terms, tuple(np.flatnonzero(impossible).tolist()))

@@ -112,3 +112,16 @@ def test_the_end_of_a_range_is_possible_but_far_from_these_data(cell):
     rows = pd.concat([PEOPLE[:1].assign(**dict([cell])), PEOPLE])
     scores = bnp.score(idata, rows, columns=column).values
     assert -np.inf < scores[0] < scores[1:].min() - 1
+
+
+@SLOW
+@pytest.mark.parametrize("cell", [-1, 0.5, np.nan])
+def test_a_document_with_a_cell_that_is_no_count(cell):
+    counts = np.array([[9, 8, 0, 0], [0, 0, 7, 9]] * 10, float)
+    idata, new = quick(bnp.hdp_topics(counts), 10, 30, 1), counts[:3].copy()
+    new[1, 0] = cell
+    with pytest.warns(bnp.DataWarning, match="'x0' in document 1"):
+        scores, weights = bnp.score(idata, new), bnp.topics(idata, counts=new)["weight"]
+    assert scores[1] == -np.inf
+    assert scores[[0, 2]].values == pytest.approx(bnp.score(idata, new[::2]).values, abs=1)
+    assert list(weights.isnull().all("topic")) == [False, True, False]

@@ -145,4 +145,5 @@ def score(part: TopicsResult, counts: TableLike) -> xr.DataArray:
     log_p = [each for each, _ in read_documents(part, new, draws)]
     coords = {"document": new.documents.to_numpy(), "n_words": ("document", new.lengths)}
     scores = logsumexp(log_p, axis=0) - math.log(len(draws))
+    scores[list(new.impossible)] = -np.inf
     return xr.DataArray(scores, coords, "document", name="score")

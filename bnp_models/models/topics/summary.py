@@ -98,6 +98,7 @@ def topics(
     for at, words, shares in zip(used, in_slots, shares_of(part)[draws[used]], strict=True):
         total = (asked.lengths + shares.sum())[:, None] * len(used)
         weight += (words @ picks[at].T + picks[at] @ shares[:-1]) / total
+    weight[list(asked.impossible)] = np.nan
     return xr.Dataset(
         {
             "top_words": (("topic", "rank"), top_words),
