@@ -5,6 +5,7 @@ Their densities integrate to one, so our steps leave them out, and they are then
 """
 
 import pymc as pm
+from pymc.dims.distributions.transforms import DimTransform
 from pymc.distributions.custom import CustomDistRV
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
@@ -43,6 +44,8 @@ def leaves(model: pm.Model) -> list[TensorVariable]:
 def keeps_its_law(model: pm.Model, rv: TensorVariable) -> bool:
     """Tell whether a variable has no transform, such as "ordered", that its draws ignore."""
     transform = model.rvs_to_transforms[rv]
+    if isinstance(transform, DimTransform):  # Those only bound it, and a draw shows a wrong bound.
+        return True
     return transform is None or _kind(transform) == _kind(default_transform(rv.owner.op, rv))
 
 

@@ -9,6 +9,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bnp_models.bridge.graph import above_data
+from bnp_models.bridge.leaves import is_ours
 from bnp_models.bridge.new_rows import NewRowsRV
 from bnp_models.bridge.pymc_internals import Prediction, call_that_predicts
 from bnp_models.bridge.pytensor_internals import StopsCompiling
@@ -36,6 +37,7 @@ def _mistakes(call: Prediction) -> Iterator[str]:
             elif z.name not in call.frozen:
                 yield from _other_rows(call, z, origins)
         yield from _forgotten(call, sources)
+        yield from _other_caps(call, sources)
         for each in sources & call.redone:
             reason = each.owner and getattr(each.owner.op, "cannot_replicate", None)
             if reason and not labels.isdisjoint(call.kept):
@@ -64,23 +66,33 @@ def _random_picks(call: Prediction, z: Variable, sources: set[Variable]) -> Iter
 
 
 def _other_rows(call: Prediction, z: Variable, origins: set[Variable]) -> Iterator[str]:
-    changed = [each for each in call.model.data_vars if each in origins & call.redone]
-    if changed and not _chooses_rows(changed, z, origins):
+    data = [each for each in call.model.data_vars if each in origins and each.ndim]
+    changed = [each.name for each in data if each in call.redone]
+    if changed and not _chooses_rows(data, z, origins):
         yield (
-            f"{quoted([each.name for each in changed])} changed, but {z.name!r} would keep the "
-            "fitted rows' labels. If these are new rows, take their labels from bnp.conditional. "
-            f"If they are the same rows, say so with freeze_vars=[{z.name!r}]."
+            f"{quoted(changed)} changed, but {z.name!r} would keep the fitted rows' labels. If "
+            "these are new rows, take their labels from bnp.conditional. If they are the same "
+            f"{z.type.shape[0]:,} rows, say so with freeze_vars=[{z.name!r}]."
         )
 
 
-def _chooses_rows(changed: list[Variable], z: Variable, origins: set[Variable]) -> bool:
-    """Tell whether new data say which fitted row each belongs to, as in ``z[group]``."""
+def _chooses_rows(data: list[Variable], z: Variable, origins: set[Variable]) -> bool:
+    """Tell whether the data say which fitted row each belongs to, as in ``z[group]``."""
     picks = (each.owner for each in origins if each.owner)
     return any(
-        z in ancestors(node.inputs[:1], [z]) and not set(changed).isdisjoint(ancestors(indices))
+        z in ancestors(node.inputs[:1], [z]) and not set(data).isdisjoint(ancestors(indices))
         for node in picks
         if isinstance(node.op, AdvancedSubtensor | Subtensor) and (indices := node.inputs[1:])
     )
+
+
+def _other_caps(call: Prediction, sources: set[Variable]) -> Iterator[str]:
+    for each in sorted(filter(is_ours, sources & call.kept.keys()), key=str):
+        if None not in (shape := each.type.shape) and shape != call.kept[each]:
+            yield (
+                f"{each.name!r} has the shape {call.kept[each]} in the result and {shape} "
+                "in the model. If a default cap grew in that run, build the model with that cap."
+            )
 
 
 def _forgotten(call: Prediction, sources: set[Variable]) -> Iterator[str]:

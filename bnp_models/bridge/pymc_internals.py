@@ -1,7 +1,9 @@
 """All that we use of PyMC's insides. ``tests/test_internals.py`` names whatever has moved."""
 
 import inspect
+import json
 import multiprocessing
+import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
@@ -13,7 +15,10 @@ from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pymc.sampling.mcmc import assign_step_methods
 from pymc.step_methods.compound import BlockedStep, StepMethodState
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Variable
+
+from bnp_models.inputs.format import DATA_ATTRIBUTE
 
 register_logp, register_support_point = _logprob.register, _support_point.register
 default_transform = _default_transform
@@ -30,6 +35,7 @@ PREDICTION_NAMES = {
     "volatile_closure",
     "constant_data",
     "_trace",
+    "trace",
     "sample_vars",
     "freeze_vars",
 }
@@ -116,14 +122,25 @@ class Prediction(NamedTuple):
     frozen: set[str]  # Those that the user asked to have kept.
 
 
+def checksums(model: pm.Model) -> dict[str, int]:
+    """Return a number for each ``pm.Data`` of a model that changes when its values do."""
+    shared = (each for each in model.data_vars if isinstance(each, SharedVariable))
+    return {each.name: zlib.crc32(each.get_value(borrow=True).tobytes()) for each in shared}
+
+
 def call_that_predicts() -> Prediction | None:
     """Return the prediction that PyMC is now compiling, if it is."""
     names = _locals_of(pm.sample_posterior_predictive)
     if not set(names) >= PREDICTION_NAMES:
         return None
-    # PyMC counts data as changed if the trace does not record them.
-    unknown = set(names["model"].data_vars) - set(names["constant_data"])
-    redone = names["volatile_closure"] - unknown
+    # PyMC counts data as changed if it is given the posterior alone. Ours has their checksums.
+    then = json.loads(getattr(names["trace"], "attrs", {}).get(DATA_ATTRIBUTE, "{}"))
+    now, unseen = (
+        checksums(names["model"]),
+        set(names["model"].data_vars) - set(names["constant_data"]),
+    )
+    same = {each for each in unseen if then.get(each.name) in (None, now.get(each.name))}
+    redone = names["volatile_closure"] - same
     point = names["_trace"][0]
     kept = {v: np.shape(point[v.name]) for v in names["vars_in_trace"] if v not in redone}
     asked, frozen = (set(names[key] or ()) for key in ("sample_vars", "freeze_vars"))

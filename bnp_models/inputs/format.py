@@ -5,6 +5,7 @@ FORMAT_VARIABLE = "bnp_format"  # In constant_data, once for each component.
 HAND_WRITTEN = "hand_written"  # The model of a prior that no factory made.
 FORMAT_ATTRIBUTE = "bnp_models_format"  # On the result, when it comes from bnp.sample.
 SETTINGS_ATTRIBUTE = "bnp_models_settings"  # JSON: what `resume` needs to know of a run.
+DATA_ATTRIBUTE = "bnp_models_data"  # JSON: a checksum of each pm.Data, for predictions.
 SPARSE_STATISTIC = "{}::is_sparse_product"  # In sample_stats, for hand-written labels.
 ROWS_STATISTIC = "{}::rows_along::{}"  # Likewise: the labels' name, and their first dimension's.
 FOLLOWS_STATISTIC = "{}::follows_labels"  # Likewise, for each of the user's own variables.

@@ -287,6 +287,11 @@ def any_component(idata: xr.DataTree, name: str | None = None) -> Component:
     if found:
         return found[0]
     variable = name or "z"
+    if "observed_data" in idata.children and variable in idata["observed_data"].data_vars:
+        raise ValueError(
+            f"The labels {variable!r} are observed, so there are no draws of them. PyMC's and "
+            "ArviZ's own functions suit such a model, and bnp.conditional gives new labels."
+        )
     if variable not in idata["posterior"].data_vars:
         known = f" Its components are {names}." if names else ""
         raise ValueError(f"The posterior has no labels called {variable!r}.{known} Pass name=.")

@@ -27,6 +27,8 @@ class Partition(pm.Discrete):
 
 def as_numbers(labels: ArrayLike, slots: int | None) -> np.ndarray:
     """Keep whole numbers that fit. Number other labels by category, or by first appearance."""
+    if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
+        labels = labels.iloc[:, 0]
     given = np.asanyarray(labels)
     flat = pd.Series(given.ravel() if given.ndim != 1 or np.ma.isMA(given) else labels)
     if flat.isna().any():

@@ -49,11 +49,14 @@ def compute_log_prior(idata: xr.DataTree, model: pm.Model | None = None) -> xr.D
     model = pm.Model.get_context(error_if_none=False) if model is None else model
     model = rebuild(parts) if model is None else model
     ordered, by_slot = in_model_order(idata, model, whole=False), follow_labels(model)
+    data = {rv.name for rv in model.observed_RVs}
     top = [
         rv
         for rv in above_data(model)
         if set(model.free_RVs).isdisjoint(ancestors(rv.owner.inputs))
         if not isinstance(rv.owner.op, StructureRV) and not by_slot.get(rv.name)
+        if rv.name.replace("_unobserved", "_observed")
+        not in data  # Missing cells are no parameter.
     ]
     if not top:
         raise ValueError(

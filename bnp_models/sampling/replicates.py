@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
-from bnp_models.bridge.graph import above_data
+from bnp_models.bridge.graph import observed_values
 from bnp_models.bridge.leaves import is_ours
 from bnp_models.models.own.left_out import LeftOut
 from bnp_models.posterior.result import Component, any_component
@@ -90,20 +91,27 @@ def _of_factory(part: Component, rng: np.random.Generator) -> xr.DataArray:
 
 
 def _of_own_likelihood(own: OwnLabels, rng: np.random.Generator) -> xr.Dataset:
-    """No row sees another's label, so one draw of PyMC's can give every row its new one."""
+    """No row sees another's label, so one draw of the model can give every row its new one."""
     model, z, seats, idata = own
     below = [rv for rv in model.basic_RVs if not is_ours(rv) and z in ancestors([rv])]
-    if not (observed := [rv.name for rv in below if rv in model.observed_RVs]):
+    if not (observed := [rv for rv in below if rv in model.observed_RVs]):
         raise ValueError(f"There is no observed variable below {z.name!r} to draw again.")
+    posterior, data = idata["posterior"].to_dataset(), idata["observed_data"].to_dataset()
     labels = LeftOut(model, z, seats).labels(rng, points_of(idata, model))
-    posterior, fitted = idata["posterior"].to_dataset(), above_data(model)
-    posterior = posterior[[rv.name for rv in fitted if rv.name in posterior]]
     posterior[z.name] = posterior[z.name].copy(data=labels.reshape(posterior[z.name].shape))
-    return pm.sample_posterior_predictive(
-        posterior,
-        model,
-        var_names=observed,
-        sample_vars=[rv.name for rv in below if rv in fitted],
-        random_seed=rng,
-        progressbar=False,
-    )["posterior_predictive"].to_dataset()
+    # All else is held at its draw, or at its data, as a covariate with a law of its own must be.
+    used = set(ancestors(observed, set(model.basic_RVs) - set(below))) - set(below)
+    fitted, known = (
+        [rv for rv in rvs if rv in used] for rvs in (model.free_RVs, model.observed_RVs)
+    )
+    outputs = [pt.as_tensor(rv, allow_xtensor_conversion=True) for rv in observed]
+    draw = pm.compile(fitted + known, outputs, random_seed=rng, on_unused_input="ignore")
+    draws = [posterior[rv.name].values.astype(rv.dtype) for rv in fitted]
+    given = [observed_values(model, rv).astype(rv.dtype) for rv in known]
+    samples = posterior[z.name].isel({posterior[z.name].dims[2]: 0}, drop=True)
+    drawn = [draw(*(each[at] for each in draws), *given) for at in np.ndindex(samples.shape)]
+    found = xr.Dataset()
+    for rv, values in zip(observed, zip(*drawn, strict=True), strict=True):
+        like = xr.broadcast(samples, data[rv.name])[1].transpose(*samples.dims, ...)
+        found[rv.name] = like.copy(data=np.reshape(values, like.shape))
+    return found

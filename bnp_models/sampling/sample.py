@@ -10,12 +10,13 @@ import xarray as xr
 from bnp_models import interrupts
 from bnp_models.bridge.builder import descriptions
 from bnp_models.bridge.gibbs import Gibbs
+from bnp_models.bridge.pymc_internals import checksums
 from bnp_models.compiling import telling_of_compiling
 from bnp_models.diagnostics.convergence import convergence_problems, summary_of
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.inputs.arguments import check_count
-from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
+from bnp_models.inputs.format import DATA_ATTRIBUTE, SETTINGS_ATTRIBUTE
 from bnp_models.sampling.growing import GrownError, Growth
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.log_likelihood import compute_log_likelihood, labels_to_sum_out
@@ -123,6 +124,7 @@ def sample(
         settings = {key: options[key] and int(options[key]) for key in ("sweeps", "thin")}
         settings["variables"] = list(model.named_vars)
         idata["posterior"].attrs[SETTINGS_ATTRIBUTE] = json.dumps(settings)
+        idata["posterior"].attrs[DATA_ATTRIBUTE] = json.dumps(checksums(model))
         for name in summed:
             compute_log_likelihood(idata, model, name=name)
         if check:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from cases import quick
@@ -11,6 +12,7 @@ from scipy import stats
 
 import bnp_models as bnp
 from bnp_models.bridge.leaves import leaves
+from bnp_models.models.own.forward import ForwardStep
 from bnp_models.models.own.graph.dataless import reduced
 from bnp_models.models.own.graph.prior_draws import PriorDraws
 from bnp_models.models.own.graph.split_vectors import SplitVectors
@@ -95,6 +97,22 @@ def test_its_missing_cells_have_their_conditional_law(nu):
     density = joint.pdf(np.where(np.isnan(CUT[0]), grid[:, None], CUT[0]))
     for power in (1, 2):
         assert_mean(cell**power, np.average(grid**power, weights=density), 0.04 * power**2)
+
+
+@pytest.mark.thorough
+def test_vectors_with_missing_cells_are_left_out_whole():
+    model = vectors(None)[0]
+    idata = bnp.compute_log_likelihood(quick(model, 5, 5, 1), model, prior_draws=2)
+    assert idata.log_likelihood["z_dim_0"].values.tolist() == [0, 2, 3]
+
+
+def test_a_positive_leaf_with_named_dimensions_is_drawn():
+    with pm.Model(coords={"row": range(4)}) as model:
+        pm.Normal("y", mean := means(), observed=np.arange(4))
+        pmd.LogNormal("new", pmd.as_xtensor(mean, dims=("row",)), 1e-3)
+    point = model.initial_point(0) | {"z": np.array([0, 1, 1, 0], "i1"), "mu": np.array([2.0, -1])}
+    drawn = ForwardStep.of(model).step(point)[0]["new_log__"]
+    np.testing.assert_allclose(drawn, [2, -1, -1, 2], atol=0.01)
 
 
 def _ordered(mean):

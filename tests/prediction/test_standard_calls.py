@@ -7,6 +7,7 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+import released
 import xarray as xr
 from cases import quick
 from reference import additive as ref
@@ -87,6 +88,44 @@ def test_a_tables_replicates_do_not_know_their_rows(name):
     xr.testing.assert_equal(again[0, 0].drop_vars(["chain", "draw"]) * 0, observed.fillna(0) * 0)
     same_group = ((again > 4) == (observed > 4)).values[..., 0].mean()
     assert same_group > 0.95 if name == "outcome" else 0.35 < same_group < 0.6
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_a_covariate_with_a_law_of_its_own_keeps_its_data():
+    x = np.array([-2, np.nan, 1, 3])
+    with pm.Model() as model:
+        z, scale = bnp.CRP("z", C, n=4, max_clusters=3), pm.HalfNormal("scale", 0.01)
+        mean = pm.Normal("mu", 0, 0.01, shape=3)[z] + pm.Normal("x", observed=x)
+        pm.Normal("y", mean, 0.01 + scale, observed=np.nan_to_num(x))
+        idata = bnp.sample_posterior_predictive(quick(model, 10, 30, 1), random_seed=1)
+        assert list(bnp.compute_log_prior(idata).log_prior) == ["scale"]
+    assert abs(idata.posterior_predictive["y"] - x).max() < 0.2
+
+
+@pytest.mark.thorough
+def test_changed_data_are_noticed_from_the_posterior_alone():
+    with by_hand() as model:
+        posterior = az.extract(quick(model, 3, 0, 1), combined=False)
+        predict(posterior)
+        pm.set_data({"shift": np.ones(4)})
+        with pytest.raises(ValueError, match="'shift' changed"):
+            predict(posterior)
+
+
+def test_fitted_groups_and_single_numbers_may_take_new_data():
+    with pm.Model() as model:
+        mean = pm.Normal("mu", shape=6)[bnp.CRP("z", C, n=2, max_clusters=6)]
+        pm.Normal("y", mean[pm.Data("group", [0, 1, 1, 0])] + pm.Data("x", X), observed=Y)
+        pm.Normal("totals", mean, pm.Data("sd", 1.0), observed=Y[:2])
+        idata = one_draw(model)
+        pm.set_data({"x": -X, "sd": 2.0})
+        assert set(predict(idata)) >= {"y", "totals"}
+
+
+def test_a_model_with_other_caps_than_its_result_is_named():
+    with bnp.mfm_mixture(released.X, max_clusters=5), pytest.raises(ValueError, match="that cap"):
+        predict(saved("mfm"))
 
 
 def test_replicated_words_come_from_the_fitted_topics():

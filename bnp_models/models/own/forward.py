@@ -71,7 +71,9 @@ class ForwardStep(PlainStep):
             with np.errstate(all="ignore"):
                 ((name, value),) = draws(point).items()
             if transformed:
-                value = np.nan_to_num(value, nan=np.nan, neginf=LOWEST, posinf=HIGHEST)
+                if np.isnan(value).any():
+                    raise ValueError(f"A draw of {name!r} lies outside its transform's range.")
+                value = np.nan_to_num(value, neginf=LOWEST, posinf=HIGHEST)
             point[name] = np.where(where, value, point[name]).astype(point[name].dtype)
         return point, [{}]
 

@@ -21,6 +21,7 @@ from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import NONE
 from bnp_models.models.own.graph.roles import Roles
 from bnp_models.models.own.graph.slot_axes import other_picked
+from bnp_models.models.own.graph.split_vectors import holds_split_vectors
 from bnp_models.models.own.graph.terms import unsummed, with_local_checks
 from bnp_models.models.own.graph.tracer import Tracer
 from bnp_models.models.own.labels import Partition
@@ -105,13 +106,15 @@ class RowLikelihood(LeftOut):
         marks = self.roles.likelihood.trace({z.name: np.arange(z.owner.op.n)}, {})
         self.rows = np.unique(marks[marks != NONE])
         self.axis: int | None = None
-        traced = [self._rows_of(child) for child in self.roles.children]
+        # Vectors with missing cells are stored as a flat list, and some may have no cell left.
+        whole = [each for each in self.roles.children if not holds_split_vectors(each)]
+        traced = [self._rows_of(child) for child in whole]
         if any(np.any(rows == NONE) for rows in traced):
             raise ValueError(
                 f"Some terms of {self.name!r} see no label of {z.name!r}, so they belong to no "
                 "row. Make them a variable of their own."
             )
-        if len(traced) == 1 and self.roles.children[0] in model.observed_RVs:
+        if len(traced) == len(self.roles.children) == 1 and whole[0] in model.observed_RVs:
             self._follow_observations(traced[0])
 
     def _check_children(self) -> None:

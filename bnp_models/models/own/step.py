@@ -192,7 +192,8 @@ class OwnLikelihoodStep(BlockStep):
         ):
             raise ValueError(
                 f"The model's density is not finite where the chain starts. Pass initvals for "
-                f"{name!r} or its parameters; model.debug() shows which term is at fault."
+                f"{name!r} or its parameters; model.debug() shows which term is at fault. Under "
+                "pymc.dims, or in a pm.Data, the cause may be NaN in the data."
             )
         cold = np.array_equal(point[name], self.op.start())
         searching = cold and self.tabulate and state.atoms.size > 0

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.dims.distributions.transforms import DimTransform
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.logprob.transforms import CircularTransform
 from pymc.logprob.utils import replace_rvs_by_values
@@ -73,7 +74,8 @@ def can_draw(model: pm.Model, rv: TensorVariable, point: Mapping[str, np.ndarray
     """
     if isinstance(rv.owner.op, CustomDistRV | CustomSymbolicDistRV) or not keeps_its_law(model, rv):
         return False
-    if isinstance(default_transform(rv.owner.op, rv), CircularTransform):
+    circular = isinstance(default_transform(rv.owner.op, rv), CircularTransform)
+    if circular or isinstance(model.rvs_to_transforms[rv], DimTransform):  # That may be any.
         return False
     try:
         with np.errstate(all="ignore"):

@@ -17,6 +17,12 @@ from pytensor.tensor.random.basic import MvNormalRV
 from bnp_models.bridge.graph import observed_values
 
 
+def holds_split_vectors(rv: TensorVariable) -> bool:
+    """Tell whether a variable has the observed cells of such vectors, or their missing ones."""
+    op = rv.owner and rv.owner.op
+    return isinstance(op, PartialObservedRV) and op.ndim_supp > 0
+
+
 class SplitVectors:
     """Vectors of any law that are each missing whole, or else normal or Student-t ones."""
 
@@ -34,8 +40,7 @@ class SplitVectors:
     @classmethod
     def of(cls, model: pm.Model, rv: TensorVariable) -> Self | None:
         """Return the vectors whose missing cells this variable holds, if it does."""
-        op = rv.owner.op
-        return cls(model, rv) if isinstance(op, PartialObservedRV) and op.ndim_supp else None
+        return cls(model, rv) if holds_split_vectors(rv) else None
 
     def _condition(self, law: TensorVariable) -> None:
         if not isinstance(law.owner.op, MvNormalRV | MvStudentTRV):
