@@ -65,13 +65,19 @@ def test_additions_to_a_factory():
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # PyMC's, likewise.
 def test_generated_models(seed):
     world = PyMCWorld()
     with world.model, pytest.MonkeyPatch.context() as patch:
         patch.setattr("warnings.warn", lambda *_, **__: None)  # PyMC's, of the missing cell.
         Recipe.from_seed(seed)(world)
     free = {rv.name for rv in world.model.free_RVs}
-    assert following(world.model) == free - world.watched - {"z", "z2", "y_unobserved"}
+    assert following(world.model) == free - world.watched - {
+        "z",
+        "z2",
+        "y_unobserved",
+        "more_unobserved",
+    }
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -135,7 +135,7 @@ def test_degenerate_columns_warn_and_stay_finite(extra, message):
     with pytest.warns(bnp.DataWarning, match=f"{message}.*'x2'|'x2'.*{message}"):
         model = bnp.dp_mixture(np.column_stack([x, extra(x)]))
     with pytest.warns(bnp.DataWarning, match=r"'real_covariance\[x2\]' to the edge"):
-        assert np.isfinite(quick(model).posterior["cluster_covariance"]).all()
+        assert np.isfinite(quick(model).posterior["cluster_variance"]).all()
 
 
 @pytest.mark.long
@@ -209,7 +209,7 @@ def test_fixed_labels_keep_their_draws_through_the_closing_checks():
     model = pm.do(bnp.dp_mixture(x, concentration=1), {"z": truth.astype("int8")})
     idata = quick(model, 1500, compute_convergence_checks=True)
     rows = {name.split("[")[0] for name in bnp.summary(idata).index}
-    assert rows == {f"real_{each}" for each in ("bend", "df", "kappa", "pooling", "scale")}
+    assert rows == {f"real_{each}" for each in ("bend", "df", "kappa", "pooling", "covariance")}
 
 
 def test_names_in_nested_models_and_clashes():

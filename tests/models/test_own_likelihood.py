@@ -35,7 +35,9 @@ FACTORISING = {
     "a parameter check": lambda z, mu: pm.NegativeBinomial("y", mu[z] + 3, 2, observed=ROWS),
     "a mixture": lambda z, mu: pm.ZeroInflatedPoisson("y", 0.5, pt.exp(mu[z]), observed=ROWS),
     "latent children": lambda z, mu: normal(pm.Gamma("u", 2, pt.exp(mu[z]))),
-    "a discrete child": lambda z, mu: pm.Categorical("u", pt.sigmoid(mu[z][:, None] * [1, -1])),
+    "a discrete child": lambda z, mu: normal(
+        pm.Categorical("u", pt.sigmoid(mu[z][:, None] * [1, -1]))
+    ),
     "a sum": lambda z, mu: pm.Potential("y", 2 - ((Y - mu[z]) ** 2).sum() / pt.exp(pm.Normal("s"))),
     "vectors": lambda z, mu: pm.MvNormal(
         "y", pt.stack([mu[z], -mu[z]], 1), [[2, 1], [1, 2]], observed=np.outer(Y, [1, 2])
