@@ -5,5 +5,5 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    command = [sys.executable, "-m", "pytest", "-m", "thorough and long"]
+    command = [sys.executable, "-m", "pytest", "-m", "long"]
     sys.exit(subprocess.run(command, cwd=Path(__file__).parents[1]).returncode)

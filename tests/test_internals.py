@@ -3,6 +3,7 @@
 import inspect
 import re
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import numba
@@ -139,5 +140,7 @@ def test_no_other_file_imports_a_private_name():
 def test_dependencies_whose_insides_we_use_have_bounds():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     bounds = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
-    assert "0.99" not in bounds["numba"]
+    for name, too_new in {"numba": "0.99", "pymc": "7", "pytensor": "4"}.items():
+        assert too_new not in bounds[name]
+        assert version(name) in bounds[name]
     assert "2025.8" not in bounds["xarray"]  # It cannot write a tree to memory.

@@ -30,6 +30,8 @@ from bnp_models.cli import app
 from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling import recording
 
+pytestmark = pytest.mark.thorough
+
 POSIX = pytest.mark.skipif(os.name != "posix", reason="It needs signals and limits.")
 LARGE = np.random.default_rng(0).normal(size=(10_000, 2))
 
@@ -203,7 +205,6 @@ print(len(bnp.DPMeans(20).fit(x).components_), len(bnp.BPMeans(20, n_init=1).fit
 """
 
 
-@pytest.mark.thorough
 def test_every_model_runs_with_the_compiler_off():
     variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     command = [sys.executable, "-c", INTERPRETED]
@@ -371,7 +372,6 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
 
 
 @POSIX
-@pytest.mark.thorough
 @pytest.mark.parametrize("how", ["parent", "group", "kill"])
 def test_a_scheduler_ends_the_command(tmp_path, how):
     arguments = [sys.executable, "-c", COMMAND, "fit", "--tune=10", "--draws=20000", "--cores=2"]
@@ -394,7 +394,6 @@ def test_a_scheduler_ends_the_command(tmp_path, how):
 
 
 @POSIX
-@pytest.mark.thorough
 def test_a_write_that_fails_is_explained(tmp_path):
     limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (100_000, 100_000))"
     arguments = [sys.executable, "-c", limit + COMMAND, "fit", "--cores=1", "--tune=100"]

@@ -18,6 +18,8 @@ from sklearn.metrics import adjusted_rand_score as ari
 import bnp_models as bnp
 from bnp_models.models.mixture.tuning import repeats_for
 
+pytestmark = pytest.mark.thorough
+
 RNG = np.random.default_rng(3)
 SIDE = np.arange(60) % 2
 FRAME = pd.DataFrame(
@@ -93,7 +95,6 @@ def test_a_textbook_base_keeps_the_broad_type():
     assert coords["categorical_column"] == ("size", "kind")
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("column", ["gain", "dose", "share"])
 def test_a_predictive_integrates_to_one_and_simulates_itself(fitted, column):
     steps, few = np.sinh(np.linspace(-9, 9, 1501)), fitted.isel(draw=slice(None, None, 6))
@@ -106,7 +107,6 @@ def test_a_predictive_integrates_to_one_and_simulates_itself(fitted, column):
     assert stats.kstest(np.interp(drawn, grid, below), "uniform").pvalue > 1e-4
 
 
-@pytest.mark.thorough
 def test_ratings_have_probabilities_that_sum_to_one(fitted):
     with pytest.warns(bnp.DataWarning, match="lack"):
         found = np.exp(bnp.score(fitted, {"rating": [1, 2, 3, 4, 5]}))
@@ -116,7 +116,6 @@ def test_ratings_have_probabilities_that_sum_to_one(fitted):
     assert stats.chisquare(drawn, 4000 * found / found.sum()).pvalue > 1e-4
 
 
-@pytest.mark.thorough
 def test_intervals_and_imputations_stay_in_range(fitted):
     found = bnp.predict(fitted, FRAME[["gain"]][:6], ci_prob=0.999)
     assert (found["lower"].sel(column=["dose", "share"]) > 0).all()
@@ -128,7 +127,6 @@ def test_intervals_and_imputations_stay_in_range(fitted):
     np.testing.assert_array_equal(filled["dose"].drop(1), FRAME["dose"].drop(1))
 
 
-@pytest.mark.thorough
 def test_a_saved_result_resumes(fitted, tmp_path):
     fitted.to_netcdf(tmp_path / "saved.nc")
     saved = xr.load_datatree(tmp_path / "saved.nc")
@@ -240,7 +238,6 @@ def test_tight_groups_far_apart_keep_their_own_spread(name):
     assert ari(truth, np.ravel((bnp.features if name == "views" else bnp.partition)(idata))) == 1
 
 
-@pytest.mark.thorough
 def test_many_groups_are_found():
     x, truth = bnp.datasets.make_blobs(1500, 150, 3, separation=15, random_seed=1)
     assert (

@@ -15,7 +15,10 @@ from reference.partitions import canonical, seating_probability
 
 import bnp_models as bnp
 
-pytestmark = pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning"),
+]
 Y, GROUPS = np.array([[-1], [0.7], [-0.6], [0.9]]), ("a", "a", "b", "b")
 BASE = bnp.NormalKnownVariance(0, 1, 0.5)
 MARGINAL = mixtures.by_column(mixtures.known_variance(0, 1, 0.5))
@@ -133,7 +136,6 @@ def test_islands_share_one_species_and_keep_two_to_themselves():
     assert atoms.sizes["cluster"] == w.sizes["cluster"]
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("groups", [[7] * 4, ["a", "a", "a", "b"]])
 def test_one_group_and_a_group_of_one_row(groups):
     model = bnp.hdp_mixture(Y, groups, base=BASE, concentration=2, group_concentration=1)

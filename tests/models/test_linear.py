@@ -12,6 +12,8 @@ import bnp_models as bnp
 from bnp_models.cli import app
 from bnp_models.diagnostics.convergence import convergence_problems
 
+pytestmark = pytest.mark.thorough
+
 FACTORIES = pytest.mark.parametrize("factory", [bnp.ibp_linear_gaussian, bnp.sparse_crp_product])
 
 
@@ -127,7 +129,6 @@ def test_a_short_search_and_a_binding_cap_are_reported(factory):
 
 
 @FACTORIES
-@pytest.mark.thorough
 def test_workers_predictive_draws_and_the_graph(factory):
     model = factory(np.where(np.eye(4, 2), np.nan, X4), gamma=0.5, standardize=True)
     alone, together = (fit(model, 20, tune=20, cores=n).posterior for n in (1, 2))

@@ -22,7 +22,10 @@ from bnp_models.models.linear.report import findings
 from bnp_models.posterior.result import component
 from bnp_models.report import page
 
-pytestmark = pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning"),
+]
 IBP = bnp.ibp_linear_gaussian
 UNITS = np.array([1, 1000, 0.01, 1, 1, 50, 1, 1])
 
@@ -137,7 +140,6 @@ def test_the_density_that_pymc_sees():
     np.testing.assert_allclose([each.sum() for each in found(point)], expected)
 
 
-@pytest.mark.thorough
 def test_the_whole_sampler_and_its_predictive_match_enumeration():
     known, noise = np.array([0.5, 1, 4, 2, 3]), np.array([0.3, 0.5])
     options = {"K": 2, "gamma": 1.5, "effect_sd": 3.0, "intercept_prior": (0.0, 2.0)}
@@ -186,7 +188,6 @@ def test_crossed_factors_are_found_under_a_trend_and_none_in_its_absence(factory
     assert bnp.check_recovery(quick(factory(smooth, **options), 50, 500, 1), np.zeros((200, 0)))
 
 
-@pytest.mark.thorough
 def test_disagreeing_chains_say_what_they_share_and_ask_for_factors():
     x, _ = bnp.datasets.make_factors(150, (2,), 8, effect_sd=8, trends=[2, 2], random_seed=1)
     idata = quick(IBP(x, intercept=True), 100, 300, 2)
@@ -269,7 +270,6 @@ def test_other_mistakes_are_named(call, message):
         call()
 
 
-@pytest.mark.thorough
 def test_the_command(tmp_path):
     data, known = planted()[:2]
     data.join(known.replace({"a": 1, "b": 5, "c": 2})).to_csv(tmp_path / "in.csv", index=False)
@@ -288,7 +288,6 @@ def test_a_noise_for_each_column_is_matched_by_name():
         assert spec.fixed["noise_sd"] == [1, 2]
 
 
-@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*edge:bnp_models.DataWarning")
 @pytest.mark.parametrize("per_column", [False, True])
 def test_collinear_and_wide_tables(per_column):

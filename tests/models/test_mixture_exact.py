@@ -12,6 +12,8 @@ from reference.partitions import canonical
 
 import bnp_models as bnp
 
+pytestmark = pytest.mark.thorough
+
 FULL = CASES["full"]
 
 
@@ -63,7 +65,6 @@ def test_a_mixed_frame():
     assert_frequencies(partitions(idata), exact)
 
 
-@pytest.mark.thorough
 def test_reference_mean_number_of_clusters():
     exact = normalise(exact_joint("full", 1, 0.25))
     assert sum(p * (max(z) + 1) for z, p in exact.items()) == pytest.approx(2.70930, abs=1e-5)
@@ -82,7 +83,6 @@ def test_neals_nine_points():
     assert_mean(counts, 4.47145, 0.006)
 
 
-@pytest.mark.thorough
 def test_nuts_on_a_users_priors_runs_beside_the_step():
     concentrations, weights = np.array(ref.gamma_grid(2, 1)).T
 
@@ -109,7 +109,6 @@ def test_a_users_prior_on_the_discount():
     assert_frequencies(partitions(idata), exact)
 
 
-@pytest.mark.thorough
 def test_a_default_hyperparameter_that_the_user_also_uses():
     with bnp.dp_mixture(X4, base=FULL.base) as model:
         pm.Poisson("extra", 3 * model["concentration"], observed=6)
@@ -151,7 +150,6 @@ def test_the_step_survives_changes_to_the_model(change):
     assert_frequencies(partitions(plain_sample(model)), normalise(exact_joint("full", 1, 0.25)))
 
 
-@pytest.mark.thorough
 def test_fixed_labels_give_the_conjugate_posterior():
     model = bnp.dp_mixture(X4, concentration=1, base=FULL.base)
     idata = plain_sample(pm.do(model, {"z": np.array([1, 1, 3, 3], "int8")}), 3000)

@@ -12,6 +12,8 @@ from scipy import stats
 
 import bnp_models as bnp
 
+pytestmark = pytest.mark.thorough
+
 
 def build(links, directed, **options):
     options = {"bias_prior": ref.BIAS, "max_features": 3} | options

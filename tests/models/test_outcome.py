@@ -15,9 +15,12 @@ from scipy.special import gammaln
 
 import bnp_models as bnp
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::bnp_models.ConvergenceWarning", "ignore::bnp_models.CapWarning"
-)
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings(
+        "ignore::bnp_models.ConvergenceWarning", "ignore::bnp_models.CapWarning"
+    ),
+]
 X, GROUPS = np.array([[-1], [0.7], [-0.6], [np.nan]]), (0, 0, 1, 1)
 TIME, DIED = np.array([0.1, 0.3, 4.0, 5.0]), np.array([1, 1, 1, 0])
 BASE = bnp.NormalKnownVariance(0, 1, 0.5)

@@ -19,7 +19,10 @@ import bnp_models as bnp
 from bnp_models.moves.partitions.franchise import table_counts
 from bnp_models.posterior.result import any_component
 
-pytestmark = pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning"),
+]
 COUNTS = np.array([[2, 0, 1, 0], [0, 0, 0, 0], [0, 0, 0, 1]])
 WORDS, DOCUMENTS = [0, 0, 2, 3], [0, 0, 0, 2]
 FIXED = {"concentration": 2, "group_concentration": 1, "smoothing": 0.3}

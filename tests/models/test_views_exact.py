@@ -14,6 +14,8 @@ from scipy import stats
 
 import bnp_models as bnp
 
+pytestmark = pytest.mark.thorough
+
 
 def build(x=MIXED, base=MIXED_BASES, **options):
     types = dict(list(MIXED_TYPES.items())[: x.shape[1]])

@@ -30,6 +30,8 @@ from bnp_models.models.linear.joint import log_joint
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.summed_factors import on_principal_axes, scores_summed_out
 
+pytestmark = pytest.mark.thorough
+
 LOADINGS = np.array([[1.2, 0.9, -0.4], [0.5, 0.6, 0.7]])
 TABLES = {"whole": np.nan_to_num(GAPS_3D, nan=0.4) + 0.3, "gaps": GAPS_3D + 0.3}
 SOME = [IBPS[1], IBPS[2], PRODUCTS[1]]

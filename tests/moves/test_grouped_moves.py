@@ -18,6 +18,8 @@ from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.moves.tally import new_tally
 
+pytestmark = pytest.mark.thorough
+
 Y, GROUPS = np.array([[-1], [0.7], [0.2], [-0.6], [0.9]]), (0, 0, 0, 1, 1)
 TOP, OWN = 1.7, 0.8
 MARGINAL = mixtures.by_column(mixtures.known_variance(0, 1, 0.5))

@@ -18,6 +18,8 @@ from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.tally import new_tally
 from bnp_models.priors.crp import CRPRV
 
+pytestmark = pytest.mark.thorough
+
 Y, GROUPS = np.array([[-1], [0.7], [0.2], [-0.6]]), np.array([0, 0, 0, 1])
 MARGINAL = mixtures.by_column(mixtures.known_variance(0, 1, 0.5))
 OUTCOME = np.random.default_rng(2).normal(size=(3, 4))

@@ -17,6 +17,8 @@ from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.moves.tally import new_tally
 
+pytestmark = pytest.mark.thorough
+
 # One term never occurs, one document is empty, and equal words are not adjacent.
 WORDS, DOCUMENTS = np.array([0, 2, 0, 2, 3]), np.array([0, 0, 0, 2, 2])
 TOP, OWN, SMOOTHING = 1.7, 1.5, 0.3

@@ -24,7 +24,7 @@ from pitfalls.subjects import (
 
 import bnp_models as bnp
 
-pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
+pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings(SHORT_SEARCH)]
 THOROUGH_OWN = [pytest.param(name, marks=pytest.mark.thorough) for name in OWN]
 CAPS = {"views": "max_clusters"} | dict.fromkeys(OWN, "slots")
 
@@ -69,7 +69,6 @@ def test_a_binding_cap_warns_once_and_leaves_a_result_to_query(name, options, ca
 
 
 @pytest.mark.long
-@pytest.mark.thorough
 @pytest.mark.parametrize("name", [*FEATURES, "own crp"])
 def test_the_start_does_not_matter(name):
     model = build(name, slots=50) if name in OWN else build(name)
@@ -97,7 +96,6 @@ def test_a_start_that_cannot_be_stored_is_refused(name, start, message):
         fit(build(name), initvals={"z": start})
 
 
-@pytest.mark.thorough
 def test_a_thinned_search_is_as_long_as_a_plain_one():
     model = build("own crp")
     thinned, plain = fit(model, 1, 8, thin=4), fit(model, 4, 32)
@@ -131,7 +129,6 @@ def test_estimators_neither_use_nor_disturb_numpys_seed(estimator):
     np.testing.assert_array_equal(*fits)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_can_unpickle_every_step(method):
     """One model holds them all, as starting a worker takes longer than these chains do."""
@@ -179,7 +176,6 @@ def test_the_order_of_slots_changes_no_query(name):
     xr.testing.assert_allclose(before, after, atol=1e-8)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("name", OWN)
 def test_labels_do_not_leak_from_a_hand_written_model(name):
     idata, rng = fitted(name), np.random.default_rng(0)

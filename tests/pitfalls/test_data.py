@@ -27,7 +27,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 import bnp_models as bnp
 from bnp_models.inputs.table import as_table
 
-pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
+pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings(SHORT_SEARCH)]
 UNITS = [(1e-6, 0), (1e6, 1e9)]
 FRAME = pd.DataFrame(X, columns=["length", "width"])
 DEGENERATE = np.c_[X, X[:, 0], X @ [2, -1], 10.5 * TRUTH, np.full(30, 2.5)]
@@ -121,7 +121,6 @@ def test_degenerate_columns_leave_every_answer_finite(name):
     assert_finite(fit(model, tune=20))
 
 
-@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")
 @pytest.mark.parametrize("name", OWN)
 def test_a_hand_written_model_takes_degenerate_columns(name):
@@ -139,7 +138,6 @@ def test_estimators_take_degenerate_columns_and_tiny_data(estimator):
         assert np.isfinite([found.objective_, *found.components_.ravel()]).all()
 
 
-@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")
 @pytest.mark.parametrize("name", [*TABLES, "network", "own crp", "own ibp"])
 def test_tiny_data_works_or_says_what_it_needs(name):
@@ -200,7 +198,6 @@ def test_estimators_take_every_flavour_of_array(estimator):
     assert_flavours_agree(lambda data: estimated(estimator, data).components_, x, rtol=1e-4)
 
 
-@pytest.mark.thorough
 def test_eight_groups_in_fifty_dimensions():
     rng, truth = np.random.default_rng(1), np.arange(400) % 8
     x = 2 * rng.normal(size=(8, 50))[truth] + rng.normal(size=(400, 50))
@@ -212,7 +209,6 @@ def test_eight_groups_in_fifty_dimensions():
 
 
 @pytest.mark.long
-@pytest.mark.thorough
 def test_features_are_born_in_four_hundred_dimensions():
     rng = np.random.default_rng(4)
     z = rng.integers(2, size=(80, 4))

@@ -13,9 +13,13 @@ from scipy import stats
 
 import bnp_models as bnp
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:With tune=.* cut short:bnp_models.ConvergenceWarning", "ignore::bnp_models.CapWarning"
-)
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings(
+        "ignore:With tune=.* cut short:bnp_models.ConvergenceWarning",
+        "ignore::bnp_models.CapWarning",
+    ),
+]
 SCALES = {"noise_sd": 0.5, "effect_sd": 1.0}
 # Gamma, discount and M. Two slots hold each model, which enumeration can follow.
 EXTREMES = [(1e-3, 0.0, 1e15), (1e3, 0.3, 1), (0.02, 0.99, 1e15), (1.0, 0.0, 1)]
@@ -40,7 +44,6 @@ def test_an_extreme_mixture(concentration, discount):
 
 
 @pytest.mark.long
-@pytest.mark.thorough
 @pytest.mark.parametrize(("gamma", "discount", "size"), EXTREMES)
 @pytest.mark.parametrize("name", ["ibp", "product", "network"])
 def test_an_extreme_feature_model(name, gamma, discount, size):
@@ -61,7 +64,6 @@ def test_an_extreme_feature_model(name, gamma, discount, size):
     assert_frequencies(states, normalise(joint), 0.02)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(("gamma", "discount", "size"), EXTREMES)
 def test_extreme_views(gamma, discount, size):
     x, options = MIXED[:, :2], {"M": size, "gamma": gamma, "discount": discount}
@@ -84,7 +86,6 @@ def test_a_new_row_with_no_cells_opens_something_as_the_prior_says(factory, opti
     assert bnp.predict(idata, [np.nan])["novelty"].item() == pytest.approx(0.5, abs=1e-4)
 
 
-@pytest.mark.thorough
 def test_a_hand_written_ibp_beside_nuts_on_its_prior():
     with pm.Model() as model:
         z = bnp.IBP("z", pm.Gamma("gamma", 2, 2), n=3, K=2)

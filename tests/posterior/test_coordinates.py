@@ -15,7 +15,7 @@ from bnp_models.posterior.result import components
 from bnp_models.sampling.matching import in_model_order, last_point
 from bnp_models.sampling.rebuild import rebuild
 
-pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)
+pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings(SHORT_SEARCH)]
 ROWS = [f"r{i}" for i in range(30)]
 NUMBERS = pd.DataFrame(X * [1, 2], ROWS, ["b", "a"])
 MIXED = NUMBERS.assign(kind=np.array(["x", "y", "z"])[TRUTH * (1 + np.arange(30) % 4 // 2)])

@@ -14,6 +14,8 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
 
+pytestmark = pytest.mark.thorough
+
 PENGUINS = bnp.datasets.penguins().drop(columns="year")
 FACTORS, TRUTH = bnp.datasets.make_factors(140, (2, 3), random_seed=2)
 VIEWS, VIEW_TRUTH = bnp.datasets.make_views(240, (2, 3), mixed=True, random_seed=2)

@@ -9,6 +9,8 @@ from reference.partitions import canonical
 
 import bnp_models as bnp
 
+pytestmark = pytest.mark.thorough
+
 QUIET = {"cores": 1, "quiet": True, "compute_convergence_checks": False, "random_seed": 1}
 BIRDS = bnp.datasets.penguins()[::9]
 NUMBERS = bnp.datasets.make_factors(30, (2,), random_seed=1)[0]
@@ -36,7 +38,6 @@ def test_a_saved_result_continues_as_its_own_model_would(name, tmp_path):
     assert len(bnp.summary(xr.load_datatree(tmp_path / "longer.nc"))) > 3
 
 
-@pytest.mark.thorough
 def one_draw_at_a_time(model, read):
     """Restart the step before every draw, as `resume` does once."""
     step, point, rng = (
@@ -61,7 +62,6 @@ def test_a_restart_leaves_the_posterior_invariant_with_missing_cells():
     assert_frequencies(states, exact, 0.02)
 
 
-@pytest.mark.thorough
 def test_a_users_prior_needs_the_model_and_keeps_its_step_size():
     model = bnp.dp_mixture(GAPS, concentration=pm.Gamma.dist(2, 1), base=CASES["diagonal"].base)
     first = quick(model, 100, 200)
