@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ EDGE = 20  # The cells nearest to a code, which show how the column thins out.
 SURPRISE = 9.0  # Minus the log of the chance that real values would lie so.
 FAR = 10  # In ranges of the other values. No list of prices has such a gap.
 MOST_DIGITS, DIGITS_SHARE = 4, 0.25  # Beyond these, codes such as 7, 8, 9 are a group of ratings.
+OFF_SCALE_SHARE = 0.4
 
 
 def chosen_codes(missing: MissingCodes, names: Collection[str]) -> dict[str, tuple[Code, ...]]:
@@ -100,13 +101,8 @@ def likely_codes(x: np.ndarray) -> tuple[float, ...]:
         starts = (at for at in np.flatnonzero(formed[order]).tolist() if _stand_apart(*side, at))
         found[order[next(starts, len(order)) :]] = True
         found &= formed
-    return tuple(values[found].tolist())
-
-
-def codes_beyond(x: np.ndarray, codes: Iterable[float]) -> tuple[float, ...]:
-    """Return those of other columns' codes that would be far from all of this one's cells."""
-    low, high = np.nanmin(x), np.nanmax(x)
-    return tuple(code for code in codes if max(low - code, code - high) >= high - low > 0)
+    # In single precision, 999.9 is 999.900024.
+    return tuple(float(f"{code:.7g}") if code % 1 else code for code in values[found].tolist())
 
 
 def _are_nines(values: np.ndarray) -> np.ndarray:
@@ -167,7 +163,12 @@ def _are_usual(
     """Tell whether people would use these codes beside those values. `gap` is in their ranges."""
     digits = codes[np.abs(codes) < 10]
     in_a_row = len(digits) > 1 + (codes.max() < 0) and np.ptp(digits) < len(digits)
-    if len(digits) > MOST_DIGITS or (in_a_row and share > DIGITS_SHARE):
+    # No scale of ratings jumps over zero, or over three times its own length.
+    off_scale = gap >= 3 or codes.max() < 0 < inner.min()
+    most = MOST_DIGITS + (off_scale and -1 in codes)
+    if len(digits) > most or (
+        in_a_row and share > (OFF_SCALE_SHARE if off_scale else DIGITS_SHARE)
+    ):
         return False
     if np.isin(-inner[inner != 0], codes).all():  # A scale such as -2, -1, 1, 2.
         return False

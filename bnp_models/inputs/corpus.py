@@ -11,7 +11,7 @@ from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.term_lists import Counts, are_bags, as_triples, from_bags, from_triples
-from bnp_models.inputs.term_tables import document_names, from_frame, not_terms
+from bnp_models.inputs.term_tables import FEWEST_DOCUMENTS, document_names, from_frame, not_terms
 from bnp_models.inputs.text import quoted
 from bnp_models.inputs.vocabulary import (
     Terms,
@@ -34,6 +34,7 @@ class Corpus(NamedTuple):
     documents: pd.Index
     terms: pd.Index
     impossible: tuple[int, ...] = ()  # New documents that have a cell which is no count.
+    first_number: int | None = None  # Of the first term, if the vocabulary numbered them.
 
     @property
     def lengths(self) -> np.ndarray:
@@ -53,6 +54,11 @@ def as_corpus(counts: TableLike, vocabulary: Terms | None = None) -> Corpus:
     if isinstance(counts, Corpus):
         return counts
     known = None if vocabulary is None else as_vocabulary(vocabulary)
+    corpus = _without_totals(_fitted(counts, known))
+    return corpus._replace(first_number=known.first if known else None)
+
+
+def _fitted(counts: TableLike, known: Vocabulary | None) -> Corpus:
     found = _read(counts, known)
     if isinstance(found, Counts):
         return _listed(*found) if known is None else _in_terms(_listed(*found), known.terms)
@@ -70,16 +76,35 @@ def as_corpus(counts: TableLike, vocabulary: Terms | None = None) -> Corpus:
     return _listed(found.cells, found.documents, terms)
 
 
-def corpus_like(counts: TableLike, terms: pd.Index) -> Corpus:
+def _without_totals(corpus: Corpus) -> Corpus:
+    """Leave out a row that is the sum of all the others, as a cross-table's margin is."""
+    lengths, n_terms = corpus.lengths, len(corpus.terms)
+    if np.count_nonzero(lengths) <= FEWEST_DOCUMENTS or 2 * lengths.max() != lengths.sum():
+        return corpus
+    own = corpus.document == (at := int(lengths.argmax()))
+    total, rest = (np.bincount(corpus.term[words], minlength=n_terms) for words in (own, ~own))
+    if not np.array_equal(total, rest):
+        return corpus
+    warn(
+        f"The row {corpus.documents[at]!r} holds the others' totals, so it is left out.",
+        DataWarning,
+    )
+    document = corpus.document[~own]
+    return Corpus(
+        document - (document > at), corpus.term[~own], corpus.documents.delete(at), corpus.terms
+    )
+
+
+def corpus_like(counts: TableLike, terms: pd.Index, first_number: int | None = None) -> Corpus:
     """Return new documents in the fitted `terms`, which a frame's columns are matched to.
 
     A series, or a dict of single counts, is one document. An impossible one is left empty.
     """
-    if isinstance(counts, pd.Series):
+    if isinstance(counts, pd.Series) and counts.index.nlevels == 1 and not are_bags(list(counts)):
         counts = counts.to_frame().T
     elif isinstance(counts, dict) and all(map(np.isscalar, counts.values())):
         counts = pd.DataFrame([counts])
-    found = _read(counts, Vocabulary(terms))
+    found = _read(counts, Vocabulary(terms, first_number))
     if not isinstance(found, Matrix):
         named = found if isinstance(found, Counts) else from_frame(found, terms)
         return _in_terms(_listed(*named, new=True), terms)
@@ -100,7 +125,7 @@ def _read(counts: TableLike, vocabulary: Vocabulary | None) -> Counts | Matrix |
         return Matrix(matrix, pd.RangeIndex(matrix.shape[0]))
     if isinstance(counts, Iterator):
         raise TypeError("counts is an iterator, which can be read only once. Pass list(counts).")
-    counts = in_memory(counts)
+    counts = _unstacked(in_memory(counts))
     named = isinstance(counts, dict) or any(hasattr(counts, a) for a in ("columns", "dims"))
     if isinstance(counts, Iterable) and not (
         named or isinstance(counts, str) or hasattr(counts, "shape")
@@ -120,6 +145,20 @@ def _read(counts: TableLike, vocabulary: Vocabulary | None) -> Counts | Matrix |
     if named or not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
         return frame
     return Matrix(sparse.coo_array(frame.to_numpy(float)), frame.index)
+
+
+def _unstacked(counts: TableLike) -> TableLike:
+    """Take triples out of an index, as ``groupby`` leaves them, and bags out of a series."""
+    if isinstance(counts, pd.Series):
+        if counts.dtype == object and are_bags(bags := counts.tolist()):
+            return bags
+        counts = counts.to_frame("count") if counts.index.nlevels == 2 else counts
+    if not isinstance(counts, pd.DataFrame) or counts.index.nlevels + counts.shape[1] != 3:
+        return counts
+    keys = counts.index.get_level_values(0)
+    repeats = not keys.is_unique and (keys.name is not None or counts.index.nlevels > 1)
+    triples = as_triples(as_frame(counts.reset_index(allow_duplicates=True))) if repeats else None
+    return counts if triples is None else triples
 
 
 def _has_three_terms(frame: pd.DataFrame, vocabulary: Vocabulary | None) -> bool:

@@ -72,7 +72,8 @@ def read_table(
         every cell is kept as it was typed and only empty ones are missing, as suits an edge list.
     missing : list or dict, optional
         More codes that mean "no answer", such as ``[99, "refused"]``, for all columns or by column.
-        Default: numbers stay as they are, and a model then looks for codes among them.
+        Default: numbers stay as they are. A model looks for codes among them in either case,
+        unless it is given `missing` too.
 
     Returns
     -------
@@ -100,7 +101,7 @@ def read_table(
             frame, padded = read_parts(file)
             return _from_stored(frame, decimal, text is True, [*codes, *padded], missing)
         if (start := start_of(file)) == PARQUET or STATA.match(start):
-            frame = read_parquet(file) if start == PARQUET else read_stata(file)
+            frame = read_parquet(file) if start == PARQUET else read_stata(file, missing)
             return _from_stored(frame, decimal, text is True, codes, missing)
         if start in (ZIP, XLS):
             require_room(zip_size(file) if start == ZIP else 0)

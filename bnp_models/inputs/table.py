@@ -12,7 +12,6 @@ from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import Code, ColumnTypes, MissingCodes, TableLike, check_choice
 from bnp_models.inputs.codes import (
     chosen_codes,
-    codes_beyond,
     likely_codes,
     numbers_in,
     without_codes,
@@ -113,7 +112,7 @@ def column_types(
         typed = (chosen[name], "chosen by you") if name in chosen else None
         kind, reason = typed or _infer(cells, None, BROAD_TYPES)
         if codes and name not in given:
-            reason += f"; {_spelled(codes)} read as missing"
+            reason += f"; {spelled(codes)} read as missing"
         rows.append((kind, reason, int(blank_as_missing(cells).isna().sum())))
     return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
 
@@ -155,14 +154,7 @@ def as_table(
     if left_out:
         advice = "Set types= (--type) to choose for yourself."
         warn(f"Not modelled: {listing(left_out)}. {advice}", DataWarning)
-    inferred = [column for column in columns if column.name not in given]
-    _warn_of_codes(inferred)
-    # A new row may have the survey's code in a column where no fitted row had it.
-    found = sorted({float(code) for column in inferred for code in column.missing})
-    for j, column in enumerate(columns):
-        if found and column.name not in given and column.type != "categorical":
-            far = codes_beyond(values[j], [code for code in found if code not in column.levels])
-            columns[j] = column._replace(missing=tuple(dict.fromkeys(column.missing + far)))
+    _warn_of_codes([column for column in columns if column.name not in given])
     table = Table(np.array(values).T, tuple(columns), frame.index)
     warn_of_repeats(table.values, [column.labelled for column in columns])
     return table
@@ -228,7 +220,8 @@ def _answers(
     return without_codes(series, codes), codes
 
 
-def _spelled(codes: Iterable[Code]) -> str:
+def spelled(codes: Iterable[Code]) -> str:
+    """Return codes for "no answer" as a message has them."""
     return " and ".join(repr(code) if isinstance(code, str) else f"{code:.15g}" for code in codes)
 
 
@@ -236,7 +229,7 @@ def _warn_of_codes(columns: Sequence[Column]) -> None:
     names: dict[tuple[Code, ...], list[str]] = {}
     for column in (column for column in columns if column.missing):
         names.setdefault(column.missing, []).append(column.name)
-    if found := [f"{_spelled(codes)} in {quoted(own)}" for codes, own in names.items()]:
+    if found := [f"{spelled(codes)} in {quoted(own)}" for codes, own in names.items()]:
         warn(
             f"Read as missing: {listing(found, 5, '; ')}. These look like codes for no answer, and "
             "stand apart from the other values. If they are real values, pass missing=[] "

@@ -21,7 +21,7 @@ ROLES = ["document", "term", "count"]
 _NAMES = [
     re.compile(r"(doc|document|text|article|title|file|book|i|row)( ?(id|no|number|name|index))?"),
     re.compile(r"(term|word|token|lemma|feature|j|col|column)( ?(id|no|number|index))?"),
-    re.compile(r"counts?|n|freq|frequency|tf|v|x|value|data"),
+    re.compile(r"((term|word|token) ?)?(counts?|cnt|freq|frequency)|n|tf|v|x|value|data"),
 ]
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from bnp_models.inputs.arguments import MissingCodes
+from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.sizes import parquet_size, require_room
 from bnp_models.inputs.text import quoted
 
@@ -73,7 +75,7 @@ def read_json(raw: bytes) -> pd.DataFrame:
         raise ValueError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from None
 
 
-def read_stata(file: Path) -> pd.DataFrame:
+def read_stata(file: Path, missing: MissingCodes) -> pd.DataFrame:
     """Read a Stata file. A column with labels for all of its values is read as those labels."""
     frame = pd.read_stata(file, order_categoricals=False)
     # Labels for only some values, such as 99 or the ends of a scale, leave a column numeric.
@@ -84,4 +86,10 @@ def read_stata(file: Path) -> pd.DataFrame:
     ]
     if partly:
         frame[partly] = pd.read_stata(file, columns=partly, convert_categoricals=False)
+    # A code is the number that a label stands for.
+    codes = chosen_codes(missing, list(frame))
+    if coded := [name for name in frame.select_dtypes("category") if codes.get(name)]:
+        for name, numbers in pd.read_stata(file, columns=coded, convert_categoricals=False).items():
+            kept = frame[name].where(without_codes(numbers, codes[str(name)]).notna())
+            frame[name] = kept.cat.remove_unused_categories()
     return frame

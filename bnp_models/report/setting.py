@@ -15,7 +15,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models.bridge.learned import LearnedRV
 from bnp_models.bridge.structure import StructureRV
 from bnp_models.families import hyperpriors
-from bnp_models.inputs.table import Table
+from bnp_models.inputs.table import Table, spelled
 from bnp_models.posterior.result import Component
 from bnp_models.report.findings import Listing, counted, listed, readable
 
@@ -97,6 +97,8 @@ def columns(table: Table, part: Component | None = None, unused: Sequence[str] =
         found["base measure"] = [_DEFAULTS.get(bases[name], bases[name]) for name in found.index]
     how = "How each column was modelled, and its number of missing cells."
     how += f" These are the first {MOST_COLUMNS} of {len(found):,}." * (len(found) > MOST_COLUMNS)
+    if coded := [f"{spelled(c.missing)} in {c.name}" for c in table.columns if c.missing]:
+        how += f" Read as missing: {listed(coded, 30)}."
     how += f" Not modelled: {listed(unused, 30)}." * bool(len(unused))
     return Listing("Columns", how, found.head(MOST_COLUMNS))
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import bnp_models as bnp
+from bnp_models.bridge.builder import descriptions
 from bnp_models.inputs.corpus import as_corpus, corpus_like
 
 RNG = np.random.default_rng(0)
@@ -129,3 +130,34 @@ def test_numbered_columns_are_named_by_their_numbers():
 def test_a_vocabulary_that_could_be_misattached_is_refused(counts, vocabulary, message):
     with pytest.raises(ValueError, match=message):
         as_corpus(counts, vocabulary)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        TRIPLES.groupby(["doc", "word"])["n"].sum(),
+        TRIPLES.set_index("doc"),
+        TRIPLES.set_index(["doc", "word"]),
+        TRIPLES.rename(columns={"n": "word_count"}).assign(year=2020),
+        pd.Series(BAGS),
+    ],
+)
+def test_triples_in_an_index_and_bags_in_a_series(counts):
+    assert_clean(as_corpus(counts, TERMS))
+    assert_clean(corpus_like(counts, CLEAN.terms))
+
+
+def test_a_row_of_totals_is_no_document():
+    with pytest.warns(bnp.DataWarning, match="'Total' holds the others' totals"):
+        assert_clean(as_corpus(pd.concat([COUNTS.sum().to_frame("Total").T, COUNTS])))
+
+
+def test_new_documents_keep_the_fitted_numbering():
+    from_one = [[(j + 1, n) for j, n in bag] for bag in BAGS]
+    (fitted,) = descriptions(bnp.hdp_topics(from_one, vocabulary=dict(enumerate(TERMS, 1))))
+    assert corpus_like([[(4, 1)]], CLEAN.terms, fitted.details["first"]).term.tolist() == [3]
+
+
+def test_one_term_is_no_corpus():
+    with pytest.raises(ValueError, match="the one term 'goal'"):
+        bnp.hdp_topics(COUNTS[["goal"]])

@@ -216,6 +216,8 @@ def test_stata_labels_are_categories_only_if_every_value_has_one(tmp_path, versi
     assert found["job"].tolist() == ["fixed", "freelance", "fixed"]
     assert not found["job"].cat.ordered
     np.testing.assert_equal(found[["x", "age"]].values, frame[["x", "age"]].values)
+    jobs = bnp.read_table(tmp_path / "a.dta", missing={"job": [2]})["job"]
+    assert jobs.isna().tolist() == [False, True, False]
 
 
 def test_a_folders_names_are_read_as_any_other_text(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import bnp_models as bnp
 from bnp_models.bridge.builder import descriptions
-from bnp_models.inputs.new_rows import table_like
+from bnp_models.inputs.new_rows import RULED_OUT, table_like
 from bnp_models.inputs.table import as_table
 
 N = 400
@@ -145,4 +145,18 @@ def test_new_rows_are_read_with_the_saved_codes():
     with pytest.warns(bnp.DataWarning, match="99 in 'a'. "):
         (spec,) = descriptions(bnp.dp_mixture(frame.assign(age=COLUMNS["age"])))
     new = table_like(pd.DataFrame({"a": [99, 2], "b": [99, 3], "age": [99, 30]}), spec.columns)
-    np.testing.assert_array_equal(new.values, [[np.nan, np.nan, 99], [2, 3, 30]])
+    np.testing.assert_array_equal(new.values, [[np.nan, RULED_OUT, 99], [2, 3, 30]])
+
+
+def test_a_code_in_single_precision_is_the_one_that_was_typed():
+    with pytest.warns(bnp.DataWarning, match="999.9 in 'a'"):
+        table = as_table({"a": coded("temperature", [999.9], 0.1).astype("float32")})
+    assert np.isnan(table_like(pd.DataFrame({"a": [999.9]}), table.columns).values).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [("yes or no", [8, 9]), ("rating", [-7, -8, -9]), ("age", [-1, -2, -3, -4, -5])],
+)
+def test_a_set_of_codes_is_found_in_a_third_of_the_cells(name, codes):
+    assert bnp.column_types({"q": coded(name, codes, 0.3)})["missing"].item() == 0.3 * N

@@ -140,7 +140,7 @@ def score(part: TopicsResult, counts: TableLike) -> xr.DataArray:
     """Do the work of `bnp_models.score`."""
     if counts is None:
         raise ValueError("A topic model scores only new documents. Pass their counts.")
-    new = corpus_like(counts, corpus_of(part).terms)
+    new = corpus_like(counts, corpus_of(part).terms, part.first_number)
     draws = draws_for(len(part.flat("z")), new)
     log_p = [each for each, _ in read_documents(part, new, draws)]
     coords = {"document": new.documents.to_numpy(), "n_words": ("document", new.lengths)}

@@ -28,7 +28,7 @@ def corpus_of(part: TopicsResult) -> Corpus:
             "Topics need every word, document and term, in the order of the fit. Use the whole "
             "result, and select from the answer."
         )
-    return corpus
+    return corpus._replace(first_number=part.first_number)
 
 
 def each_draw(part: TopicsResult, draws: Iterable[int]) -> Iterator[Topics]:

@@ -94,6 +94,11 @@ def hdp_topics(
     corpus = as_corpus(counts, vocabulary)
     if not (n_words := len(corpus.term)):
         raise ValueError("counts has no words: every cell is 0.")
+    if len(corpus.terms) < 2:
+        raise ValueError(
+            f"counts was read as having the one term {corpus.terms[0]!r}. Give a column for each "
+            "term, or three columns named document, term and count."
+        )
     term_counts = np.bincount(corpus.term, minlength=len(corpus.terms))
     most = MOST_COUNTS // int(np.count_nonzero(term_counts))
     usual = min(max(2 * math.isqrt(n_words), FEWEST_SLOTS), MOST_DEFAULT_SLOTS, most)
@@ -115,7 +120,7 @@ def hdp_topics(
     builder.observe(WordsRV.create(Words(len(corpus.terms), slots), inputs), [row], corpus.term)
     return builder.finish(
         slots=[slots],
-        details={"shape": [len(corpus.documents), len(corpus.terms)]},
+        details={"shape": [len(corpus.documents), len(corpus.terms)], "first": corpus.first_number},
         draws=min(max(LABELS_PER_CHAIN // n_words, FEWEST_DRAWS), MOST_DRAWS),
         unstored=[builder.variables["tables"].name],  # Four bytes a word. Their counts will do.
         always_stored=[builder.variables["n_tables"].name],

@@ -12,3 +12,8 @@ class TopicsResult(PartitionResult):
     def shape(self) -> list[int]:
         """The numbers of documents and of terms."""
         return list(self.description.details["shape"])
+
+    @property
+    def first_number(self) -> int | None:
+        """The number of the first term, if the vocabulary numbered them."""
+        return self.description.details.get("first")

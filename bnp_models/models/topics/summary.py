@@ -72,7 +72,7 @@ def topics(
     part = any_component(idata, name).of_kind(TopicsResult)
     n_words = check_count("n_words", n_words)
     corpus, (n_chains, n_draws, _) = corpus_of(part), part.z.shape
-    asked = corpus if counts is None else corpus_like(counts, corpus.terms)
+    asked = corpus if counts is None else corpus_like(counts, corpus.terms, part.first_number)
     draws = np.add.outer(n_draws * np.arange(n_chains), evenly(n_draws, DRAWS_PER_CHAIN))
     drawn = [counts_of(each) for each in each_draw(part, draws.ravel())]
     picks = _recurring(drawn, n_chains)
