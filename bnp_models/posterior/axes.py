@@ -11,6 +11,8 @@ from bnp_models.families.likelihood import Group
 from bnp_models.inputs.description import Description
 from bnp_models.posterior.coordinates import Axis
 
+MOMENTS = "cluster_mean", "cluster_variance"  # In the data's units, beside a warped family's atoms.
+
 
 def groups_of(description: Description) -> list[Group]:
     """Return the families and their columns."""
@@ -34,7 +36,8 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
     for group in groups_of(description):
         named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
-        for key, dims in (named | group.family.atoms).items():
+        moments = dict.fromkeys(MOMENTS if group.family.warped else (), ("column",))
+        for key, dims in (named | group.family.atoms | moments).items():
             first = [axis("cluster", values)] * (key not in named)
             found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]
     return found

@@ -105,7 +105,8 @@ def _of_own_likelihood(own: OwnLabels, rng: np.random.Generator) -> xr.Dataset:
         [rv for rv in rvs if rv in used] for rvs in (model.free_RVs, model.observed_RVs)
     )
     outputs = [pt.as_tensor(rv, allow_xtensor_conversion=True) for rv in observed]
-    draw = pm.compile(fitted + known, outputs, random_seed=rng, on_unused_input="ignore")
+    seed = int(rng.integers(2**62))
+    draw = pm.compile(fitted + known, outputs, random_seed=seed, on_unused_input="ignore")
     draws = [posterior[rv.name].values.astype(rv.dtype) for rv in fitted]
     given = [observed_values(model, rv).astype(rv.dtype) for rv in known]
     samples = posterior[z.name].isel({posterior[z.name].dims[2]: 0}, drop=True)

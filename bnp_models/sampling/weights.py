@@ -185,6 +185,6 @@ def _filled_atoms(
     given = ordered.copy()
     given["posterior"] = posterior.drop_vars(names).assign({z.name: full.astype(z.dtype)})
     fresh = pm.sample_posterior_predictive(
-        given, model, var_names=names, random_seed=rng, progressbar=False
+        given, model, sample_vars=names, random_seed=rng, progressbar=False
     )["posterior_predictive"].to_dataset()
     return posterior[names].where(sizes.drop_vars("rest") > 0, fresh.assign_coords(draw=z["draw"]))

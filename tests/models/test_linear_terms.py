@@ -256,7 +256,6 @@ def test_covariates_are_lined_up_by_label_or_taken_by_name():
         (lambda: bnp.score(fitted(), planted()[2]), "the new rows lack 'age', 'site'"),
         (lambda: bnp.score(fitted(), covariates=planted()[1]), "is for new rows"),
         (lambda: bnp.impute(fitted(), {"p": 1, "age": np.nan, "site": "a"}), "'age' is missing"),
-        (lambda: bnp.predict(fitted(), {"p": 1, "age": 3, "site": "z"}), "'site' has 'z'"),
         (lambda: bnp.impute(fitted(), {"p": 1, "age": 3}, covariates={"age": 4}), "Give it once"),
         (lambda: IBP(DATA, noise_sd=[1, 2]), "unless noise_per_column=True"),
         (lambda: IBP(DATA, noise_per_column=True, noise_sd={"u": 1}), "lacks 'v'"),
@@ -280,6 +279,12 @@ def test_the_command(tmp_path):
     assert done.exit_code == 0, done.output
     assert "site=5 on q" in done.output
     assert {"feature_0", "factor_0"} <= set(pd.read_csv(tmp_path / "labels.csv"))
+
+
+def test_an_unknown_level_of_a_covariate_makes_its_row_impossible():
+    with pytest.warns(bnp.DataWarning, match="'site' has 'z'"):
+        found = bnp.predict(fitted(), {"p": 1, "age": 3, "site": "z"})
+    assert found["mean"].isnull().all()
 
 
 def test_a_noise_for_each_column_is_matched_by_name():

@@ -78,8 +78,8 @@ def test_estimators_warn_once_of_a_column_that_decides_the_fit(estimator):
 def test_estimators_refuse_an_identifier_and_a_code(estimator):
     with pytest.raises(ValueError, match=r"'extra' \(an identifier"):
         estimated(estimator, FRAME.assign(extra=np.arange(30)[::-1] + 100))
-    rated = FRAME.assign(extra=np.resize([1, 2, 3, 4, 5, 1, 2, 3, 4, 9], 30))
-    with pytest.raises(ValueError, match="'extra' of X has 9, a code"):
+    rated = FRAME.assign(extra=np.resize([1, 2, 3, 4, 5, 1, 2, 3, 4, 99], 30))
+    with pytest.raises(ValueError, match="'extra' of X has 99, a code"):
         estimated(estimator, rated)
     assert estimator(missing=[], random_state=0).fit(rated).n_features_in_ == 3
 
@@ -177,7 +177,7 @@ def flavours(x):
 def assert_flavours_agree(answer, x, rtol=1e-12):
     expected = answer(x.astype(float))
     for given, untouched in zip(flavours(x), flavours(x), strict=True):
-        np.testing.assert_allclose(answer(given), expected, rtol=rtol)
+        np.testing.assert_allclose(answer(given), expected, rtol=rtol, atol=1e-13)  # A mean is 0.
         np.testing.assert_array_equal(given, untouched)
     with pytest.raises(TypeError, match="toarray"):
         answer(sparse.csr_array(x))

@@ -64,7 +64,6 @@ def with_outcome():
 
 
 @pytest.mark.thorough
-@pytest.mark.filterwarnings("ignore::FutureWarning:arviz_stats")
 @pytest.mark.parametrize("make", [by_hand, factory, with_outcome])
 def test_weighted_replicates_predict_a_left_out_row(make):
     model, name = make(), "out" if make is with_outcome else "y"
