@@ -190,7 +190,7 @@ def test_the_command(tmp_path, model, n_features):
     assert run.exit_code == 0, run.output
     assert pd.read_csv(tmp_path / "labels.csv").shape == (100, 1 + n_features)
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 6
-    assert "does not apply" in CliRunner().invoke(app, [*arguments, "--groups", "x0"]).output
+    assert "does not apply" in CliRunner().invoke(app, [*arguments, "--directed"]).output
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 1e9)])
