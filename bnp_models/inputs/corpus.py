@@ -1,7 +1,7 @@
 """Read documents' counts of terms as a list of words."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -147,7 +147,7 @@ def _read(counts: TableLike, vocabulary: Vocabulary | None) -> Counts | Matrix |
     return Matrix(sparse.coo_array(frame.to_numpy(float)), frame.index)
 
 
-def _unstacked(counts: TableLike) -> TableLike:
+def _unstacked(counts: Any) -> Any:
     """Take triples out of an index, as ``groupby`` leaves them, and bags out of a series."""
     if isinstance(counts, pd.Series):
         if counts.dtype == object and are_bags(bags := counts.tolist()):
