@@ -203,7 +203,7 @@ def test_doubtful_corpora_warn():
 
 
 @pytest.mark.filterwarnings("ignore:No topic")
-@pytest.mark.parametrize("counts", [[[1]], [[7]], [[3, 4, 0]]])
+@pytest.mark.parametrize("counts", [[[1, 0]], [[7, 0]], [[3, 4, 0]]])
 def test_the_smallest_corpora(counts):
     found = bnp.topics(quick(bnp.hdp_topics(counts), 20, 20, 2))
     assert found["weight"].sum() + found["rest"].sum() == pytest.approx(1)

@@ -29,6 +29,7 @@ class Search:
         # A new atom has far to go, so slices take the prior's width.
         frame = sweeper.frame._replace(gain=np.zeros_like(sweeper.frame.gain))
         self.sweeper = replace(sweeper, frame=frame, tally=sweeper.tally.copy())
+        self.gain = np.maximum(sweeper.frame.gain.mean(0).ravel(), 1)
         self.rng, self.target, self.blank = rng, sweeper.target, sweeper.target.first_label
 
     def add_binary(self, state: State) -> None:
@@ -44,6 +45,10 @@ class Search:
         """Try other features that give each row nearly the same sum of atoms."""
         for trial in filter(self._possible, trials):
             self._keep_if_better(state, trial, sweeps=2)
+
+    def better_of(self, state: State, other: State | None) -> State:
+        """Return a copy of `state`, or else `other` if that has the higher score."""
+        return other if other and self._score(other) > self._score(state) else state.copy()
 
     def _possible(self, state: State) -> bool:
         return bool(np.isfinite(self.target.total(state)))
@@ -83,17 +88,22 @@ class Search:
                 return
 
     def _score(self, state: State) -> float:
-        """Approximate the log posterior of some features, with BIC's penalty for the atoms."""
+        """Approximate the log posterior of some features, with BIC's penalty for the atoms.
+
+        A table's penalty also counts how much wider the prior is than one row's likelihood.
+        Otherwise one restaurant with a table for each combination would beat several.
+        """
         total, numbers = self.target.likelihood(state), state.atoms[0, 0].size
         for f in np.flatnonzero(state.z.any(0)).tolist():
             sizes, d = np.bincount(state.z[:, f])[self.blank :], self.sweeper.prior.discount
             weights = self.sweeper.weights(state.z, f)
             if self.blank:
                 total += np.log(weights[: sizes[0]]).sum()
+                total -= numbers / 2 * np.log1p(sizes).sum()
             else:
                 joining = gammaln(sizes - d).sum() - gammaln(len(state.z) - d)
                 total += np.log(weights[: len(sizes)]).sum() + joining
-            total -= numbers / 2 * np.log1p(sizes).sum()
+                total -= np.log1p(np.outer(sizes, self.gain)).sum() / 2
         return total
 
     def _free_place(self, state: State) -> tuple[int, int] | None:
