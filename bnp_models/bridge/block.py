@@ -1,145 +1,186 @@
-"""What every Gibbs step does alike: PyMC's step contract, hyperparameters, and the cap."""
+"""The one adapter between PyMC's step contract and a `Sampler`."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pymc as pm
-from pymc import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.graph import Reader, children
+from bnp_models.bridge.graph import Reader, children, observed_values
 from bnp_models.bridge.learned import LearnedRV
 from bnp_models.bridge.pymc_internals import PlainStep
 from bnp_models.bridge.structure import StructureRV
 from bnp_models.bridge.workers import end_with_parent
+from bnp_models.compiling import side_by_side
 from bnp_models.errors import CapWarning, ConvergenceWarning
 from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.inputs.arguments import Domain, check_choice, check_count
 from bnp_models.inputs.format import ACCEPTANCE_STATISTIC, ROWS_STATISTIC, SPARSE_STATISTIC
-from bnp_models.moves.tally import new_tally
+from bnp_models.moves.sampler import Priors, Sampler, Values
 
 Point = dict[str, np.ndarray]
+type Variables = Mapping[str, TensorVariable]  # By their roles.
 TRIAL_DRAWS, MOST_FULL = 40, 10  # A run stops if more of its first draws fill a default cap.
 
 
-class BlockStep(PlainStep):
-    """A step that owns some discrete structure and the parameters that it integrates out.
+class Block:
+    """A sampler's variables in a model: those that it owns, its hyperparameters and its data.
 
-    All of a chain's state is in the point, so one instance can run chain after chain.
+    It also owns each hyperparameter that has a default prior and that only this block uses.
     """
-
-    name = "bnp"
-    has_fast_start = fast_start = sweeps_given = False
-    resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
-    stops_at_caps = True  # Not where the data were drawn under the same caps.
-    op: StructureRV  # Of the labels, if there are `caps`.
-    caps: Sequence[tuple[str, int]] = ()  # The arguments that limit storage, with their values.
 
     def __init__(
         self,
         model: pm.Model,
         offered: set[TensorVariable],
-        owned: list[TensorVariable],
-        hypers: Mapping[str, TensorVariable],
+        owned: Variables,
+        hypers: Variables,
         domains: Mapping[str, Domain],
+        data: Variables | None = None,
     ) -> None:
-        """Claim `owned`, and each of `hypers` with a default prior that only this block uses."""
-        block = {*owned, *self.observed(model)}
+        data = data or {}
+        self.observed = {key: rv.name for key, rv in data.items() if rv in model.observed_RVs}
+        members = {*owned.values(), *(data[key] for key in self.observed)}
         sources = {key: set(ancestors([v], blockers=model.basic_RVs)) for key, v in hypers.items()}
-        self.learned: dict[str, str] = {}
         self.priors: dict[str, Hyperprior] = {}
         for key, rv in hypers.items():
-            if tangled := sources[key].intersection(owned):
+            if tangled := sources[key].intersection(owned.values()):
                 raise ValueError(f"{key} depends on {tangled.pop().name!r}, which it must not.")
             ours = rv in offered and isinstance(rv.owner.op, LearnedRV)
             one_role = sum(rv in each for each in sources.values()) == 1
-            if ours and one_role and set(children(model, rv)) <= block:
-                self.learned[key], self.priors[key] = rv.name, rv.owner.op.recipe.prior
-        self.vars = [model.rvs_to_values[rv] for rv in [*owned, *map(hypers.get, self.learned)]]
-        self.reader = Reader(model, {k: v for k, v in hypers.items() if k not in self.learned})
+            if ours and one_role and set(children(model, rv)) <= members:
+                self.priors[key] = rv.owner.op.recipe.prior
+        updated = {**owned, **{key: hypers[key] for key in self.priors}}
+        self.names = {key: rv.name for key, rv in updated.items()}
+        self.vars = [model.rvs_to_values[rv] for rv in updated.values()]
         self.domains = domains
+        self._hypers = Reader(model, {k: v for k, v in hypers.items() if k not in self.priors})
+        self._known = Reader(model, {k: v for k, v in data.items() if k not in self.observed})
+
+    def data(self, model: pm.Model) -> Values:
+        """Return the model's present data."""
+        observed = {key: observed_values(model, model[name]) for key, name in self.observed.items()}
+        return observed | self._known({}) | self._known.constants
+
+    def given(self, point: Point, first: bool) -> Values:
+        """Return the hyperparameters that are not learned: the constants only at `first`."""
+        values = self._hypers(point)
+        for key, value in values.items():
+            if not np.all(self.domains[key].contains(value)):
+                raise ValueError(
+                    f"{key} must be {self.domains[key].description}, but its prior gave {value}."
+                )
+        return values | self._hypers.constants if first else values
+
+
+class BlockStep(PlainStep):
+    """Copies a point to a sampler and back, and reports its statistics and any full cap.
+
+    All of a chain's state is in the point, so one instance can run chain after chain.
+    """
+
+    name = "bnp"
+    resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
+    stops_at_caps = True  # Not where the data were drawn under the same caps.
+
+    def __init__(
+        self,
+        model: pm.Model,
+        z: TensorVariable,
+        block: Block,
+        make: Callable[[Values, Priors], Sampler],
+        caps: Sequence[tuple[str, int]] | None = None,
+    ) -> None:
+        """`make` builds the sampler for the data. `caps` are by default those of the labels `z`."""
+        self.block, self.vars = block, list(block.vars)
+        self.sampler = make(block.data(model), block.priors)
+        self.op: StructureRV = z.owner and z.owner.op
+        self.caps = self.op.caps if caps is None else caps
         self.stats: dict[str, bool | float] = {}  # Each draw records them as they then stand.
         self.declare("cap_reached", np.int8)
         self.declare("warning", SamplerWarning, None)
-        self.count_moves(owned[0], ())
-        self.rng = np.random.default_rng()
-        self.log_warnings = True
-        self.sweeps = self.thin = 1
+        counted = self.sampler.counted.items()
+        self._rates = {ACCEPTANCE_STATISTIC.format(z.name, move): row for move, row in counted}
+        for name in self._rates:
+            self.declare(name, np.float64)
+        self.rng, self.log_warnings = np.random.default_rng(), True
         self.setup_chain(self.rng, 0, 0)
+        with side_by_side(self.sampler.kernels()):  # Now, or every worker would do it alone.
+            pass
 
     def flag(self, name: str, value: bool = True) -> None:
         """Record a fact about the model in the statistics, which even ``pm.sample`` keeps."""
         self.stats[name] = value
         self.declare(name, bool)
 
-    def count_moves(
-        self, z: TensorVariable, moves: Sequence[str], unused: Container[str] = ()
-    ) -> None:
-        """Give each Metropolis move a line of `tally`, and a statistic for its acceptance rate."""
-        self.tally = new_tally(len(moves))
-        self._rates = {
-            ACCEPTANCE_STATISTIC.format(z.name, m): at
-            for at, m in enumerate(moves)
-            if m not in unused
-        }
-        for name in self._rates:
-            self.declare(name, np.float64)
-
-    def describe_labels(self, model: Model, z: TensorVariable) -> None:
+    def describe_labels(self, model: pm.Model, z: TensorVariable) -> None:
         """Record what the draws of hand-written labels do not show."""
         rows = model.named_vars_to_dims.get(z.name, [None])[0] or f"{z.name}_dim_0"
         self.flag(ROWS_STATISTIC.format(z.name, rows))
         if z.owner.op.many_valued:  # With two values, it would look like an IBP.
             self.flag(SPARSE_STATISTIC.format(z.name))
 
-    def observed(self, model: pm.Model) -> list[TensorVariable]:
-        """Return the observed variables whose density this step accounts for."""
-        return []
-
     def read_data(self, model: pm.Model) -> None:
         """Take in the model's present data, without compiling."""
+        self.sampler.read(self.block.data(model))
 
     def configure(self, sweeps: int | None = None, thin: int = 1, start: str = "default") -> None:
         """Set how many times each move runs between two stored draws, and where chains start."""
-        self.fast_start = check_choice("start", start, ("default", "mad-bayes")) == "mad-bayes"
-        if self.fast_start and not self.has_fast_start:
+        sampler = self.sampler
+        sampler.fast_start = check_choice("start", start, ("default", "mad-bayes")) == "mad-bayes"
+        if sampler.fast_start and not sampler.has_fast_start:
             raise ValueError(
                 "start='mad-bayes' is for dp_mixture, mfm_mixture, hdp_mixture and "
                 "ibp_linear_gaussian."
             )
-        chosen = self.sweeps if sweeps is None else check_count("sweeps", sweeps)
-        self.thin, self.sweeps_given = check_count("thin", thin), sweeps is not None
-        self.sweeps = chosen * self.thin
+        chosen = sampler.sweeps if sweeps is None else check_count("sweeps", sweeps)
+        sampler.thin, sampler.sweeps_given = check_count("thin", thin), sweeps is not None
+        sampler.sweeps = chosen * sampler.thin
 
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Begin a chain."""
         super().setup_chain(rng, tune, draws)
         end_with_parent()
-        self.tune = tune > 0
-        self.n_tune, self.n_draws, self.iteration = tune, draws, 0
+        self.tune, self.n_draws = tune > 0, draws
         self._caps_reached: list[int] = []
+        self.sampler.begin(self.rng, tune, self.resuming)
 
-    def read_hypers(self, point: Point) -> dict[str, np.ndarray]:
-        """Return the hyperparameters that may have changed since this step last ran."""
-        values = self.reader(point)
-        for key, value in values.items():
-            if not np.all(self.domains[key].contains(value)):
-                raise ValueError(
-                    f"{key} must be {self.domains[key].description}, but its prior gave {value}."
-                )
-        values |= {key: point[name] for key, name in self.learned.items()}
-        return values | self.reader.constants if self.iteration == 0 else values
+    def draw(self, point: Point) -> Point:
+        """Return new values of this step's variables."""
+        names = self.block.names
+        values = self.block.given(point, self.sampler.done == 0)
+        values |= {key: point[name] for key, name in names.items()}
+        drawn = self.sampler.draw(values)
+        return {name: np.array(drawn[k], values[k].dtype, order="C") for k, name in names.items()}
 
-    def update(self, point: Point) -> tuple[Point, int]:
-        """Return new values of this step's variables, and which of `caps` is full, from 1."""
-        raise NotImplementedError
+    def step(self, point: Point) -> tuple[Point, list[dict[str, object]]]:
+        """Make one draw."""
+        sampler = self.sampler
+        sampler.rng = self.rng  # PyMC may have replaced it, to restore a chain's state.
+        if not self.tune:  # A caller may stop tuning early.
+            sampler.tune = min(sampler.tune, sampler.done)
+        sampler.tally.fill(0)
+        values, cap, counts = self.draw(point), sampler.full_cap(), sampler.tally.tolist()
+        stats: dict[str, object] = {"cap_reached": cap, **self.stats}
+        for name, row in self._rates.items():
+            proposed, accepted = counts[row]
+            stats[name] = accepted / proposed if proposed else math.nan
+        stats["warning"] = None if self.tune else self._watch_caps(cap)
+        return point | values, [stats]
 
-    def least_tune(self) -> int:
-        """Return the tuning that the step's search needs. Sweeps alone cover a handful of rows."""
-        return 0
+    def _watch_caps(self, cap: int) -> SamplerWarning | None:
+        """Note a kept draw's cap. At the chain's end, return any warning."""
+        self._caps_reached.append(cap)
+        if len(self._caps_reached) == TRIAL_DRAWS:
+            self._refuse_a_default_cap()
+        if self.log_warnings and len(self._caps_reached) == self.n_draws:
+            found = self.problems(self.sampler.tune, np.array(self._caps_reached))
+            if text := " ".join(map(str, found)):
+                return SamplerWarning(WarningType.BAD_PARAMS, text, "warn")
+        return None
 
     def is_default_cap(self, code: int) -> bool:
         """Tell whether a "cap_reached" statistic names a cap that the user did not choose."""
@@ -166,7 +207,8 @@ class BlockStep(PlainStep):
             for code, (argument, cap) in enumerate(self.caps, start=1)
             if (share := np.mean(caps_reached == code))
         ]
-        if tune < (needed := math.ceil(self.least_tune() / self.thin)) and not self.resuming:
+        needed = math.ceil(self.sampler.schedule.least_tune / self.sampler.thin)
+        if tune < needed and not self.resuming:
             message = (
                 f"With tune={tune} the search for the structure was cut short, and chains may be "
                 "stuck far from the answer unless you started them there. "
@@ -174,24 +216,3 @@ class BlockStep(PlainStep):
             )
             found.append(ConvergenceWarning(message))
         return found
-
-    def step(self, point: Point) -> tuple[Point, list[dict[str, object]]]:
-        """Make one draw."""
-        self.tally.fill(0)
-        values, cap = self.update(point)
-        stats: dict[str, object] = {"cap_reached": cap, **self.stats}
-        lines = self.tally.tolist()
-        for name, line in self._rates.items():
-            proposed, accepted = lines[line]
-            stats[name] = accepted / proposed if proposed else math.nan
-        self.iteration += 1
-        warning = None
-        if not self.tune:
-            self._caps_reached.append(cap)
-            if len(self._caps_reached) == TRIAL_DRAWS:
-                self._refuse_a_default_cap()
-            if self.log_warnings and len(self._caps_reached) == self.n_draws:
-                found = self.problems(self.n_tune, np.array(self._caps_reached))
-                if text := " ".join(map(str, found)):
-                    warning = SamplerWarning(WarningType.BAD_PARAMS, text, "warn")
-        return point | values, [stats | {"warning": warning}]

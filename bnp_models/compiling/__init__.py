@@ -12,13 +12,14 @@ from bnp_models.compiling.decorators import (
     telling_of_compiling,
 )
 from bnp_models.compiling.fingerprints import fingerprint
-from bnp_models.compiling.helper import side_by_side, usable_cores
+from bnp_models.compiling.helper import Job, job, side_by_side, usable_cores
 from bnp_models.compiling.numba_internals import RNG, Kernel, address_of, indirect
 
 __all__ = [
     "NO",
     "RNG",
     "YES",
+    "Job",
     "Kernel",
     "address_of",
     "closure",
@@ -27,6 +28,7 @@ __all__ = [
     "formula",
     "indirect",
     "inlined",
+    "job",
     "lean",
     "side_by_side",
     "summing",

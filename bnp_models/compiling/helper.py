@@ -1,6 +1,6 @@
-"""Compile on a second core. A helper process fills the cache on disk, and this one reads it.
+"""Compile a list of kernels on two cores. A helper process fills the cache on disk.
 
-The helper only saves time: whatever it fails to do is done here when it is needed.
+The helper only saves time: whatever it fails to do is done here.
 """
 
 import contextlib
@@ -9,35 +9,34 @@ import pickle
 import pkgutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
-from bnp_models.compiling.numba_internals import PUT_OFF, Kernel, Signature, give_notice
+import numba
 
-type Types = Signature | tuple
+from bnp_models.compiling.numba_internals import Kernel, give_notice
+
+
+class Job(NamedTuple):
+    """A kernel, and the types of its arguments."""
+
+    kernel: Kernel
+    types: tuple
+
+
+def job(kernel: Kernel, *arguments: object) -> Job:
+    """Describe a call of a kernel. Each argument is a value or a Numba type."""
+    types = (a if isinstance(a, numba.types.Type) else numba.typeof(a) for a in arguments)
+    return Job(kernel, tuple(types))
 
 
 class _Helper:
-    """The process, which starts with its first job, and the jobs that wait for it."""
+    """The process. It starts with its first job."""
 
-    def __init__(self) -> None:
-        self.process: subprocess.Popen[bytes] | None = None
-        self.queue = ThreadPoolExecutor(1)
-        self.jobs: dict[Kernel, tuple[Types, Future[None]]] = {}
+    process: subprocess.Popen[bytes] | None = None
 
-    def take(self, kernel: Kernel, types: Types) -> bool:
-        """Put a kernel on the list."""
-        if kernel not in self.jobs:
-            self.jobs[kernel] = types, self.queue.submit(self._have_done, kernel, types)
-        return True
-
-    def give_back(self, kernel: Kernel, types: Types) -> bool:
-        """Strike a kernel off the list, or wait for it. It is never compiled in both processes."""
-        if kernel in self.jobs and not (job := self.jobs[kernel][1]).cancel():
-            job.exception()
-        return False
-
-    def _have_done(self, kernel: Kernel, types: Types) -> None:
+    def compile(self, job: Job) -> None:
         if self.process is None:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"],
@@ -47,25 +46,16 @@ class _Helper:
                 stderr=subprocess.DEVNULL,
             )
         if self.process.stdin and self.process.stdout:
-            pickle.dump((f"{kernel.__module__}:{kernel.__name__}", types), self.process.stdin)
+            name = f"{job.kernel.__module__}:{job.kernel.__name__}"
+            pickle.dump((name, job.types), self.process.stdin)
             self.process.stdin.flush()
             self.process.stdout.read(1)
 
     def close(self) -> None:
         """Let it finish its job. A kill could leave the cache's index ahead of its data."""
-        self.queue.shutdown(cancel_futures=True)
         if self.process is not None:
             with contextlib.suppress(OSError):
                 self.process.communicate()
-
-
-@contextlib.contextmanager
-def _asking(put_off: Callable[[Kernel, Types], bool]) -> Iterator[None]:
-    token = PUT_OFF.set(put_off)
-    try:
-        yield
-    finally:
-        PUT_OFF.reset(token)
 
 
 def usable_cores() -> int:
@@ -74,29 +64,29 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def side_by_side(rehearse: Callable[[], object]) -> Iterator[None]:
-    """Have the kernels that `rehearse` calls compiled while the block compiles others.
+def side_by_side(jobs: Sequence[Job]) -> Iterator[None]:
+    """Compile `jobs`, none of which the block may call.
 
-    `rehearse` runs first. A kernel that is in no cache then does nothing and returns None, and its
-    address must not be called or kept. A helper compiles those in order, so the slowest should be
-    first or last: after the block, this process starts from the other end.
+    A helper takes them from the front. After the block, this process takes them from the back.
     """
-    helper = _Helper()
+    jobs = [] if numba.config.DISABLE_JIT else list(dict.fromkeys(jobs))
+    helper, queue = _Helper(), ThreadPoolExecutor(1)
+    missing = [each for each in jobs if each.kernel.awaits_caching and usable_cores() > 1]
     try:
-        with _asking(helper.take if usable_cores() > 1 else lambda *_: False):
-            rehearse()
-        with _asking(helper.give_back):
-            if helper.jobs:
-                give_notice()
-            yield
-            for kernel, (types, _) in reversed(helper.jobs.items()):
-                kernel.compile(types)
+        if helped := {each: queue.submit(helper.compile, each) for each in missing}:
+            give_notice()
+        yield
+        for each in reversed(jobs):
+            if each in helped and not helped[each].cancel():
+                helped[each].exception()  # Wait for the helper, even if it fails.
+            each.kernel.compile(each.types)
     finally:
+        queue.shutdown(cancel_futures=True)
         helper.close()
 
 
 def serve() -> None:
-    """Be the helper, until the other process closes the pipe or ends."""
+    """Compile each job that arrives on standard input, until that is closed."""
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         name, types = pickle.load(sys.stdin.buffer)
         pkgutil.resolve_name(name).compile(types)

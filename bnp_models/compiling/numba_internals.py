@@ -28,9 +28,6 @@ from bnp_models.compiling.llvm_internals import CalleeCompiler, KernelCompiler
 RNG = typeof(np.random.default_rng(0))
 _INTERPRETED: dict[int, "Kernel"] = {}  # By id, when NUMBA_DISABLE_JIT is set.
 NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the cache.
-# Is asked before a kernel is compiled. If it says so, the call does nothing and returns None.
-PUT_OFF: ContextVar[Callable[["Kernel", Signature | tuple], bool] | None]
-PUT_OFF = ContextVar("put_off", default=None)
 
 
 def give_notice() -> None:
@@ -46,12 +43,6 @@ class Kernel(CPUDispatcher):
     def __init__(self, *given: object, **options: object) -> None:
         """Take Numba's own arguments, with which a kernel is also unpickled."""
         super().__init__(*given, pipeline_class=KernelCompiler, **options)
-
-    def compile(self, signature: Signature | tuple) -> Callable[..., object]:
-        """Return the function for these types, unless its compiling is put off."""
-        if (put_off := PUT_OFF.get()) and self.awaits_caching and put_off(self, signature):
-            return lambda *_, **__: None
-        return super().compile(signature)
 
     def typeof_pyval(self, value: object) -> types.Type:
         """Numba looks a generator's type up afresh at every call, which outlasts a short move."""
@@ -111,8 +102,6 @@ def address_of(kernel: Kernel, signature: Signature) -> int:
         return id(kernel)
     if signature.args not in kernel.overloads:
         kernel.compile(signature)
-    if signature.args not in kernel.overloads:
-        return -1  # It was put off. Zero would mean that there is no such kernel.
     return _address(kernel, signature)
 
 

@@ -8,7 +8,7 @@ from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import NormalInverseWishart
 from bnp_models.families.normal_known_variance import NormalKnownVariance
 from bnp_models.families.ordered_dirichlet import OrderedDirichlet
-from bnp_models.families.pooled_student import PooledStudentT
+from bnp_models.families.pooled.family import PooledStudentT
 
 __all__ = [
     "BetaBernoulli",

@@ -5,7 +5,8 @@ function works on one *block*: a single column, or all the family's columns if i
 
 ``prior``
     The block's hyperparameters in the order of the class's fields, then each column's *origin*,
-    a value near the data that sums are taken from so that rounding stays small.
+    a value near the data that sums are taken from so that rounding stays small. For a joint
+    family they come after the number of columns.
 ``stats``
     Sufficient statistics of one cluster, all zero when it is empty.
 ``atom``
@@ -32,7 +33,7 @@ import numpy as np
 from numba import types
 
 from bnp_models.compiling import RNG, Kernel
-from bnp_models.families.hyperpriors import Defaults
+from bnp_models.families.hyperpriors import Defaults, Hyperprior
 from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
 from bnp_models.inputs.columns import Column
 
@@ -48,6 +49,16 @@ class Law(NamedTuple):
     draw: "TensorVariable"
     logp: Callable[["TensorVariable"], "TensorVariable"]
     typical: "TensorVariable"
+
+
+class Plan(NamedTuple):
+    """How a learned hyperparameter is updated. By default, each of its numbers gets a slice."""
+
+    move: Kernel | None = None  # Of all its numbers, in place of slices. See `OWN_MOVE`.
+    transform: Kernel | None = None  # If each number transforms its column. See `TRANSFORM`.
+    chance: float = 1.0  # That an update is made.
+    # (the family's cells) -> sets of numbers that also get one slice together
+    together: Callable[[np.ndarray], list[list[int]]] | None = None
 
 
 class Kernels(NamedTuple):
@@ -131,6 +142,16 @@ class Family:
     @classmethod
     def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
         """Refuse values that are impossible in a way that `domains` cannot express."""
+
+    @classmethod
+    def plan(cls, hyper: str, prior: Hyperprior) -> Plan:
+        """Return the update of a hyperparameter that has this default prior."""
+        return Plan()
+
+    @staticmethod
+    def row_move(n_rows: int, n_columns: int) -> Kernel | None:
+        """Return a further move of the rows that pays on such a block. See `ROW_MOVE`."""
+        return None
 
     @property
     def infers_ranges(self) -> bool:

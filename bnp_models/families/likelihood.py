@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnp_models.compiling import address_of
+from bnp_models.compiling import Job, Kernel, address_of
 from bnp_models.families.blocks import LAYOUT, Blocks
-from bnp_models.families.family import SIGNATURES, Family, Kernels, shape_of
+from bnp_models.families.family import SIGNATURES, Family, shape_of
 from bnp_models.families.warps import Warp, unwarp_lines, warp_lines
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.wild import drawn_in
@@ -56,6 +56,8 @@ class Likelihood:
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
         self._unused = {"retally", "log_marginals"} if predicting else {"draw_cells", "log_density"}
+        self.groups = groups
+        self.row_move: tuple[Kernel, int] | None = None  # A family's own, and its block.
         self.order = [position for group in groups for position in group.positions]
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
@@ -65,7 +67,7 @@ class Likelihood:
         self._ranges: list[tuple[int, ...]] = []
         self._ends = dict.fromkeys(("x", "prior", "stats", "atom"), 0)
         for group in groups:
-            self._place(group)
+            self._place(group, len(values))
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
         self.weighted = self._ends["x"] > len(self.order)
@@ -80,18 +82,20 @@ class Likelihood:
         self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
         self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
         self._origin = np.array([_middle(line) for line in self.raw])
-        for family, (x_from, x_to, _, prior_to, *_) in zip(
+        for family, (x_from, x_to, prior_from, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
         ):
             origin = self._origin[x_from : x_to - bool(family.kernels.reweigh)]
             self._prior[prior_to - len(origin) : prior_to] = origin
+            if family.joint:
+                self._prior[prior_from] = len(origin)
         self._blocks: Blocks | None = None
 
     def _take(self, part: str, length: int) -> np.ndarray:
         self._ends[part] += length
         return np.arange(self._ends[part] - length, self._ends[part])
 
-    def _place(self, group: Group) -> None:
+    def _place(self, group: Group, n_rows: int) -> None:
         family = group.family
         named = [("prior", name, dims) for name, dims in family.hypers().items()]
         named += [("atom", name, dims) for name, dims in family.atoms.items()]
@@ -99,6 +103,9 @@ class Likelihood:
         cells: list[int] = []
         for columns in [group.columns] if family.joint else [(c,) for c in group.columns]:
             starts = dict(self._ends)
+            if move := family.row_move(n_rows, len(columns)):
+                self.row_move = move, len(self._ranges)
+            self._take("prior", family.joint)  # The number of columns.
             for piece, (part, _, dims) in zip(pieces, named, strict=True):
                 piece.append(self._take(part, math.prod(shape_of(dims, columns))))
             self._take("prior", len(columns))  # The origins.
@@ -172,6 +179,27 @@ class Likelihood:
         """Record that the cells have the present bends, as they do after any move."""
         self._warps = self._prior[self._warp_index]
 
+    def as_numbers(self) -> np.ndarray:
+        """Return the blocks' cells, with each categorical column as an indicator per level."""
+        columns = [column for group in self.groups for column in group.columns]
+        numbers = [
+            x[:, None] == np.arange(len(column.levels)) if column.traits.needs_indicators else x
+            for column, x in zip(columns, self.blocks.x[self.lines[self.order]], strict=True)
+        ]
+        return np.column_stack(numbers).astype(float)
+
+    def _wanted(self, b: int) -> list[Kernel | None]:
+        """Return block b's kernels, with None for those that it will not call."""
+        family, (start, stop, *_) = self._families[b], self._ranges[b]
+        has_gaps = family.joint and np.isnan(self.raw[start:stop]).any()
+        unused = self._unused | (set() if has_gaps else {"fill"})
+        return [None if name in unused else own for name, own in family.kernels._asdict().items()]
+
+    def kernels(self) -> list[Job]:
+        """List the families' kernels that `blocks` needs."""
+        pairs = (zip(self._wanted(b), SIGNATURES, strict=True) for b in range(len(self._ranges)))
+        return [Job(own, signature.args) for each in pairs for own, signature in each if own]
+
     @property
     def blocks(self) -> Blocks:
         """The arrays for the kernels. The first use compiles the families or loads them."""
@@ -181,8 +209,8 @@ class Likelihood:
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
                 joint_missing[cells] = family.joint & np.isnan(x[cells])
-                unused = self._unused | (set() if joint_missing[cells].any() else {"fill"})
-                layout[b] = (*ranges, *_addresses(family.kernels, unused))
+                wanted = zip(self._wanted(b), SIGNATURES, strict=True)
+                layout[b] = (*ranges, *(address_of(own, s) if own else 0 for own, s in wanted))
             incomplete = joint_missing.any(axis=0)
             filled = np.where(joint_missing, self._origin[:, None], x) if incomplete.any() else x
             self._blocks = Blocks(layout, self._prior, x, filled, incomplete)
@@ -201,8 +229,3 @@ class Likelihood:
 def _middle(cells: np.ndarray) -> float:
     seen = cells[np.isfinite(cells)]
     return float(np.median(seen)) if len(seen) else 0.0
-
-
-def _addresses(kernels: Kernels, unused: set[str]) -> list[int]:
-    named = zip(Kernels._fields, kernels, SIGNATURES, strict=True)
-    return [address_of(own, sign) if own and name not in unused else 0 for name, own, sign in named]

@@ -34,10 +34,10 @@ def _add_rows(
 
 @compiled
 def _posterior(prior: np.ndarray, stats: np.ndarray, n_rows: float) -> Belief:
-    size = int(math.sqrt(len(prior) - 1)) - 1  # prior holds (size + 1)^2 + 1 numbers
-    scale = prior[size + 2 : -size].reshape(size, size)
-    before = Belief(prior[:size], prior[size], prior[size + 1], scale)
-    return updated(before, 1.0, prior[-size:], stats, n_rows)
+    size, numbers = int(prior[0]), prior[1:]
+    mean, (kappa, dof), origin = numbers[:size], numbers[size : size + 2], numbers[-size:]
+    scale = numbers[size + 2 : -size].reshape(size, size)
+    return updated(Belief(mean, kappa, dof, scale), 1.0, origin, stats, n_rows)
 
 
 @compiled

@@ -88,8 +88,9 @@ def _distances(
     for start in range(0, n, WIDTH):
         total, whole = multiply_add(0.0, 0.0, 0.0), start + WIDTH <= n
         for j in range(size):  # Forward substitution, for several rows at once.
-            for i in range(0 if whole else WIDTH):
-                white[j * WIDTH + i] = x[j, min(start + i, n - 1)]
+            if not whole:
+                for i in range(WIDTH):
+                    white[j * WIDTH + i] = x[j, min(start + i, n - 1)]
             rest = load(x[j], start) if whole else load(white, j * WIDTH)
             rest = multiply_add(-1.0, centre[j], rest)
             for k in range(j):
@@ -105,7 +106,7 @@ def _distances(
 def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np.ndarray:
     """Measure the observed cells of `n` rows against a centre and a Cholesky factor.
 
-    The result's lines begin with their squared distance, their number, and half their scale's
+    The result's three rows begin with their squared distance, their number, and half their scale's
     log det.
     """
     size, n_incomplete = len(centre), 0
@@ -134,9 +135,10 @@ def add_measured(measured: np.ndarray, size: int, dof: float, out: np.ndarray) -
     for i in range(len(out)):
         out[i] += constant - half_log_det[i] + _log_kernel(dof, n_seen[i], distance[i])
         gaps += n_seen[i] < size
-    for i in range(len(out) if gaps else 0):
-        if n_seen[i] < size:
-            out[i] += _log_constant(dof, int(n_seen[i])) - constant
+    if gaps:
+        for i in range(len(out)):
+            if n_seen[i] < size:
+                out[i] += _log_constant(dof, int(n_seen[i])) - constant
 
 
 @compiled

@@ -69,8 +69,9 @@ def _warp_one(warp: Warp, x: float, at_centre: float, slope: float) -> tuple[flo
 
 
 @summing
-def warp_line(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
+def bend_column(prior: np.ndarray, at: int, step: int, cells: np.ndarray, out: np.ndarray) -> float:
     """Write the transform of each observed cell to `out`. Return the log Jacobian."""
+    warp = warp_at(prior, at, step)
     (at_centre, slope), total = _bounded(warp, warp.centre, warp.high < math.inf), 0.0
     for i in range(len(cells)):
         value, own = _warp_one(warp, cells[i], at_centre, slope)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from bnp_models.compiling import RNG, Job, job
+
 PENALTY_JITTER = 0.15  # Standard deviation of the log penalty.
 FEATURES_TO_COMPARE = 8  # More would cost more than the tuning that a start saves.
 SHUFFLED_SHARE = 0.05  # Of the rows, which take another row's labels.
@@ -43,6 +45,15 @@ def partition_start(
     if groups is not None:  # A row's group had a say in its label.
         labels = np.where(fit.labels_ < len(kept), fit.labels_, labels)
     return shuffled(rng, labels)
+
+
+def feature_start_kernels() -> list[Job]:
+    """List the slow kernels of `feature_start`."""
+    from bnp_models.mad_bayes.encoding import encode
+    from bnp_models.mad_bayes.feature_search import _build
+
+    x = np.empty((0, 0))
+    return [job(encode, x, x), job(_build, RNG, x, x, 0.0, 0)]
 
 
 def feature_start(rng: np.random.Generator, x: np.ndarray, slots: int, centred: bool) -> np.ndarray:

@@ -21,14 +21,13 @@ from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
 from bnp_models.bridge.pymc_internals import call_that_assigns_steps, run_wants_log_likelihood
 from bnp_models.bridge.summed_out import SummedOutStep
 from bnp_models.inputs.format import FOLLOWS_STATISTIC
-from bnp_models.models.linear.step import FeaturePriorStep
-from bnp_models.models.mixture.step import PartitionStep
+from bnp_models.models.linear import step as linear
+from bnp_models.models.mixture import step as mixture
 from bnp_models.models.own.forward import ForwardStep
 from bnp_models.models.own.graph.by_slot import follow_labels
 from bnp_models.models.own.graph.claims import claimed, has_own_likelihood
 from bnp_models.models.own.graph.point_masses import has_point_mass, refusal
 from bnp_models.models.own.graph.roles import Roles
-from bnp_models.models.own.outcome import OutcomeStep
 from bnp_models.models.own.step import OwnLikelihoodStep
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import PartitionRV
@@ -118,13 +117,10 @@ def _steps(
     atoms = {rv for roles in every for rv in roles.atoms}
     for roles in every:
         shared = [rv for rv in roles.parameters() if rv in offered - atoms]
-        if roles.z in mixtures:
-            yield OutcomeStep(roles, shared, compile_kwargs, mixtures[roles.z])
-        else:
-            yield OwnLikelihoodStep(roles, shared, compile_kwargs)
+        yield OwnLikelihoodStep(roles, shared, compile_kwargs, mixtures.get(roles.z))
     # A prior with nothing below it is a model of a table with no columns.
     for rv in model.free_RVs:
         if rv in offered and isinstance(rv.owner.op, PartitionRV):
-            yield PartitionStep(model, offered, rv)
+            yield mixture.prior_step(model, offered, rv)
         elif rv in offered and isinstance(rv.owner.op, FeaturesRV) and rv.owner.op.stands_alone:
-            yield FeaturePriorStep(model, offered, rv)
+            yield linear.prior_step(model, offered, rv)

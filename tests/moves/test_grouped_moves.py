@@ -32,7 +32,7 @@ def rows(rng, blocks, clusters, urn):
 
 
 def splits(rng, blocks, clusters, urn):
-    split_merge(rng, blocks, clusters, urn, 6, new_tally()[0], np.True_)
+    split_merge(rng, blocks, clusters, urn, 6, new_tally()[0])
 
 
 def visit(move, slots=5, top=TOP):

@@ -11,9 +11,11 @@ from reference.partitions import canonical, seating_probability
 
 import bnp_models as bnp
 from bnp_models.families.hyperpriors import GammaPrior, encode
-from bnp_models.models.mixture.sweep import disperse, settle
+from bnp_models.families.learned import learned_entries
+from bnp_models.models.mixture.search import disperse
+from bnp_models.models.mixture.sweep import settle
 from bnp_models.moves.partitions import rows, state
-from bnp_models.moves.partitions.base_measure import learned_entries, update_base
+from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.tally import new_tally
 from bnp_models.priors.crp import CRPRV
@@ -40,7 +42,7 @@ def row_move(rng, blocks, clusters, urn):
 
 
 def split_merge_move(rng, blocks, clusters, urn):
-    split_merge(rng, blocks, clusters, urn, 6, COUNTS, np.True_)
+    split_merge(rng, blocks, clusters, urn, 6, COUNTS)
     if blocks.incomplete.any():
         state.draw_atoms(rng, blocks, clusters)
         state.fill_missing(rng, blocks, clusters)

@@ -33,7 +33,7 @@ def rows(rng, blocks, clusters, urn):
 
 
 def splits(rng, blocks, clusters, urn):
-    split_merge(rng, blocks, clusters, urn, 12, new_tally()[0], np.True_)
+    split_merge(rng, blocks, clusters, urn, 12, new_tally()[0])
 
 
 def compare(move, in_groups, outcome=OUTCOME):

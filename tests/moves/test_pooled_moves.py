@@ -14,12 +14,13 @@ from scipy import special, stats
 
 import bnp_models as bnp
 from bnp_models.families.hyperpriors import WishartPrior
+from bnp_models.families.learned import learned_entries
+from bnp_models.families.pooled.collapsed_rows import reseat_rows
+from bnp_models.families.pooled.updates import draw_gamma_above
 from bnp_models.models.mixture.sweep import settle
 from bnp_models.moves.partitions import state
-from bnp_models.moves.partitions.base_measure import learned_entries, update_base
-from bnp_models.moves.partitions.collapsed_rows import reseat_rows
+from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.groups import count_groups, new_groups
-from bnp_models.moves.partitions.pooling import draw_gamma_above
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.urn import Urn
@@ -72,12 +73,12 @@ def rows(rng, blocks, clusters, urn):
 
 
 def jumps(rng, blocks, clusters, urn):
-    split_merge(rng, blocks, clusters, urn, 6, new_tally()[0], np.True_)
+    split_merge(rng, blocks, clusters, urn, 6, new_tally()[0])
     redraw_the_rest(rng, blocks, clusters)
 
 
 def collapsed(rng, blocks, clusters, urn):
-    reseat_rows(rng, blocks, clusters, urn)
+    reseat_rows(rng, blocks, clusters, urn, 0)
     redraw_the_rest(rng, blocks, clusters)
 
 

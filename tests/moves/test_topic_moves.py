@@ -44,7 +44,7 @@ def tables(rng, topics, franchise, smoothing):
 def splits(rng, topics, franchise, smoothing):
     listed = list_tables(topics, franchise.tables, franchise.served.sum())
     urn = Urn(0.0, np.full(len(topics.sizes) + 1, TOP))
-    split_merge(rng, *as_mixture(topics, listed, smoothing), urn, 4, new_tally()[0], np.True_)
+    split_merge(rng, *as_mixture(topics, listed, smoothing), urn, 4, new_tally()[0])
     topics.z[:] = listed.z[franchise.tables]
     recount(topics)
     franchise.load(franchise.tables, topics.z)

@@ -102,7 +102,7 @@ def test_cluster_split_merge(blocks, size):
     def move(rng, views):
         for slot in np.flatnonzero(views.n_columns[:-1]):
             own, clusters = only(blocks, views.slot_of, slot), clusters_of(views, slot)
-            split_merge(rng, own, clusters, urn_of(process(size), 4), 5, COUNTS, np.True_)
+            split_merge(rng, own, clusters, urn_of(process(size), 4), 5, COUNTS)
 
     check_invariance(move, blocks, exact(size))
 

@@ -69,10 +69,11 @@ def add_row(design: Design, x: np.ndarray, held: np.ndarray, sign: float) -> Non
     """Add a row to the sizes, B'B and B'X, or with sign -1 take it out."""
     for t in held:
         design.sizes[t] += int(sign)
-    for t in held[: len(held) if len(x) else 0]:
-        for other in held:
-            design.gram[t, other] += sign
-        add_multiple(design.cross[t], sign, x)
+    if len(x):
+        for t in held:
+            for other in held:
+                design.gram[t, other] += sign
+            add_multiple(design.cross[t], sign, x)
 
 
 @compiled

@@ -78,10 +78,11 @@ def update_parameters(
             effects[i, j] += noise_sd * rng.standard_normal()
     solve_upper(factor, effects)
     intercept = np.zeros(n_columns)
-    for j in range(n_columns if data.intercept else 0):
-        variance = 1 / (n_rows / noise_sd**2 + 1 / data.intercept_sd**2)
-        intercept[j] = variance * design.cross[ONES, j] / noise_sd**2
-        intercept[j] += math.sqrt(variance) * rng.standard_normal()
+    if data.intercept:
+        for j in range(n_columns):
+            variance = 1 / (n_rows / noise_sd**2 + 1 / data.intercept_sd**2)
+            intercept[j] = variance * design.cross[ONES, j] / noise_sd**2
+            intercept[j] += math.sqrt(variance) * rng.standard_normal()
     return Parameters(values, effects[int(data.intercept) :], intercept)
 
 

@@ -96,8 +96,9 @@ def draw_scores(
     work, n = factors.work, len(factors.pull)
     for k in range(n - 1, -1, -1):
         total = work[n, k] + math.sqrt(work[k, k]) * rng.standard_normal()
-        for later in range(k + 1, n if factors.slanted[0] else 0):
-            total -= work[later, k] * work[n, later]
+        if factors.slanted[0]:
+            for later in range(k + 1, n):
+                total -= work[later, k] * work[n, later]
         change = work[n, k] = total / work[k, k]
         data.scores[k, row] += change
         add_multiple(data.x[row], -change, factors.loadings[k])

@@ -143,7 +143,9 @@ def forget_missing(fit: Predictive, design: Design, data: Data, row: int) -> Non
     All that is left of such a cell is a very weak observation, through its column's mean.
     """
     fit.numbers[0].n_missing = 0
-    for j in range(len(fit.residual) if data.incomplete[row] else 0):
+    if not data.incomplete[row]:
+        return
+    for j in range(len(fit.residual)):
         fit.seen[j] = not data.missing[row, j]
         if data.missing[row, j]:
             fit.residual[j] += _target(design, data, j) - data.x[row, j]
@@ -178,9 +180,11 @@ def draw_missing(
     n_private: int,
 ) -> None:
     """Redraw the cells that `forget_missing` integrated out."""
+    if not data.incomplete[row]:
+        return
     variance = 1 + fit.numbers[0].leverage + n_private * (scales.effect_sd / scales.noise_sd) ** 2
     trust = 1 / (1 + variance / _slack(data, scales))
-    for j in range(len(fit.residual) if data.incomplete[row] else 0):
+    for j in range(len(fit.residual)):
         if data.missing[row, j]:
             noise = scales.noise_sd * math.sqrt(variance * trust) * rng.standard_normal()
             target = _target(design, data, j)

@@ -7,7 +7,8 @@ Take the row out. Then, each in proportion to prior weight times predictive:
   columns, or Poisson if there are infinitely many, so the cost does not depend on K or M;
 - *pair*: redraw its values of two random features together, among the values in use.
 
-The row's missing cells and factor scores are summed out of all three, and then redrawn.
+For the IBP of N rows, with m others holding a feature, a single holds it with weight m and lacks it
+with weight N - 1 - m + theta. ``visit.py`` keeps the predictive current as a row's values change.
 """
 
 import math
@@ -16,41 +17,22 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.models.linear.columns import close_private, open_private, read_back
-from bnp_models.models.linear.design import (
-    BLANK,
-    NEW,
-    Data,
-    Design,
-    Scales,
-    add_row,
-    build,
-    list_held,
+from bnp_models.models.linear.columns import read_back
+from bnp_models.models.linear.design import BLANK, NEW, Data, Scales
+from bnp_models.models.linear.row_fit import log_density, misfit, shift
+from bnp_models.models.linear.visit import (
+    MOST_PAIRS,
+    Visit,
+    choose,
+    log_p_with,
+    new_visit,
+    put_back,
+    take_out,
+    value_of,
 )
-from bnp_models.models.linear.row_fit import (
-    Predictive,
-    absorb,
-    draw_missing,
-    forget_missing,
-    forget_scores,
-    log_density,
-    misfit,
-    new_predictive,
-    project,
-    redraw_scores,
-    refresh,
-    shift,
-)
-from bnp_models.moves.draws import draw_pair, draw_posterior, draw_weighted, shuffle
+from bnp_models.moves.draws import draw_pair, draw_posterior, shuffle
 from bnp_models.moves.features.process import Process, discount, n_steps, opening, own_rate
-from bnp_models.moves.features.state import (
-    Structure,
-    count_effects,
-    list_active,
-)
-
-ROWS_PER_REFRESH = 500
-MOST_PAIRS = 400  # A pair of features with more combinations than this is skipped.
+from bnp_models.moves.features.state import Structure
 
 
 class Moves(NamedTuple):
@@ -61,76 +43,68 @@ class Moves(NamedTuple):
     greedy: bool = False
 
 
-class _Visit(NamedTuple):
-    """All that the updates of one row need."""
-
-    design: Design
-    fit: Predictive
-    data: Data
-    scales: Scales
-    process: Process
-    weights: np.ndarray  # Of the choices under the prior.
-    log_p: np.ndarray  # Their predictives.
-    greedy: bool
+@lean
+def _sweep(rng: np.random.Generator, v: Visit, moves: Moves) -> None:
+    n = v.counts[0]
+    for row in range(len(v.data.x)):
+        take_out(v, row)
+        if moves.singles:
+            shuffle(rng, v.slots[: n.active])
+            _singles(rng, v, row)
+            n.own = _own_features(rng, v)
+        if n.active > 1 and moves.pair_share and rng.random() < moves.pair_share:
+            _pair(rng, v, row)
+        put_back(rng, v, row)
 
 
 @inlined
-def _weight(v: _Visit, slot: int, t: int) -> float:
-    """Return the prior weight of column `t` for a row that has been taken out."""
+def _weight(v: Visit, slot: int, t: int) -> float:
+    """Return the prior weight of the value with design column `t`, for a row that is out."""
     design, process = v.design, v.process
     if t == NEW:
         return opening(process, design.n_members[slot])
-    if t == BLANK:
+    if t == BLANK:  # An IBP's 0.
         return process.n_rows - 1 - design.sizes[design.members[slot, 1]] + process.start
     return design.sizes[t] - discount(process)
 
 
 @inlined
-def _singles(
-    rng: np.random.Generator, v: _Visit, row: int, slots: np.ndarray, n_private: int, room: int
-) -> int:
-    """Redraw each value in turn. Return the new number of private effects, at most `room`."""
-    design, fit, new = v.design, v.fit, np.int64(NEW)
-    current = log_density(fit, v.data, v.scales, misfit(fit, new, new, 1.0), n_private)
-    for slot in slots:
-        old, n_members = np.int64(design.column[row, slot]), design.n_members[slot]
-        n_private -= old == NEW
-        n_choices = n_members + (n_private < room and _weight(v, slot, new) > 0)
+def _singles(rng: np.random.Generator, v: Visit, row: int) -> None:
+    """Redraw each value in turn."""
+    n, values, new = v.counts[0], v.design.column[row], np.int64(NEW)
+    current = log_p_with(v, new, new, 1.0, n.new)
+    for slot in v.slots[: n.active]:
+        old = np.int64(values[slot])
+        n.new -= old == NEW
+        can_open = n.new + n.own * n.effects_each < n.room and _weight(v, slot, new) > 0
+        n_choices = v.design.n_members[slot] + can_open
         for k in range(n_choices):
-            t = np.int64(design.members[slot, k]) if k < n_members else new
-            v.weights[k], v.log_p[k] = _weight(v, slot, t), current
-            if t != old:
-                squares, private = misfit(fit, t, old, -1.0), n_private + (k == n_members)
-                v.log_p[k] = log_density(fit, v.data, v.scales, squares, private)
-        if v.data.x.shape[1]:
-            k = draw_posterior(rng, v.weights, v.log_p, n_choices, v.greedy)
-        else:
-            k = draw_weighted(rng, v.weights, n_choices)
-        t = np.int64(design.members[slot, k]) if k < n_members else new
-        design.column[row, slot], current = t, v.log_p[k]
-        n_private += k == n_members
+            t = value_of(v, slot, k)
+            v.weights[k] = _weight(v, slot, t)
+            v.log_p[k] = current if t == old else log_p_with(v, t, old, -1.0, n.new + (t == NEW))
+        k = choose(rng, v, n_choices)
+        t = value_of(v, slot, k)
+        values[slot], current = t, v.log_p[k]
+        n.new += t == NEW
         if t != old:
-            shift(fit, old, -1.0)
-            shift(fit, t, 1.0)
-    return n_private
+            shift(v.fit, old, -1.0)
+            shift(v.fit, t, 1.0)
 
 
 @inlined
-def _own_features(
-    rng: np.random.Generator, v: _Visit, n_active: int, n_private: int, room: int
-) -> int:
+def _own_features(rng: np.random.Generator, v: Visit) -> int:
     """Draw the number of features that the row holds alone."""
     if n_steps(v.process) == 0:
         return 0
-    each = 2 - v.design.n_blank  # Effects per feature.
-    most = min(len(v.design.n_members) - n_active, (room - n_private) // each)
-    squares = misfit(v.fit, np.int64(NEW), np.int64(NEW), 1.0)
+    n, new = v.counts[0], np.int64(NEW)
+    most = min(len(v.slots) - n.active, (n.room - n.new) // n.effects_each)
+    squares = misfit(v.fit, new, new, 1.0)
     log_prior, best, previous, n_choices = 0.0, -np.inf, -np.inf, 0
     for j in range(most + 1):
-        fit = log_density(v.fit, v.data, v.scales, squares, n_private + each * j)
+        fit = log_density(v.fit, v.data, v.scales, squares, n.new + n.effects_each * j)
         v.weights[j], v.log_p[j], n_choices = 1.0, log_prior + fit, j + 1
         best = max(best, v.log_p[j])
-        ratio = own_rate(v.process, n_active + j) / (j + 1)
+        ratio = own_rate(v.process, n.active + j) / (j + 1)
         # Both factors have one peak. Past both, the remaining terms are lost in rounding.
         if ratio <= 0 or (ratio < 0.5 and fit <= previous and v.log_p[j] < best - 38):
             break
@@ -139,10 +113,11 @@ def _own_features(
 
 
 @inlined
-def _pair(rng: np.random.Generator, v: _Visit, row: int, slots: np.ndarray, n_private: int) -> None:
+def _pair(rng: np.random.Generator, v: Visit, row: int) -> None:
     """Redraw two values together, which can cross where one at a time cannot."""
-    design, (i, j) = v.design, draw_pair(rng, len(slots))
-    first, second, values = slots[i], slots[j], design.column[row]
+    n, design = v.counts[0], v.design
+    i, j = draw_pair(rng, n.active)
+    first, second, values = v.slots[i], v.slots[j], design.column[row]
     n_first, n_second = design.n_members[first], design.n_members[second]
     if values[first] == NEW or values[second] == NEW or n_first * n_second > MOST_PAIRS:
         return
@@ -153,60 +128,13 @@ def _pair(rng: np.random.Generator, v: _Visit, row: int, slots: np.ndarray, n_pr
         weight = _weight(v, first, t)
         for b in range(n_second):
             u = np.int64(design.members[second, b])
-            k, squares = a * n_second + b, misfit(v.fit, t, u, 1.0)
-            v.weights[k] = weight * _weight(v, second, u)
-            v.log_p[k] = log_density(v.fit, v.data, v.scales, squares, n_private)
+            v.weights[a * n_second + b] = weight * _weight(v, second, u)
+            v.log_p[a * n_second + b] = log_p_with(v, t, u, 1.0, n.new)
     k = draw_posterior(rng, v.weights, v.log_p, n_first * n_second, v.greedy)
     values[first] = design.members[first, k // n_second]
     values[second] = design.members[second, k % n_second]
     shift(v.fit, np.int64(values[first]), 1.0)
     shift(v.fit, np.int64(values[second]), 1.0)
-
-
-@lean
-def _sweep(
-    rng: np.random.Generator, v: _Visit, moves: Moves, slots: np.ndarray, held: np.ndarray
-) -> None:
-    design, fit, data, scales, n_blank = v.design, v.fit, v.data, v.scales, v.design.n_blank
-    n_active = list_active(design.n_members, slots)
-    room = v.process.most_effects - count_effects(design.n_members, n_blank)
-    for row in range(len(data.x)):
-        x, n_held = data.x[row], list_held(design, row, slots[:n_active], held)
-        add_row(design, x, held[:n_held], -1.0)
-        n_private, n_own = close_private(design, row, slots[:n_active])
-        if n_private or n_own or row % ROWS_PER_REFRESH == 0:
-            n_active = list_active(design.n_members, slots)
-            room = v.process.most_effects - count_effects(design.n_members, n_blank)
-            refresh(fit, design, data, scales)
-            project(fit, x, held[: list_held(design, row, slots[:n_active], held)])
-        else:
-            project(fit, x, held[:n_held])
-            absorb(fit, -1.0)
-        forget_missing(fit, design, data, row)
-        forget_scores(fit, design, data, scales, row)
-
-        own_effects = (2 - n_blank) * n_own
-        n_private += own_effects
-        if moves.singles:
-            shuffle(rng, slots[:n_active])
-            n_private = _singles(rng, v, row, slots[:n_active], n_private, room) - own_effects
-            n_own = _own_features(rng, v, n_active, n_private, room)
-            n_private += (2 - n_blank) * n_own
-        if n_active > 1 and moves.pair_share and rng.random() < moves.pair_share:
-            _pair(rng, v, row, slots[:n_active], n_private)
-
-        if len(data.loadings):
-            redraw_scores(rng, fit, data, scales, row, n_private)
-        draw_missing(rng, fit, design, data, scales, row, n_private)
-        if n_private:
-            open_private(design, row, n_own)
-            n_active, room = list_active(design.n_members, slots), room - n_private
-        n_held = list_held(design, row, slots[:n_active], held)
-        add_row(design, x, held[:n_held], 1.0)
-        if n_private:
-            refresh(fit, design, data, scales)
-        else:
-            absorb(fit, 1.0)
 
 
 @compiled
@@ -219,9 +147,6 @@ def sweep_rows(
     moves: Moves,
 ) -> None:
     """Visit every row once."""
-    design, n_slots = build(data, structure, process.most_effects), len(structure.z)
-    most = max(MOST_PAIRS, n_slots + 1, design.members.shape[1] + 1)
-    fit, weights, log_p = new_predictive(design, data), np.empty(most), np.empty(most)
-    visit = _Visit(design, fit, data, scales, process, weights, log_p, moves.greedy)
-    _sweep(rng, visit, moves, np.empty(n_slots, np.int64), np.empty(n_slots + 2, np.int64))
-    read_back(design, structure)
+    visit = new_visit(data, structure, process, scales, moves.greedy)
+    _sweep(rng, visit, moves)
+    read_back(visit.design, structure)

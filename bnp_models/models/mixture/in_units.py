@@ -12,7 +12,7 @@ from bnp_models.bridge.builder import Builder
 from bnp_models.bridge.laws import through_knots
 from bnp_models.compiling import compiled, fingerprint, lean
 from bnp_models.families.likelihood import Group
-from bnp_models.families.pooled_kernels import unpack
+from bnp_models.families.pooled.kernels import unpack
 from bnp_models.families.student import outer
 from bnp_models.families.warps import Warp, unwarp
 

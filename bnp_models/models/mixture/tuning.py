@@ -1,6 +1,7 @@
 """How much work a draw of the default mixture gets. Tuning decides, and it is then fixed.
 
-The default has many ways to cut a real table, and on a small one more work is cheap.
+Under that base measure many partitions of a real table are about as likely, so chains need more
+work to move among them. On a small table that work is cheap.
 """
 
 import numpy as np

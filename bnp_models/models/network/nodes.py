@@ -51,8 +51,9 @@ def _add_table(
     z, weights = net.structure.z[slot], net.weights[slot]
     for j in range(len(z)):
         out[0, j] = log_odds[0, j] + factor * weights[table, z[j]]
-    for j in range(len(z) if len(out) == 2 else 0):
-        out[1, j] = log_odds[1, j] + factor * weights[z[j], table]
+    if len(out) == 2:
+        for j in range(len(z)):
+            out[1, j] = log_odds[1, j] + factor * weights[z[j], table]
 
 
 @lean

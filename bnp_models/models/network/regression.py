@@ -80,7 +80,9 @@ def regression_on(net: Network, slots: np.ndarray) -> Regression:
         term[slot], start[slot] = t + 1, n_coefficients
         n_coefficients += n_entries(n_values[slot], directed)
     for slot, k in enumerate(n_values):
-        for g in range(n_groups if k else 0):
+        if k == 0:
+            continue
+        for g in range(n_groups):
             for h in range(n_groups if directed else g + 1):
                 a, b = np.int64(z[slot, member[g]]), np.int64(z[slot, member[h]])
                 if term[slot]:

@@ -116,12 +116,3 @@ def perturb(rng: np.random.Generator, net: Network) -> None:
     if after < before:
         for array, old in zip(state, kept, strict=True):
             array[:] = old
-
-
-def try_out(rng: np.random.Generator, net: Network) -> None:
-    """Call the kernels that only the search does, on a state that is thrown away."""
-    if min(net.weights.shape[1], net.structure.z.shape[1]) > 2:
-        _put(net, 0, np.arange(net.structure.z.shape[1]) % 3)
-    fit_weights(net)
-    _halves(rng, net, np.arange(net.structure.z.shape[1]))
-    _factorise(rng, net, np.zeros(1, int))

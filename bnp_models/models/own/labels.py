@@ -57,7 +57,6 @@ class Restaurants:
 
     cap: str | None = "max_values"
     grow = staticmethod(Search.sow)
-    best: State | None = None  # Of the present search.
 
     def __init__(self, op: StructureRV) -> None:
         self.op, self.n_labels, self.ordered = op, min(op.n, op.most_effects), True
@@ -79,15 +78,9 @@ class Restaurants:
         return crossed_factors(rng, state, self.process._replace(n_rows=len(state.z)))
 
     def search(self, search: Search, state: State, left: int) -> None:
-        # `sow` keeps whatever it opens, so a later round can spoil what an earlier one found.
-        self.best = search.better_of(state, self.best)
-        if left == 0:
-            state.assign(self.best)
-            self.best = None
         if state.z.any():
             search.prune(state)
-        if left:
-            self.grow(search, state)
+        self.grow(search, state)
         if left % REFACTOR_EVERY == 0 and state.z.max(0).sum() > 1:
             search.refactor(state, self.refactorings(search.rng, state.copy()))
 

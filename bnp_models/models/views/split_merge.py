@@ -29,6 +29,7 @@ from bnp_models.models.views.prior import log_count
 from bnp_models.models.views.seating import seat_in_turn
 from bnp_models.models.views.state import (
     BACKGROUND,
+    VIEWS,
     Views,
     clusters_of,
     move_column,
@@ -176,14 +177,13 @@ def split_or_merge_views(
             seat(blocks, views, guest, new_guest.z)
 
 
-_ROW, _ROWS, _CUBE = numba.int64[::1], numba.int64[:, ::1], numba.float64[:, :, ::1]
 PROPOSAL = numba.none(
     RNG,
     BLOCKS,
-    numba.types.NamedTuple((_ROW, _ROW, _ROWS, _ROWS, _CUBE, _CUBE, _ROW), Views),
+    VIEWS,
     numba.typeof(Process(0.0, 0.0, 0.0, 0.0, 0.0, 0, 0, 0.0, 0)),
     numba.typeof(Proposer(np.empty((0, 0)), np.empty(0), 0)),
     numba.int64,
-    _ROW,
+    numba.int64[::1],
 )
 propose_at = indirect(PROPOSAL)

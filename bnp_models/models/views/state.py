@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from bnp_models.compiling import compiled, lean
@@ -24,17 +25,14 @@ class Views(NamedTuple):
     rows: np.ndarray
 
 
+_ROW, _ROWS, _CUBE = numba.int64[::1], numba.int64[:, ::1], numba.float64[:, :, ::1]
+VIEWS = numba.types.NamedTuple((_ROW, _ROW, _ROWS, _ROWS, _CUBE, _CUBE, _ROW), Views)
+
+
 def new_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
     """Return a state with every column in the background."""
-    views = blank_views(blocks, n_slots, n_tables)
-    seat(blocks, views, BACKGROUND, views.z[BACKGROUND])
-    return views
-
-
-def blank_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
-    """Allocate a state."""
     (width, n_rows), last = blocks.x.shape, blocks.layout[-1]
-    return Views(
+    views = Views(
         np.full(width, BACKGROUND),
         np.append(np.zeros(n_slots, np.int64), width),
         np.zeros((n_slots + 1, n_rows), np.int64),
@@ -43,6 +41,8 @@ def blank_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
         np.zeros((n_slots + 1, n_tables, last["atom_to"])),
         np.arange(n_rows),
     )
+    seat(blocks, views, BACKGROUND, views.z[BACKGROUND])
+    return views
 
 
 @compiled

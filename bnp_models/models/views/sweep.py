@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import YES, compiled
+from bnp_models.compiling import compiled
 from bnp_models.families.blocks import Blocks, retally
 from bnp_models.models.views.columns import reassign_columns
 from bnp_models.models.views.prior import update_gamma, urn_of
@@ -17,7 +17,7 @@ from bnp_models.models.views.split_merge import (
 )
 from bnp_models.models.views.state import BACKGROUND, Views, clusters_of, only, seat
 from bnp_models.moves.features.process import Process
-from bnp_models.moves.partitions.base_measure import NO_LINE, Learned, make_update
+from bnp_models.moves.partitions.base_measure import Learned, make_update
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import draw_atoms, sum_rows
@@ -52,7 +52,7 @@ def update_partitions(
             reassign_rows(rng, own, clusters, urn)
             if n_proposals:
                 sum_rows(own, clusters)
-                split_merge(rng, own, clusters, urn, n_proposals, counts, YES)
+                split_merge(rng, own, clusters, urn, n_proposals, counts)
             seat(blocks, views, slot, clusters.z)
 
 
@@ -65,10 +65,10 @@ def update_bases(rng: np.random.Generator, blocks: Blocks, views: Views, learned
             clusters_of(views, views.slot_of[number.block]),
             blocks.layout[number.block],
         )
-        if make_update(rng, blocks, clusters, learned, update) and number.line != NO_LINE:
+        if make_update(rng, blocks, clusters, learned, update) and number.transform:
             for slot in range(BACKGROUND, len(views.n_columns) + BACKGROUND):
                 if slot == BACKGROUND or views.n_columns[slot]:
-                    retally(blocks, block, number.line, views.z[slot], views.stats[slot])
+                    retally(blocks, block, number.column, views.z[slot], views.stats[slot])
 
 
 @compiled

@@ -55,22 +55,6 @@ def give_back(shares: np.ndarray, k: int) -> None:
     shares[-1], shares[k] = shares[-1] + shares[k], 0.0
 
 
-@inlined
-def leave(groups: Groups, row: int, k: int, closes: bool) -> None:
-    """Take a row out of cluster `k`. If that `closes` it, it loses its share."""
-    if len(groups.of_row):
-        groups.counts[k, groups.of_row[row]] -= 1
-        if closes:
-            give_back(groups.shares, k)
-
-
-@inlined
-def join(groups: Groups, row: int, k: int) -> None:
-    """Put a row into cluster `k`."""
-    if len(groups.of_row):
-        groups.counts[k, groups.of_row[row]] += 1
-
-
 @lean
 def break_off(rng: np.random.Generator, shares: np.ndarray, k: int, concentration: float) -> None:
     """Give a new cluster a Beta(1, g) part of the rest."""

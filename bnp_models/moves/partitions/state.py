@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from bnp_models.compiling import lean
@@ -23,6 +24,9 @@ def new_clusters(n_rows: int, n_slots: int, n_stats: int, n_atom: int) -> Cluste
     z, sizes = np.zeros(n_rows, np.int64), np.zeros(n_slots, np.int64)
     stats, atoms = np.zeros((n_slots, n_stats)), np.zeros((n_slots, n_atom))
     return Clusters(z, sizes, stats, atoms, np.arange(n_rows))
+
+
+CLUSTERS = numba.typeof(new_clusters(0, 0, 0, 0))  # For signatures.
 
 
 @lean

@@ -19,10 +19,18 @@ import numba
 import numpy as np
 
 from bnp_models.compiling import RNG, indirect, inlined, lean
+from bnp_models.families.blocks import BLOCKS
 from bnp_models.families.hyperpriors import ENCODED
 from bnp_models.moves.draws import draw_index
-from bnp_models.moves.partitions.groups import Groups, draw_fraction, log_split, new_groups
-from bnp_models.moves.partitions.state import count_occupied
+from bnp_models.moves.partitions.groups import (
+    Groups,
+    break_off,
+    draw_fraction,
+    give_back,
+    log_split,
+    new_groups,
+)
+from bnp_models.moves.partitions.state import CLUSTERS, count_occupied
 
 
 class Urn(NamedTuple):
@@ -47,6 +55,20 @@ _VECTOR, _RECORDS = numba.float64[::1], numba.from_dtype(ENCODED)[::1]
 # (rng, values, hyperpriors, the number of rows, the number of tables, opening)
 UPDATE = numba.none(RNG, _VECTOR, _RECORDS, numba.int64, numba.int64, _VECTOR)
 _update = indirect(UPDATE)
+URN = numba.typeof(Urn(0.0, np.empty(0)))
+ROW_MOVE = numba.none(RNG, BLOCKS, CLUSTERS, URN, numba.int64)  # A family's own, for its block.
+
+
+@inlined
+def has_groups(urn: Urn) -> bool:
+    """Tell whether the rows come in groups."""
+    return len(urn.groups.of_row) > 0
+
+
+@inlined
+def has_outcome(urn: Urn) -> bool:
+    """Tell whether the rows have an outcome."""
+    return len(urn.outcome) > 0
 
 
 @lean
@@ -61,7 +83,7 @@ def learn(rng: np.random.Generator, learner: Learner, urn: Urn, n_rows: int, n_t
 def joining(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
     """Return the weight of an occupied table, for a row that has been taken out."""
     groups = urn.groups
-    if len(groups.of_row):
+    if has_groups(urn):
         return float(groups.counts[k, groups.of_row[row]] + groups.shares[k])
     return float(sizes[k] - urn.discount)
 
@@ -70,7 +92,7 @@ def joining(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
 def staying(urn: Urn, sizes: np.ndarray, row: int, k: int) -> float:
     """Return `joining` for a row's own table, while it still sits there with some other row."""
     groups = urn.groups
-    if len(groups.of_row):
+    if has_groups(urn):
         return float(groups.counts[k, groups.of_row[row]] - 1 + groups.shares[k])
     return float(sizes[k] - 1 - urn.discount)
 
@@ -85,15 +107,43 @@ def heaviest(urn: Urn, n_rows: int) -> float:
 
 
 @inlined
-def opening(urn: Urn, n_tables: int) -> float:
-    """Return the weight of a new table."""
-    return float(urn.groups.shares[-1] if len(urn.groups.of_row) else urn.opening[n_tables])
+def opening(urn: Urn, sizes: np.ndarray, n_tables: int) -> float:
+    """Return the weight of a new table, which is 0 if every slot is taken."""
+    if n_tables == len(sizes):
+        return 0.0
+    return float(urn.groups.shares[-1] if has_groups(urn) else urn.opening[n_tables])
+
+
+@inlined
+def leave(urn: Urn, sizes: np.ndarray, row: int, k: int) -> bool:
+    """Take a row from table `k`, and tell whether that closes it."""
+    sizes[k] -= 1
+    if has_groups(urn):
+        urn.groups.counts[k, urn.groups.of_row[row]] -= 1
+        if sizes[k] == 0:
+            give_back(urn.groups.shares, k)
+    return sizes[k] == 0
+
+
+@inlined
+def open_table(rng: np.random.Generator, urn: Urn, k: int, n_tables: int) -> None:
+    """Open a table in slot `k`, beside some others. A row must then `join` it."""
+    if has_groups(urn):
+        break_off(rng, urn.groups.shares, k, urn.opening[n_tables])
+
+
+@inlined
+def join(urn: Urn, sizes: np.ndarray, row: int, k: int) -> None:
+    """Put a row at table `k`."""
+    sizes[k] += 1
+    if has_groups(urn):
+        urn.groups.counts[k, urn.groups.of_row[row]] += 1
 
 
 @lean
 def spare_slot(rng: np.random.Generator, urn: Urn, sizes: np.ndarray) -> int:
     """Return the slot in which a table would open, or the number of slots if all are taken."""
-    n_empty = len(sizes) - count_occupied(sizes) if len(urn.outcome) else 0
+    n_empty = len(sizes) - count_occupied(sizes) if has_outcome(urn) else 0
     skipped = draw_index(rng, n_empty) if n_empty else 0
     for k in range(len(sizes)):
         skipped -= sizes[k] == 0
@@ -105,27 +155,51 @@ def spare_slot(rng: np.random.Generator, urn: Urn, sizes: np.ndarray) -> int:
 @lean
 def add_outcome(urn: Urn, k: int, rows: np.ndarray, log_p: np.ndarray) -> None:
     """Add the log factor of some rows in slot `k`."""
-    for i in range(len(rows) if len(urn.outcome) else 0):
-        log_p[i] += urn.outcome[k, rows[i]]
+    if has_outcome(urn):
+        for i in range(len(rows)):
+            log_p[i] += urn.outcome[k, rows[i]]
 
 
 @inlined
 def outcome_gain(urn: Urn, row: int, first: int, second: int) -> float:
     """Return how much a row's log factor rises from one slot to another."""
-    return float(urn.outcome[second, row] - urn.outcome[first, row]) if len(urn.outcome) else 0.0
+    return float(urn.outcome[second, row] - urn.outcome[first, row]) if has_outcome(urn) else 0.0
+
+
+@lean
+def outcome_of_moving(
+    urn: Urn, rows: np.ndarray, labels: np.ndarray, label: int, first: int, second: int
+) -> float:
+    """Sum `outcome_gain` over those of some `rows` that have this label."""
+    total = 0.0
+    if has_outcome(urn):
+        for row in rows:
+            total += outcome_gain(urn, row, first, second) if labels[row] == label else 0.0
+    return total
 
 
 @inlined
-def merged_share(urn: Urn, first: int, second: int) -> float:
-    """Return the share of two slots together. Without groups it is not used."""
-    shares = urn.groups.shares
-    return float(shares[first] + shares[second]) if len(shares) > 1 else 0.0
+def begin_split(urn: Urn, i: int, j: int, first: int, second: int) -> float:
+    """Start two parts with rows i and j. Return their slots' share, which `side_odds` needs."""
+    if not has_groups(urn):
+        return 0.0
+    urn.groups.parts[:, :] = 0
+    note_side(urn, i, 0)
+    note_side(urn, j, 1)
+    return float(urn.groups.shares[first] + urn.groups.shares[second])
+
+
+@inlined
+def note_side(urn: Urn, row: int, side: int) -> None:
+    """Count a row in one part of a split."""
+    if has_groups(urn):
+        urn.groups.parts[side, urn.groups.of_row[row]] += 1
 
 
 @inlined
 def side_odds(urn: Urn, row: int, n_first: int, n_second: int, share: float) -> float:
     """Return the odds with which a split should give a row to its second part."""
-    if not len(urn.groups.of_row):
+    if not has_groups(urn):
         return (n_second - urn.discount) / (n_first - urn.discount)
     parts, j, each = urn.groups.parts, urn.groups.of_row[row], share / (n_first + n_second)
     return float((parts[1, j] + each * n_second) / (parts[0, j] + each * n_first))
@@ -150,7 +224,7 @@ def weigh_split(
     With groups the share is split too, and the second result is the new table's fraction of it.
     """
     total, groups = math.log(urn.opening[n_tables]), urn.groups
-    if not len(groups.of_row):
+    if not has_groups(urn):
         return total + _log_flat_split(urn, n_first, n_second), 0.0
     fraction = draw_fraction(rng, groups, groups.shares[k])
     return total + log_split(groups.parts[0], groups.parts[1], groups.shares[k], fraction), fraction
@@ -160,8 +234,8 @@ def weigh_split(
 def weigh_merge(urn: Urn, sizes: np.ndarray, n_tables: int, first: int, second: int) -> float:
     """Return `weigh_split` for the split that would undo a merge of two of `n_tables`."""
     total, groups = math.log(urn.opening[n_tables - 1]), urn.groups
-    if not len(groups.of_row):
+    if not has_groups(urn):
         return total + _log_flat_split(urn, sizes[first], sizes[second])
-    share = merged_share(urn, first, second)
+    share = groups.shares[first] + groups.shares[second]
     fraction = groups.shares[second] / share
     return total + log_split(groups.counts[first], groups.counts[second], share, fraction)

@@ -35,9 +35,10 @@ def add_by_slot(target: Target, state: State, f: int, values: np.ndarray) -> np.
     sums = np.zeros(state.atoms.shape[1:])
     for row in range(len(values)):
         slot = state.z[row, f] - target.first_label
-        for direction in range(values.shape[1] if slot >= 0 else 0):
-            for column in range(values.shape[2]):
-                sums[slot, direction, column] += values[row, direction, column]
+        if slot >= 0:
+            for direction in range(values.shape[1]):
+                for column in range(values.shape[2]):
+                    sums[slot, direction, column] += values[row, direction, column]
     return sums
 
 

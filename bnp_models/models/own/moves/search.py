@@ -46,10 +46,6 @@ class Search:
         for trial in filter(self._possible, trials):
             self._keep_if_better(state, trial, sweeps=2)
 
-    def better_of(self, state: State, other: State | None) -> State:
-        """Return a copy of `state`, or else `other` if that has the higher score."""
-        return other if other and self._score(other) > self._score(state) else state.copy()
-
     def _possible(self, state: State) -> bool:
         return bool(np.isfinite(self.target.total(state)))
 

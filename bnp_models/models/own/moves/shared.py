@@ -107,10 +107,13 @@ def update_shared(
                     for column in range(n_columns):
                         step = pull[slot, direction, column] / (1 + gain[slot, direction, column])
                         shift(own, frame.axes, direction, column, step, own)
-        for slot in range(len(used) if line.partner >= 0 else 0):
-            unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
-            slope[slot, line.partner // n_columns, line.partner % n_columns] = -used[slot] / unit
-            n_scaled += used[slot] * line.scales
+        if line.partner >= 0:
+            for slot in range(len(used)):
+                unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
+                slope[slot, line.partner // n_columns, line.partner % n_columns] = (
+                    -used[slot] / unit
+                )
+                n_scaled += used[slot] * line.scales
         atoms, flat = state.atoms.reshape(-1)[: slope.size].copy(), slope.reshape(-1)
         shared = state.shared.copy(), lines.slopes[number]
         _slice(rng, target, state, Path(*shared, atoms, flat, counted, line.changes, n_scaled))

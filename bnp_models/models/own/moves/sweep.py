@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models.compiling import RNG, Job, compiled, job
 from bnp_models.models.own.moves.atoms import Frame, slice_atoms
 from bnp_models.models.own.moves.coupled import move_rows_singly
 from bnp_models.models.own.moves.relabel import restore_order, swap_slots
@@ -16,7 +16,7 @@ from bnp_models.models.own.moves.target import Owners, State, Target, sizes_of
 from bnp_models.models.own.moves.weights import Weights, weights_of
 from bnp_models.moves.tally import new_tally
 
-COUNTED = ("split_merge", "swap", "single_rows")  # The lines of the tally.
+COUNTED = ("split_merge", "swap", "single_rows")  # The rows of the tally.
 SWAP, ROWS, SINGLE_ROWS, SPLIT_MERGE, REORDER, ATOMS, SHARED = (1 << bit for bit in range(7))
 FAST = SWAP | ROWS | SPLIT_MERGE | REORDER | ATOMS  # If each term sees one row's labels.
 SLOW = SWAP | SINGLE_ROWS | ATOMS
@@ -49,7 +49,8 @@ def sweep(
     visit = min(empty_slots / max(n_features, 1), 1.0)
     if moves & SWAP:
         swap_slots(rng, target, state, prior.ordered, tally[1])
-    for f in range(n_features) if only < 0 else range(only, only + 1):
+    first, stop = (0, n_features) if only == EVERY_FEATURE else (only, only + 1)
+    for f in range(first, stop):
         if only < 0 and rng.random() >= visit and sizes_of(target, state, f)[0] == n_rows:
             continue
         weights = weights_of(prior, state.z, blank, f, visit)
@@ -110,14 +111,11 @@ class Sweeper:
         return weights_of(self.prior, z, self.target.first_label, int(f), 1.0)
 
 
-def sweep_nothing() -> None:
-    """Make no move in a model with no rows. That compiles `sweep`, before a density exists."""
+def sweep_kernels() -> list[Job]:
+    """Describe the call of `sweep`. Its types are the same for every density."""
     whole, real, cube = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
-    Sweeper(
-        Target(whole, real, whole, Owners(whole, whole, whole), 0),
-        lambda state: state.atoms,
-        Weights(real, real, 0.0, 0, False),
-        Frame(cube, cube, cube, 0.0, cube),
-        Lines(np.empty(0, LINE), np.empty((0, 0)), cube[None]),
-        EMPTY_SLOTS,
-    ).make(np.random.default_rng(0), State(np.empty((0, 0), np.int64), cube[None], real), 0)
+    target = Target(whole, real, whole, Owners(whole, whole, whole), 0)
+    state = State(np.empty((0, 0), np.int64), cube[None], real)
+    prior, frame = Weights(real, real, 0.0, 0, False), Frame(cube, cube, cube, 0.0, cube)
+    lines = Lines(np.empty(0, LINE), np.empty((0, 0)), cube[None])
+    return [job(sweep, RNG, target, state, prior, frame, lines, 0, 0, 0.0, new_tally())]

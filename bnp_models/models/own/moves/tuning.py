@@ -90,7 +90,9 @@ def _curvature(value: Callable[[np.ndarray], np.ndarray], size: int, whole: bool
     if not whole:
         return alone
     matrix = alone[..., None] * np.eye(size)
-    for i, j in itertools.combinations(range(size if size <= MOST_TOGETHER else 0), 2):
+    if size > MOST_TOGETHER:
+        return matrix
+    for i, j in itertools.combinations(range(size), 2):
         matrix[..., i, j] = (bend(steps[i] + steps[j]) - alone[..., i] - alone[..., j]) / 2
         matrix[..., j, i] = matrix[..., i, j]
     return matrix

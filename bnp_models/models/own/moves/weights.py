@@ -27,8 +27,9 @@ def weights_of(prior: Weights, z: np.ndarray, first_label: int, f: int, visit: f
     in_use, n_tables = 0, 0
     for other in range(z.shape[1]):
         largest = 0
-        for row in range(len(z) if other != f else 0):
-            largest = max(largest, z[row, other])
+        if other != f:
+            for row in range(len(z)):
+                largest = max(largest, z[row, other])
         in_use, n_tables = in_use + (largest > 0), n_tables + largest + (largest > 0)
     found = np.zeros(len(prior.base))
     for k in range(len(found)):

@@ -39,11 +39,17 @@ class Hypers(NamedTuple):
 
 @compiled
 def hypers_of(prior: np.ndarray) -> Hypers:
-    """Name the D^2 + 7 D + 3 numbers."""
-    size = int(math.sqrt(len(prior) + 9.25) - 3)  # The root is D + 3.5.
-    (kappa, pooling, df), rest = prior[size : size + 3], prior[size + 3 :]
+    """Name the numbers."""
+    size, numbers = int(prior[0]), prior[1:]
+    (kappa, pooling, df), rest = numbers[size : size + 3], numbers[size + 3 :]
     spread, origin = rest[-2 * size : -size], rest[-size:]
-    return Hypers(prior[:size], kappa, size + 1 + pooling, df, rest[: size**2], spread, origin)
+    return Hypers(numbers[:size], kappa, size + 1 + pooling, df, rest[: size**2], spread, origin)
+
+
+@lean
+def set_df(prior: np.ndarray, df: float) -> None:
+    """Change what `hypers_of` finds as `df`."""
+    prior[1 + int(prior[0]) + 2] = df
 
 
 @compiled
@@ -222,7 +228,9 @@ def draw_weights(
     filled: np.ndarray,
 ) -> None:
     """Draw each row's weight, given what `measure` found of it."""
-    for i, row in enumerate(rows[: 0 if math.isinf(df) else len(rows)]):
+    if math.isinf(df):
+        return
+    for i, row in enumerate(rows):
         weight = 2 * rng.standard_gamma((df + measured[1, i]) / 2) / (df + measured[0, i])
         x[-1, row] = filled[-1, row] = max(weight, 1e-250)
 

@@ -5,23 +5,17 @@ Each draws the atoms for itself, and leaves them integrated out again, with curr
 
 import math
 
-import numba
 import numpy as np
 
-from bnp_models.compiling import RNG, compiled, lean
-from bnp_models.families import pooled_kernels as pooled
-from bnp_models.families.hyperpriors import ENCODED, log_hyperprior
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models.families.pooled import kernels as pooled
 from bnp_models.families.student import add_measured, cholesky, outer
 from bnp_models.families.vector_math import add_multiple
 from bnp_models.families.wishart import draw_in_place
 from bnp_models.moves.draws import log_uniform, slice_sampler
 from bnp_models.moves.partitions.state import clear
 
-_VECTOR, _CELLS, _ROWS = numba.float64[::1], numba.float64[:, ::1], numba.int64[::1]
-# (rng, prior, hyperpriors, x, filled, z, sizes, stats), for one block
-OWN_MOVE = numba.none(
-    RNG, _VECTOR, numba.from_dtype(ENCODED)[::1], _CELLS, _CELLS, _ROWS, _ROWS, numba.float64[:, :]
-)
 ROUNDS = 2  # When clusters are much alike, each round moves the shared covariance only a little.
 
 
@@ -133,7 +127,8 @@ def update_df(
                 stats[k, s] = 0.0
     measured = pooled.measure_rows(prior, atoms, z, rows, x)
     given = hyperpriors[0], measured, size, np.empty(len(z))
-    df = prior[size + 2] = math.exp(_slice_df(rng, math.log(prior[size + 2]), 2.0, given))
+    df = math.exp(_slice_df(rng, math.log(pooled.hypers_of(prior).df), 2.0, given))
+    pooled.set_df(prior, df)
     pooled.draw_weights(rng, df, measured, rows, x, filled)
     for row in rows:
         if measured[1, row] < size:

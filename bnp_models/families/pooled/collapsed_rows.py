@@ -1,6 +1,6 @@
 """Move rows between the clusters that exist, with `PooledStudentT`'s atoms integrated out.
 
-A covariance that was drawn given a row fits that row too well, so in many columns ``rows.py``
+A covariance that was drawn given a row fits that row too well, so in many columns Algorithm 2
 seldom lets go of it. Here, as in Algorithm 3 of Neal (2000), row i goes to cluster k with weight
 
     (n_k - d) p(x_i | the other rows of k, and all their weights) p(other cells of i | atom_k)
@@ -18,18 +18,16 @@ and one inside has, with c = u (kappa - u) / kappa and so with no new factorisat
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from bnp_models.compiling import NO, RNG, compiled, indirect, lean
-from bnp_models.families import pooled_kernels as pooled
-from bnp_models.families.blocks import BLOCKS, Blocks, gather, log_likelihood
+from bnp_models.compiling import compiled, lean
+from bnp_models.families.blocks import Blocks, gather, log_likelihood
+from bnp_models.families.pooled import kernels as pooled
 from bnp_models.families.student import cholesky, measure
 from bnp_models.families.vector_math import exp, log
 from bnp_models.moves.draws import draw_weighted
-from bnp_models.moves.partitions.groups import join, leave
-from bnp_models.moves.partitions.state import Clusters, clear, new_clusters, sum_rows
-from bnp_models.moves.partitions.urn import Urn, add_outcome, joining
+from bnp_models.moves.partitions.state import Clusters, clear, sum_rows
+from bnp_models.moves.partitions.urn import Urn, add_outcome, join, joining, leave
 
 BATCH = 40  # Rows. When one moves, two clusters measure them all again.
 
@@ -87,13 +85,17 @@ def _choose(
 
 
 @compiled
-def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn) -> None:
+def reseat_rows(
+    rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn, block: int
+) -> None:
     """Needs current statistics and atoms. Keeps the former so, and leaves the latter stale."""
-    z, sizes, b = clusters.z, clusters.sizes, blocks.layout[np.argmax(blocks.layout["reweigh"])]
-    rest = blocks.layout[blocks.layout["reweigh"] == 0]
+    z, sizes, b = clusters.z, clusters.sizes, blocks.layout[block]
+    rest = blocks.layout[np.arange(len(blocks.layout)) != block]
     others = Blocks(rest, blocks.prior, blocks.x, blocks.filled, blocks.incomplete)
     prior, x = blocks.prior[b.prior_from : b.prior_to], blocks.filled[b.x_from : b.x_to]
     stats, used = clusters.stats[:, b.stats_from : b.stats_to], np.flatnonzero(sizes)
+    if len(used) == 1:
+        return
     n, size, terms = len(sizes), len(x) - 1, np.zeros((1, b.stats_to - b.stats_from))
     fits = _Fits(
         np.empty((n, size)),
@@ -108,7 +110,7 @@ def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, ur
     weights, cells, zeros = np.empty(n), fits.cells[b.x_from : b.x_to], np.zeros_like(z)
     for k in used:
         _refit(prior, stats, k, fits)
-    for start in range(0, len(z) if len(used) > 1 else 0, BATCH):
+    for start in range(0, len(z), BATCH):
         rows, labels = clusters.rows[start : start + BATCH], z[start : start + BATCH]
         gather(blocks, blocks.filled, rows, fits.cells)
         for k in used:
@@ -118,13 +120,11 @@ def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, ur
         for i, old in enumerate(labels):
             if sizes[old] == 1:
                 continue
-            sizes[old] -= 1
-            leave(urn.groups, rows[i], old, NO)
+            leave(urn, sizes, rows[i], old)
             for at, k in enumerate(used):
                 weights[at] = joining(urn, sizes, rows[i], k)
             new = labels[i] = _choose(rng, fits.log_p[:, i], used, weights)
-            sizes[new] += 1
-            join(urn.groups, rows[i], new)
+            join(urn, sizes, rows[i], new)
             if new != old:
                 clear(terms[0])
                 pooled.add_rows(prior, x, rows[i : i + 1], zeros, terms)
@@ -135,10 +135,3 @@ def reseat_rows(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, ur
                     _predict(fits, cells, k, labels)
     if len(rest):
         sum_rows(blocks, clusters)
-
-
-# Sweeps call it through its address, so that only the models that use it compile it.
-RESEAT = numba.none(
-    RNG, BLOCKS, *map(numba.typeof, (new_clusters(0, 0, 0, 0), Urn(0.0, np.empty(0))))
-)
-reseat_at = indirect(RESEAT)

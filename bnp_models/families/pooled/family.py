@@ -6,14 +6,27 @@ from dataclasses import dataclass, field
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import linkage, to_tree
+from scipy.spatial.distance import squareform
 
-from bnp_models.families.family import Family, Law, spread
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior, PowerPrior, WishartPrior
+from bnp_models.compiling import Kernel
+from bnp_models.families.family import Family, Law, Plan, spread
+from bnp_models.families.hyperpriors import (
+    Defaults,
+    Hyperprior,
+    LogNormalPrior,
+    PowerPrior,
+    WishartPrior,
+)
 from bnp_models.families.moments import retally_moments
 from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import positive_definite
-from bnp_models.families.pooled_kernels import KERNELS
+from bnp_models.families.pooled.collapsed_rows import reseat_rows
+from bnp_models.families.pooled.kernels import KERNELS
+from bnp_models.families.pooled.updates import update_covariance, update_df
+from bnp_models.families.warps import bend_column
 from bnp_models.inputs.arguments import FINITE, Domain, Hyper
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.ranges import limits
@@ -21,6 +34,11 @@ from bnp_models.inputs.wild import wild_cells
 
 MOST_CORRELATED = 40  # Beyond this, covariances cost too much time and memory to be the default.
 FINEST = 1e-6  # Of a cluster's width, in spreads of its column. Sums of squares lose any finer one.
+# The chance that a bend is updated, which costs several passes over the data. That of an
+# independent column is tied to less, and needs fewer updates.
+BEND_CHANCE, LONE_BEND_CHANCE = 0.25, 0.1
+ALIKE = 0.8  # Columns with this rank correlation also bend together, as neither can go far alone.
+MOST_RANKED = 5000
 _SWITCH = {"switch": True}
 _DOMAINS = {
     "mean": FINITE,
@@ -130,6 +148,16 @@ def _common_defaults(
     return {"mean": centre, **warp}, tame
 
 
+def _alike(cells: np.ndarray) -> list[list[int]]:
+    """Return nested sets of columns whose ranks are strongly correlated."""
+    if len(cells) < 2:
+        return []
+    ranks = pd.DataFrame(cells[:, :: 1 + cells.shape[1] // MOST_RANKED].T).rank()
+    apart = 1 - ranks.corr().fillna(0).clip(0, 1).to_numpy()
+    nodes = to_tree(linkage(squareform(apart, checks=False), "average"), rd=True)[1]
+    return [node.pre_order() for node in nodes[len(cells) :] if node.dist < 1 - ALIKE]
+
+
 def _gaps(x: np.ndarray, width: float) -> np.ndarray:
     """Return the steps between a column's distinct values."""
     steps = np.diff(np.sort(x))
@@ -138,7 +166,7 @@ def _gaps(x: np.ndarray, width: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class CorrelatedStudent(Family):
-    """The family of ``pooled_kernels.py``. Its last fields are those of a `Warp`."""
+    """The family of ``kernels.py``. Its last fields are those of a `Warp`."""
 
     mean: Hyper = None
     kappa: Hyper = None
@@ -159,6 +187,19 @@ class CorrelatedStudent(Family):
     domains = _DOMAINS
     hyper_dims = {"kappa": (), "pooling": (), "df": (), "covariance": ("column", "column2")}
     kernels = KERNELS
+
+    @classmethod
+    def plan(cls, hyper: str, prior: Hyperprior) -> Plan:
+        if hyper == "bend":
+            return Plan(transform=bend_column, chance=BEND_CHANCE, together=_alike)
+        if isinstance(prior, WishartPrior):
+            return Plan(move=update_covariance)
+        return Plan(move=update_df) if hyper == "df" else Plan()
+
+    @staticmethod
+    def row_move(n_rows: int, n_columns: int) -> Kernel | None:
+        # A row's pull on its cluster's covariance matters only beside few other rows.
+        return reseat_rows if n_columns > 2 and n_rows < 100 * n_columns**2 else None
 
     @classmethod
     def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:
@@ -244,6 +285,10 @@ class IndependentNormal(Family):
     atoms = {"cluster_squared_scale": ("column",), "cluster_location": ("column",)}
     domains = _DOMAINS
     kernels = NormalInverseGamma.kernels._replace(retally=retally_moments)
+
+    @classmethod
+    def plan(cls, hyper: str, prior: Hyperprior) -> Plan:
+        return Plan(transform=bend_column, chance=LONE_BEND_CHANCE) if hyper == "bend" else Plan()
 
     @staticmethod
     def n_stats(columns: tuple[Column, ...]) -> int:

@@ -1,0 +1,83 @@
+"""What the samplers share whose likelihood is a table of conjugate families."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from bnp_models.compiling import Job
+from bnp_models.families.learned import learned_entries, learned_kernels
+from bnp_models.families.likelihood import Group, Likelihood
+from bnp_models.moves.partitions.base_measure import Learned
+from bnp_models.moves.partitions.state import Clusters
+from bnp_models.moves.sampler import Priors, Sampler, Values
+
+
+class FamiliesSampler(Sampler):
+    """A sampler of some labels, the atoms below them, and the base measure's defaults.
+
+    Its data is "table", and `parameters` names those of the prior over the labels.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        parameters: Iterable[str],
+        moves: Sequence[str],
+        data: Values,
+        priors: Priors,
+    ) -> None:
+        super().__init__(moves)
+        self.groups, self.priors = groups, priors
+        self.prior_hypers: dict[str, float | np.ndarray] = dict.fromkeys(parameters, 0.5)
+        self.read(data)
+        self.base_priors = {k: v for k, v in priors.items() if k in self.likelihood.hyper_index}
+
+    def kernels(self) -> list[Job]:
+        return learned_kernels(self.likelihood, self.base_priors) + self.likelihood.kernels()
+
+    def read(self, data: Values) -> None:
+        self.likelihood = Likelihood(self.groups, data["table"])
+        self._entries: Learned | None = None
+
+    @property
+    def entries(self) -> Learned:
+        """The base measure's hyperparameters that this sampler updates."""
+        if self._entries is None:
+            self._entries = learned_entries(self.likelihood, self.base_priors)
+        return self._entries
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_entries": None}  # Addresses mean nothing in another process.
+
+    def load_hypers(self, values: Values) -> bool:
+        """Take every hyperparameter. Tell whether the prior over labels may have changed."""
+        base = values.keys() & self.likelihood.hyper_index
+        if given := base - self.priors.keys():
+            for group in self.groups:
+                names = {h: group.hyper_name(h) for h in group.family.hypers()}
+                theirs = {h: values[name] for h, name in names.items() if name in given}
+                group.family.check(theirs, len(group.columns))
+        for key in base:
+            self.likelihood.set(key, values[key])
+        changed = self.done == 0
+        for key in values.keys() & self.prior_hypers:
+            value = values[key]
+            now = value.astype(float) if value.ndim else float(value)
+            changed |= bool(value.ndim or now != self.prior_hypers[key])
+            self.prior_hypers[key] = now
+        return changed
+
+    def load_clusters(self, values: Values, clusters: Clusters) -> None:
+        """Take a mixture's labels and atoms."""
+        self.likelihood.renew_cells()
+        clusters.z[:] = values["z"]
+        for key, index in self.likelihood.atom_index.items():
+            clusters.atoms[:, index] = values[key]
+
+    def parameters(self, atoms: np.ndarray, like: Values) -> Values:
+        """Return `atoms` by name, and the learned hyperparameters."""
+        likelihood = self.likelihood
+        likelihood.note_cells()
+        values = {key: atoms.take(index, axis=1) for key, index in likelihood.atom_index.items()}
+        values |= {key: likelihood.get(key, like[key].ndim) for key in self.base_priors}
+        return values | {key: np.asarray(value) for key, value in self.prior_hypers.items()}

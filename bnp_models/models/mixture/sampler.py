@@ -1,0 +1,205 @@
+"""The mixture's sampler. Atoms are integrated out where that helps, and then redrawn."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from bnp_models.compiling import Job, Kernel, address_of, job
+from bnp_models.families.blocks import BLOCKS
+from bnp_models.families.hyperpriors import encode
+from bnp_models.families.likelihood import Group
+from bnp_models.models.mixture.families_sampler import FamiliesSampler
+from bnp_models.models.mixture.search import disperse, split_clusters
+from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
+from bnp_models.models.mixture.tuning import FEWEST_PROPOSALS, proposals_for, repeats_for
+from bnp_models.moves.partitions.base_measure import LEARNED, update_base
+from bnp_models.moves.partitions.state import (
+    count_sizes,
+    draw_atoms,
+    fill_missing,
+    new_clusters,
+    sum_rows,
+)
+from bnp_models.moves.partitions.urn import ROW_MOVE, UPDATE, Learner, Urn
+from bnp_models.moves.sampler import Priors, Schedule, Values
+from bnp_models.moves.starts import partition_start
+from bnp_models.processes.labels import by_first_appearance
+
+# A draw costs PyMC about as much as a sweep over a thousand rows, and takes memory. So small
+# tables get several sweeps per draw.
+ROWS_PER_DRAW = 2100
+MOST_SWEEPS = 10
+MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
+
+
+class PartitionPrior(Protocol):
+    """What a sampler needs of a prior over partitions. ``priors/partitions.py`` explains it."""
+
+    n: int
+    slots: int
+    ordered: bool
+    urn: Callable[..., Urn]
+
+    @property
+    def domains(self) -> Mapping[str, object]: ...
+    @property
+    def own_update(self) -> Kernel | None: ...
+    def start(self) -> np.ndarray: ...
+
+
+class MixtureSampler(FamiliesSampler):
+    """Its state is "z" and the families' atoms. With no `groups` it samples the prior."""
+
+    def __init__(
+        self, prior: PartitionPrior, groups: Sequence[Group], data: Values, priors: Priors
+    ) -> None:
+        data = {"table": np.empty((prior.n, 0))} | data
+        super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors)
+        self.prior, likelihood = prior, self.likelihood
+        if groups:
+            self.has_fast_start, self.schedule = True, Schedule(share=0.5, most=50)
+        self.clusters = new_clusters(prior.n, prior.slots, likelihood.n_stats, likelihood.n_atom)
+        learned = [encode(priors.get(key)) for key in self.prior_hypers if prior.own_update]
+        self.learner = Learner(0, np.empty(0), np.concatenate([encode(None), *learned]))
+        self.urn = Urn(0.0, np.ones(prior.slots + 1))  # Until values are loaded.
+        work = max(prior.n, prior.n * len(likelihood.order) // 8)
+        self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
+        self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
+
+    def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
+        return list(prior.domains)
+
+    def kernels(self) -> list[Job]:
+        state = BLOCKS, self.clusters, self.urn, self.learner, LEARNED
+        jobs = [job(sweep, self.rng, *state, (0, 0), Effort(0, 0, 0, 0), self.tally[0])]
+        if self.groups:
+            jobs.append(Job(split_clusters, SEARCH.args))
+        if row_move := self.likelihood.row_move:
+            jobs.append(Job(row_move[0], ROW_MOVE.args))
+        if self.prior.own_update and len(self.learner.hyperpriors):
+            jobs.append(Job(self.prior.own_update, UPDATE.args))
+        return jobs + super().kernels()
+
+    def _set_urn(self) -> None:
+        urn = self.prior.urn(self.prior.n, self.prior.slots, **self.prior_hypers)
+        self.urn = urn._replace(outcome=self.urn.outcome)
+        if self.prior.own_update and len(hyperpriors := self.learner.hyperpriors):
+            values = np.array([*self.prior_hypers.values()])
+            self.learner = Learner(address_of(self.prior.own_update, UPDATE), values, hyperpriors)
+
+    def start(self, values: Values) -> None:
+        self.load_hypers(values)
+        self._set_urn()
+        self.likelihood.reset()
+        self.likelihood.renew_cells()
+        labels, slots, blocks = values["z"], self.prior.slots, self.likelihood.blocks
+        if labels.min() < 0 or labels.max() >= slots:
+            if len(np.unique(labels)) > slots:
+                raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
+            labels = by_first_appearance(labels)
+        elif np.array_equal(labels, self.prior.start()):
+            most = 1 + int(np.count_nonzero(self.urn.opening[1:slots]))
+            if self.fast_start:
+                labels = self._fast_start(most)
+            else:
+                labels = disperse(self.rng, blocks, self.clusters, most)
+        self.clusters.z[:] = labels
+        settle(self.rng, blocks, self.clusters)
+
+    def _fast_start(self, most: int) -> np.ndarray:
+        return partition_start(self.rng, self.likelihood.as_numbers(), most)
+
+    def load(self, values: Values) -> None:
+        if self.load_hypers(values):
+            self._set_urn()
+        self.load_clusters(values, self.clusters)
+        if self.done == 0:
+            count_sizes(self.clusters)
+            fill_missing(self.rng, self.likelihood.blocks, self.clusters)
+
+    def adapt(self) -> None:
+        """Give more work to the families whose chains mix slowly."""
+        if not self.likelihood.weighted:
+            return
+        if self.done == 0:
+            self.repeats, self._wanted, self._history = 1, 0.0, list[np.ndarray]()
+        # In one or two columns, single rows soon do what a split or a merge would.
+        if self.done < max(self.tune, 1) and len(self.likelihood.warped_lines) > 2:
+            memory = MEMORY if self.done else 0
+            self._wanted += (1 - memory) * (proposals_for(self.clusters.sizes) - self._wanted)
+            self.proposals = round(self._wanted)
+        if self.is_small and not self.sweeps_given and self.done >= self.tune // 2:
+            if self.done < self.tune:
+                self._history.append(self.clusters.sizes.copy())
+            else:
+                self.repeats = repeats_for(np.array(self._history))
+
+    def _run(self, turns: tuple[int, int], search: int) -> None:
+        """Make the sweeps numbered ``range(*turns)``. `search` is an address, as in `Effort`."""
+        kernel, block = self.likelihood.row_move or (None, 0)
+        effort = Effort(
+            self.proposals, address_of(kernel, ROW_MOVE) if kernel else 0, block, search
+        )
+        state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
+        sweep(self.rng, *state, turns, effort, self.tally[0])
+        self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
+
+    def sweep(self) -> None:
+        self._run((0, self.sweeps * self.repeats), 0)
+
+    def search(self, progress: float) -> None:
+        self._run((0, self.sweeps * self.repeats), address_of(split_clusters, SEARCH))
+
+    def values(self, like: Values) -> Values:
+        z = self.clusters.z
+        if self.prior.ordered:
+            z = by_first_appearance(z)
+        elif not self.groups:  # Only then can anything tell one slot from another.
+            z = self.rng.permutation(self.prior.slots)[z]
+        self.clusters.atoms[self.clusters.sizes == 0] = 0
+        return self.parameters(self.clusters.atoms, like) | {"z": z}
+
+    def full_cap(self) -> int:
+        room = self.prior.slots == self.prior.n or not self.clusters.sizes.all()
+        return int(not room and self.urn.opening[-1] > 0)
+
+
+class AtomSampler(FamiliesSampler):
+    """The atoms and the base measure of a mixture whose `labels` are fixed."""
+
+    def __init__(
+        self, labels: np.ndarray, slots: int, groups: Sequence[Group], data: Values, priors: Priors
+    ) -> None:
+        if labels.min() < 0 or labels.max() >= slots:
+            raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
+        super().__init__(groups, (), (), data, priors)
+        self.labels, self.has_fast_start, likelihood = labels, True, self.likelihood
+        self.clusters = new_clusters(len(labels), slots, likelihood.n_stats, likelihood.n_atom)
+        self.clusters.z[:] = labels
+        count_sizes(self.clusters)
+
+    def start(self, values: Values) -> None:
+        self.load_hypers(values)
+        self.likelihood.reset()
+        self.likelihood.renew_cells()
+        settle(self.rng, self.likelihood.blocks, self.clusters)
+
+    def load(self, values: Values) -> None:
+        self.load_hypers(values)
+        self.load_clusters(values | {"z": self.labels}, self.clusters)
+
+    def sweep(self) -> None:
+        rng, blocks, clusters = self.rng, self.likelihood.blocks, self.clusters
+        for _ in range(self.sweeps):
+            fill_missing(rng, blocks, clusters)
+            sum_rows(blocks, clusters)
+            update_base(rng, blocks, clusters, self.entries)
+            draw_atoms(rng, blocks, clusters)
+
+    def values(self, like: Values) -> Values:
+        self.clusters.atoms[self.clusters.sizes == 0] = 0
+        return self.parameters(self.clusters.atoms, like)
+
+    def full_cap(self) -> int:
+        return 0

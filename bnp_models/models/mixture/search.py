@@ -1,0 +1,48 @@
+"""Where a mixture's chain starts, and what tuning adds to a sweep. None of it is exact."""
+
+import math
+
+import numpy as np
+
+from bnp_models.compiling import compiled
+from bnp_models.families.blocks import Blocks, add_rows, log_predictive
+from bnp_models.moves.draws import draw_pair, log_uniform
+from bnp_models.moves.partitions.split_merge import can_split, new_work, try_split
+from bnp_models.moves.partitions.state import Clusters, count_occupied
+from bnp_models.moves.partitions.urn import Urn
+
+MOST_STARTING_CLUSTERS = 30
+
+
+def disperse(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, most: int) -> np.ndarray:
+    """Seat every row with the most alike of up to `most` random rows, and return the labels.
+
+    Chains then start with too few clusters and with too many, so that R-hat means something.
+    """
+    z = clusters.z
+    most = min(most, len(z), MOST_STARTING_CLUSTERS)
+    seeds = rng.choice(len(z), int(math.exp(rng.uniform(0, math.log(most + 1)))), replace=False)
+    z[seeds] = np.arange(len(seeds))
+    clusters.stats[:] = 0
+    add_rows(blocks, seeds, z, clusters.stats)
+    best, log_p = np.full(len(z), -np.inf), np.empty(len(z))
+    for k in range(len(seeds)):
+        for start in range(0, len(z), 4096):
+            rows = slice(start, start + 4096)
+            log_predictive(blocks, clusters.stats[k], blocks.x[:, rows].copy(), log_p[rows])
+        z[log_p > best] = k
+        np.maximum(best, log_p, out=best)
+    return z
+
+
+@compiled
+def split_clusters(rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn) -> None:
+    """Try about one split for each cluster, with no merges to balance them."""
+    work, z = new_work(blocks, clusters), clusters.z
+    if len(z) > 1:
+        for _ in range(count_occupied(clusters.sizes) ** 2):
+            i, j = draw_pair(rng, len(z))
+            if z[i] == z[j]:
+                threshold = log_uniform(rng)
+                if can_split(clusters, urn):
+                    try_split(rng, blocks, clusters, urn, i, j, threshold, work)

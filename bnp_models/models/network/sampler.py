@@ -1,0 +1,106 @@
+"""The network model's sampler: nodes, whole restaurants, weights and hyperparameters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bnp_models.compiling import YES, Job, job
+from bnp_models.models.network.laplace import approximate
+from bnp_models.models.network.nodes import sweep_nodes
+from bnp_models.models.network.parameters import HYPERS, update_hypers, update_weights
+from bnp_models.models.network.restaurant_moves import refit, restructure
+from bnp_models.models.network.search import fit_weights, perturb
+from bnp_models.models.network.state import Network, as_signs, new_weights
+from bnp_models.moves.features import restaurants
+from bnp_models.moves.features.sampler import FeaturePrior, FeatureSampler
+from bnp_models.moves.features.state import Two
+from bnp_models.moves.sampler import Priors, Schedule, Values
+
+MOVES = (*restaurants.MOVES, "own_restaurants")
+ROUND = np.array(
+    [restaurants.SPLIT_OR_MERGE_TABLES, restaurants.MERGE_OR_FACTORISE, restaurants.REFACTOR]
+)
+
+
+class NetworkSampler(FeatureSampler):
+    """Its data is "links", and its state is "z", "weights" and "bias"."""
+
+    hyper_order = HYPERS
+
+    def __init__(
+        self,
+        prior: FeaturePrior,
+        directed: bool,
+        bias_prior: tuple[float, float],
+        data: Values,
+        priors: Priors,
+    ) -> None:
+        super().__init__(prior, priors, MOVES)
+        self.directed, self.bias_prior = directed, bias_prior
+        self.schedule = Schedule(share=0.6, least_tune=min(300, prior.n**2))
+        self.weights, self.bias = new_weights(prior.n, prior.slots, prior.most_effects), np.zeros(1)
+        self.read(data)
+
+    def kernels(self) -> list[Job]:
+        rng, net, labels = self.rng, self._network(), self.structure.z[0]
+        return [
+            job(restructure, rng, net, self.tally, ROUND),
+            job(sweep_nodes, rng, net, YES, YES, self.tally[-1]),
+            job(update_weights, rng, net),
+            job(update_hypers, rng, net, self.encoded, self.which),
+            job(refit, net, Two(0, labels, 0, labels)),
+            job(approximate, net, self.which),
+        ]
+
+    def read(self, data: Values) -> None:
+        seen = data["links"]
+        if not self.directed:  # As in the model's density, the upper triangle counts.
+            seen = np.where(np.tri(len(seen), dtype=bool), seen.T, seen)
+        self.signs = as_signs(np.where(np.eye(len(seen), dtype=bool), np.nan, seen), self.directed)
+
+    def _network(self) -> Network:
+        state = self.signs, self.structure, self.weights, self.bias
+        return Network(*state, self.process, self.hypers["weight_sd"], *self.bias_prior)
+
+    def _blocks(self, matrix: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each restaurant's weights as the kernels hold them, and its block of `matrix`."""
+        start = 0
+        for slot in np.flatnonzero(self.structure.n_values):
+            k = self.structure.n_values[slot]
+            yield self.weights[slot, :k, :k], matrix[start : start + k, start : start + k]
+            start += k
+
+    def load(self, values: Values) -> None:
+        super().load(values)
+        matrix, self.bias[0] = values["weights"], values["bias"]
+        if not self.directed:
+            matrix = np.triu(matrix) + np.triu(matrix, 1).T
+        for own, block in self._blocks(matrix):
+            own[:] = block
+
+    def start(self, values: Values) -> None:
+        self.load(values)
+        if not values["weights"].any():  # Zero weights would scramble labels that the user gave.
+            fit_weights(self._network())
+
+    def _sweep_once(self) -> None:
+        rng, net = self.rng, self._network()
+        sweep_nodes(rng, net, True, True, self.tally[-1])
+        restructure(rng, net, self.tally, ROUND)
+        update_weights(rng, net)
+        self.adopt(update_hypers(rng, net, self.encoded, self.which))
+
+    def sweep(self) -> None:
+        for _ in range(self.sweeps):
+            self._sweep_once()
+
+    def search(self, progress: float) -> None:
+        for _ in range(self.sweeps):
+            perturb(self.rng, self._network())
+            self._sweep_once()
+
+    def values(self, like: Values) -> Values:
+        weights = np.zeros_like(like["weights"])
+        for own, block in self._blocks(weights):
+            block[:] = own
+        return super().values(like) | {"weights": weights, "bias": self.bias[0]}
