@@ -12,6 +12,7 @@ from bnp_models.diagnostics.disagreement import Difference, difference
 from bnp_models.diagnostics.quantities import chosen_components, label_free, prefix_of
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.inputs.table import quoted
+from bnp_models.posterior.coordinates import SAMPLE_DIMS
 from bnp_models.posterior.result import components
 from bnp_models.posterior.statistics import statistics
 
@@ -84,14 +85,13 @@ def summary_of(quantities: xr.Dataset, ci_prob: float = 0.89) -> pd.DataFrame:
         if str(draws.dims[-1]).endswith("anchor"):
             table = table.iloc[[int(np.argmax(table["r_hat"].fillna(0)))]].set_axis([key])
         tables.append(table)
-    return (
-        pd.concat(tables) if tables else pd.DataFrame(columns=["r_hat", "ess_bulk"], index=[""])[:0]
-    )
+    if not tables:
+        return pd.DataFrame(columns=["r_hat", "ess_bulk"], index=pd.Index([], dtype=str))
+    return pd.concat(tables)
 
 
 def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
     """Return ArviZ's summary of one variable, defined also where draws are constant."""
-    sample_dims = ("chain", "draw")
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         options = {"round_to": "none", "ci_prob": ci_prob, "ci_kind": "eti"}
@@ -100,7 +100,7 @@ def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
             # Two values equally far from the median fold into a constant.
             unfolded = arviz_stats.rhat(draws, method="z_scale").values.ravel()
             table["r_hat"] = table["r_hat"].where(table["r_hat"].notna(), unfolded)
-    constant = (draws.max(sample_dims) == draws.min(sample_dims)).values.ravel()
+    constant = (draws.max(SAMPLE_DIMS) == draws.min(SAMPLE_DIMS)).values.ravel()
     frozen = (draws.max("draw") == draws.min("draw")).all("chain").values.ravel()
     table.loc[frozen & ~constant, "r_hat"] = np.inf
     table.loc[constant, ["r_hat", "mcse_mean", "mcse_sd"]] = 1.0, 0.0, 0.0
@@ -131,7 +131,8 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
         )
     elif len(high):
         slight = " ".join(each.text for each in differences.values())
-        slight = slight and f"{slight} So the main structure is shared, and details mix slowly. "
+        if slight:
+            slight += " So the main structure is shared, and details mix slowly. "
         messages.append(
             f"R-hat is above {R_HAT_LIMIT}, up to {high['r_hat'].max():.3f}, for "
             f"{quoted(list(high.index))}. {slight}{remedy or advice}"
@@ -146,10 +147,8 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
 
 def _remedy(idata: xr.DataTree) -> str:
     """Return what the models themselves suggest."""
-    found = (
-        advise() for part in components(idata) if part.has("z") and (advise := part.own("advice"))
-    )
-    return " ".join(filter(None, found))
+    advisers = [part.own("advice") for part in components(idata) if part.has("z")]
+    return " ".join(filter(None, (advise() for advise in advisers if advise)))
 
 
 def _differences(idata: xr.DataTree, table: pd.DataFrame) -> dict[str, Difference]:

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
-from bnp_models.diagnostics.quantities import feature_quantities
+from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE, feature_quantities
 from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap
 from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.matching import chains_with
@@ -21,7 +21,6 @@ from bnp_models.posterior.result import Component
 FEWEST_DRAWS, MOST_DRAWS, MOST_LABELS = 20, 200, 10**7  # Of each chain, for its own estimate.
 SHARE_OF_CLUSTER = 0.05  # Fewer rows than this are a shift of its boundary.
 SHARE_OF_TABLE = 0.1  # So many rows matter however they are scattered.
-SHARE_OF_FEATURE = 0.05  # The cover of a feature that counts as substantial.
 
 
 class Difference(NamedTuple):
@@ -49,7 +48,7 @@ def difference(part: Component, key: str) -> Difference:
     )
     if (matters := gap >= SHARE_OF_FEATURE) and part.matches_by_chain:
         chains = [chains_with(part, each.draws) for each in part.recurring(any_chain=True)]
-        shared = chains.count(part.z.shape[0])
+        shared = chains.count(part.n_chains)
         text += (
             f" Features found by every chain: {shared}; by only some: {len(chains) - shared}. "
             "bnp.features(idata, any_chain=True) says which."

@@ -46,11 +46,12 @@ def judge(
         # Where the gap to the limit must lie, against where the simulation puts it.
         low, high, gap = constant / M - second / M**2, constant / M, limit - row["mean"]
         noise = Z_LIMIT * row["mcse"]
-        row["gap_verdict"] = "confirmed" if low > noise else "undecided"
-        if not low - noise <= gap <= high + noise and row["verdict"] != "undecided":
-            row["gap_verdict"] = row["verdict"] = "rejected"
-        elif row["verdict"] == "undecided":
+        if row["verdict"] == "undecided":
             row["gap_verdict"] = "undecided"
+        elif low - noise <= gap <= high + noise:
+            row["gap_verdict"] = "confirmed" if low > noise else "undecided"
+        else:
+            row["gap_verdict"] = row["verdict"] = "rejected"
         rows[route, M] = row
     routes = list(dict.fromkeys(route for route, _ in counts))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["route", "M"])

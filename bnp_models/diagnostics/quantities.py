@@ -12,7 +12,7 @@ from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.format import FOLLOWS_STATISTIC
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.coordinates import own_dims, samples_first
-from bnp_models.posterior.draws import cell_costs, checked_lines
+from bnp_models.posterior.draws import cell_costs, flat_labels
 from bnp_models.posterior.feature_draws import structure_distance
 from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component, any_component, component, components
@@ -20,6 +20,7 @@ from bnp_models.posterior.statistics import row_dimensions, statistics
 from bnp_models.processes.labels import by_first_appearance
 
 MOST_ANCHORS = 4
+SHARE_OF_FEATURE = 0.05  # A feature that covers this share of the rows counts as substantial.
 MOST_GUESSED = 100  # Elements of an array that a result does not describe.
 CHECKED_ELEMENTS = 200  # Of one variable, in a check that the user did not ask for.
 
@@ -30,9 +31,10 @@ def chosen_components(idata: xr.DataTree, name: str | None) -> list[Component]:
         return [any_component(idata, name)]
     found, posterior = components(idata), idata["posterior"].data_vars
     bare = row_dimensions(idata).keys() - {part.variables["z"] for part in found}
-    if not found and "z" in posterior and posterior["z"].dtype.kind == "i":
-        bare |= {"z"} if own_dims(posterior["z"]) else set()
-    return found + [component(idata, z) for z in sorted(bare) if z in posterior]
+    z = posterior.get("z")
+    if not found and z is not None and z.dtype.kind == "i" and own_dims(z):
+        bare.add("z")
+    return found + [component(idata, key) for key in sorted(bare) if key in posterior]
 
 
 def prefix_of(part: Component) -> str:
@@ -115,10 +117,10 @@ def _free_variables(idata: xr.DataTree, parts: list[Component], users_too: bool)
 def _may_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
     """Go by the shape, for a variable that no step described."""
     shape = [variable.sizes[dim] for dim in own_dims(variable)]
-    slots = [part.description.slots or None for part in parts]
     if not shape or not parts:
         return False
-    shaped_like_slots = None in slots or any(n in shape for each in slots for n in each or ())
+    slots = [part.description.slots for part in parts]  # Empty where they are not on record.
+    shaped_like_slots = not all(slots) or any(n in shape for each in slots for n in each)
     return variable.dtype.kind != "f" or math.prod(shape) > MOST_GUESSED or shaped_like_slots
 
 
@@ -126,9 +128,9 @@ def _may_follow_labels(variable: xr.DataArray, parts: list[Component]) -> bool:
 def _compare_draws(
     z: np.ndarray, n_labels: int, other: np.ndarray, f: np.ndarray, found: np.ndarray
 ) -> None:
-    """Describe each line of `z`, where it lies: a large result has no room for a copy.
+    """Describe each draw `z[s]` without renumbering it: a large result has no room for a copy.
 
-    A line of `found` gets the number of clusters, the largest size, and the sums of `f` over the
+    `found[s]` gets the number of clusters, the largest size, and the sums of `f` over the
     sizes and over the overlaps with `other`.
     """
     width = 0
@@ -151,7 +153,7 @@ def _compare_draws(
 
 
 def _partition_quantities(part: Component) -> dict[str, np.ndarray]:
-    (z, n_labels), n_rows, anchors = checked_lines(part.z), len(part.rows), _anchors(part)
+    (z, n_labels), n_rows, anchors = flat_labels(part.z), len(part.rows), _anchors(part)
     f, found = cell_costs("vi", n_rows), np.zeros((len(anchors), len(z), 4))
     for anchor, own in zip(anchors, found, strict=True):
         _compare_draws(z, n_labels, by_first_appearance(z[anchor]).astype(np.int64), f, own)
@@ -168,11 +170,10 @@ def feature_quantities(part: FeaturesResult) -> dict[str, np.ndarray]:
     """Return a feature model's quantities, with chains and draws on one axis."""
     draws, n_rows = part.feature_draws(), len(part.rows)
     sizes = draws.sizes[draws.feature]
+    substantial = sizes >= max(2, SHARE_OF_FEATURE * n_rows)
     found = {
-        "n_active": part.flat("z").any(1).sum(1),
-        "n_substantial": np.bincount(
-            draws.draw[sizes >= max(2, 0.05 * n_rows)], None, draws.n_draws
-        ),
+        "n_active": part.counts().ravel(),
+        "n_substantial": np.bincount(draws.draw[substantial], minlength=draws.n_draws),
         "features_per_row": np.bincount(draws.draw, sizes, draws.n_draws) / n_rows,
     }
     if part.many_valued:

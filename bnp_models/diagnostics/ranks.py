@@ -37,23 +37,21 @@ class Calibration:
         return self.verdict == "passed"
 
     def __repr__(self) -> str:
-        advice = " Raise thin or draws." * (self.verdict == "undecided")
+        advice = " Raise thin or draws." if self.verdict == "undecided" else ""
         n = self.ranks["prior_sbc"].sizes["draw"]
         return f"Calibration {self.verdict} on {n} replicates.{advice}\n{self.table.round(4)}"
 
 
 def judge_ranks(rng: np.random.Generator, series: Mapping[str, np.ndarray]) -> Calibration:
-    """Judge each quantity. A line of its `series` is one replicate's truth, and then its draws."""
+    """Judge each quantity. Its `series` holds, for each replicate, the truth and then the draws."""
     ranks, kept = xr.Dataset(), {}
     for name, values in series.items():
         # Draws that are alike would crowd the ranks towards both ends.
         truth, draws = values[:, :1], values[:, 1 :: _spacing(values[:, 1:].astype(float))]
         # The truth takes a random place among the draws that tie with it.
         place = (draws < truth).sum(1) + rng.random(len(truth)) * (1 + (draws == truth).sum(1))
-        ranks[name], kept[name] = (
-            (("chain", "draw"), [place / (draws.shape[1] + 1)]),
-            draws.shape[1],
-        )
+        ranks[name] = ("chain", "draw"), [place / (draws.shape[1] + 1)]
+        kept[name] = draws.shape[1]
     p_values = ranks.azstats.uniformity_test(dim=("chain", "draw"), method="pot_c")[0]
     table = pd.DataFrame({"p_value": p_values.to_pandas(), "draws": kept})
     table["verdict"] = np.select(

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
+from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE
 from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.posterior.coordinates import in_order
 from bnp_models.posterior.draws import as_partitions
@@ -18,8 +19,6 @@ from bnp_models.posterior.kinds import FeaturesResult, Quantity
 from bnp_models.posterior.matching import ALIKE
 from bnp_models.posterior.partition import estimate
 from bnp_models.posterior.result import Component, component
-
-SUBSTANTIAL = 0.05  # The share of rows from which an extra feature counts against recovery.
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,12 +110,11 @@ def check_recovery(
     if isinstance(z, xr.DataArray) and row in z.indexes:
         z = in_order(z, row, part.rows).transpose(row, ...)
     z = np.asarray(z)
-    if z.shape[:1] != part.z.shape[2:3] or z.ndim != 1 + isinstance(part, FeaturesResult):
-        shape = "a line of labels" if isinstance(part, FeaturesResult) else "one label"
-        raise ValueError(f"truth needs {shape} for each of {len(part.rows)} rows, got {z.shape}.")
     if isinstance(part, FeaturesResult):
+        _check_shape(z, len(part.rows), 2, "a label of every feature")
         structure, n_extra, default, quantities = _compare_features(part, z, truth)
     else:
+        _check_shape(z, len(part.rows), 1, "one label")
         structure, n_extra, default, quantities = _compare_partition(part, z, truth)
     least = default if min_agreement is None else min_agreement
     found = (structure["agreement"] >= check_number("min_agreement", least, PROBABILITY)).all()
@@ -127,10 +125,13 @@ def check_recovery(
     intervals = pd.DataFrame(
         _intervals(sorted(quantities, key=lambda quantity: quantity[0]), ci_prob),
         columns=["", "truth", "mean", "lower", "upper", "covered"],
-    )
-    return Recovery(
-        bool(found and not n_extra), structure, n_extra, intervals.set_index(""), ci_prob
-    )
+    ).set_index("")
+    return Recovery(bool(found and not n_extra), structure, n_extra, intervals, ci_prob)
+
+
+def _check_shape(truth: np.ndarray, n_rows: int, n_axes: int, wanted: str) -> None:
+    if truth.shape[:1] != (n_rows,) or truth.ndim != n_axes:
+        raise ValueError(f"truth needs {wanted} for each of {n_rows} rows, got {truth.shape}.")
 
 
 def _compare_partition(
@@ -149,17 +150,14 @@ def _compare_partition(
 def _compare_features(
     part: FeaturesResult, z: np.ndarray, truth: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, int, float, list[Quantity]]:
-    draws = part.feature_draws()
     if z.dtype.kind in "OUS":
         z = np.column_stack([np.unique(column, return_inverse=True)[1] for column in z.T])
-    true, found = (
-        check_labels("truth", z, draws.oriented).T,
-        part.recurring(),
-    )
-    kept = np.flatnonzero(feature_sizes(true, draws.oriented))
+    true, found = check_labels("truth", z, part.oriented).T, part.recurring()
+    kept = np.flatnonzero(feature_sizes(true, part.oriented))
     scores = np.zeros((len(kept), len(found)))
-    for f, each in enumerate(found if len(kept) else ()):
-        scores[:, f] = agreement(true[kept], each.labels, draws.oriented)
+    for f, each in enumerate(found):
+        if len(kept):
+            scores[:, f] = agreement(true[kept], each.labels, part.oriented)
     table = pd.DataFrame({"match": -1, "agreement": 0.0}, pd.Index(kept, name="true feature"))
     quantities: list[Quantity] = []
     for t, f in zip(*linear_sum_assignment(scores, maximize=True), strict=True):
@@ -169,7 +167,7 @@ def _compare_features(
     if (columns := part.has_columns_of(truth, table["match"], found)) is not None:
         table["columns"] = columns
     extra = [each.labels for f, each in enumerate(found) if f not in table["match"].values]
-    n_extra = sum(np.count_nonzero(labels) >= SUBSTANTIAL * len(z) for labels in extra)
+    n_extra = sum(np.count_nonzero(labels) >= SHARE_OF_FEATURE * len(z) for labels in extra)
     return table, int(n_extra), part.least_agreement, quantities
 
 

@@ -24,7 +24,7 @@ from bnp_models.mad_bayes.nearest import label_rows, squared_distance, totals
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
 from bnp_models.mad_bayes.settings import check_descent, check_penalty, component_limit, generator
-from bnp_models.processes.labels import largest_first
+from bnp_models.processes.labels import cross_table, largest_first
 
 LOCAL_SHARE = 0.2  # Of the default penalty, which the two penalties then add up to.
 
@@ -79,8 +79,7 @@ def _compact(labels: np.ndarray) -> np.ndarray:
 
 
 def _uses(groups: np.ndarray, labels: np.ndarray, width: int) -> np.ndarray:
-    cells = np.bincount(groups * width + labels, minlength=(groups.max() + 1) * width)
-    return cells.reshape(-1, width)
+    return cross_table(groups, labels, groups.max() + 1, width)
 
 
 def _slight_shifts(x: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> float:

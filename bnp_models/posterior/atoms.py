@@ -12,6 +12,7 @@ from bnp_models.posterior.coordinates import SAMPLE_DIMS, samples_first
 from bnp_models.posterior.matching import Matched
 from bnp_models.posterior.result import Component
 from bnp_models.posterior.statistics import statistics
+from bnp_models.processes.labels import cross_table
 
 MOST_ELEMENTS = 1000  # Of one slot, in a table.
 
@@ -22,7 +23,10 @@ def digest(labels: pd.Index) -> str:
 
 
 def atoms_of(part: Component) -> xr.Dataset:
-    """Return the variables by chain, draw and slot. If they name it variously, it is "slot"."""
+    """Return the variables by chain, draw and slot.
+
+    If their slots' dimensions have different names, all of those are renamed "slot".
+    """
     pattern = re.compile(
         SLOTS_STATISTIC.format(re.escape(str(part.z.name)), "(.+)", "(.+)", "(.+)")
     )
@@ -46,13 +50,12 @@ def atoms_of(part: Component) -> xr.Dataset:
 
 
 def cluster_draws(part: Component, groups: np.ndarray) -> dict[str, np.ndarray]:
-    """Return draws by groups of each number of the atom that most of a group's rows pick."""
+    """Return each parameter as draws by groups, from the slot that most of a group's rows pick."""
     if not (atoms := atoms_of(part)):
         return {}
-    z, n_groups = part.flat("z"), groups.max() + 1
-    width = int(z.max()) + 1
-    counts = (np.bincount(groups * width + each, minlength=n_groups * width) for each in z)
-    slots = np.array([each.reshape(n_groups, width).argmax(1) for each in counts])
+    z = part.flat("z")
+    shape = groups.max() + 1, int(z.max()) + 1
+    slots = np.array([cross_table(groups, each, *shape).argmax(1) for each in z])
     return _numbers(atoms, np.c_[: len(z)], slots)
 
 
@@ -70,7 +73,7 @@ def feature_atom_draws(part: Component, feature: Matched) -> dict[str, np.ndarra
 
 
 def _numbers(atoms: xr.Dataset, draws: np.ndarray, slots: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each number of the atoms, by its title, at these draws and slots."""
+    """Return each scalar parameter at these draws and slots, under a title such as "mu[0]"."""
     found = dict[str, np.ndarray]()
     for name, array in atoms.items():
         if (size := array[0, 0, 0].size) <= MOST_ELEMENTS:

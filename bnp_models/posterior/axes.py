@@ -38,6 +38,6 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
         named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
         moments = dict.fromkeys(MOMENTS if group.family.warped else (), ("column",))
         for key, dims in (named | group.family.atoms | moments).items():
-            first = [axis("cluster", values)] * (key not in named)
+            first = [] if key in named else [axis("cluster", values)]
             found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]
     return found

@@ -1,4 +1,4 @@
-"""Take the labels that another sampler drew for a result with nothing else in it."""
+"""Wrap an array of labels from any sampler as a result, so that the summaries can read it."""
 
 import numpy as np
 import pandas as pd

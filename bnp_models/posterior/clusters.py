@@ -15,7 +15,7 @@ from bnp_models.posterior.intervals import column_intervals, memberships, size_i
 from bnp_models.posterior.kinds import FeaturesResult, PartitionResult
 from bnp_models.posterior.partition import certainty, estimate, partition
 from bnp_models.posterior.result import Component, component
-from bnp_models.processes.labels import by_first_appearance
+from bnp_models.processes.labels import by_first_appearance, cross_table
 
 LEAST_AGREEMENT = 0.95  # Of the rows, between the draws and groups that count as clusters.
 
@@ -77,7 +77,7 @@ def describe_clusters(
         members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
     atoms = cluster_draws(part, groups) if isinstance(part, PartitionResult) else {}
-    atoms = {key + " (atom)" * (key in table): draws for key, draws in atoms.items()}
+    atoms = {f"{key} (atom)" if key in table else key: draws for key, draws in atoms.items()}
     means = pd.DataFrame({key: draws.mean(0) for key, draws in atoms.items()}, table.index)
     table = pd.concat([table, means], axis=1)
     bounds |= {key: np.quantile(draws, [tail, 1 - tail], axis=0) for key, draws in atoms.items()}
@@ -91,13 +91,10 @@ def describe_clusters(
 
 
 def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: bool) -> np.ndarray:
-    """Return each group's rows in some draws. Groups that no draw resembles keep theirs."""
+    """Return each row's group in some draws, or just `groups` if the draws do not resemble them."""
     members = memberships(_draws_of(part, groups), groups, n_columns)
-    if (
-        estimated
-        or isinstance(part, FeaturesResult)
-        or np.mean(members == groups) > LEAST_AGREEMENT
-    ):
+    draws_agree = np.mean(members == groups) > LEAST_AGREEMENT
+    if estimated or draws_agree or isinstance(part, FeaturesResult):
         return members
     best = estimate(as_partitions(part.z))
     is_best = np.array_equal(by_first_appearance(best), by_first_appearance(groups))
@@ -154,7 +151,7 @@ def checked_labels(z: xr.DataArray, labels: ArrayLike) -> tuple[np.ndarray, np.n
 
 
 def insert_summary(table: pd.DataFrame, position: int, name: str, values: ArrayLike) -> None:
-    """Insert a column of ours. One of the data's that has the same name makes way."""
+    """Insert a column. If the data have one of that name, theirs gets the suffix " (data)"."""
     table.columns = pd.Index([f"{each} (data)" if each == name else each for each in table])
     table.insert(position, name, values, allow_duplicates=True)
 
@@ -181,7 +178,7 @@ def _with_sizes(
 
 
 def _tamed(table: Table, labels: np.ndarray) -> Table:
-    """Hide the cells that the model drew in, unless their group has no others."""
+    """Hide the wild cells, whose values the model shrank, unless their group has no others."""
     if not any(column.knots for column in table.columns):
         return table
     wild = np.column_stack(list(map(is_drawn_in, table.columns, table.values.T)))
@@ -196,6 +193,5 @@ def _commonest(cells: pd.Series) -> str:
 
 def _commonest_codes(cells: np.ndarray, groups: np.ndarray, n_levels: int) -> np.ndarray:
     """Return the code of each group's `_commonest` label, which in a tie is the first level."""
-    counts, seen = np.zeros((groups.max() + 1, n_levels), int), ~np.isnan(cells)
-    np.add.at(counts, (groups[seen], cells[seen].astype(int)), 1)
-    return counts.argmax(1)
+    seen = ~np.isnan(cells)
+    return cross_table(groups[seen], cells[seen], groups.max() + 1, n_levels).argmax(1)

@@ -1,7 +1,7 @@
 """Give a doubtful row its likeliest cluster.
 
 A row that is in no cluster half the time costs least if it stands alone, although the draws almost
-never leave it so. That hedge is no cluster, and is undone here.
+never leave it so. Such a cluster of one only hedges between others, so the row is moved back.
 """
 
 import numpy as np
@@ -11,15 +11,13 @@ from bnp_models.processes.labels import by_first_appearance
 
 DOUBTFUL = 1 / 3  # A row that this share of the draws keep in its cluster stays there.
 MOST_ROUNDS = 10
-CELLS = 2_000_000  # In a working array.
 
 
 def seat_doubtful_rows(draws: Partitions, labels: np.ndarray) -> np.ndarray:
     """Move each row that few draws keep in its cluster to the one that most draws put it in."""
     for _ in range(MOST_ROUNDS):  # A move changes the clusters that the draws are compared with.
         votes, moved = _counts_for(draws, labels), labels.copy()
-        for rows in np.array_split(np.arange(len(labels)), 1 + draws.labels.size // CELLS):
-            drawn = draws.offsets[:-1] + draws.labels[rows]
+        for rows, drawn in draws.in_chunks():
             own = votes[drawn, labels[rows, None]].sum(1)
             for at in np.flatnonzero(own < DOUBTFUL * draws.n_draws):
                 if (tally := votes[drawn[at]].sum(0)).max() > own[at]:

@@ -1,5 +1,6 @@
 """Many partitions of the same rows, in a form that their labels cannot affect."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from bnp_models.compiling import compiled
 
 LOSSES = ("vi", "binder")
 MOST_LABELS, FEWEST_DRAWS = 10**8, 100  # A larger result is summarised by some of its draws.
+CHUNK_CELLS = 2_000_000  # Rows times draws, in a working array.
 
 
 class Partitions(NamedTuple):
@@ -28,8 +30,14 @@ class Partitions(NamedTuple):
         """Sum a value over each draw's clusters."""
         return np.add.reduceat(per_cluster, self.offsets[:-1])
 
+    def in_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield some rows at a time, with the number of each one's cluster in every draw."""
+        n_chunks = 1 + self.labels.size // CHUNK_CELLS
+        for rows in np.array_split(np.arange(len(self.labels)), n_chunks):
+            yield rows, self.offsets[:-1] + self.labels[rows]
 
-def checked_lines(z: xr.DataArray | np.ndarray, most: int | None = None) -> tuple[np.ndarray, int]:
+
+def flat_labels(z: xr.DataArray | np.ndarray, most: int | None = None) -> tuple[np.ndarray, int]:
     """Return labels as draws by rows, from up to `most` draws, and one more than the largest."""
     flat = np.asarray(z).reshape(-1, z.shape[-1])
     flat = flat[evenly(len(flat), most)] if most and most < len(flat) else flat
@@ -41,7 +49,7 @@ def checked_lines(z: xr.DataArray | np.ndarray, most: int | None = None) -> tupl
 def as_partitions(z: xr.DataArray | np.ndarray, most: int | None = None) -> Partitions:
     """Convert labels whose last axis is the rows, from up to `most` evenly spaced draws."""
     most = most or max(MOST_LABELS // z.shape[-1], FEWEST_DRAWS)
-    labels, n_clusters = renumber(*checked_lines(z, most))
+    labels, n_clusters = renumber(*flat_labels(z, most))
     offsets = np.concatenate([[0], np.cumsum(n_clusters)])
     sizes = _overlap(labels, offsets, np.zeros(len(labels), np.int64), 1)[:, 0]
     return Partitions(labels, offsets, sizes)
@@ -54,7 +62,7 @@ def spaced(draws: Partitions, most: int) -> Partitions:
 
 @compiled
 def renumber(z: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each line of `z` in order of first appearance, transposed, and its cluster count."""
+    """Number each draw's clusters by first appearance. Return rows by draws, and their counts."""
     n_draws, n_rows = z.shape
     labels, n_clusters = np.empty((n_rows, n_draws), z.dtype), np.zeros(n_draws, np.int64)
     number = np.zeros((n_draws, n_labels), np.int32)

@@ -79,13 +79,13 @@ def features(
     found = part.recurring(support, least, any_chain)
     n_chains = np.array([chains_with(part, each.draws, support) for each in found], int)
     labels = np.array([each.labels for each in found], np.int64).reshape(-1, len(part.rows))
-    row, n_draws = part.z.dims[2], part.z.shape[0] * part.z.shape[1]
+    row, n_draws = part.z.dims[2], part.n_chains * part.z.shape[1]
     coords = {
         row: part.z[row],
         "feature": np.arange(len(found)),
         "support": ("feature", np.array([len(each.draws) / n_draws for each in found])),
         "n_chains": ("feature", n_chains),
-        "every_chain": ("feature", n_chains == part.z.shape[0]),
+        "every_chain": ("feature", n_chains == part.n_chains),
         "size": ("feature", (labels > 0).sum(1)),
         "n_values": ("feature", labels.max(1) + 1),
     }

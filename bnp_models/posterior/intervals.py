@@ -63,14 +63,9 @@ def column_intervals(
         squares[s] = add @ (seen * (cells - (totals[s] / np.maximum(n[s], 1))[groups]) ** 2)
     bounds, coded = np.empty((2, *n.shape[1:])), np.isin(np.arange(n.shape[2]), list(commonest))
     bounds[..., coded] = _share_intervals(totals[..., coded], n[..., coded], weights, tail)
-    bounds[..., ~coded] = _mean_intervals(
-        table.values[:, ~coded],
-        n[..., ~coded],
-        totals[..., ~coded],
-        squares[..., ~coded],
-        weights,
-        tail,
-    )
+    n, totals, squares = (each[..., ~coded] for each in (n, totals, squares))
+    numbers = table.values[:, ~coded]
+    bounds[..., ~coded] = _mean_intervals(numbers, n, totals, squares, weights, tail)
     return bounds
 
 
@@ -114,11 +109,13 @@ def _mean_intervals(
 
 def _mixture_interval(cdf: Law, quantile: Law, weights: np.ndarray, tail: float) -> np.ndarray:
     """Bisect for each quantile of a mixture, which lies between those of its parts."""
-    bounds = []
-    for p in np.clip([tail, 1 - tail], 1e-15, 1 - 1e-15):  # SciPy's t quantile fails at 0.
+    levels, bounds = np.clip([tail, 1 - tail], 1e-15, 1 - 1e-15), []  # SciPy's t fails at 0.
+    if len(weights) == 1:
+        return np.array([quantile(p)[0] for p in levels])
+    for p in levels:
         parts = quantile(p)
         low, high = parts.min(0), parts.max(0)
-        for _ in range(HALVINGS if len(parts) > 1 else 0):
+        for _ in range(HALVINGS):
             middle = (low + high) / 2
             below = np.average(cdf(middle), axis=0, weights=weights) < p
             low, high = np.where(below, middle, low), np.where(below, high, middle)

@@ -91,7 +91,7 @@ class FeaturesResult(Component):
         self, min_support: float = 0.5, min_size: int | None = None, any_chain: bool = False
     ) -> list[Matched]:
         """Return the features that recur in all the draws or in any chain, largest first."""
-        found = self._match(min_support, min_size, self.z.shape[0] if any_chain else 1)
+        found = self._match(min_support, min_size, self.n_chains if any_chain else 1)
         return sorted(found, key=lambda each: -np.count_nonzero(each.labels))
 
     def _match(self, min_support: float, min_size: int | None, n_groups: int) -> list[Matched]:

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.draws import Partitions, fewest_rows, overlap, spaced
 from bnp_models.posterior.result import Component
+from bnp_models.processes.labels import cross_table
 
 if TYPE_CHECKING:
     from bnp_models.prediction.predictive import Predictive
@@ -86,9 +87,10 @@ def merge_tree(part: Component, draws: Partitions, labels: np.ndarray) -> Tree:
 def _confusions(
     part: Component, draws: Partitions, labels: np.ndarray, fewest: float
 ) -> np.ndarray:
-    """Return how many of each cluster's rows would sit with each cluster, by each of some measures.
+    """Return how many of each cluster's rows would be seated in each cluster.
 
-    Tiny clusters of a draw seat no rows. They are so vague that they would take any.
+    There is one such matrix for each column of labels that is hidden in turn. A draw's tiny
+    clusters are left out, since their predictive is so vague that they would take any row.
     """
     model = _predictive(part)
     if model is None:
@@ -107,8 +109,7 @@ def _confusions(
     chosen = np.unique(np.linspace(0, model.n_draws - 1, SEATED_DRAWS).astype(int))
     found = np.zeros((len(measures), len(sizes), len(sizes)))
     for draw in chosen:
-        counts = np.zeros((int(model.z[draw].max()) + 1, len(sizes)))
-        np.add.at(counts, (model.z[draw], labels), 1)
+        counts = cross_table(model.z[draw], labels, int(model.z[draw].max()) + 1, len(sizes))
         tables = np.flatnonzero(counts.sum(1) >= fewest)
         makeup = counts[tables] / counts[tables].sum(1, keepdims=True)
         for total, cells in zip(found, measures, strict=True):

@@ -188,7 +188,9 @@ def _best_merge(
                 met[n_met], n_met = a, n_met + 1
     best, lowest = (0, 0), -IMPROVEMENT
     for a in range(len(sizes)):
-        for b in range(a if sizes[a] else 0):
+        if sizes[a] == 0:
+            continue
+        for b in range(a):
             change = f[sizes[a] + sizes[b]] - f[sizes[a]] - f[sizes[b]] - 2 * shared[a, b] / n_draws
             if change < lowest:
                 best, lowest = (b, a), change
@@ -206,17 +208,15 @@ def matching(draws: Partitions, labels: np.ndarray) -> np.ndarray:
 
 def certainty(draws: Partitions, labels: np.ndarray) -> np.ndarray:
     """Return the share of draws in which each row's cluster is matched to its label."""
-    match, starts = matching(draws, labels), draws.offsets[:-1]
-    chunks = np.array_split(np.arange(len(labels)), 1 + draws.labels.size // 2_000_000)
-    return np.concatenate(
-        [(match[starts + draws.labels[rows]] == labels[rows, None]).mean(1) for rows in chunks]
-    )
+    match = matching(draws, labels)
+    shares = [(match[drawn] == labels[rows, None]).mean(1) for rows, drawn in draws.in_chunks()]
+    return np.concatenate(shares)
 
 
 def _group_certainty(draws: Partitions, labels: np.ndarray, strays: np.ndarray) -> np.ndarray:
     """Return the mean share of each row's cluster that is in its group.
 
-    Strays that were put with other rows have no say, so a cluster of them favours no group.
+    Strays that were put with other rows are not counted, so a cluster of them favours no group.
     """
     voting = ~strays | (np.bincount(labels, ~strays) == 0)[labels]
     n_groups, total = int(labels.max()) + 1, np.zeros(len(labels))

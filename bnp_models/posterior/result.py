@@ -56,6 +56,8 @@ class Component:
     noun: ClassVar[str]  # What `counts` counts.
     distances: ClassVar[tuple[str, ...]]  # The quantities that show chains in different modes.
     has_own_likelihood: ClassVar[bool] = False  # Whether the user's variables are below its labels.
+    # The variables that lay the values of all the features end to end, and along which axes.
+    value_axes: ClassVar[Mapping[str, tuple[int, ...]]] = {}
 
     @property
     def name(self) -> str:
@@ -149,9 +151,8 @@ class Component:
             axes = [Axis(dim, pd.Index(labels) if labels else None) for dim, labels in own]
         elif key in self.description.user_priors:  # Its axes are not on record, so go by ours.
             known = [axis for axis in axes if axis.name in dims]
-            axes = (
-                known if len(known) == len(dims) else [Axis(str(d)) for d in sorted(dims, key=str)]
-            )
+            by_name = [Axis(dim) for dim in sorted(map(str, dims))]
+            axes = known if len(known) == len(dims) else by_name
         elif key in self.description.hypers:
             axes = axes[: len(dims)]  # A default prior on a matrix is on its diagonal.
         return arranged(array, axes)
@@ -167,6 +168,11 @@ class Component:
             draws = (self.z if key == "z" else self._arranged(key, self._stored(key))).values
             return np.ascontiguousarray(draws).reshape(n_samples, *draws.shape[2:])
         return np.broadcast_to(value, (n_samples, *value.shape))
+
+    @property
+    def n_chains(self) -> int:
+        """The number of chains."""
+        return self.z.shape[0]
 
     @property
     def rows(self) -> pd.Index:
@@ -201,9 +207,14 @@ class Component:
         return self.description.columns
 
     @property
+    def column_names(self) -> list[str]:
+        """The names of the modelled columns."""
+        return [column.name for column in self.columns]
+
+    @property
     def given_columns(self) -> list[str]:
         """The names of an array's columns, in order, when it holds new rows."""
-        return [column.name for column in self.columns]
+        return self.column_names
 
     @property
     def table(self) -> Table:

@@ -72,12 +72,14 @@ def similarity_of(part: Component, positions: np.ndarray, feature: int | None = 
             raise ValueError("feature= is for feature models, and this result has one partition.")
         return share_equal(np.ascontiguousarray(z[:, positions].T))
     found = part.recurring()
-    if feature is not None and not found:
-        raise ValueError("No feature recurs in half the draws, so feature= has none to choose.")
     if feature is not None:
+        if not found:
+            raise ValueError("No feature recurs in half the draws, so feature= has none to choose.")
         found = [found[check_choice("feature", feature, range(len(found)))]]
+    if not found:  # Nothing tells the rows apart.
+        return np.ones((len(positions), len(positions)))
     labels = [z[each.draws, :, each.slots][:, positions] for each in found]
-    return share_equal(np.ascontiguousarray(np.concatenate(labels or [z[:1, positions, 0] * 0]).T))
+    return share_equal(np.ascontiguousarray(np.concatenate(labels).T))
 
 
 @compiled

@@ -57,7 +57,7 @@ def _bisect(
 
     sides = [each for start in _starts(draws, fewest) for each in (start, _refined(points, start))]
     found = [(worth(side), side) for side in sides]
-    # Where no draw splits, the cells decide. That outranks a lone stray row, and little else.
+    # If no draw splits the group, the data do. That split beats only those of a few stray rows.
     if (side := _by_cells(cells)) is not None:
         found.append((worth(side, n_rows / (n_rows + fewest)), side))
     halves = 1e-12 * n_rows, np.arange(n_rows) < n_rows // 2
@@ -65,7 +65,7 @@ def _bisect(
 
 
 def _starts(draws: Partitions, fewest: float) -> list[np.ndarray]:
-    """Return the second largest cluster of some draws in which it is tiny, and some not."""
+    """Return the second largest cluster of some draws, chosen among both tiny and larger ones."""
     order = np.lexsort((-draws.sizes, np.repeat(np.arange(draws.n_draws), np.diff(draws.offsets))))
     split = np.flatnonzero(np.diff(draws.offsets) > 1)
     seconds, found = order[draws.offsets[split] + 1], {}

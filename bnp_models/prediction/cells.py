@@ -11,14 +11,10 @@ from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_count, check_number
 from bnp_models.inputs.new_rows import RULED_OUT
 from bnp_models.inputs.table import Table, quoted
-from bnp_models.prediction.averaging import (
-    batches,
-    predictive_of,
-    sample_cells,
-)
+from bnp_models.prediction.averaging import batches, predictive_of, sample_cells
 from bnp_models.prediction.conditional import mean_band
 from bnp_models.prediction.predictive import Predictive
-from bnp_models.prediction.rows import Rows, chosen_rows, read_conditions
+from bnp_models.prediction.rows import Rows, blank_row, chosen_rows, read_conditions
 
 SAMPLES = 2000  # Of each cell. A mean is then within about 2% of its standard deviation.
 
@@ -45,11 +41,8 @@ def describe_cells(
     """Summarise samples of each missing cell of `table`, which is `new` or the data."""
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     rng, x, missing = np.random.default_rng(seed), table.values, np.isnan(table.values)
-    levels = {
-        j: column.cells
-        for j, column in enumerate(table.columns[: model.n_modelled])
-        if column.levels
-    }
+    modelled = table.columns[: model.n_modelled]
+    levels = {j: column.cells for j, column in enumerate(modelled) if column.levels}
     cells = Cells(
         x.copy(),
         {"mean": x.copy(), "sd": np.zeros_like(x), "lower": x.copy(), "upper": x.copy()},
@@ -58,16 +51,15 @@ def describe_cells(
         np.array([x, x]),
     )
     wild: set[str] = set()
-    for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * new * model.n_draws):
+    n_weights = model.n_draws if new else 0  # Only a new row weights the draws.
+    for rows in batches(missing.sum(1) * SAMPLES + missing.any(1) * n_weights):
         samples = sample_cells(rng, model, x[rows], None if new else rows, SAMPLES)
         row_of, column_of = np.nonzero(missing[rows])
         for j in np.unique(column_of):
             at, drawn = rows[row_of[column_of == j]], samples[column_of == j]
             if j in levels:
-                counts = [
-                    np.bincount(each, None, len(levels[j]))
-                    for each in levels[j].searchsorted(drawn)
-                ]
+                codes = levels[j].searchsorted(drawn)
+                counts = [np.bincount(each, minlength=len(levels[j])) for each in codes]
                 cells.probabilities[j][at] = np.array(counts) / SAMPLES
             if table.columns[j].labelled:
                 cells.best[at, j] = cells.probabilities[j][at].argmax(1)
@@ -97,7 +89,7 @@ def describe_cells(
 
 
 def _limits(model: Predictive, j: int, drawn: np.ndarray) -> np.ndarray:
-    """Return, for each line of samples, the two values beyond which they are pulled in.
+    """Return, for each cell's samples, the two values at which to clip them.
 
     A Student-t on a bent scale need not have a mean, and one sample could then decide it.
     """
@@ -147,7 +139,7 @@ def impute(
     table : pandas.DataFrame
         A copy, filled in.
     uncertainty : pandas.DataFrame
-        If asked for, a line for each filled (row, column), with its ``value``. Numbers have
+        If asked for, an entry for each filled (row, column), with its ``value``. Numbers have
         ``sd``, ``lower`` and ``upper``, and labels the ``probability`` of that value.
 
     Examples
@@ -252,7 +244,7 @@ def simulate(
         x[:, : model.n_modelled] = np.nan
         return Table(_completed(rng, model, x, 1), columns, pd.RangeIndex(n)).as_given()
     else:
-        rows = Rows(None, Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1)))
+        rows = blank_row(model)
     labels = rows.whole.rows
     index = pd.MultiIndex.from_product([labels, range(n)], names=["row", "sample"])
     drawn = np.full((len(index), len(columns)), np.nan)

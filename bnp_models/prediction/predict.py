@@ -9,15 +9,11 @@ from bnp_models.inputs.arguments import PROBABILITY, Seed, TableLike, check_arra
 from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.matching import Matched
 from bnp_models.posterior.partition import partition
-from bnp_models.prediction.averaging import (
-    batches,
-    draw_weights,
-    named_columns,
-    predictive_of,
-)
+from bnp_models.prediction.averaging import batches, draw_weights, named_columns, predictive_of
 from bnp_models.prediction.cells import describe_cells
 from bnp_models.prediction.predictive import Predictive
 from bnp_models.prediction.rows import read_rows
+from bnp_models.processes.labels import cross_table
 
 NEW = -1
 MOST_BANDS = 3  # Of columns that the rows lack and that were not asked for by name.
@@ -96,15 +92,17 @@ def predict(
     modelled = table.columns[: model.n_modelled]
     asked = np.atleast_1d(check_array("quantiles", quantiles, PROBABILITY)).ravel().tolist()
     absent = np.flatnonzero(np.isnan(table.values).all(0)).tolist()
-    banded = (hidden or absent * (len(absent) <= MOST_BANDS)) * model.has_random_density
+    banded = []  # The columns whose means get a credible interval.
+    if model.has_random_density and (hidden or len(absent) <= MOST_BANDS):
+        banded = hidden or absent
     cells = describe_cells(model, table, True, ci_prob, random_seed, asked, banded)
     found = _memberships(model, table.values)
     if numeric := [j for j, column in enumerate(modelled) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
             found[key] = ("row", "column"), values[:, numeric]
-        for key, values in zip(("mean_lower", "mean_upper"), cells.band, strict=True):
-            if model.has_random_density:
+        if model.has_random_density:
+            for key, values in zip(("mean_lower", "mean_upper"), cells.band, strict=True):
                 found[key] = ("row", "column"), values[:, numeric]
         if asked:
             found = found.assign_coords(quantile=asked)
@@ -125,8 +123,7 @@ def _estimates(model: Predictive) -> list[Matched]:
 
 def _translation(drawn: np.ndarray, labels: np.ndarray, n_tables: int, width: int) -> np.ndarray:
     """Map each of a draw's tables to the estimated value of most of its rows, and new to new."""
-    overlap = np.bincount(drawn.astype(int) * width + labels, minlength=n_tables * width)
-    return np.eye(width)[[*overlap.reshape(n_tables, width)[:-1].argmax(1), NEW]]
+    return np.eye(width)[[*cross_table(drawn, labels, n_tables, width)[:-1].argmax(1), NEW]]
 
 
 def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
@@ -137,12 +134,10 @@ def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
         slots[each.draws, f] = each.slots
     total, novelty = np.zeros((len(x), len(estimates), width)), np.zeros(len(x))
     for rows in batches(np.full(len(x), model.n_draws)):
-        # A floor lets a feature be judged even if the draws that have it all dislike the row.
+        # The floor avoids 0 / 0 if every draw that has some feature gives the row no weight.
         for draw, weights in enumerate(np.maximum(draw_weights(model, x[rows]), 1e-300)):
-            seating, z = (
-                model.seat(draw, x[rows], None),
-                model.z[draw].reshape(model.z.shape[1], -1),
-            )
+            seating = model.seat(draw, x[rows], None)
+            z = model.z[draw].reshape(model.z.shape[1], -1)
             novelty[rows] += weights * seating.novelty
             for f in np.flatnonzero(slots[draw] >= 0).tolist():
                 shares, drawn = seating.shares[slots[draw, f]], z[:, slots[draw, f]]

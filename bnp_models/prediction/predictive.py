@@ -35,10 +35,8 @@ class Predictive:
     def __init__(self, part: Component, covariates: Table | None = None) -> None:
         part.require_all_rows("Predictions")
         self.part, self.z, (values, columns, rows) = part, part.flat("z"), part.table
-        self.covariates, self.n_modelled = (
-            covariates or Table(values[:, :0], (), rows),
-            len(columns),
-        )
+        self.covariates = Table(values[:, :0], (), rows) if covariates is None else covariates
+        self.n_modelled = len(columns)
         self.table = Table(values, columns + self.covariates.columns, rows)
         if self.covariates.columns:
             self.table = self.table._replace(values=np.hstack([values, self.covariates.values]))

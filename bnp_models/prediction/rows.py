@@ -44,6 +44,12 @@ class Rows(NamedTuple):
         return answer.assign_coords(row=self.whole.rows.to_numpy())
 
 
+def blank_row(model: Predictive) -> Rows:
+    """Return one new row with every cell missing."""
+    columns = model.table.columns
+    return Rows(None, Table(np.full((1, len(columns)), np.nan), columns, pd.RangeIndex(1)))
+
+
 def chosen_rows(
     model: Predictive, data: TableLike, covariates: TableLike, expect_all: bool = False
 ) -> Rows:
@@ -126,7 +132,7 @@ def _impossible_cells(table: Table, frame: pd.DataFrame, covariates: pd.DataFram
         column, at = table.columns[j], np.flatnonzero(out[:, j])
         cells = (frame if column.name in frame else covariates)[column.name].iloc[at]
         named = [f"{_shown(cell)} in row {row}" for row, cell in cells.iloc[:CELLS_NAMED].items()]
-        more = f" and {len(at) - CELLS_NAMED:,} more" * (len(at) > CELLS_NAMED)
+        more = f" and {len(at) - CELLS_NAMED:,} more" if len(at) > CELLS_NAMED else ""
         found.append(f"{column.name!r} has {', '.join(named)}{more}, but {_holds(column)}")
     if not found:
         return ""

@@ -1,4 +1,4 @@
-"""Labels in a form that depends on the partition alone."""
+"""Labels in a form that depends on the partition alone, and the overlap of two sets of them."""
 
 import numpy as np
 
@@ -13,3 +13,9 @@ def largest_first(labels: np.ndarray) -> np.ndarray:
     """Number the clusters by falling size, and equal ones by their first rows."""
     labels = by_first_appearance(labels)
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def cross_table(first: np.ndarray, second: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Count the rows with each pair of labels, which are below `height` and `width`."""
+    cells = first.astype(np.int64, copy=False) * width + second.astype(np.int64, copy=False)
+    return np.bincount(cells, minlength=height * width).reshape(height, width)

@@ -39,7 +39,7 @@ def verdict(part: Component, found: Section, sure: Section, check: Section) -> l
 
 def agreement(part: Component) -> Section:
     """Judge the chains by the checks of `sample`, and give its warnings."""
-    idata, n_chains = part.idata, part.z.shape[0]
+    idata, n_chains = part.idata, part.n_chains
     name = part.name if len(components(idata)) > 1 else None  # None keeps the user's variables.
     table = summary_of(spaced_elements(label_free(idata, name)), 0.9)
     problems = convergence_problems(idata, table)

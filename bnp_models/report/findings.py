@@ -90,7 +90,7 @@ def feature_table(found: xr.DataArray) -> pd.DataFrame:
 def minority_listing(part: Component) -> list[Listing]:
     """Return a table of the features that only some chains found, if there are any."""
     table = feature_table(features(part.idata, any_chain=True, name=part.name))
-    table = table[table["n_chains"] < part.z.shape[0]].reset_index(drop=True)
+    table = table[table["n_chains"] < part.n_chains].reset_index(drop=True)
     meaning = "Other chains explain the data without these, so do not rely on them."
     return [Listing("Features that only some chains found", meaning, table)][: len(table)]
 

@@ -129,7 +129,7 @@ def _named(labels: Sequence[object] | pd.Index) -> str:
 
 def run(part: Component) -> Mapping[str, object]:
     """Return the size of the run, and its caps."""
-    found = {"chains": part.z.shape[0], "draws of each": part.z.shape[1]}
+    found = {"chains": part.n_chains, "draws of each": part.z.shape[1]}
     if tuning := part.idata["posterior"].attrs.get("tuning_steps"):
         found["tuning draws, discarded"] = tuning
     found |= dict(zip(part.record.caps, part.description.slots, strict=False))

@@ -51,7 +51,7 @@ def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> x
 
 def _take_grown_caps(model: pm.Model, idata: xr.DataTree) -> None:
     """Give a model's default caps the sizes that they had in the result's run."""
-    saved = {(each.model, each.name): each for each in (p.description for p in components(idata))}
+    saved = {(part.description.model, part.name): part.description for part in components(idata)}
     for now in descriptions(model):
         then = saved.get((now.model, now.name), now)
         if then.slots != now.slots and then.n_rows == now.n_rows:
@@ -60,7 +60,7 @@ def _take_grown_caps(model: pm.Model, idata: xr.DataTree) -> None:
 
 def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
     name = str(array.name)
-    if name not in model.named_vars or model[name].ndim == 0 or name.endswith("bnp_format"):
+    if name not in model.named_vars or model[name].ndim == 0 or name.endswith(FORMAT_VARIABLE):
         return array
     variable, axes = model[name], []
     if len(own_dims(array)) != variable.ndim:
@@ -97,7 +97,7 @@ def last_point(idata: xr.DataTree, model: pm.Model, chain: int) -> dict[str, np.
         values |= restore(values)
     point = {rv.name: values[rv.name].astype(rv.dtype) for rv in model.free_RVs}
     for part in components(idata):
-        if any("value" in dims for dims in part.record.dims.values()):
+        if part.value_axes:
             _renumber_tables(part, point)
     return point
 
@@ -110,8 +110,8 @@ def _renumber_tables(part: Component, point: dict[str, np.ndarray]) -> None:
         order += (len(order) + appearing).tolist()
         labels[:] = np.argsort(appearing)[labels]
     order += range(len(order), part.description.slots[-1])
-    for key, dims in part.record.dims.items():
-        for axis in (at for at, dim in enumerate(dims) if dim.endswith("value")):
+    for key, axes in part.value_axes.items():
+        for axis in axes:
             point[names[key]] = point[names[key]].take(order, axis)
 
 
@@ -135,16 +135,15 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
             so = "it cannot be continued" if whole else "it is not this model's"
             raise ValueError(f"The result has no draws of {rv.name!r}, so {so}.")
         shape = posterior[rv.name].shape[2:]
-        if len(shape) != rv.ndim or any(
-            n not in (m, None) for n, m in zip(rv.type.shape, shape, strict=True)
-        ):
+        pairs = zip(rv.type.shape, shape, strict=False)
+        if len(shape) != rv.ndim or any(n not in (m, None) for n, m in pairs):
             raise ValueError(f"{rv.name!r} has shape {shape} in the result, but not in the model.")
     for rv in model.observed_RVs:
         if rv.name not in observed or not _equal(observed[rv.name], observed_values(model, rv)):
             raise ValueError(f"The model's data for {rv.name!r} are not those of the result.")
     constants = idata["constant_data"].data_vars if "constant_data" in idata.children else {}
-    for data in (each for each in model.data_vars if each.name in constants):
-        if data.name.endswith(FORMAT_VARIABLE):
+    for data in model.data_vars:
+        if data.name not in constants or data.name.endswith(FORMAT_VARIABLE):
             continue
         if not _equal(constants[data.name], data.eval()):
             raise ValueError(f"The model's data for {data.name!r} are not those of the result.")
@@ -152,7 +151,8 @@ def _check_same(model: pm.Model, idata: xr.DataTree, whole: bool) -> None:
     for now in descriptions(model):
         both = now, saved.get(now.name, now)
         ours, theirs = ({**each.fixed, "size": each.size} for each in both)
-        for key in (key for key in ours | theirs if ours.get(key) != theirs.get(key)):
+        if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+            key = differing[0]
             here, there = (shortened(str(each.get(key, "learned")), 60) for each in (ours, theirs))
             raise ValueError(
                 f"The model's settings are not the result's: {key} is {here}, not {there}."

@@ -38,7 +38,7 @@ def advice(part: LinearResult) -> str:
 
 def _leading_share(part: LinearResult, x: np.ndarray) -> tuple[float, float]:
     """Return the share of the residuals' variance on their first axis, and that of pure noise."""
-    known, n_chains = part.covariates, part.z.shape[0]
+    known, n_chains = part.covariates, part.n_chains
     shared = [each.labels for each in part.recurring() if chains_with(part, each.draws) == n_chains]
     values = [labels[:, None] == np.arange(1, labels.max() + 1) for labels in shared]
     design = np.hstack([np.ones((len(x), 1)), expanded(known.values, known.columns), *values])

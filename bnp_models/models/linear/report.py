@@ -91,7 +91,7 @@ def _factor_listing(part: LinearResult, own: xr.Dataset) -> Listing:
 
 def _covariate_listing(part: LinearResult) -> Listing:
     draws = part.flat("covariate_effects").reshape(len(part.flat("z")), -1)
-    names = [part.description.labels["covariate"], [column.name for column in part.columns]]
+    names = [part.description.labels["covariate"], part.column_names]
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
     table = pd.DataFrame(
         {"effect": draws.mean(0), "lower": lower, "upper": upper},

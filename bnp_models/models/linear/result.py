@@ -50,7 +50,7 @@ class LinearResult(FeaturesResult):
         if key not in ("intercept", "effects"):
             return values
         values = np.asarray(values, float)
-        kept = np.isin(self.given_columns, [column.name for column in self.columns])
+        kept = np.isin(self.given_columns, self.column_names)
         return values[..., kept] if values.shape[-1:] == kept.shape else values
 
     def effect_draws(self, feature: Matched) -> np.ndarray:
@@ -74,7 +74,7 @@ class LinearResult(FeaturesResult):
     def attributes(self, found: list[Matched]) -> dict[str, xr.DataArray]:
         if not self.has("effects"):
             return {}
-        drawn, names = list(map(self.effect_draws, found)), [c.name for c in self.columns]
+        drawn, names = list(map(self.effect_draws, found)), self.column_names
         width = max((each.shape[1] for each in drawn), default=1)
         coords = [("feature", range(len(found))), ("value", range(width)), ("column", names)]
         summaries = {}
@@ -127,7 +127,7 @@ class LinearResult(FeaturesResult):
         """Return each column's noise if the model has columns in different units, or else None."""
         if not (self.details.standardize or self.noise_per_column) or not self._knows_noise:
             return None
-        names = [column.name for column in self.columns]
+        names = self.column_names
         noise = xr.DataArray(self.noise_by_column().mean(0), [("column", names)])
         return noise.reindex(column=self.given_columns, fill_value=1.0)
 
@@ -161,7 +161,7 @@ class LinearResult(FeaturesResult):
         target = np.pad(sizes[:n, None] * axes[:n], [(0, max(n - len(axes), 0)), (0, 0)])
         target *= np.sign(target[np.arange(n), np.abs(target).argmax(1)])[:, None]
         left, _, right = np.linalg.svd(target @ (loadings / noise).mT)  # Procrustes' rotation.
-        turns, row, names = left @ right, self.z.dims[2], [c.name for c in self.columns]
+        turns, row, names = left @ right, self.z.dims[2], self.column_names
         drawn = {
             "scores": ((row, "factor"), self.flat("factor_scores") @ turns.mT),
             "loadings": (("factor", "column"), turns @ loadings),
@@ -191,7 +191,7 @@ class LinearResult(FeaturesResult):
         if self.has("covariate_effects"):
             effects = self.flat("covariate_effects")
             draws = np.zeros((*effects.shape[:2], len(self.given_columns)))
-            draws[..., np.isin(self.given_columns, [c.name for c in self.columns])] = effects
+            draws[..., np.isin(self.given_columns, self.column_names)] = effects
             titles = [f"covariate {each}" for each in self.description.labels["covariate"]]
             found["covariates"] = list(zip(titles, draws.mean(0), draws.std(0), strict=True))
         return found
@@ -217,6 +217,8 @@ class IBPResult(LinearResult):
 
 class ProductResult(LinearResult):
     """A value's effect in a draw is that of the table where most of its rows sit."""
+
+    value_axes = {"effects": (0,)}
 
     def effect_draws(self, feature: Matched) -> np.ndarray:
         self.require_all_rows("Effects")  # A table with no rows left would shift the others'.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -24,7 +23,7 @@ from bnp_models.posterior.result import component
 from bnp_models.prediction.averaging import batches, predictive_of
 from bnp_models.prediction.conditional import conditional_draws
 from bnp_models.prediction.predictive import Predictive
-from bnp_models.prediction.rows import Rows, read_conditions
+from bnp_models.prediction.rows import Rows, blank_row, read_conditions
 
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 
@@ -126,8 +125,7 @@ def _given_cells(model: Predictive, given: TableLike, shown: list[int]) -> tuple
     """Return rows with only the given cells, and if there is one row, those cells in words."""
     names = model.table.names
     if given is None or (isinstance(given, Mapping) and not given):
-        blank = Table(np.full((1, len(names)), np.nan), model.table.columns, pd.RangeIndex(1))
-        return Rows(None, blank), ""
+        return blank_row(model), ""
     frame = frame_like(given, names[: model.n_modelled], names)
     for key in frame:
         check_choice("Each column of given", key, names)

@@ -12,6 +12,7 @@ from bnp_models.inputs.table import Table
 from bnp_models.moves.partitions.franchise import table_counts
 from bnp_models.posterior.kinds import PartitionResult, Urns
 from bnp_models.posterior.statistics import statistics
+from bnp_models.processes.labels import cross_table
 
 MOST_WEIGHTS = 200_000_000
 
@@ -54,16 +55,13 @@ class GroupedResult(MixtureResult):
     @functools.cached_property
     def row_groups(self) -> Table:
         """Each row's group, as a table of one column."""
-        codes = np.array(self.flat("groups")[0], float)
-        return Table(
-            codes[:, None], columns_from(self.description.details["group_column"]), self.rows
-        )
+        columns = columns_from(self.description.details["group_column"])
+        return Table(np.array(self.flat("groups")[0], float)[:, None], columns, self.rows)
 
     def group_counts(self, z: np.ndarray, n_slots: int) -> np.ndarray:
         """Count the rows of each group in each slot."""
         n_groups = len(self.row_groups.columns[0].levels)
-        cells = self.row_groups.values[:, 0].astype(int) * n_slots + z
-        return np.bincount(cells, minlength=n_groups * n_slots).reshape(n_groups, n_slots)
+        return cross_table(self.row_groups.values[:, 0], z, n_groups, n_slots)
 
     def rows_by_group(self, labels: np.ndarray) -> pd.DataFrame:
         """Count the rows of each group in each of these clusters."""
@@ -82,7 +80,7 @@ class GroupedResult(MixtureResult):
         """Draw each group's weights around the `top` level's."""
         levels, (*samples, n_slots) = self.row_groups.columns[0].levels, top.shape
         require_room(len(used), len(levels), "groups", n_slots)
-        unseen = top["rest"].values.ravel() * (not whole)
+        unseen = np.zeros(len(used)) if whole else top["rest"].values.ravel()
         shares = np.column_stack([top.values.reshape(used.shape), unseen])
         found = np.empty((len(used), len(levels), n_slots + 1))
         draws = zip(found, self.flat("z"), self.flat("group_concentration"), shares, strict=True)

@@ -11,6 +11,7 @@ class NetworkResult(FeaturesResult):
     """``links.py`` reads its weights."""
 
     factories = "sparse_crp_network"
+    value_axes = {"weights": (0, 1)}
 
     @property
     def directed(self) -> bool:

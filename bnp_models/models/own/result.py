@@ -47,8 +47,8 @@ class OwnPartition(OwnResult, PartitionResult):
     fills_empty_slots = True
 
     def slot_labels(self) -> pd.Index:
-        for atom in (atoms := atoms_of(self)).values():
-            return atoms.get_index(atom.dims[2])
+        if atoms := atoms_of(self):
+            return atoms.get_index(next(iter(atoms.values())).dims[2])
         return pd.RangeIndex(int(self.z.max()) + 2, name="slot")
 
     def urns(self, rng: np.random.Generator, n_slots: int) -> Urns:

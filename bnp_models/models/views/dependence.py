@@ -41,7 +41,7 @@ def dependence(
     """
     part = views_component(idata, name)
     least = least_size(part) if min_size is None else check_count("min_size", min_size)
-    view, names = column_views(part, least), [column.name for column in part.columns]
+    view, names = column_views(part, least), part.column_names
     coords = [("column", names), ("other_column", names)]
     return xr.DataArray(shared_views(view), coords, name="dependence")
 

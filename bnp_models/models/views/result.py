@@ -51,7 +51,7 @@ class ViewsResult(FeaturesResult):
 
     def attributes(self, found: list[Matched]) -> dict[str, xr.DataArray]:
         """Return the probability that each column is in each of these views."""
-        view, names = self.flat("view"), [column.name for column in self.columns]
+        view, names = self.flat("view"), self.column_names
         counts = [(view[each.draws] == each.slots[:, None]).sum(0) for each in found]
         coords = [("feature", range(len(found))), ("column", names)]
         shares = np.reshape(counts, (-1, len(names))) / len(view)
