@@ -83,7 +83,8 @@ def write_report(
         made = setting_of(part, model)._replace(command=command)
     for each in {str(each.message): each for each in caught}.values():
         warn(str(each.message), each.category)
-        seen += [str(each.message)] * issubclass(each.category, UserWarning)
+        if issubclass(each.category, UserWarning):
+            seen.append(str(each.message))
     title = title or f"Fit of {part.record.title}"
     html = page.render(findings, title, made, seen)
     write_whole(file, lambda to: to.write_text(html, "utf-8"))
@@ -99,8 +100,6 @@ def setting_of(
             model = rebuild([part])
     listings, rows = [setting.priors(part, model)], ""
     if part.columns:
-        listings, rows = (
-            [setting.columns(part.table, part, unused), *listings],
-            setting.rows(part.table),
-        )
+        listings.insert(0, setting.columns(part.table, part, unused))
+        rows = setting.rows(part.table)
     return page.Setting(rows, listings, {**setting.run(part), "bnp-models": bnp_models.__version__})

@@ -47,7 +47,7 @@ def say(text: str = "", stderr: bool = False, **options: Any) -> None:
 
 def show(listing: "Listing") -> None:
     """Print a table, in several pieces if it is wider than the terminal."""
-    from bnp_models.report.findings import readable
+    from bnp_models.report.words import readable
 
     out, frame = console(), listing.table.head(MOST_LINES)
     out.print(f"\n{listing.title}", style="bold")

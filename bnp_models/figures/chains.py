@@ -10,7 +10,7 @@ from scipy.stats import binom
 from bnp_models.diagnostics.quantities import label_free
 from bnp_models.diagnostics.ranks import FALSE_ALARMS, Calibration
 from bnp_models.figures.lettering import write
-from bnp_models.figures.style import GREY, axes_or_new, colour, panels, whole_ticks
+from bnp_models.figures.style import GREY, axes_or_new, colour, whole_ticks, wrapped_panels
 from bnp_models.posterior.result import any_component
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def trace(idata: xr.DataTree, *, most: int = 6, name: str | None = None) -> np.n
     >>> axes = bnp.plots.trace(idata, most=4)
     """
     quantities = list(label_free(idata, name).data_vars.items())[:most]
-    axes = panels((len(quantities) + 1) // 2, 2, (4.6, 1.9))
+    axes = wrapped_panels(len(quantities), 2, (4.6, 1.9))
     for ax, (key, draws) in zip(axes.flat, quantities, strict=False):
         first = draws.isel(dict.fromkeys(draws.dims[2:], 0))
         element = [str(first[dim].item()) for dim in draws.dims[2:] if dim in draws.coords]
@@ -51,8 +51,6 @@ def trace(idata: xr.DataTree, *, most: int = 6, name: str | None = None) -> np.n
         ax.set_xlabel("draw")
         if draws.dtype.kind == "i":
             whole_ticks(ax.yaxis)
-    for ax in axes.flat[len(quantities) :]:
-        ax.set_visible(False)
     lines = axes[0, 0].lines[:8]
     legend = axes[0, 0].figure.legend(handles=lines, loc="outside upper center", ncols=len(lines))
     for line in legend.get_lines():

@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 
 from bnp_models.figures.lettering import name_ticks, write
-from bnp_models.figures.style import colour, note_subset, panels
+from bnp_models.figures.style import colour, note_subset, panels, wrapped_panels
 from bnp_models.posterior.features import features
 from bnp_models.posterior.kinds import FeaturesResult, Panel
 from bnp_models.posterior.result import component
 
 MOST_PANELS = 24
-MOST_LINES = 8  # Of the features, of the factors, and of the covariates.
+MOST_OF_A_KIND = 8  # Of the features, of the factors, and of the covariates.
 MOST_NAMED_COLUMNS = 30
 
 
@@ -67,7 +67,7 @@ def feature_images(
     values, sizes = found.attrs["effects"].values, found["size"].values
     if math.prod(shape) != values.shape[-1] or tuple(shape[2:]) not in ((), (3,)) or len(shape) < 2:
         raise ValueError(f"shape {shape} is not that of a picture with {values.shape[-1]} values.")
-    if values.ndim == 2:
+    if "value" not in found.attrs["effects"].dims:
         shown = [(f"feature {f}: {sizes[f]} rows", effect) for f, effect in enumerate(values)]
     else:
         pairs = zip(*np.nonzero(~np.isnan(values[..., 0])), strict=True)
@@ -77,9 +77,7 @@ def feature_images(
     if not shown:
         return _nothing_found()
     across, top = min(len(shown), 6), max(np.abs(effect).max() for _, effect in shown)
-    axes = panels(-(-len(shown) // across), across, (1.9, 0.35 + 1.6 * shape[0] / shape[1]))
-    for ax in axes.flat[len(shown) :]:
-        ax.set_visible(False)
+    axes = wrapped_panels(len(shown), across, (1.9, 0.35 + 1.6 * shape[0] / shape[1]))
     for ax, (title, effect) in zip(axes.flat, shown, strict=False):
         picture = effect.reshape(shape)
         if len(shape) == 3:
@@ -123,7 +121,7 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
     means, sds = (found.attrs[key].values for key in ("effects", "effects_sd"))
     titles = [f"feature {f}, support {s:.2f}" for f, s in enumerate(found["support"].values)]
     groups = {"features": list(zip(titles, means, sds, strict=True))} | _terms(source, name)
-    if not (shown := [panel for own in groups.values() for panel in own[:MOST_LINES]]):
+    if not (shown := [panel for own in groups.values() for panel in own[:MOST_OF_A_KIND]]):
         return _nothing_found()
     names = found.attrs["effects"]["column"].values
     scaled = "noise_sd" in found.attrs["effects"].coords
@@ -146,5 +144,5 @@ def effects(source: xr.DataTree | xr.DataArray, *, name: str | None = None) -> n
         name_ticks(ax.xaxis, names, 16, rotation=90)
         ax.figure.set_figheight(ax.figure.get_figheight() + 1)  # Room for the names.
     ax.set_xlabel("column")
-    note_subset(ax.figure, **{k: (min(len(v), MOST_LINES), len(v)) for k, v in groups.items()})
+    note_subset(ax.figure, **{k: (min(len(v), MOST_OF_A_KIND), len(v)) for k, v in groups.items()})
     return axes

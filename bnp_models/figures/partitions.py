@@ -80,9 +80,8 @@ def pairs(
     rng = np.random.default_rng(0)
     rows = rng.choice(len(labels), min(len(labels), MOST_POINTS), replace=False)
     discrete = np.array([table.columns[j].kind != "real" for j in shown])
-    points = (
-        table.values[rows][:, shown] + rng.uniform(-0.25, 0.25, (len(rows), len(shown))) * discrete
-    )
+    jitter = rng.uniform(-0.25, 0.25, (len(rows), len(shown))) * discrete
+    points = table.values[rows][:, shown] + jitter
     edges = palette[groups[rows]]
     for (i, j), ax in np.ndenumerate(axes):
         if i == j:
@@ -111,9 +110,8 @@ def _histogram(
     if column.kind != "real" and np.ptp(x[seen]) < 60:
         bins = np.arange(x[seen].min() - 0.5, x[seen].max() + 1)
     counts = [np.histogram(x[seen & (groups == k)], bins)[0] for k in range(len(palette))]
-    ax.hist(
-        [bins[:-1]] * len(counts), list(bins), weights=counts, stacked=True, color=list(palette)
-    )
+    starts = [bins[:-1]] * len(counts)
+    ax.hist(starts, list(bins), weights=counts, stacked=True, color=list(palette))
     ax.set_ylabel("rows")
 
 

@@ -1,20 +1,11 @@
 """Pictures of partitions, feature allocations, paintboxes and urns."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
-from bnp_models.figures.style import (
-    COLOURS,
-    GREY,
-    axes_or_new,
-    colour,
-    note_subset,
-    whole_ticks,
-)
+from bnp_models.figures.style import COLOURS, GREY, axes_or_new, colour, note_subset, whole_ticks
 from bnp_models.inputs.arguments import check_labels
 from bnp_models.posterior.draws import evenly
 from bnp_models.processes import FeaturePaintbox, KingmanPaintbox
@@ -25,7 +16,7 @@ MOST_ROWS = 1000
 
 
 def allocation(z: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Draw a partition or a feature allocation as a matrix, with a line per row.
+    """Draw a partition or a feature allocation as a matrix of rows by clusters or features.
 
     Large ones are thinned to 1,000 rows.
 
@@ -58,13 +49,8 @@ def allocation(z: ArrayLike, *, ax: Axes | None = None) -> Axes:
     palette, gap = ListedColormap([FAINT, *COLOURS]), 0.6 if max(z.shape) <= 60 else 0
     edges = np.arange(z.shape[1] + 1) + 0.5, np.append(rows, n_rows) + 0.5
     if z.size:
-        options: dict[str, Any] = {
-            "vmin": -0.5,
-            "vmax": len(COLOURS) + 0.5,
-            "edgecolors": "white",
-            "lw": gap,
-        }
-        ax.pcolormesh(*edges, shades, cmap=palette, **options)
+        top = len(COLOURS) + 0.5
+        ax.pcolormesh(*edges, shades, cmap=palette, vmin=-0.5, vmax=top, edgecolors="white", lw=gap)
     ax.set(xlabel=across, ylabel="row", ylim=(n_rows + 0.5, 0.5))
     note_subset(ax, rows=(len(rows), n_rows))
     whole_ticks(ax.xaxis, ax.yaxis)
@@ -101,13 +87,8 @@ def paintbox(
         ax, shades = axes_or_new(ax, (7, 1.7)), [colour(k) for k in range(len(spans))]
         ax.broken_barh(list(spans), (0.6, 0.8), facecolors=shades, edgecolor="white", linewidth=0.5)
         if box.dust > 1e-3:  # Any less is too thin to see, and needs no legend.
-            dust: dict[str, Any] = {
-                "facecolor": FAINT,
-                "edgecolor": GREY,
-                "hatch": "..",
-                "linewidth": 0,
-            }
-            ax.broken_barh([(1 - box.dust, box.dust)], (0.6, 0.8), label="dust", **dust)
+            dust = ax.broken_barh([(1 - box.dust, box.dust)], (0.6, 0.8), label="dust")
+            dust.set(facecolor=FAINT, edgecolor=GREY, hatch="..", linewidth=0)
             ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         ax.set_yticks([1], ["blocks"])
     else:
@@ -118,17 +99,15 @@ def paintbox(
             ax.broken_barh(spans[inside], (k + 0.6, 0.8), facecolor=colour(k))
         ax.set_yticks(range(1, n_features + 1), [f"feature {k + 1}" for k in range(n_features)])
     ax.invert_yaxis()
-    points, last, level = np.ravel(points), -1.0, 0
+    points, last, raised = np.ravel(points), -1.0, False
     for row in np.argsort(points):
-        level, last = 1 - level if points[row] - last < 0.025 else 0, points[row]
+        raised = not raised and points[row] - last < 0.025  # So that close numbers do not overlap.
+        last, offset = points[row], (0, 12 if raised else 2)
         ax.axvline(last, color="black", linewidth=0.8)
-        where: dict[str, Any] = {
-            "xycoords": ax.get_xaxis_transform(),
-            "textcoords": "offset points",
-        }
-        ax.annotate(
-            str(row + 1), (last, 1), (0, 2 + 10 * level), ha="center", size="small", **where
+        text = ax.annotate(
+            str(row + 1), (last, 1), offset, ax.get_xaxis_transform(), "offset points"
         )
+        text.set(ha="center", size="small")
     ax.set(xlim=(0, 1), xlabel="a row's uniform point")
     return ax
 

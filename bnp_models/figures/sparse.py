@@ -22,7 +22,7 @@ SYMBOLS = {"gamma": r"$\gamma$", "discount": "$d$", "n": "$N$"}
 
 
 def _means(ax: Axes, x: ArrayLike, simulated: ArrayLike, label: str, shade: str) -> None:
-    """Draw the mean of each line of `simulated`, with two standard errors."""
+    """Draw the mean of the runs at each `x`, with two standard errors."""
     simulated = np.asarray(simulated)
     error = 2 * simulated.std(1, ddof=1) / math.sqrt(simulated.shape[1])
     ax.errorbar(x, simulated.mean(1), error, fmt="o", markersize=4, color=shade, label=label)

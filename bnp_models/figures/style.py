@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import math
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -36,6 +37,14 @@ def panels(n_rows: int, n_columns: int, size: tuple[float, float], **options: An
     )
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def wrapped_panels(n: int, across: int, size: tuple[float, float]) -> np.ndarray:
+    """Return a grid that is `across` panels wide, in which only the first `n` are visible."""
+    axes = panels(math.ceil(n / across), across, size)
+    for ax in axes.flat[n:]:
+        ax.set_visible(False)
     return axes
 
 

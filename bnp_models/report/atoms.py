@@ -7,14 +7,15 @@ from bnp_models.posterior.atoms import atoms_of, cluster_draws, feature_atom_dra
 from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component
 from bnp_models.report.counts import mark_strays
-from bnp_models.report.findings import Listing, readable
+from bnp_models.report.findings import Listing
+from bnp_models.report.words import with_range
 
 MOST = 12
 _HOW = f"The posterior mean and a 90% interval, for up to {MOST} parameters."
 
 
 def of_clusters(part: Component, labels: np.ndarray) -> list[Listing]:
-    """Return a table with a line for each cluster, if clusters have parameters."""
+    """Return a table of the clusters' parameters, if they have any."""
     first = list(cluster_draws(part, labels).items())[:MOST]
     table = pd.DataFrame({key: list(map(_interval, draws.T)) for key, draws in first})
     if not table.size:
@@ -23,7 +24,7 @@ def of_clusters(part: Component, labels: np.ndarray) -> list[Listing]:
 
 
 def of_features(part: FeaturesResult) -> list[Listing]:
-    """Return a table with a line for each feature of an IBP, if features have parameters."""
+    """Return a table of the parameters of an IBP's features, if they have any."""
     if not atoms_of(part):
         return []
     firsts = (list(feature_atom_draws(part, each).items())[:MOST] for each in part.recurring())
@@ -35,6 +36,4 @@ def of_features(part: FeaturesResult) -> list[Listing]:
 
 
 def _interval(draws: np.ndarray) -> str:
-    if not draws.size:
-        return ""
-    return "{} ({} to {})".format(*map(readable, [draws.mean(), *np.quantile(draws, [0.05, 0.95])]))
+    return with_range(draws.mean(), *np.quantile(draws, [0.05, 0.95])) if draws.size else ""

@@ -13,7 +13,8 @@ from bnp_models.errors import warn
 from bnp_models.figures.chains import trace
 from bnp_models.posterior.result import Component, components
 from bnp_models.posterior.statistics import statistics
-from bnp_models.report.findings import Listing, Picture, Section, listed, percent
+from bnp_models.report.findings import Listing, Picture, Section
+from bnp_models.report.words import listed, percent
 
 QUESTION = "Do the chains agree?"
 YES, NEARLY = "Yes.", "Nearly"
@@ -25,10 +26,8 @@ def verdict(part: Component, found: Section, sure: Section, check: Section) -> l
     if not chains.answer.startswith((YES, NEARLY)):
         doubt = "Unknown, since the chains do not vouch for it. At face value:"
         sure = sure._replace(answer=f"{doubt} {sure.answer.partition('. ')[2]}", doubtful=True)
-    if (
-        reached is not None
-        and (full := reached.values.reshape(*part.z.shape[:2], -1).any(-1)).any()
-    ):
+    if reached is not None and reached.any():
+        full = reached.values.reshape(*part.z.shape[:2], -1).any(-1)
         cap = (
             f"The storage for clusters or features was full in {percent(full.mean())} of the "
             "draws, so larger counts were cut off. Run it again with a higher cap."

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.diagnostics.disagreement import SHARE_OF_FEATURE
-from bnp_models.diagnostics.quantities import feature_quantities
+from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE, feature_quantities
 from bnp_models.figures.chains import count
 from bnp_models.figures.partitions import similarity
 from bnp_models.posterior.draws import as_partitions, fewest_rows
 from bnp_models.posterior.kinds import FeaturesResult
 from bnp_models.posterior.result import Component
-from bnp_models.report.findings import Listing, Picture, Section, counted, listed, percent
+from bnp_models.report.findings import Listing, Picture, Section
+from bnp_models.report.words import counted, listed, percent, probability
 
 QUESTION = "How sure is it?"
 CLEAR, LIKELY = 0.9, 0.5  # Probabilities of the count that was found.
@@ -36,7 +36,8 @@ def spread(
     )
     if (mode := int(np.bincount(main).argmax())) != found:
         answer += f" The likeliest count is {mode}, at {probability(float(np.mean(main == mode)))}."
-        answer += f" Each {noun} is reported only if it recurs from draw to draw." * (mode > found)
+        if mode > found:
+            answer += f" Each {noun} is reported only if it recurs from draw to draw."
     if chance < CLEAR:
         answer += f" Nine draws in ten have {_range(main)}."
     if _range(every) != _range(main):
@@ -53,11 +54,6 @@ def spread(
         [Picture(caption, lambda: count(part.idata, name=part.name))],
         chance < LIKELY,
     )
-
-
-def probability(share: float) -> str:
-    """Format a share of the draws, which cannot show that anything is certain."""
-    return percent(np.clip(share, 0.001, 0.999))
 
 
 def _range(counts: np.ndarray) -> str:
@@ -95,10 +91,11 @@ def describe_partition(labels: np.ndarray, empty: np.ndarray | bool = False) -> 
     if n_strays:
         found += f" and {counted(n_strays, 'stray row')}"
         text += (
-            f" {counted(n_strays, 'stray row')} fit{'s' * (n_strays == 1)} no cluster. A set "
-            f"of under {_least(sizes)} rows counts as strays, and not as a cluster."
+            f" {counted(n_strays, 'stray row')} {'fits' if n_strays == 1 else 'fit'} no cluster. "
+            f"A set of under {_least(sizes)} rows counts as strays, and not as a cluster."
         )
-    text += f" {counted(n_unplaced, 'row')} with no data could be in any." * bool(n_unplaced)
+    if n_unplaced:
+        text += f" {counted(n_unplaced, 'row')} with no data could be in any."
     return f"{found} in {counted(len(labels), 'row')}", text
 
 
@@ -140,14 +137,13 @@ def describe_features(found: xr.DataArray, noun: str, unit: str) -> str:
     """Say in a few sentences which features most draws have."""
     if not (n := found.sizes["feature"]):
         return f"No {noun} recurs in most of the draws."
-    text = f"{counted(n, noun)} recur{'s' * (n == 1)} in most of the draws."
+    text = f"{counted(n, noun)} {'recurs' if n == 1 else 'recur'} in most of the draws."
     if found["n_values"].max() > 2 and n <= MOST_DESCRIBED:
         for f, sizes in enumerate(map(np.bincount, found.values.T)):
             text += f" {noun.title()} {f} has {len(sizes)} values, of {sized(sizes)} {unit}s."
     else:
-        text += (
-            f" {'It sets' if n == 1 else 'They set'} apart {sized(found['size'].values)} {unit}s."
-        )
+        subject = "It sets" if n == 1 else "They set"
+        text += f" {subject} apart {sized(found['size'].values)} {unit}s."
     if lone := int((~found["every_chain"]).sum()):
         text += f" Some chain lacks {lone} of them."
     return text

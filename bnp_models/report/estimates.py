@@ -13,15 +13,9 @@ from bnp_models.inputs.table import Table
 from bnp_models.mad_bayes import BPMeans, DPMeans, HardHDP, penalty_path
 from bnp_models.posterior.clusters import describe_groups, insert_summary
 from bnp_models.report import counts, fit_check
-from bnp_models.report.findings import (
-    FOUND,
-    Findings,
-    Listing,
-    Picture,
-    Section,
-    counted,
-    feature_pictures,
-)
+from bnp_models.report.features import feature_pictures
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
+from bnp_models.report.words import counted
 
 MOST_PATH_CELLS = 200_000
 _NOISE = (
@@ -50,7 +44,7 @@ class Estimate(NamedTuple):
     @property
     def components(self) -> pd.DataFrame:
         """The centres or features, in the data's units."""
-        shift = self.origin if hasattr(self.estimator, "labels_") else 0
+        shift = 0 if isinstance(self.estimator, BPMeans) else self.origin
         values = self.estimator.components_ * self.scale + shift
         return pd.DataFrame(values, columns=self.table.names)
 
@@ -117,9 +111,8 @@ def _sureness(estimate: Estimate) -> Section:
         "compare. The penalty decides the count, so try others. A sampled "
         "model would say how sure the count is."
     )
-    listing = Listing(
-        "Fit", "Where the search ended.", pd.Series(numbers, dtype=float).to_frame("value")
-    )
+    table = pd.Series(numbers, dtype=float).to_frame("value")
+    listing = Listing("Fit", "Where the search ended.", table)
     return Section(counts.QUESTION, answer, [listing], pictures, doubtful=True)
 
 
@@ -128,11 +121,10 @@ def _check(estimate: Estimate) -> Section:
     fit, table, rng = estimate.estimator, estimate.table, np.random.default_rng(0)
     rows = rng.integers(len(table.rows), size=fit_check.n_simulated(len(table.columns)))
     atoms = estimate.components.to_numpy()
-    fitted = (
-        fit.allocation_[rows] @ atoms + estimate.origin
-        if isinstance(fit, BPMeans)
-        else atoms[fit.labels_[rows]]
-    )
+    if isinstance(fit, BPMeans):
+        fitted = fit.allocation_[rows] @ atoms + estimate.origin
+    else:
+        fitted = atoms[fit.labels_[rows]]
     noise = np.sqrt(np.mean(((table.values[rows] - fitted) / estimate.scale) ** 2))
     simulated = rng.normal(fitted, noise * estimate.scale)
     return fit_check.compare(table, simulated, "the fitted values plus normal errors")

@@ -53,7 +53,7 @@ class Folder:
         return next(each for each in paths if not (self._is_taken(each) or each.is_file()))
 
     def _step_aside(self) -> None:
-        """Leave the folder to the run that has filled it, for one beside it or else inside it."""
+        """Another run has filled the folder, so move to a new one beside it, or else inside it."""
         taken, self.path = self.path, self._first_free(self.path.resolve())
         try:
             self.path.mkdir()
@@ -149,5 +149,6 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _inert(name: Hashable) -> Hashable:
+    """Put an apostrophe before a name that a spreadsheet would take for a formula."""
     runs = isinstance(name, str) and name.lstrip().startswith(tuple("=+-@"))
     return f"'{name}" if runs and not _NUMBER.fullmatch(str(name)) else name

@@ -12,13 +12,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bnp_models.figures.lettering import name_ticks, write
-from bnp_models.figures.style import GREY, colour, note_subset, panels
+from bnp_models.figures.style import GREY, colour, note_subset, wrapped_panels
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.result import Component
 from bnp_models.prediction.cells import simulate
-from bnp_models.report.findings import Listing, Picture, Section, counted, listed, readable
+from bnp_models.report.findings import Listing, Picture, Section
+from bnp_models.report.words import counted, listed, with_range
 
 QUESTION = "Does the model fit?"
 FALSE_ALARMS = 0.05  # Of each of the two tests, over all its columns or pairs.
@@ -67,17 +68,20 @@ def compare(real: Table, simulated: np.ndarray, source: str) -> Section:
     bad = [real.names[j] for j in worst if gaps["gap"][j] > gaps["allowed"][j]]
     bad_pairs = list(pairs.index[pairs["verdict"] == "differs"])
 
-    faults = [f"The distribution differs for: {listed(bad, 4)}."] * bool(bad)
+    faults = [f"The distribution differs for: {listed(bad, 4)}."] if bad else []
     if bad_pairs:
-        more = f" So do {counted(len(bad_pairs) - 1, 'other correlation')}." * (len(bad_pairs) > 2)
-        more += " So does one other." * (len(bad_pairs) == 2)
-        faults.append(f"The correlation between {bad_pairs[0]} differs.{more}")
+        faults.append(f"The correlation between {bad_pairs[0]} differs.")
+    if len(bad_pairs) == 2:
+        faults.append("So does one other.")
+    elif len(bad_pairs) > 2:
+        faults.append(f"So do {counted(len(bad_pairs) - 1, 'other correlation')}.")
     answer = f"The data were compared with {source}."
     if faults:
         answer = f"Not in every respect. {answer} {' '.join(faults)}"
     else:
         what = listed([f"'{name}'" for name in real.names], 3)
-        what += ", and in their correlations" * bool(len(pairs))
+        if len(pairs):
+            what += ", and in their correlations"
         answer = (
             f"No misfit was found. {answer} They are alike in the distribution of {what}. That is "
             "no proof that what was found is real, since other models could fit as well."
@@ -99,14 +103,16 @@ def compare(real: Table, simulated: np.ndarray, source: str) -> Section:
         f"any one value. It is allowed to reach what chance could give, or {LEAST_GAP:.0%}. "
         "Numbers are shown by their median and middle 90%, and labels by the commonest real one."
     )
-    how += f" These are the {len(kept)} worst of {len(worst):,}." * (len(kept) < len(worst))
+    if len(kept) < len(worst):
+        how += f" These are the {len(kept)} worst of {len(worst):,}."
     listings = [Listing("Real and simulated columns", how, table)]
     if len(pairs):
         how = (
             "The rank correlations that differ most. A column of labels counts as 1 for the label "
+            "that is shown, and 0 for the others."
         )
-        how += "that is shown, and 0 for the others."
-        how += f" Only {MOST_PAIRED} columns were paired." * (len(worst) > MOST_PAIRED)
+        if len(worst) > MOST_PAIRED:
+            how += f" Only {MOST_PAIRED} columns were paired."
         listings.append(Listing("Real and simulated pairs", how, pairs.head(MOST_PAIRS_LISTED)))
     caption = "Real cells in grey, and simulated ones as a line, from the column that fits worst."
     picture = Picture(caption, lambda: _draw(real.columns, x, y, worst))
@@ -125,21 +131,21 @@ def _coded(column: Column, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         values = np.pad(values, 1, "reflect", reflect_type="odd")
     codes = [np.searchsorted((values[1:] + values[:-1]) / 2, cells) for cells in (x, y)]
     both = np.full((2, max(len(x), len(y))), np.nan)
-    for line, own, cells in zip(both, codes, (x, y), strict=True):
-        line[: len(own)] = np.where(np.isnan(cells), np.nan, own)
+    for padded, own, cells in zip(both, codes, (x, y), strict=True):
+        padded[: len(own)] = np.where(np.isnan(cells), np.nan, own)
     return both
 
 
 def _gaps(coded: list[np.ndarray]) -> pd.DataFrame:
     """Return Kolmogorov and Smirnov's distance for each column, and its bound."""
-    lines = []
+    found = []
     for both in coded:
-        x, y = (line[~np.isnan(line)].astype(int) for line in both)
+        x, y = (each[~np.isnan(each)].astype(int) for each in both)
         n, m, width = max(len(x), 1), max(len(y), 1), int(np.nanmax(both)) + 1
         gap = np.cumsum(np.bincount(x, None, width) / n - np.bincount(y, None, width) / m)
         chance = math.sqrt(math.log(2 * len(coded) / FALSE_ALARMS) / 2 * (1 / n + 1 / m))
-        lines.append((abs(gap).max(), min(max(chance, LEAST_GAP), 1)))
-    return pd.DataFrame(lines, columns=["gap", "allowed"])
+        found.append((abs(gap).max(), min(max(chance, LEAST_GAP), 1)))
+    return pd.DataFrame(found, columns=["gap", "allowed"])
 
 
 def _correlations(real: Table, coded: list[np.ndarray]) -> pd.DataFrame:
@@ -174,15 +180,14 @@ def _typical(column: Column, cells: np.ndarray, real: np.ndarray) -> str:
         return ""
     if column.labelled:
         return f"{column.levels[_commonest(real)]} ({np.mean(cells == _commonest(real)):.0%})"
-    ends = np.quantile(cells, [0.5, 0.05, 0.95], method="inverted_cdf")
-    return "{} ({} to {})".format(*(readable(float(end)) for end in ends))
+    return with_range(*np.quantile(cells, [0.5, 0.05, 0.95], method="inverted_cdf").tolist())
 
 
 def _draw(
     columns: tuple[Column, ...], x: np.ndarray, y: np.ndarray, order: np.ndarray
 ) -> np.ndarray:
     shown = order[:MOST_DRAWN]
-    axes = panels((len(shown) + 1) // 2, min(len(shown), 2), (3.4, 2.2))
+    axes = wrapped_panels(len(shown), min(len(shown), 2), (3.4, 2.2))
     for ax, j in zip(axes.flat, shown, strict=False):
         real, simulated = (cells[~np.isnan(cells)] for cells in (x[:, j], y[:, j]))
         if columns[j].labelled:
@@ -196,8 +201,6 @@ def _draw(
         ax.stairs(heights[1], edges, color=colour(0), linewidth=1.8, label="simulated")
         write(ax.set_xlabel, columns[j].name)
         ax.set_ylabel("share of cells")
-    for ax in axes.flat[len(shown) :]:
-        ax.set_visible(False)
     figure = axes[0, 0].figure
     figure.legend(handles=axes[0, 0].patches, loc="outside upper center", ncols=2, frameon=False)
     note_subset(figure, columns=(len(shown), len(order)))

@@ -14,8 +14,9 @@ from markupsafe import Markup
 from bnp_models.errors import warn
 from bnp_models.figures.style import SUBSET
 from bnp_models.inputs.text import printable
-from bnp_models.report.findings import Findings, Listing, Picture, readable
+from bnp_models.report.findings import Findings, Listing, Picture
 from bnp_models.report.terms import terms_in
+from bnp_models.report.words import readable
 
 DOTS_PER_INCH = 130
 NAMED_BY_US = ("Diagnostics", "Priors", "Fit")  # The tables whose rows are not the user's words.

@@ -17,7 +17,8 @@ from bnp_models.bridge.structure import StructureRV
 from bnp_models.families import hyperpriors
 from bnp_models.inputs.table import Table, spelled
 from bnp_models.posterior.result import Component
-from bnp_models.report.findings import Listing, counted, listed, readable
+from bnp_models.report.findings import Listing
+from bnp_models.report.words import counted, listed, readable
 
 MOST_COLUMNS, MOST_NUMBERS = 200, 4
 PRIOR_DRAWS, MOST_ELEMENTS = 10_000, 1000
@@ -38,44 +39,42 @@ _LAWS = {
 
 def priors(part: Component, model: pm.Model | None) -> Listing:
     """List every fixed hyperparameter, and every prior that `model` can tell."""
-    lines, keys = {}, {name: key for key, name in part.variables.items()}
-    for rv in [*model.free_RVs, *model.observed_RVs] if model else ():
+    laws, keys = {}, {name: key for key, name in part.variables.items()}
+    for rv in model.basic_RVs if model else ():
         # The model's description in words covers a factory's other variables.
         theirs = keys.get(rv.name) in (None, *part.description.user_priors)
         if isinstance(op := rv.owner.op, LearnedRV):
             law = _LAWS[type(op.prior)].format(*map(_numbers, op.prior))
-            lines[keys.get(rv.name, rv.name)] = law
+            laws[keys.get(rv.name, rv.name)] = law
         elif theirs and model:
-            lines[rv.name] = _users_law(rv, model)
-    lines |= {key: f"Fixed at {_numbers(value)}" for key, value in part.description.fixed.items()}
-    lines.pop("log_component_prior", None)  # The table of components has it.
+            laws[rv.name] = _users_law(rv, model)
+    laws |= {key: f"Fixed at {_numbers(value)}" for key, value in part.description.fixed.items()}
+    laws.pop("log_component_prior", None)  # The table of components has it.
     for key, normal in part.normal_priors().items():
-        lines[key] = "Normal, with mean {} and standard deviation {}".format(*map(_numbers, normal))
+        laws[key] = "Normal, with mean {} and standard deviation {}".format(*map(_numbers, normal))
     how = "Several numbers are one for each column, in order. Default priors scale with the data."
     if model is None:
         how += " The result does not store your own priors. Pass model= to list them."
-    return Listing("Priors", how, pd.Series(lines, dtype=object).to_frame("prior"))
+    return Listing("Priors", how, pd.Series(laws, dtype=object).to_frame("prior"))
 
 
 def _users_law(rv: TensorVariable, model: pm.Model) -> str:
     """Describe it by quantiles, since PyMC may keep parameters in another form."""
     op, inputs = rv.owner.op, rv.owner.inputs
     law = str_for_dist(rv, include_params=False).partition(" ~ ")[2]
-    law += " likelihood" * (rv in model.observed_RVs)
+    if rv in model.observed_RVs:
+        law += " likelihood"
     if parents := set(ancestors(inputs, model.basic_RVs)) & set(model.basic_RVs):
         return f"{law}, which depends on {listed(sorted(each.name for each in parents))}"
     if isinstance(op, StructureRV):
-        given = [
-            f"{key} {_numbers(x.eval(mode='FAST_COMPILE'))}" for key, x in op.named(inputs).items()
-        ]
-        return f"{law}, with {listed(given)}"
+        given = {key: x.eval(mode="FAST_COMPILE") for key, x in op.named(inputs).items()}
+        return f"{law}, with {listed([f'{key} {_numbers(x)}' for key, x in given.items()])}"
     if rv in model.observed_RVs or math.prod(n or 1 for n in rv.type.shape) > MOST_ELEMENTS:
         return law
     many = change_dist_size(rv, PRIOR_DRAWS, expand=True)
     drawn = pm.draw(many, random_seed=0, mode="FAST_COMPILE")
-    middle, lower, upper = (
-        readable(float(f"{x:.2g}")) for x in np.quantile(drawn, [0.5, 0.05, 0.95])
-    )
+    quantiles = np.quantile(drawn, [0.5, 0.05, 0.95])
+    middle, lower, upper = (readable(float(f"{x:.2g}")) for x in quantiles)
     return f"{law}, with median {middle} and 90% from {lower} to {upper}, in simulation"
 
 
@@ -83,23 +82,24 @@ def _numbers(values: ArrayLike) -> str:
     flat = np.ravel(np.asarray(values, float))
     if np.all(flat == flat[0]):
         return readable(flat[0])
-    return (
-        f"({', '.join([*map(readable, flat[:MOST_NUMBERS]), *['…'] * (len(flat) > MOST_NUMBERS)])})"
-    )
+    first = ", ".join(map(readable, flat[:MOST_NUMBERS]))
+    return f"({first}, …)" if len(flat) > MOST_NUMBERS else f"({first})"
 
 
 def columns(table: Table, part: Component | None = None, unused: Sequence[str] = ()) -> Listing:
     """List the modelled columns with their types, and name the `unused` ones."""
-    lines = {"type": [c.type for c in table.columns], "missing": np.isnan(table.values).sum(0)}
-    found = pd.DataFrame(lines, pd.Index(table.names, name="column"))
+    facts = {"type": [c.type for c in table.columns], "missing": np.isnan(table.values).sum(0)}
+    found = pd.DataFrame(facts, pd.Index(table.names, name="column"))
     if part is not None and part.groups:
         bases = {c.name: group.family.__name__ for group in part.groups for c in group.columns}
         found["base measure"] = [_DEFAULTS.get(bases[name], bases[name]) for name in found.index]
     how = "How each column was modelled, and its number of missing cells."
-    how += f" These are the first {MOST_COLUMNS} of {len(found):,}." * (len(found) > MOST_COLUMNS)
+    if len(found) > MOST_COLUMNS:
+        how += f" These are the first {MOST_COLUMNS} of {len(found):,}."
     if coded := [f"{spelled(c.missing)} in {c.name}" for c in table.columns if c.missing]:
         how += f" Read as missing: {listed(coded, 30)}."
-    how += f" Not modelled: {listed(unused, 30)}." * bool(len(unused))
+    if len(unused):
+        how += f" Not modelled: {listed(unused, 30)}."
     return Listing("Columns", how, found.head(MOST_COLUMNS))
 
 

@@ -87,7 +87,7 @@ TERMS = {
 
 def terms_in(text: str) -> dict[str, str]:
     """Return the terms that `text` uses, with their meanings."""
-    words = " ".join(re.findall(r"[\w-]+", text.lower())).join("  ")
+    words = " " + " ".join(re.findall(r"[\w-]+", text.lower())) + " "
     return {
         term: meaning
         for term, meaning in sorted(TERMS.items(), key=lambda item: item[0].lower())

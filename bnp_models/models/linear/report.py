@@ -9,20 +9,16 @@ from bnp_models.models.linear.result import LinearResult
 from bnp_models.posterior.features import features
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import (
-    FOUND,
-    Findings,
-    Listing,
-    Picture,
-    Section,
-    counted,
+from bnp_models.report.features import (
+    HOW_TO_READ,
     feature_pictures,
     feature_table,
     label_table,
-    listed,
     minority_listing,
 )
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
+from bnp_models.report.words import counted, listed
 
 MOST_EFFECTS = 60  # Of covariates, in the table.
 _IBP = (
@@ -41,14 +37,12 @@ def findings(part: LinearResult, image_shape: tuple[int, ...] | None = None) -> 
     found = features(part.idata, name=part.name)
     table, labels = feature_table(found), label_table(found, "feature")
     table["largest effects on"] = _largest(part, found.attrs["effects"])
-    meaning = "The features that most draws have. Size counts the rows whose value is not 0."
-    listings = [Listing("Features", meaning, table)]
-    headline, text = (
-        counted(len(table), "feature"),
-        counts.describe_features(found, "feature", "row"),
-    )
+    listings = [Listing("Features", HOW_TO_READ, table)]
+    headline = counted(len(table), "feature")
+    text = counts.describe_features(found, "feature", "row")
     model = f"{_PRODUCT if part.many_valued else _IBP} These effects and the noise are normal."
-    model += " The columns are put on one scale." * part.details.standardize
+    if part.details.standardize:
+        model += " The columns are put on one scale."
     if part.n_factors:
         own = part.factors()
         listings.append(_factor_listing(part, own))
@@ -74,12 +68,12 @@ def findings(part: LinearResult, image_shape: tuple[int, ...] | None = None) -> 
 
 
 def _largest(part: LinearResult, values: xr.DataArray) -> list[str]:
-    """Name the three columns on which each line of `values` is largest, for their noise."""
+    """Name the three columns on which each feature or factor does most, relative to their noise."""
     if (noise := part.comparable_units()) is not None:
         values = values / noise
     sizes, names = abs(values).fillna(0), values["column"].values
     sizes = sizes.max("value") if "value" in sizes.dims else sizes
-    return [", ".join(names[np.argsort(-line)[:3]]) for line in sizes.values]
+    return [", ".join(names[np.argsort(-each)[:3]]) for each in sizes.values]
 
 
 def _factor_listing(part: LinearResult, own: xr.Dataset) -> Listing:
@@ -91,11 +85,11 @@ def _factor_listing(part: LinearResult, own: xr.Dataset) -> Listing:
 
 def _covariate_listing(part: LinearResult) -> Listing:
     draws = part.flat("covariate_effects").reshape(len(part.flat("z")), -1)
-    names = [part.description.labels["covariate"], part.column_names]
+    covariates = part.description.labels["covariate"]
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
     table = pd.DataFrame(
         {"effect": draws.mean(0), "lower": lower, "upper": upper},
-        [f"{covariate} on {column}" for covariate in names[0] for column in names[1]],
+        [f"{covariate} on {column}" for covariate in covariates for column in part.column_names],
     )
     meaning = (
         "What one unit of a number adds to a column, or what a label adds beyond the first level, "

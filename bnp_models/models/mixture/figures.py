@@ -68,9 +68,8 @@ def density(
     # The table's rows are no sample of a conditional density, so they are then left out.
     cells = table.values[: 0 if condition else None, shown]
     if len(shown) == 1:
-        drawn = _curve(
-            axes_or_new(ax), table.columns[shown[0]], cells[:, 0], ticks[0], heights, ci_prob
-        )
+        column = table.columns[shown[0]]
+        drawn = _curve(axes_or_new(ax), column, cells[:, 0], ticks[0], heights, ci_prob)
         if condition:
             write(drawn.set_title, f"Given {condition}", 60)
         return drawn

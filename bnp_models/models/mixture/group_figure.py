@@ -51,9 +51,8 @@ def groups(
     for k in range(min(shares.shape[1], MOST_CLUSTERS + 1)):
         lumped = k == MOST_CLUSTERS
         width, label = (1 - left, "others") if lumped else (shares[:, k], f"cluster {k}")
-        ax.barh(
-            range(len(counts)), width, left=left, color=GREY if lumped else colour(k), label=label
-        )
+        shade = GREY if lumped else colour(k)
+        ax.barh(range(len(counts)), width, left=left, color=shade, label=label)
         left = left + width
     name_ticks(ax.yaxis, [f"{group} ({n:,})" for group, n in sizes.items()], 32)
     ax.set(xlim=(0, 1), ylim=(len(counts) - 0.4, -0.6), xlabel="share of the group's rows")

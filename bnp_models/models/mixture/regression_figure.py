@@ -68,9 +68,8 @@ def regression(
     others = [c.name for c in table.columns if not c.labelled and c.name != table.names[j]]
     if not others:
         raise ValueError(f"The table has no numeric column beside {outcome!r} to draw it against.")
-    predictor = check_choice(
-        "predictor", others[0] if predictor is None else str(predictor), others
-    )
+    predictor = others[0] if predictor is None else str(predictor)
+    check_choice("predictor", predictor, others)
     for key in given:
         free = [each for each in table.names if each not in (predictor, table.names[j])]
         check_choice("Each column of given", str(key), free)

@@ -19,8 +19,9 @@ from bnp_models.prediction.averaging import named_columns, predictive_of
 from bnp_models.prediction.cells import describe_cells
 from bnp_models.report import atoms, counts
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section, counted
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
+from bnp_models.report.words import counted, probability
 
 MOST_COUNTS = 10
 MOST_CURVES = 4
@@ -47,11 +48,8 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     headline, text = counts.describe_partition(labels.values, empty)
     clusters = describe_groups(part.table, labels.values, labels["certainty"].values)
     how = "Each cluster's number of rows, their certainty, and their means or commonest labels."
-    listings, pictures = (
-        [Listing("Clusters", how, counts.mark_strays(clusters, labels.values, empty))],
-        [],
-    )
-    listings += atoms.of_clusters(part, labels.values)
+    listing = Listing("Clusters", how, counts.mark_strays(clusters, labels.values, empty))
+    listings, pictures = [listing, *atoms.of_clusters(part, labels.values)], []
     if isinstance(part, GroupedResult):
         sizes = part.rows_by_group(labels.values).add_prefix("cluster ").rename_axis(columns=None)
         how = "How many of each group's rows are in each cluster."
@@ -73,22 +71,19 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     sections = verdict(part, Section(FOUND, text, listings, pictures), sure, check_table(part))
     table = labels.to_dataframe()[["cluster", "certainty"]]
     model = _MODEL.format(_PRIORS[part.record.name])
-    model += (
-        " An outcome with a hand-written likelihood also informs the clusters."
-        * part.has_own_likelihood
-    )
+    if part.has_own_likelihood:
+        model += " An outcome with a hand-written likelihood also informs the clusters."
     return Findings(headline, table, model, sections)
 
 
 def _component_listing(part: Component) -> Listing:
     drawn = pd.Series(part.flat("n_components").astype(int), name="components")
-    table = (
-        drawn.value_counts(normalize=True).head(MOST_COUNTS).sort_index().to_frame("probability")
-    )
+    likeliest = drawn.value_counts(normalize=True).head(MOST_COUNTS)
+    table = likeliest.sort_index().to_frame("probability")
     if TABLE in part.description.fixed:
         table["prior"] = softmax(part.description.fixed[TABLE])[table.index - 1]
     how = "The likeliest numbers of components. They include any that no row belongs to."
-    return Listing("Components", how, table.map(counts.probability))
+    return Listing("Components", how, table.map(probability))
 
 
 def _regression_listing(part: Component, outcome: str) -> Listing:

@@ -9,9 +9,10 @@ from matplotlib.patches import Patch
 
 from bnp_models.figures.lettering import name_ticks
 from bnp_models.figures.style import COLOURS, GREY, note_subset, panels
-from bnp_models.models.network.links import link_probabilities, network_component
+from bnp_models.models.network.links import link_probabilities
 from bnp_models.models.network.result import NetworkResult
 from bnp_models.posterior.features import features
+from bnp_models.posterior.result import component
 
 MOST_NAMED_NODES = 80
 MOST_STRIPS = 8
@@ -40,7 +41,8 @@ def network(idata: xr.DataTree, *, name: str | None = None) -> np.ndarray:
     >>> idata = bnp.sample(bnp.sparse_crp_network(links), thin=2, random_seed=1, quiet=True)
     >>> axes = bnp.plots.network(idata)
     """
-    part, p = network_component(idata, name), link_probabilities(idata, name=name).values
+    part = component(idata, name).of_kind(NetworkResult)
+    p = link_probabilities(idata, name=name).values
     return matrices(part, features(idata, name=name).values.T, p)
 
 
@@ -74,7 +76,7 @@ def _strips(ax: Axes, labels: np.ndarray, with_names: bool) -> None:
     strips = ax.inset_axes((0, 1.01, 1, 0.035 * len(labels)))
     colours = np.array([to_rgb(shade) for shade in (*COLOURS, GREY)])
     strips.imshow(colours[np.minimum(labels, len(COLOURS))], aspect="auto", interpolation="nearest")
-    names = [f"feature {f}" for f in range(len(labels) * with_names)]
+    names = [f"feature {f}" for f in range(len(labels))] if with_names else []
     strips.set_yticks(range(len(names)), names, fontsize="small")
     strips.set_xticks([])
     strips.hlines(np.arange(1, len(labels)) - 0.5, -0.5, labels.shape[1] - 0.5, color="white")

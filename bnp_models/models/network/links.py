@@ -10,11 +10,6 @@ from bnp_models.models.network.result import NetworkResult
 from bnp_models.posterior.result import component
 
 
-def network_component(idata: xr.DataTree, name: str | None) -> NetworkResult:
-    """Return a result's network model."""
-    return component(idata, name).of_kind(NetworkResult)
-
-
 def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.DataArray:
     """Return the posterior mean probability of a link, for every pair of nodes.
 
@@ -42,7 +37,7 @@ def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.Dat
     >>> bnp.link_probabilities(idata).shape
     (30, 30)
     """
-    part = network_component(idata, name)
+    part = component(idata, name).of_kind(NetworkResult)
     part.require_all_rows("Link probabilities")
     nodes, n_draws = part.rows.to_numpy(), len(part.flat("bias"))
     total = sum(each_probability(part, range(n_draws)), np.zeros((len(nodes), len(nodes))))

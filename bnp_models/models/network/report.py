@@ -10,17 +10,9 @@ from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import (
-    FOUND,
-    Findings,
-    Listing,
-    Picture,
-    Section,
-    counted,
-    feature_table,
-    label_table,
-    minority_listing,
-)
+from bnp_models.report.features import feature_table, label_table, minority_listing
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
+from bnp_models.report.words import counted
 
 MOST_PAIRS, MOST_GRAPHS = 10, 50
 _MODEL = (

@@ -16,17 +16,9 @@ from bnp_models.posterior.partition import partition
 from bnp_models.posterior.result import Component, components
 from bnp_models.report import atoms, counts, fit_check
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import (
-    FOUND,
-    Findings,
-    Listing,
-    Section,
-    counted,
-    feature_pictures,
-    feature_table,
-    label_table,
-    listed,
-)
+from bnp_models.report.features import HOW_TO_READ, feature_pictures, feature_table, label_table
+from bnp_models.report.findings import FOUND, Findings, Listing, Section
+from bnp_models.report.words import counted, listed
 
 MOST_DRAWS = 100
 _MODEL = "The model was written by hand. Its variable {!r} holds each row's {}."
@@ -43,19 +35,16 @@ def findings(part: Component, model: pm.Model | None) -> Findings:
         how = "Each cluster's number of rows, and their certainty."
         listing = Listing("Clusters", how, counts.mark_strays(table, found.values))
         listings = [listing, *atoms.of_clusters(part, found.values)]
-        sections = [Section(FOUND, text, listings), counts.cluster_spread(part, found)]
+        first, sure = Section(FOUND, text, listings), counts.cluster_spread(part, found)
     else:
         found = features(part.idata, name=part.name)
         labels, noun = label_table(found, "feature"), "features"
         headline = f"{counted(found.sizes['feature'], 'feature')} in {counted(len(found), 'row')}"
-        how = "The features that most draws have. Size counts the rows whose value is not 0."
-        listing = Listing("Features", how, feature_table(found))
+        listings = [Listing("Features", HOW_TO_READ, feature_table(found))]
         text = counts.describe_features(found, "feature", "row")
-        sections = [
-            Section(FOUND, text, [listing, *atoms.of_features(part)], feature_pictures(found)),
-            counts.feature_spread(part, found, "feature", "row"),
-        ]
-    sections = verdict(part, sections[0], sections[1], check_observed(part, model))
+        first = Section(FOUND, text, listings + atoms.of_features(part), feature_pictures(found))
+        sure = counts.feature_spread(part, found, "feature", "row")
+    sections = verdict(part, first, sure, check_observed(part, model))
     return Findings(headline, labels, _MODEL.format(part.z.name, noun) + _ROWS, sections)
 
 
@@ -91,5 +80,6 @@ def check_observed(part: Component, model: pm.Model | None) -> Section:
             real[key], simulated[key] = own[:, j], np.asarray(again[:, j], float)
     source = "the same observations drawn again"
     found = fit_check.check_numbers(pd.DataFrame(real), pd.DataFrame(simulated), source)
-    others = [name for name in every if name not in names]
-    return found._replace(answer=found.answer + f" Not checked: {listed(others)}." * bool(others))
+    if others := [name for name in every if name not in names]:
+        return found._replace(answer=f"{found.answer} Not checked: {listed(others)}.")
+    return found

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bnp_models.figures.lettering import name_ticks
-from bnp_models.figures.style import colour, note_subset, panels
+from bnp_models.figures.style import colour, note_subset, wrapped_panels
 from bnp_models.inputs.arguments import check_count
 from bnp_models.models.topics import summary
 
@@ -46,7 +46,7 @@ def draw_topics(found: xr.Dataset, most: int = 12) -> np.ndarray:
     if not (shown := min(most, found.sizes["topic"])):
         raise ValueError("No topic is in most of the draws, so there is none to draw.")
     size = (2.5, 0.7 + 0.18 * found.sizes["rank"])
-    axes = panels(-(-shown // ACROSS), min(shown, ACROSS), size)
+    axes = wrapped_panels(shown, min(shown, ACROSS), size)
     for k, ax in enumerate(axes.flat[:shown]):
         topic = found.isel(topic=k)
         words = [word for word in topic["top_words"].values if word]
@@ -55,7 +55,5 @@ def draw_topics(found: xr.Dataset, most: int = 12) -> np.ndarray:
         ax.set_ylim(found.sizes["rank"] - 0.4, -0.6)
         ax.set_title(f"Topic {k}: {float(topic['share']):.1%} of words", fontsize="medium")
         ax.set_xlabel("probability", fontsize="small")
-    for ax in axes.flat[shown:]:
-        ax.set_visible(False)
     note_subset(axes[0, 0].figure, topics=(shown, found.sizes["topic"]))
     return axes

@@ -10,7 +10,8 @@ from bnp_models.models.topics.summary import topics
 from bnp_models.posterior.draws import evenly
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section, counted, percent
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
+from bnp_models.report.words import counted, percent
 
 SUBSTANTIAL = 0.01  # A topic's share of the words.
 MOST_CORPORA = 20
@@ -34,13 +35,11 @@ def findings(part: TopicsResult) -> Findings:
     shown = [Picture("The largest topics' commonest terms.", lambda: draw_topics(found))]
     sizes = [np.bincount(z) / len(z) for z in part.flat("z")]
     main, every = np.array([[sum(each >= SUBSTANTIAL), sum(each > 0)] for each in sizes]).T
-    n, rule = (
-        int(sum(table["share"] >= SUBSTANTIAL)),
-        f"with {SUBSTANTIAL:.0%} of the words or more",
-    )
+    n = int(sum(table["share"] >= SUBSTANTIAL))
+    rule = f"with {SUBSTANTIAL:.0%} of the words or more"
     sections = verdict(
         part,
-        Section(FOUND, text, [Listing("Topics", meaning, table)], shown[: len(table)]),
+        Section(FOUND, text, [Listing("Topics", meaning, table)], shown if len(table) else []),
         counts.spread(part, "topic", rule, n, main, every),
         _check(part),
     )
@@ -49,13 +48,12 @@ def findings(part: TopicsResult) -> Findings:
         documents,
         counted(len(corpus.terms), "term"),
         counted(len(corpus.term), "word"),
-        f"{counted(empty, 'document')} ha{'s' if empty == 1 else 've'}",
+        f"{counted(empty, 'document')} {'has' if empty == 1 else 'have'}",
     )
     weights = pd.DataFrame(found["weight"].to_pandas()).add_prefix("topic_")
     labels = weights.rename_axis(columns=None).assign(rest=found["rest"].values)
-    return Findings(
-        f"{counted(len(table), 'recurring topic')} in {documents}", labels, model, sections
-    )
+    headline = f"{counted(len(table), 'recurring topic')} in {documents}"
+    return Findings(headline, labels, model, sections)
 
 
 def _check(part: TopicsResult) -> Section:

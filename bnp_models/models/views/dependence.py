@@ -39,13 +39,8 @@ def dependence(
     >>> bool(bnp.dependence(idata)[0, 1] > 0.9), bool(bnp.dependence(idata)[0, 3] > 0.1)
     (True, False)
     """
-    part = views_component(idata, name)
+    part = component(idata, name).of_kind(ViewsResult)
     least = least_size(part) if min_size is None else check_count("min_size", min_size)
     view, names = column_views(part, least), part.column_names
     coords = [("column", names), ("other_column", names)]
     return xr.DataArray(shared_views(view), coords, name="dependence")
-
-
-def views_component(idata: xr.DataTree, name: str | None) -> ViewsResult:
-    """Return the component, which must come from `sparse_crp_views`."""
-    return component(idata, name).of_kind(ViewsResult)

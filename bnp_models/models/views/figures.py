@@ -5,13 +5,16 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import pdist
 
 from bnp_models.figures.lettering import name_ticks
 from bnp_models.figures.style import axes_or_new, note_subset, panels
 from bnp_models.models.views import dependence as summaries
-from bnp_models.models.views.result import view_of_each_column
+from bnp_models.models.views.result import ViewsResult, view_of_each_column
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.features import features
+from bnp_models.posterior.result import component
 
 MOST_ROWS = 1000
 MOST_PANELS = 12
@@ -47,7 +50,7 @@ def views(
     >>> idata = bnp.sample(bnp.sparse_crp_views(table), random_seed=1, quiet=True)
     >>> axes = bnp.plots.views(idata)
     """
-    table = summaries.views_component(idata, name).table
+    table = component(idata, name).of_kind(ViewsResult).table
     found = features(idata, name=name) if labels is None else labels
     owner, n_rows = view_of_each_column(found), len(table.rows)
     rest = "the rest" if np.any(owner >= MOST_PANELS) else "no view"
@@ -82,7 +85,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 def _name_columns(axis: Axis, names: list[str], n_in_all: int) -> None:
     size = "small" if n_in_all <= 30 else "xx-small"
-    style = {"rotation": 90 * isinstance(axis, XAxis), "fontsize": size}
+    style = {"rotation": 90 if isinstance(axis, XAxis) else 0, "fontsize": size}
     name_ticks(axis, names if n_in_all <= MOST_NAMED_COLUMNS else [], 22, **style)
 
 
@@ -111,9 +114,6 @@ def dependence(
     >>> idata = bnp.sample(bnp.sparse_crp_views(table), random_seed=1, quiet=True)
     >>> ax = bnp.plots.dependence(idata)
     """
-    from scipy.cluster.hierarchy import leaves_list, linkage
-    from scipy.spatial.distance import pdist
-
     matrix = source if isinstance(source, xr.DataArray) else summaries.dependence(source, name=name)
     order = leaves_list(linkage(pdist(matrix), "average"))[::-1] if len(matrix) > 1 else [0]
     ax = axes_or_new(ax, (6.4, 5.4))

@@ -11,17 +11,10 @@ from bnp_models.posterior.clusters import describe_groups
 from bnp_models.posterior.features import features
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
-from bnp_models.report.findings import (
-    FOUND,
-    Findings,
-    Listing,
-    Picture,
-    Section,
-    counted,
-    label_table,
-    listed,
-)
+from bnp_models.report.features import label_table
+from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
+from bnp_models.report.words import counted, listed
 
 MOST_DESCRIBED = 8
 _MODEL = (
@@ -50,24 +43,19 @@ def findings(part: ViewsResult) -> Findings:
     described, text = [], [f"Views that recur in most of the draws: {len(overview)}."]
     for f in np.unique(owner[owner >= 0])[:MOST_DESCRIBED]:
         columns = tuple(table.columns[j] for j in np.flatnonzero(owner == f))
-        own = describe_groups(
-            Table(table.values[:, owner == f], columns, table.rows), found.values[:, f]
-        )
+        cells, z = Table(table.values[:, owner == f], columns, table.rows), found.values[:, f]
+        own = counts.mark_strays(describe_groups(cells, z), z)
         how = "Each cluster's number of rows, and their means or commonest labels."
-        own = counts.mark_strays(own, found.values[:, f])
         described.append(Listing(f"Clusters of view {f}", how, own))
-        split = counts.describe_partition(found.values[:, f])[0].rpartition(" in ")[0]
+        split = counts.describe_partition(z)[0].rpartition(" in ")[0]
         text.append(f"View {f}, of {listed(names[owner == f], 4)}, has {split}.")
-    text += [f"In none of them: {listed(names[owner < 0], 20)}."] * bool(np.any(owner < 0))
+    if np.any(owner < 0):
+        text.append(f"In none of them: {listed(names[owner < 0], 20)}.")
+    by_view = "The table by view. Lines part its clusters."
+    together = "Dark blocks are columns that belong together."
     pictures = [
-        Picture(
-            "The table by view. Lines part its clusters.",
-            lambda: figures.views(idata, found, name=name),
-        ),
-        Picture(
-            "Dark blocks are columns that belong together.",
-            lambda: figures.dependence(idata, name=name),
-        ),
+        Picture(by_view, lambda: figures.views(idata, found, name=name)),
+        Picture(together, lambda: figures.dependence(idata, name=name)),
     ]
     least, listings = least_size(part), [Listing("Views", meaning, overview), *described]
     main, every = (
