@@ -36,9 +36,8 @@ def check_hyper(
         value = check_array(name, value, domain)
     found = value.type.shape if is_symbolic(value) else value.shape
     wanted = shape[len(shape) - len(found) :]
-    if len(found) > len(shape) or any(
-        a not in (b, None) for a, b in zip(found, wanted, strict=True)
-    ):
+    pairs = zip(found, wanted, strict=False)
+    if len(found) > len(shape) or any(a not in (b, None) for a, b in pairs):
         expected = f"a number or have shape {shape}" if shape else "a single number"
         raise ValueError(f"{name} must be {expected}, got shape {found}.")
     return value
@@ -59,7 +58,7 @@ class Builder:
                     "component its own name=."
                 )
         name = self.model.name_for(self._prefix + "_").removesuffix("_").removesuffix("::")
-        self._dim_prefix = name.replace("::", "_") + "_" * bool(name)
+        self._dim_prefix = name.replace("::", "_") + "_" if name else ""
         self.variables: dict[str, TensorVariable] = {}
         self.kind, self.name = kind, name
         # These become the fields of the same names in the `Description`.
@@ -100,9 +99,8 @@ class Builder:
 
     def constant(self, key: str, values: np.ndarray, dims: Sequence[str]) -> TensorVariable:
         """Add known values that a result must keep."""
-        self.variables[key] = pm.Data(
-            self._prefix + key, values, dims=tuple(dims), model=self.model
-        )
+        name = self._prefix + key
+        self.variables[key] = pm.Data(name, values, dims=tuple(dims), model=self.model)
         return pt.specify_shape(self.variables[key], values.shape)
 
     def deterministic(
@@ -113,11 +111,12 @@ class Builder:
         self.variables[key] = pm.Deterministic(name, expression, self.model, dims=tuple(dims))
         return self.variables[key]
 
-    def summarise(self, key: str, value: TensorVariable, dims: Sequence[str] = ()) -> None:
+    def summarise(self, key: str, value: TensorVariable) -> None:
         """Record a quantity that follows from the others, and give it a row in summaries."""
-        (self.add if isinstance(value.owner.op, SummedOutRV) else self.deterministic)(
-            key, value, dims
-        )
+        if isinstance(value.owner.op, SummedOutRV):
+            self.add(key, value)
+        else:
+            self.deterministic(key, value)
         self.hypers.append(key)
 
     def hyper(
@@ -132,16 +131,16 @@ class Builder:
         if not (is_symbolic(value) or isinstance(value, Hyperprior)):
             self.fixed[key] = np.asarray(value, float).tolist()
             return as_float(value)
-        self.hypers += [key] * summarised
+        if summarised:
+            self.hypers.append(key)
         if isinstance(value, Hyperprior):
             return self.add(key, learned(value, tuple(dims.values())), list(dims))
         self.user_priors.append(key)
         own_dims = tuple(dims)[len(dims) - value.ndim :] if value.ndim <= len(dims) else None
         known = set(self.model.named_vars.values())
         if value not in known:
-            is_dist = value.owner and isinstance(
-                value.owner.op, RandomVariable | SymbolicRandomVariable
-            )
+            op = value.owner.op if value.owner else None
+            is_dist = isinstance(op, RandomVariable | SymbolicRandomVariable)
             _require_registered(key, value, is_dist, known)
             if is_dist:  # A copy, so that one .dist() can serve several hyperparameters.
                 value = change_dist_size(value, (), expand=True)
@@ -161,12 +160,13 @@ class Builder:
             axes.append((dim or f"{variable.name}_dim_{at}", list(map(str, labels)) or None))
         return axes
 
-    def finish(self, table: Table | None = None, **fields: Any) -> pm.Model:
+    def finish(self, table: Table | None = None, size: float = np.inf, **fields: Any) -> pm.Model:
         """Store the `Description` that makes results self-contained, and return the model."""
         description = Description(
             model=self.kind,
             name=self.name,
             variables={key: variable.name for key, variable in self.variables.items()},
+            size=None if np.isinf(size) else size,
             fixed=self.fixed,
             hypers=self.hypers,
             user_priors=self.user_priors,

@@ -1,8 +1,8 @@
 """Symbolic building blocks for the families' priors and likelihoods.
 
 Every law covers a batch along its first axis: slots for a prior, rows for a likelihood. Its log
-density has a line for each member, with an entry per column, or one entry if they are joint. Cells
-that are NaN are skipped.
+density is members by columns, or members by 1 if the columns are joint. Cells that are NaN are
+skipped.
 """
 
 from collections.abc import Callable, Sequence
@@ -103,10 +103,10 @@ def mv_student(mean: TensorVariable, scale: TensorVariable, df: TensorVariable) 
 
 
 def unpacked(packed: TensorVariable, spread: TensorVariable) -> TensorVariable:
-    """Return L L', from the lower half of L with each line in units of its `spread`."""
-    lines = np.arange(spread.type.shape[-1])
-    at = lines[:, None] * (lines[:, None] + 1) // 2 + np.minimum(lines, lines[:, None])
-    factor = packed.astype("float64")[:, at] * np.tri(len(lines)) * spread[:, :, None]
+    """Return L L', from the lower half of L with L[i] in units of ``spread[i]``."""
+    i = np.arange(spread.type.shape[-1])
+    at = i[:, None] * (i[:, None] + 1) // 2 + np.minimum(i, i[:, None])
+    factor = packed.astype("float64")[:, at] * np.tri(len(i)) * spread[:, :, None]
     return factor @ factor.mT
 
 

@@ -34,42 +34,12 @@ class LearnedRV(RecipeRV):
         return self.recipe.prior
 
 
-class LearnedGammaRV(LearnedRV):
-    """One with a gamma prior."""
-
-    _print_name = ("Gamma", "\\operatorname{Gamma}")
-
-
-class LearnedLogNormalRV(LearnedRV):
-    """One with a truncated log-normal prior."""
-
-    _print_name = ("TruncatedLogNormal", "\\operatorname{TruncatedLogNormal}")
-
-
-class LearnedRootInverseGammaRV(LearnedRV):
-    """One whose square has an inverse-gamma prior."""
-
-    _print_name = ("RootInverseGamma", "\\operatorname{RootInverseGamma}")
-
-
-class LearnedPowerRV(LearnedRV):
-    """One with a scaled beta prior."""
-
-    _print_name = ("ScaledBeta", "\\operatorname{ScaledBeta}")
-
-
-class LearnedWishartRV(LearnedRV):
-    """A matrix with a Wishart prior."""
-
-    _print_name = ("Wishart", "\\operatorname{Wishart}")
-
-
-_OPS: dict[type, type[LearnedRV]] = {
-    GammaPrior: LearnedGammaRV,
-    LogNormalPrior: LearnedLogNormalRV,
-    RootInverseGammaPrior: LearnedRootInverseGammaRV,
-    PowerPrior: LearnedPowerRV,
-    WishartPrior: LearnedWishartRV,
+_PRINTED = {  # What a printed model calls each law.
+    GammaPrior: "Gamma",
+    LogNormalPrior: "TruncatedLogNormal",
+    RootInverseGammaPrior: "RootInverseGamma",
+    PowerPrior: "ScaledBeta",
+    WishartPrior: "Wishart",
 }
 
 
@@ -144,4 +114,7 @@ def _as_in_pymc(prior: Hyperprior, shape: tuple[int, ...]) -> list[np.ndarray]:
 def learned(prior: Hyperprior, shape: tuple[int, ...]) -> TensorVariable:
     """Return an unregistered variable with this prior."""
     inputs = dict(zip("abc", map(pt.constant, _as_in_pymc(prior, shape)), strict=False))
-    return _OPS[type(prior)].create(Recipe(prior), inputs)
+    rv, printed = LearnedRV.create(Recipe(prior), inputs), _PRINTED[type(prior)]
+    rv.owner.op.name = "Learned" + type(prior).__name__.removesuffix("Prior")  # In a drawn graph.
+    rv.owner.op._print_name = printed, f"\\operatorname{{{printed}}}"
+    return rv

@@ -32,9 +32,9 @@ class NewRowsRV(StructureRV):
 
 def refuse_to_sample_new_rows(model: pm.Model) -> None:
     """Refuse a model that has new rows' labels in it."""
-    for rv in (rv for rv in model.basic_RVs if isinstance(rv.owner.op, NewRowsRV)):
+    if new := [rv.name for rv in model.basic_RVs if isinstance(rv.owner.op, NewRowsRV)]:
         raise ValueError(
-            f"{rv.name!r} comes from bnp.conditional, which is for pm.sample_posterior_predictive. "
+            f"{new[0]!r} comes from bnp.conditional, which is for pm.sample_posterior_predictive. "
             "Add it after sampling. To sample again, build the model anew, or add it to a "
             "model.copy() in the first place."
         )

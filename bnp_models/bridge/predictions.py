@@ -24,8 +24,10 @@ class PredictionError(StopsCompiling, ValueError):
 def _mistakes(call: Prediction) -> Iterator[str]:
     """Yield a message for each way in which a prediction is wrong."""
     labels = {rv for rv in call.model.basic_RVs if isinstance(rv.owner.op, StructureRV)}
+    if not labels:
+        return
     new = {rv for rv in labels if isinstance(rv.owner.op, NewRowsRV)}
-    for output in call.outputs if labels else ():
+    for output in call.outputs:
         # What the output is computed from, and then also what those deterministics came from.
         sources = set(ancestors([output], [*call.kept, *new]))
         origins = set(ancestors([output], [*set(call.kept) & set(call.model.free_RVs), *new]))
@@ -96,7 +98,7 @@ def _other_caps(call: Prediction, sources: set[Variable]) -> Iterator[str]:
 
 
 def _forgotten(call: Prediction, sources: set[Variable]) -> Iterator[str]:
-    """Go by names, since a variable may belong to the model that this one is a copy of."""
+    """Find fitted variables that would be redrawn. A copied model shares only their names."""
     fitted = {rv.name for rv in above_data(call.model)} - call.asked
     for name in sorted(fitted & {each.name for each in sources - set(call.kept)}):
         yield (

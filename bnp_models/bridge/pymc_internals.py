@@ -135,10 +135,8 @@ def call_that_predicts() -> Prediction | None:
         return None
     # PyMC counts data as changed if it is given the posterior alone. Ours has their checksums.
     then = json.loads(getattr(names["trace"], "attrs", {}).get(DATA_ATTRIBUTE, "{}"))
-    now, unseen = (
-        checksums(names["model"]),
-        set(names["model"].data_vars) - set(names["constant_data"]),
-    )
+    now = checksums(names["model"])
+    unseen = set(names["model"].data_vars) - set(names["constant_data"])
     same = {each for each in unseen if then.get(each.name) in (None, now.get(each.name))}
     redone = names["volatile_closure"] - same
     point = names["_trace"][0]

@@ -131,13 +131,11 @@ class StructureRV(RandomVariable):
         """Draw a batch of values. The last argument is its size, or None."""
         *values, size = arguments
         cuts = [np.ndim(each) - ndim for each, ndim in zip(values, self.ndims_params, strict=True)]
-        shapes = [
-            (np.shape(v)[:cut], np.shape(v)[cut:]) for v, cut in zip(values, cuts, strict=True)
-        ]
-        batch = np.broadcast_shapes(*(own for own, _ in shapes)) if size is None else tuple(size)
-        values = [
-            np.broadcast_to(v, batch + core) for v, (_, core) in zip(values, shapes, strict=True)
-        ]
+        pairs = list(zip(values, cuts, strict=True))  # A cut ends a parameter's batch axes.
+        if size is None:
+            size = np.broadcast_shapes(*(np.shape(each)[:cut] for each, cut in pairs))
+        batch = tuple(size)
+        values = [np.broadcast_to(each, batch + np.shape(each)[cut:]) for each, cut in pairs]
         out = np.empty(batch + self.core_shape, self.dtype)
         for index in np.ndindex(batch):
             out[index] = self.draw_one(rng, [each[index] for each in values])

@@ -15,8 +15,8 @@ class SummedOutStep(PlainStep):
     name = "bnp_summed_out"
 
     def __init__(self, model: Model, rv: TensorVariable) -> None:
-        for child in children(model, rv):
-            raise ValueError(f"{rv.name!r} is summed out, so {child.name!r} cannot depend on it.")
+        if below := [child.name for child in children(model, rv)]:
+            raise ValueError(f"{rv.name!r} is summed out, so {below[0]!r} cannot depend on it.")
         self.vars, self.recipe = [model.rvs_to_values[rv]], rv.owner.op.recipe
         self.reader = Reader(model, rv.owner.op.named(rv.owner.inputs))
         self.rng = np.random.default_rng()

@@ -126,7 +126,7 @@ def fit(
         reading |= {"encoding": encoding, "sheet": sheet}
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
-        reading |= {"text": edges or codes + [groups] * bool(groups)}
+        reading |= {"text": edges or ([*codes, groups] if groups else codes)}
         absent = _parse_missing(missing)
         whole = _read(file, edges, skip_lines=skip_lines, missing=absent.get(None), **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
@@ -134,7 +134,7 @@ def fit(
         known = predictors + _names(whole, [groups] if groups else None)
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
         data = whole[modelled + known]
-        if groups in codes:  # That only keeps their labels as typed.
+        if groups in codes:  # Groups are not modelled. Their type only served to read them as text.
             del types[groups]
         options = {
             "--type": types or None,

@@ -36,17 +36,15 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any], all_columns
     else can fail, and returns the findings and how they came about.
     """
     choice = CHOICES[model]
-    given = {
-        key: value for key, value in options.items() if value is not None and value is not False
-    }
-    for option in given.keys() - choice.options.keys():
-        raise ValueError(f"{option} does not apply to --model {model}.")
+    given = {key: each for key, each in options.items() if each is not None and each is not False}
+    if foreign := [option for option in given if option not in choice.options]:
+        raise ValueError(f"{foreign[0]} does not apply to --model {model}.")
     if "--groups" in choice.options.keys() - given.keys():
         raise ValueError(f"--model {model} needs --groups COLUMN, which says each row's group.")
     for_report = [given.pop(option) for option in REPORT_OPTIONS if option in given]
     arguments = {choice.options[option]: value for option, value in given.items()}
-    if choice.record:
-        data = as_edge_list(data) if choice.record.reads_edges else data
+    if choice.record and choice.record.reads_edges:
+        data = as_edge_list(data)
     known = [*(options.get("--covariates") or []), options.get("--groups")]
     others = [name for name in all_columns if name not in known]
     plan = _plan_sampling if choice.record else _plan_estimate
@@ -77,7 +75,7 @@ def _plan_sampling(
         if interrupts.terminated.is_set():  # The next signal will be a kill.
             raise KeyboardInterrupt("Terminated.")
         part = any_component(idata)
-        used = {column.name for column in part.columns}
+        used = set(part.column_names)
         unused = [name for name in columns if name not in used]
         return part.record.load("report")(part, *for_report), setting_of(part, model, unused)
 

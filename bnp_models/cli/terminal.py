@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bnp_models.report.files import Folder
     from bnp_models.report.findings import Listing
 
-MOST_LINES = 25
+MOST_ROWS = 25
 WIDEST_CELL = 60
 
 
@@ -49,7 +49,7 @@ def show(listing: "Listing") -> None:
     """Print a table, in several pieces if it is wider than the terminal."""
     from bnp_models.report.words import readable
 
-    out, frame = console(), listing.table.head(MOST_LINES)
+    out, frame = console(), listing.table.head(MOST_ROWS)
     out.print(f"\n{listing.title}", style="bold")
     say(listing.explanation, soft_wrap=False)
     index = [str(frame.index.name or ""), *map(_shown, frame.index)]
@@ -69,7 +69,7 @@ def show(listing: "Listing") -> None:
         for row in list(zip(*columns, strict=True))[1:]:
             table.add_row(*map(Text, row))
         out.print(table, soft_wrap=False)
-    if len(listing.table) > MOST_LINES or len(pieces) > 6:
+    if len(listing.table) > MOST_ROWS or len(pieces) > 6:
         out.print("The report has the whole table.")
 
 

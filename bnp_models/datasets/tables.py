@@ -54,16 +54,14 @@ def make_views(
     """
     rng, n = np.random.default_rng(random_seed), check_count("n", n)
     sizes = [check_count("Each of levels", k, 2) for k in levels]
-    width, n_noise = (
-        check_count("columns_per_view", columns_per_view),
-        check_count("n_noise", n_noise, 0),
-    )
+    width = check_count("columns_per_view", columns_per_view)
+    n_noise = check_count("n_noise", n_noise, 0)
     gap = check_number("separation", separation, POSITIVE)
     z, columns = rng.integers(sizes, size=(n, len(sizes))), {}
     places = [(v, j) for v in range(len(sizes)) for j in range(width)]
     places += [(-1, j) for j in range(n_noise)]
     for v, j in places:
-        kind = _TYPES[j % len(_TYPES) * mixed]
+        kind = _TYPES[j % len(_TYPES)] if mixed else "real"
         if v >= 0:
             cells = _cells(rng, kind, rng.permutation(sizes[v])[z[:, v]], sizes[v], gap)
         else:

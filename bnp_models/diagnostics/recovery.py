@@ -155,8 +155,8 @@ def _compare_features(
     true, found = check_labels("truth", z, part.oriented).T, part.recurring()
     kept = np.flatnonzero(feature_sizes(true, part.oriented))
     scores = np.zeros((len(kept), len(found)))
-    for f, each in enumerate(found):
-        if len(kept):
+    if len(kept):
+        for f, each in enumerate(found):
             scores[:, f] = agreement(true[kept], each.labels, part.oriented)
     table = pd.DataFrame({"match": -1, "agreement": 0.0}, pd.Index(kept, name="true feature"))
     quantities: list[Quantity] = []

@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.inputs.arguments import Seed, TableLike
+from bnp_models.inputs.arguments import TableLike
 from bnp_models.mad_bayes.rows import as_rows
 
 
@@ -15,24 +15,6 @@ class PenalisedMixin(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     """A transformer that lowers a sum of squares plus one penalty for each component."""
 
     components_: np.ndarray
-
-    def __init__(
-        self,
-        penalty: float | None,
-        n_init: int | None,
-        max_iter: int,
-        tol: float,
-        n_threads: int | None,
-        verbose: bool | None,
-        random_state: Seed,
-    ) -> None:
-        self.penalty = penalty
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_threads = n_threads
-        self.verbose = verbose
-        self.random_state = random_state
 
     def _record(
         self, components: np.ndarray, penalty: float, history: Sequence[float] | np.ndarray

@@ -90,10 +90,16 @@ class BPMeans(PenalisedMixin, BaseEstimator):
         verbose: bool | None = None,
         random_state: Seed = None,
     ) -> None:
-        super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
+        self.penalty = penalty
         self.n_components = n_components
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
         self.max_features = max_features
         self.missing = missing
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.random_state = random_state
 
     def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the features of `X`, a matrix of rows by columns. `y` is ignored."""

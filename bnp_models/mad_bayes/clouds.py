@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from bnp_models.mad_bayes.cluster_steps import merge_costs
 from bnp_models.mad_bayes.nearest import search
 from bnp_models.mad_bayes.rows import Rows, thread_map
 
@@ -69,7 +70,7 @@ def _search_once(rng: np.random.Generator, sample: np.ndarray, n_rows: int) -> C
     centres, sizes = pieces.centres[kept], pieces.sizes[kept]
     squares = search(x, centres)[1]
     between = cdist(centres, centres, "sqeuclidean") + np.diag(np.full(len(centres), np.inf))
-    merge_cost = _merge_costs(centres, sizes).min() * n_rows / len(x)
+    merge_cost = merge_costs(centres, sizes).min() * n_rows / len(x)
     # Where there is only one cloud, a table's few outliers are no clusters.
     usual = squares if len(centres) == 1 and len(x) == n_rows else squares[kept[pieces.labels]]
     reach = _reach(usual, n_rows / len(x)) or min(between.min(), 1.0) / 16
@@ -162,16 +163,10 @@ def _differ_by_a_trend(x: np.ndarray, pieces: _Pieces) -> bool:
     return bool(gaps.sum() ** 2 > TREND_COLUMNS * np.sum(gaps**2) and explained > TREND_SHARE)
 
 
-def _merge_costs(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    costs = cdist(centres, centres, "sqeuclidean") / (1 / sizes[:, None] + 1 / sizes)
-    np.fill_diagonal(costs, np.inf)
-    return costs
-
-
 def _merged(pieces: _Pieces, apart: np.ndarray) -> np.ndarray:
     """Return the centres after the cheapest merges, of pairs that are each other's best partner."""
     centres, sizes, every = pieces.centres.copy(), pieces.sizes, np.arange(len(apart))
-    costs = np.where(apart, np.inf, _merge_costs(centres, sizes))
+    costs = np.where(apart, np.inf, merge_costs(centres, sizes))
     partner = costs.argmin(1)
     a = every[(partner[partner] == every) & (every < partner) & ~apart[every, partner]]
     a = a[np.argsort(costs[a, partner[a]], kind="stable")][: max(len(every) // 8, 1)]

@@ -51,10 +51,9 @@ class ClusterPass:
             self._costs.append(costs)
         proposals = np.concatenate([proposed for *_, proposed in results])
         if len(proposals):
-            openers, labels = open_centres(
-                proposals, self.penalty, self.most - len(self.components)
-            )
-            if len(self.components) + len(openers) > self.most:
+            room = self.most - len(self.components)
+            openers, labels = open_centres(proposals, self.penalty, room)
+            if len(openers) > room:
                 raise too_small(self.penalty, self.most, "clusters")
             new = totals(proposals, proposals[openers], labels, np.zeros(len(labels), bool))
             self.components = np.concatenate([self.components, proposals[openers]])
@@ -84,6 +83,13 @@ class ClusterPass:
         return merge_cheap_pairs(means, sizes, self.penalty)[0].astype(self.components.dtype)
 
 
+def merge_costs(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return what merging each pair of clusters adds to the sum of squares."""
+    costs = cdist(means, means, "sqeuclidean") / (1 / sizes[:, None] + 1 / sizes)
+    np.fill_diagonal(costs, np.inf)
+    return costs
+
+
 def merge_cheap_pairs(
     means: np.ndarray, sizes: np.ndarray, saving: Any
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +97,7 @@ def merge_cheap_pairs(
 
     Return the means, and each old cluster's new number.
     """
-    cost = cdist(means, means, "sqeuclidean") / (1 / sizes[:, None] + 1 / sizes) - saving
+    cost = merge_costs(means, sizes) - saving
     pairs, target = np.argwhere(np.triu(cost < 0, 1)), np.arange(len(means))
     means, touched = means.copy(), np.zeros(len(means), bool)
     for a, b in pairs[np.argsort(cost[pairs[:, 0], pairs[:, 1]], kind="stable")]:

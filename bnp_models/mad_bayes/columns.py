@@ -61,11 +61,9 @@ def _refuse_identifiers(table: Table, n_rows: int) -> None:
     found = []
     for name, x in zip(table.names, table.values.T, strict=True):
         labels = written_as_labels(name, x)
-        if (
-            why := labels[1]
-            if labels and labels[0] != "binary"
-            else serial_numbers(name, x, n_rows)
-        ):
+        if labels and labels[0] != "binary":
+            found.append(f"{name!r} ({labels[1]})")
+        elif why := serial_numbers(name, x, n_rows):
             found.append(f"{name!r} ({why})")
     if 0 < len(found) < len(table.names):  # Points on a line may be all that there is to fit.
         raise ValueError(

@@ -100,11 +100,17 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         verbose: bool | None = None,
         random_state: Seed = None,
     ) -> None:
-        super().__init__(penalty, n_init, max_iter, tol, n_threads, verbose, random_state)
+        self.penalty = penalty
         self.n_clusters = n_clusters
+        self.n_init = n_init
         self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
         self.max_clusters = max_clusters
         self.missing = missing
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.random_state = random_state
 
     def fit(self, X: TableLike, y: None = None) -> Self:
         """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""
@@ -140,9 +146,10 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
                 return seeds, *converge(Rows(sample), seeds, penalty, most, *descent)[::2]
 
             runs = thread_map(restart, rng.spawn(n_init), self.n_threads)
-            best = min(
-                runs, key=lambda run: (abs(len(run[1]) - (wanted or len(run[1]))), run[2][-1])
-            )
+            if wanted:  # The nearest count wins, and the objective only breaks ties.
+                best = min(runs, key=lambda run: (abs(len(run[1]) - wanted), run[2][-1]))
+            else:
+                best = min(runs, key=lambda run: run[2][-1])
             # With all the rows in the sample, run it again from its seeds to record its history.
             start = best[0] if len(sample) == len(rows) else best[1]
         centres, sizes, history = converge(rows, start, penalty, most, *descent, self.verbose)

@@ -20,13 +20,14 @@ def _good_subset(pull: np.ndarray, overlap: np.ndarray, z: np.ndarray) -> None:
             alone = overlap[j, j] - 2 * (1 - 2 * z[j]) * pull[j]
             if alone < least - 1e-12 * overlap[j, j]:
                 first, least = j, alone
-        for j in range(len(z) if first < 0 else 0):
-            sign = 1 - 2 * z[j]
-            for k in range(j):
-                both = overlap[j, j] + overlap[k, k] - 2 * sign * pull[j]
-                both += 2 * (1 - 2 * z[k]) * (sign * overlap[j, k] - pull[k])
-                if both < least - 1e-12 * overlap[j, j]:
-                    first, second, least = j, k, both
+        if first < 0:  # No single flip helps, so try pairs.
+            for j in range(len(z)):
+                sign = 1 - 2 * z[j]
+                for k in range(j):
+                    both = overlap[j, j] + overlap[k, k] - 2 * sign * pull[j]
+                    both += 2 * (1 - 2 * z[k]) * (sign * overlap[j, k] - pull[k])
+                    if both < least - 1e-12 * overlap[j, j]:
+                        first, second, least = j, k, both
         if first < 0:
             return
         for k in (first, second):
@@ -47,7 +48,9 @@ def solve_independent(gram: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, 
         floors[k] = 1e-10 * gram[k, k]
     for k in range(len(gram)):
         kept[k] = gram[k, k] > floors[k]
-        for i in range(k + 1, len(gram) if kept[k] else 0):
+        if not kept[k]:
+            continue
+        for i in range(k + 1, len(gram)):
             factor = -gram[i, k] / gram[k, k]
             add_multiple(gram[i], factor, gram[k])
             add_multiple(a[i], factor, a[k])

@@ -42,11 +42,9 @@ class FeaturePass:
         return *sums, (x[far], z[far])
 
     def _add(self, gram: np.ndarray, cross: np.ndarray, squares: float) -> None:
-        self.gram, self.cross, self.squares = (
-            self.gram + gram,
-            self.cross + cross,
-            self.squares + squares,
-        )
+        self.gram += gram
+        self.cross += cross
+        self.squares += squares
 
     def accept(self, results: list[tuple[Any, ...]]) -> None:
         for *sums, _ in results:

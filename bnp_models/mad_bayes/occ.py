@@ -41,8 +41,8 @@ class Pass(Protocol):
         """Return components that fit those assignments better."""
 
 
-def run_pass[P: Pass](rows: Rows, state: P, advance: Callable[[int], object] = int) -> P:
-    """Assign every row once."""
+def run_pass[P: Pass](rows: Rows, state: P, advance: Callable[[int], None] = lambda _: None) -> P:
+    """Assign every row once. `advance` is told how many rows each epoch had."""
     for blocks in rows.epochs():
         state.accept(rows.map(state.assign, [(block, *state.work(block)) for block in blocks]))
         advance(int(rows.sizes[blocks].sum()))

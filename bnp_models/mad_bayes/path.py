@@ -54,15 +54,15 @@ def penalty_path(
     if penalties is None:
         chosen = getattr(estimator, "penalty_", 0) or fitted().penalty_
         penalties = chosen * np.geomspace(16, 1 / 16, 17)
-    lines: dict[float, tuple[int, float, float]] = {}
+    found: dict[float, tuple[int, float, float]] = {}
     for penalty in np.unique(check_array("penalties", penalties, POSITIVE))[::-1]:
         try:
             fit = fitted(penalty=penalty)
         except PenaltyTooSmallError:
-            if not lines:
+            if not found:
                 raise
             break
         n = len(fit.components_)
-        lines[penalty] = n, fit.objective_ - penalty * n, fit.objective_
+        found[penalty] = n, fit.objective_ - penalty * n, fit.objective_
     columns = ["n_components", "residual", "objective"]
-    return pd.DataFrame.from_dict(lines, orient="index", columns=columns).rename_axis("penalty")
+    return pd.DataFrame.from_dict(found, orient="index", columns=columns).rename_axis("penalty")

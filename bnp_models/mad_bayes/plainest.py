@@ -58,8 +58,9 @@ def plainest(features: np.ndarray, gram: np.ndarray, n_rows: int, x: np.ndarray)
                 if candidate.length(base) < (1 - 1e-6) * basis.length(base):
                     basis, shortened = candidate, True
                     break
-    for j in _absences(basis, base, x) if base >= 0 else ():
-        basis = basis.rewritten(j, unit[base] - unit[j])
+    if base >= 0:
+        for j in _absences(basis, base, x):
+            basis = basis.rewritten(j, unit[base] - unit[j])
     return basis.features[np.argsort(-np.diag(basis.gram), kind="stable")]
 
 

@@ -29,7 +29,7 @@ def _energies(overlap: np.ndarray, energy: np.ndarray) -> None:
 
 @lean
 def _tabulate(tile: np.ndarray, features: np.ndarray, table: np.ndarray) -> None:
-    """Fill in -2 z'Ax for each subset of these features. The empty one's line stays zero."""
+    """Fill in -2 z'Ax for each subset of these features. That of the empty one stays zero."""
     for k in range(len(features)):
         alone = table[1 << k]
         for i in range(TILE):

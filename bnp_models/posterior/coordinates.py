@@ -48,7 +48,8 @@ def arranged(array: xr.DataArray, axes: Sequence[Axis]) -> xr.DataArray:
     dims = [name if name in found else renamed[0] for name in names]
     array = array.transpose(..., *dims)
     for dim, axis in zip(dims, axes, strict=True):
-        array = array if axis.labels is None else in_order(array, dim, axis.labels)
+        if axis.labels is not None:
+            array = in_order(array, dim, axis.labels)
     return array
 
 

@@ -40,7 +40,8 @@ class Partitions(NamedTuple):
 def flat_labels(z: xr.DataArray | np.ndarray, most: int | None = None) -> tuple[np.ndarray, int]:
     """Return labels as draws by rows, from up to `most` draws, and one more than the largest."""
     flat = np.asarray(z).reshape(-1, z.shape[-1])
-    flat = flat[evenly(len(flat), most)] if most and most < len(flat) else flat
+    if most and most < len(flat):
+        flat = flat[evenly(len(flat), most)]
     if flat.dtype.kind not in "iu" or flat.min() < 0:
         raise ValueError("Cluster labels must be whole numbers from 0.")
     return np.ascontiguousarray(flat), int(flat.max()) + 1

@@ -21,22 +21,11 @@ from bnp_models.families.likelihood import Group
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.description import Description
 from bnp_models.inputs.folder_names import restore_names
-from bnp_models.inputs.format import (
-    FORMAT_ATTRIBUTE,
-    FORMAT_VARIABLE,
-    FORMAT_VERSION,
-    HAND_WRITTEN,
-)
+from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION, HAND_WRITTEN
 from bnp_models.inputs.ranges import outside
 from bnp_models.inputs.table import Table
 from bnp_models.posterior.axes import factory_axes, groups_of
-from bnp_models.posterior.coordinates import (
-    Axis,
-    arranged,
-    own_dims,
-    samples_first,
-    whole_numbers,
-)
+from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first, whole_numbers
 from bnp_models.posterior.upgrades import description_of, with_current_names
 
 type Arguments = tuple[pd.DataFrame, dict[str, object]]  # Of a factory: the data, and the rest.

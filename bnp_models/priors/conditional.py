@@ -57,7 +57,8 @@ class ConditionalRV(NewRowsRV):
         extend = self._partition if isinstance(self.prior, PartitionRV) else self._features
         labels, blocked = extend(rng, z.astype(np.int64), given)
         if blocked:
-            caps = " or ".join(f"{name}={cap}" for name, cap in self.prior.caps[: 1 + self.many])
+            limits = self.prior.caps if self.prior.many_valued else self.prior.caps[:1]
+            caps = " or ".join(f"{name}={cap}" for name, cap in limits)
             warn(
                 f"New rows wanted more room than {caps} leaves, so they were given labels that "
                 "were already in use. Fit again with a higher cap. A CRP without one has a slot "
@@ -65,10 +66,6 @@ class ConditionalRV(NewRowsRV):
                 CapWarning,
             )
         return labels
-
-    @property
-    def many(self) -> bool:
-        return self.prior.many_valued
 
     def _partition(
         self, rng: np.random.Generator, z: np.ndarray, given: dict[str, np.ndarray]
@@ -89,20 +86,22 @@ class ConditionalRV(NewRowsRV):
     ) -> tuple[np.ndarray, bool]:
         process, labels = self.prior.process_at(**given), np.zeros((self.slots, self.n), np.int64)
         d, used, blocked = float(discount(process)), np.flatnonzero(z.any(0)), False
-        width = min(len(z), process.most_effects) if self.many else 2
-        room = process.most_effects - int(z.max(0).sum()) - len(used) if self.many else math.inf
+        many = self.prior.many_valued
+        width = min(len(z), process.most_effects) if many else 2
+        room = process.most_effects - int(z.max(0).sum()) - len(used) if many else math.inf
 
-        def go_on(f: int, sizes: np.ndarray, start: int) -> None:
+        def seat_from(f: int, sizes: np.ndarray, start: int) -> None:
+            """Seat the new rows from `start` on in feature `f`, whose tables have these sizes."""
             nonlocal room, blocked
             weights, free = np.zeros(width), np.arange(len(sizes), min(width, len(sizes) + room))
             weights[: len(sizes)] = sizes - d
             weights[0] = sizes[0] + process.start - 1 + process.n_blank
-            rest = float(opening(process, len(sizes))) * self.many
+            rest = float(opening(process, len(sizes))) if many else 0.0
             opened, full = _seat(rng, weights, rest, d, free.astype(np.int64), labels[f, start:])
             room, blocked = room - opened, blocked or full
 
         for f in used.tolist():
-            go_on(f, np.bincount(z[:, f]), 0)
+            seat_from(f, np.bincount(z[:, f]), 0)
         empty, count = list(rng.permutation(np.flatnonzero(~z.any(0)))), len(used)
         for row in range(self.n):
             staying = process.start + n_steps(process) + row
@@ -116,14 +115,15 @@ class ConditionalRV(NewRowsRV):
                     break
                 f, count, room = empty.pop(), count + 1, room - 2
                 labels[f, row] = 1
-                go_on(f, np.array([len(z) + row, 1]), row + 1)
+                seat_from(f, np.array([len(z) + row, 1]), row + 1)
         return labels.T, blocked
 
     def log_probability(
         self, labels: TensorVariable, z: TensorVariable, *given: TensorVariable
     ) -> TensorVariable:
         known, prior = z.astype("int64"), self.prior
-        slots = prior.slots + self.n * (isinstance(prior, PartitionRV) and prior.takes_any_labels)
+        grows = isinstance(prior, PartitionRV) and prior.takes_any_labels
+        slots = prior.slots + self.n if grows else prior.slots
         longer = type(prior)(**prior.props | {"n": prior.n + self.n, "slots": slots})
         joint = longer.log_probability(pt.concatenate([known, labels]), *given)
         return joint - prior.log_probability(known, *given)

@@ -60,9 +60,8 @@ class FeaturesRV(StructureRV):
         if any(map(is_symbolic, parameters)):
             return n, int(min(SLOTS_WHEN_UNKNOWN, size))
         # The limit's count has the longer tail.
-        needed = max(
-            cls.count_law(n, *each).isf(1e-9) for each in np.broadcast(*map(np.asarray, parameters))
-        )
+        each = np.broadcast(*map(np.asarray, parameters))
+        needed = max(cls.count_law(n, *values).isf(1e-9) for values in each)
         return n, int(min(max(needed, 1), size))
 
     def note_width(self, given: int | None, options: Mapping[str, object]) -> None:
@@ -79,7 +78,7 @@ class FeaturesRV(StructureRV):
         if self.slots < self.size and n_values.all():
             return 1
         could_be_more = self.many_valued and self.n * self.slots > self.most_effects
-        return 2 * (could_be_more and self.most_effects <= n_values.sum() + 1)
+        return 2 if could_be_more and self.most_effects <= n_values.sum() + 1 else 0
 
     def process_at(self, **parameters: float) -> Process:
         """Return the weights for this variable's sizes."""
@@ -112,18 +111,10 @@ class FeaturesRV(StructureRV):
         self, n_active: TensorVariable, mass: TensorVariable, start: TensorVariable, n_steps: int
     ) -> TensorVariable:
         """The terms that both laws share; see `bnp_models.processes.counts`."""
-        inverse, step, slot = (
-            1 / (start + np.arange(n_steps)),
-            mass / self.size,
-            np.arange(self.slots),
-        )
+        inverse = 1 / (start + np.arange(n_steps))
+        step, slot = mass / self.size, np.arange(self.slots)
         exposure = inverse.sum() if math.isinf(self.size) else pt.log1p(step * inverse).sum() / step
-        ways = np.concatenate(
-            [[0], np.cumsum(np.log((1 - slot / self.size) / (self.slots - slot)))]
-        )
+        ways = np.append(0, np.cumsum(np.log((1 - slot / self.size) / (self.slots - slot))))
         each = pt.log(mass) - pt.log(start + step + np.arange(n_steps)).sum()
-        return (
-            pt.constant(ways)[n_active]
-            + n_active * each
-            - mass * (1 - n_active / self.size) * exposure
-        )
+        hazard = mass * (1 - n_active / self.size) * exposure
+        return pt.constant(ways)[n_active] + n_active * each - hazard

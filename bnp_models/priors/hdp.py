@@ -41,9 +41,8 @@ def _log_seating(sizes: TensorVariable, concentration: TensorVariable, room: int
     """Return the numerator of a CRP's probability, shared among the ways to label its blocks."""
     n_blocks = pt.sum(sizes > 0)
     log_labellings = math.lgamma(room + 1) - pt.gammaln(room - n_blocks + 1.0)
-    return (
-        n_blocks * pt.log(concentration) + pt.gammaln(pt.maximum(sizes, 1)).sum() - log_labellings
-    )
+    log_joinings = pt.gammaln(pt.maximum(sizes, 1)).sum()
+    return n_blocks * pt.log(concentration) + log_joinings - log_labellings
 
 
 class TablesRV(StructureRV):
@@ -64,10 +63,8 @@ class TablesRV(StructureRV):
         self, rng: np.random.Generator, groups: np.ndarray, group_concentration: float
     ) -> np.ndarray:
         tables, sizes = np.empty(self.n, int), np.bincount(groups.astype(int))
-        c = float(group_concentration)
-        for rows, first in zip(
-            np.split(np.argsort(groups), sizes.cumsum()[:-1]), sizes.cumsum() - sizes, strict=True
-        ):
+        c, ends = float(group_concentration), sizes.cumsum()
+        for rows, first in zip(np.split(np.argsort(groups), ends[:-1]), ends - sizes, strict=True):
             if len(rows):
                 tables[rows] = first + seating.seat(rng, len(rows), c, 0.0, 0)
         return rng.permutation(self.n)[tables]

@@ -71,7 +71,7 @@ class IBP(pm.Discrete):
     log of the number of ways to choose their columns. Wider matrices are cut off as in `CRP`.
 
     A likelihood may use the matrix as it does a `CRP`'s labels, for instance in ``z @ w``, where
-    ``w`` has a line for each of the `max_features` columns.
+    the first axis of ``w`` has the length `max_features`.
 
     References
     ----------

@@ -149,10 +149,10 @@ class ComponentsRV(SummedOutRV):
         if not (is_symbolic(z) and z.owner and isinstance(z.owner.op, MFMRV) and z.ndim == 1):
             raise TypeError("z must be one variable made by bnp.MFM.")
         table = z.owner.op.named(z.owner.inputs)["log_component_prior"]
-        for rv in (each for each in rvs_in_graph([table]) if not each.dtype.startswith("float")):
+        if found := [rv.name for rv in rvs_in_graph([table]) if not rv.dtype.startswith("float")]:
             # Its own step would take the number of components as given, and might never move.
             raise ValueError(
-                f"components depends on the discrete variable {rv.name!r}, so the number of "
+                f"components depends on the discrete variable {found[0]!r}, so the number of "
                 "components cannot be summed out. Pass a .dist() or a list of probabilities."
             )
         return cls.create(_Components(z.owner.op.n), {"z": z, **z.owner.op.named(z.owner.inputs)})
@@ -259,9 +259,8 @@ def _symbolic_table(law: TensorVariable, counts: np.ndarray) -> TensorVariable:
         return pt.where(pt.eq(counts, law), np.float64(0), -np.inf)
     stand_ins, value = {rv: rv.type() for rv in parents}, law.type()
     log_p = pm.logp(graph_replace(law, stand_ins), value)
-    return vectorize_graph(
-        log_p, {value: pt.constant(counts)} | {v: k for k, v in stand_ins.items()}
-    )
+    restored = {stand_in: rv for rv, stand_in in stand_ins.items()}
+    return vectorize_graph(log_p, {value: pt.constant(counts)} | restored)
 
 
 class MFM(Partition):

@@ -19,11 +19,11 @@ ANY_LABELS = "int64"  # Labels that index slots have the smallest type that hold
 
 
 def in_order_of_appearance(labels: TensorVariable, sizes: TensorVariable) -> TensorVariable:
-    """Tell, symbolically, whether each line numbers its clusters as they first occur."""
-    n_lines, n = labels.shape
+    """Tell, symbolically, whether each ``labels[i]`` numbers its clusters as they first occur."""
+    n_partitions, n = labels.shape
     by_label = pt.argsort(labels * n + pt.arange(n), axis=1)
     starts = pt.minimum(pt.cumsum(sizes, axis=1) - sizes, n - 1).astype("int64")
-    first_seen = pt.where(sizes > 0, by_label[pt.arange(n_lines)[:, None], starts], n)
+    first_seen = pt.where(sizes > 0, by_label[pt.arange(n_partitions)[:, None], starts], n)
     return pt.all(first_seen[:, 1:] >= first_seen[:, :-1])
 
 

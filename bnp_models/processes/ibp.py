@@ -82,9 +82,8 @@ def log_efpf(
     step = mass / K
     features = gammaln(sizes + step) - gammaln(1 + step) - log_rising(theta + step, n)
     features += [log_rising(theta, n - size) for size in sizes]
-    return log_placements(len(sizes), mass, K, soft_harmonic(theta, n, step)) + float(
-        features.sum()
-    )
+    exposure = soft_harmonic(theta, n, step)
+    return log_placements(len(sizes), mass, K, exposure) + float(features.sum())
 
 
 def log_left_ordered(z: ArrayLike, gamma: float, theta: float = 1.0, K: float = math.inf) -> float:

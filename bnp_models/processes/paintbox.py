@@ -170,9 +170,8 @@ def has_efpf(paintbox: FeaturePaintbox) -> EFPFVerdict:
         logs = paintbox.log_probability(first), paintbox.log_probability(second)
         if abs(logs[0] - logs[1]) > TOLERANCE / 100:
             used = first.any(0)
-            return EFPFVerdict(
-                False, Witness(first[:, used], second[:, used], *map(math.exp, logs))
-            )
+            witness = Witness(first[:, used], second[:, used], *map(math.exp, logs))
+            return EFPFVerdict(False, witness)
     raise ArithmeticError("The features are dependent, but too slightly to show in five rows.")
 
 

@@ -112,9 +112,8 @@ class _Experiment:
             inputs=model.value_vars,
             on_unused_input="ignore",
         )
-        steps = instantiate_steppers(
-            model, *assign_step_methods(model, our_steps(model, thin=thin))
-        )
+        ours = our_steps(model, thin=thin)
+        steps = instantiate_steppers(model, *assign_step_methods(model, ours))
         self.step = CompoundStep(steps if isinstance(steps, list) else [steps])
         self.start = model.initial_point(random_seed=seed + 1)
         constants = {each.name: np.atleast_1d(each.eval()) for each in model.data_vars}
@@ -145,9 +144,8 @@ class _Experiment:
         """Return each quantity's true value, followed by its draws."""
         model, drawn = self.model, self.simulate()
         truth = {value.name: each for value, each in zip(model.value_vars, drawn, strict=False)}
-        for rv, missing, data in zip(
-            model.observed_RVs, self.missing, drawn[len(truth) :], strict=True
-        ):
+        simulated = drawn[len(truth) :]
+        for rv, missing, data in zip(model.observed_RVs, self.missing, simulated, strict=True):
             shared = model.rvs_to_values[rv]
             shared.set_value(np.where(missing, np.nan, data).astype(shared.dtype))
         points = [truth, *self._chain(rng, tune, draws)]

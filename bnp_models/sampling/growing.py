@@ -37,7 +37,8 @@ class Growth:
             return
         # All grow, so that the outcome does not depend on which chain came first.
         self.has_tried = True
-        if [each for each in descriptions(self.model) if self._double(each)]:
+        grown = [self._double(each) for each in descriptions(self.model)]
+        if any(grown):
             raise GrownError
 
     def _double(self, described: Description) -> bool:

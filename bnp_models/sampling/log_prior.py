@@ -49,14 +49,14 @@ def compute_log_prior(idata: xr.DataTree, model: pm.Model | None = None) -> xr.D
     model = pm.Model.get_context(error_if_none=False) if model is None else model
     model = rebuild(parts) if model is None else model
     ordered, by_slot = in_model_order(idata, model, whole=False), follow_labels(model)
-    data = {rv.name for rv in model.observed_RVs}
+    split = [rv.name for rv in model.observed_RVs if rv.name.endswith("_observed")]
+    missing_cells = {name.removesuffix("_observed") + "_unobserved" for name in split}
     top = [
         rv
         for rv in above_data(model)
         if set(model.free_RVs).isdisjoint(ancestors(rv.owner.inputs))
         if not isinstance(rv.owner.op, StructureRV) and not by_slot.get(rv.name)
-        if rv.name.replace("_unobserved", "_observed")
-        not in data  # Missing cells are no parameter.
+        if rv.name not in missing_cells
     ]
     if not top:
         raise ValueError(
@@ -69,10 +69,6 @@ def compute_log_prior(idata: xr.DataTree, model: pm.Model | None = None) -> xr.D
     found = [reader(point) for point in points_of(ordered, model, top)]
     coords = [(dim, ordered["posterior"].indexes[dim]) for dim in ("chain", "draw")]
     shape = [len(labels) for _, labels in coords]
-    idata["log_prior"] = xr.Dataset(
-        {
-            rv.name: xr.DataArray(np.reshape([f[rv.name] for f in found], shape), coords)
-            for rv in top
-        }
-    )
+    draws = {rv.name: np.reshape([each[rv.name] for each in found], shape) for rv in top}
+    idata["log_prior"] = xr.Dataset({key: xr.DataArray(x, coords) for key, x in draws.items()})
     return idata

@@ -45,7 +45,8 @@ def require_memory(
         most = max(int((0.7 * free / (chains * per_draw) - earlier) / COPIES), 0)
         factor = math.ceil(draws / max(most, 1))
         same_work = f"draws={most}, thin={thin * factor}"
-        same_work += f", tune={math.ceil(tune / factor)}" * (tune > 0)
+        if tune > 0:
+            same_work += f", tune={math.ceil(tune / factor)}"
         advice = f"Use {same_work}, which does the same work" if most else "Use fewer rows"
         raise MemoryError(
             f"{chains} chains of {draws:,} draws would need {needed / 1e9:,.1f} GB, and "

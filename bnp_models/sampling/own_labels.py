@@ -23,7 +23,7 @@ class OwnLabels(NamedTuple):
 
 
 def own_labels(part: Component, model: pm.Model | None) -> OwnLabels | None:
-    """Return those of a hand-written model, or of a mixture's outcome if its model is at hand."""
+    """Return the labels of a hand-written model, or of a mixture whose outcome's model is known."""
     model = pm.Model.get_context(error_if_none=False) if model is None else model
     if not part.has_own_likelihood or (model is None and part.record.has_factory):
         return None
@@ -37,6 +37,7 @@ def own_labels(part: Component, model: pm.Model | None) -> OwnLabels | None:
 
 
 def _seats_by_cells(part: Component) -> Seats:
+    """Return each row's probabilities of the clusters given its cells, but not its outcome."""
     predictive = predictive_of(part.idata, part.name)
     predictive.knows_outcome = False
     x = predictive.table.values

@@ -51,11 +51,10 @@ class Recorder(SharedTrace):
 
     def hold_back_large(self) -> None:
         """Leave large variables to `complete`. PyMC would take twice their memory."""
-        self.held_back = [
-            name
-            for name in self.varnames
-            if math.prod(self.var_shapes[name]) * self.var_dtypes[name].itemsize >= LARGE
-        ][: len(self.varnames) - 1]  # Without any variable, PyMC would make no posterior.
+        shapes, dtypes = self.var_shapes, self.var_dtypes
+        sizes = {name: math.prod(shapes[name]) * dtypes[name].itemsize for name in self.varnames}
+        large = [name for name, size in sizes.items() if size >= LARGE]
+        self.held_back = large[: len(sizes) - 1]  # With no variable, PyMC would make no posterior.
 
     def complete(self, idata: xr.DataTree) -> None:
         """Add the variables that were held back, and let go of the chains' own draws."""
@@ -110,7 +109,8 @@ class Watcher:
         self.tune = 0  # The tuning draws that some chain has made.
 
     def __call__(self, trace: BaseTrace, draw: Draw) -> None:
-        self.tune = max(self.tune, (draw.draw_idx + 1) * draw.tuning)
+        if draw.tuning:
+            self.tune = max(self.tune, draw.draw_idx + 1)
         if self.interrupted:
             raise KeyboardInterrupt
         self.check(draw)

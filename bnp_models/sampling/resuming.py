@@ -13,6 +13,7 @@ from bnp_models.inputs.arguments import check_count
 from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
 from bnp_models.inputs.table import quoted
 from bnp_models.posterior.result import components, in_current_format
+from bnp_models.posterior.statistics import statistics
 from bnp_models.sampling.matching import in_model_order, last_point, points_of
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.rebuild import rebuild
@@ -72,8 +73,8 @@ def resume(
     components(idata)  # Refuses what is no result.
     draws, parts = check_count("draws", draws), components(idata := in_current_format(idata))
     posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
-    for fixed in sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
-        raise TypeError(f"resume takes {fixed} from the result, so it cannot be set.")
+    if fixed := sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
+        raise TypeError(f"resume takes {fixed[0]} from the result, so it cannot be set.")
     if not {"chain", "draw"} <= set(posterior.sizes):
         raise ValueError("The result needs both dimensions. Select with a list, as in chain=[0].")
     settings = json.loads(posterior.attrs.get(SETTINGS_ATTRIBUTE, "{}"))
@@ -116,6 +117,7 @@ def resume(
 
 
 def _fresh(seed: int, n_draws: int) -> np.random.Generator:
+    """Mix the number of earlier draws into a seed, so that the first run's seed can serve again."""
     return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), n_draws])
 
 
@@ -124,7 +126,7 @@ def _tuned_nuts(
 ) -> list[Step]:
     """Give NUTS the step size that it had, and the scales of the draws that it made."""
     variables = assign_step_methods(model, steps)[1].get(pm.NUTS)
-    stats = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
+    stats = statistics(idata)
     if not variables or "step_size_bar" not in stats:
         return []
     every = 1 + idata["posterior"].sizes["chain"] * idata["posterior"].sizes["draw"] // SOME_DRAWS
@@ -143,16 +145,13 @@ def _tuned_nuts(
 
 def _join(idata: xr.DataTree, more: xr.DataTree) -> xr.DataTree:
     """Put the new draws after the old. An interrupted run may have lost some chains."""
-    groups = {
-        key: idata[key].to_dataset() for key in ("observed_data", "constant_data") if key in idata
-    }
+    unchanged = ("observed_data", "constant_data")
+    groups = {key: idata[key].to_dataset() for key in unchanged if key in idata}
     if more["posterior"].sizes["chain"] != idata["posterior"].sizes["chain"]:
         raise KeyboardInterrupt("Not every chain had begun. The result that you passed is intact.")
     for key in {"posterior", "sample_stats"} & set(idata.children):
         old, new = idata[key].to_dataset(), more[key].to_dataset()
-        shared = [
-            name for name in old.data_vars if name in new and old[name].dims == new[name].dims
-        ]
+        shared = [name for name in old if name in new and old[name].dims == new[name].dims]
         whole = xr.concat([old[shared], new[shared]], "draw", join="override")
         groups[key] = whole.assign_coords(draw=np.arange(whole.sizes["draw"]))
     joined = xr.DataTree.from_dict(groups)

@@ -40,6 +40,7 @@ from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part
 
+# Operations that record a draw quickly enough without being compiled.
 QUICK_UNCOMPILED = (
     CountServed,
     CountUsed,
@@ -59,11 +60,9 @@ type Step = BlockedStep | CompoundStep
 
 def compile_options(options: dict[str, Any]) -> dict[str, Any]:
     """Fold ``backend`` into ``compile_kwargs`` among the options of ``pm.sample``. Return them."""
-    found = resolve_backend_compile_kwargs(
-        options.pop("backend", None), options.get("compile_kwargs")
-    )
-    options["compile_kwargs"] = found
-    return found
+    backend, given = options.pop("backend", None), options.get("compile_kwargs")
+    options["compile_kwargs"] = resolve_backend_compile_kwargs(backend, given)
+    return options["compile_kwargs"]
 
 
 def stored_variables(model: pm.Model, var_names: Sequence[str] | None) -> list[TensorVariable]:
@@ -191,10 +190,9 @@ def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.Da
     failure: BaseException = KeyboardInterrupt(
         "Stopped while tuning, so there are no draws to keep."
     )
+    alone = min(options["cores"], options["chains"]) == 1
     with interrupts.at_a_safe_point(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        if (
-            alone := min(options["cores"], options["chains"]) == 1
-        ):  # PyMC would go on to the next chain.
+        if alone:  # After a plain interrupt, PyMC would go on to the next chain.
             stack.enter_context(interrupts.first_one_calls(watcher.interrupt))
         try:
             idata = pm.sample(callback=watcher, **options)
@@ -246,10 +244,8 @@ def describe_bare_priors(model: pm.Model, idata: xr.DataTree) -> None:
     constants = idata["constant_data"].to_dataset() if "constant_data" in idata else xr.Dataset()
     for rv in model.free_RVs:
         if isinstance(rv.owner.op, StructureRV) and rv.name not in described:
-            op = rv.owner.op
-            own = bare_description(
-                rv.name, slots=[op.slots], details={"many_valued": op.many_valued}
-            )
+            details = {"many_valued": rv.owner.op.many_valued}
+            own = bare_description(rv.name, slots=[rv.owner.op.slots], details=details)
             coords = [(f"{rv.name}_bnp_description", [own.to_json()])]
             constants[f"{rv.name}::{FORMAT_VARIABLE}"] = xr.DataArray([FORMAT_VERSION], coords)
             idata["constant_data"] = constants

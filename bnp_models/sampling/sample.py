@@ -105,10 +105,9 @@ def sample(
     check_sampler(model, kwargs)
     if usual := [each.draws for each in descriptions(model) if each.draws]:
         kwargs = {"draws": min(usual), "tune": min(usual)} | kwargs
-    summed = []
-    if (kwargs.get("idata_kwargs") or {}).get("log_likelihood") and (
-        summed := labels_to_sum_out(model)
-    ):
+    wants_log_likelihood = (kwargs.get("idata_kwargs") or {}).get("log_likelihood")
+    summed = labels_to_sum_out(model) if wants_log_likelihood else []
+    if summed:  # Ours takes the place of PyMC's.
         kwargs["idata_kwargs"] = dict(kwargs["idata_kwargs"])
         del kwargs["idata_kwargs"]["log_likelihood"]
     check = kwargs.pop("compute_convergence_checks", True)

@@ -101,9 +101,8 @@ def weights(
     if part.fills_empty_slots or return_atoms:
         found = _with_rest(rng, found, unseen, sizes == 0, d, rest)
     samples = part.z.isel({part.z.dims[2]: 0}, drop=True)
-    array = xr.DataArray(
-        found.reshape(*samples.shape, -1), dims=(*samples.dims, dim), name="weights"
-    )
+    dims = (*samples.dims, dim)
+    array = xr.DataArray(found.reshape(*samples.shape, -1), dims=dims, name="weights")
     array = array.assign_coords(samples.coords).assign_coords(
         {dim: slots.to_numpy(), "rest": (samples.dims, unseen.reshape(samples.shape))}
     )

@@ -108,8 +108,9 @@ def build(
         options.intercept_prior, table, options.intercept, 10 * sd
     )
 
-    keys = ["effects", "intercept", "n_active", *["loadings"] * bool(options.n_factors)]
-    builder = Builder(kind, name, keys + ["covariates"] * bool(design.size))
+    optional = {"loadings": options.n_factors, "covariates": design.size}
+    keys = ["effects", "intercept", "n_active", *(key for key, n in optional.items() if n)]
+    builder = Builder(kind, name, keys)
     row, column = builder.dim("row", table.rows), builder.dim("column", table.names)
     own_dims = {"noise_sd": {column: len(scale)} if per_column else {}}
     inputs = {
@@ -118,8 +119,8 @@ def build(
     }
     z = structure(builder, inputs["gamma"])
     op = z.owner.op
-    line = builder.dim("feature", range(op.slots))
-    inputs["z"] = builder.add("z", z, [row, line])
+    feature = builder.dim("feature", range(op.slots))
+    inputs["z"] = builder.add("z", z, [row, feature])
     builder.deterministic("n_active", count_used(inputs["z"]))
     linear = Linear(
         op.many_valued,
@@ -130,9 +131,9 @@ def build(
         bool(per_column),
         10 * sd / design.std(0),
     )
-    line = builder.dim("value", range(op.most_effects)) if op.many_valued else line
+    effect = builder.dim("value", range(op.most_effects)) if op.many_valued else feature
     effects = EffectsRV.create(linear.effects_law, inputs)
-    inputs["effects"] = builder.add("effects", effects, [line, column])
+    inputs["effects"] = builder.add("effects", effects, [effect, column])
     if options.intercept:
         rv = InterceptRV.create(linear.intercept_law, inputs | {"mean": pt.constant(mean)})
         inputs["intercept"] = builder.add("intercept", rv, [column])
@@ -150,8 +151,8 @@ def build(
         intercept_prior=None if mean is None else (mean.tolist(), intercept_sd),
         covariates=cells.covariates.columns if design.size else (),
     )
-    size, slots = None if np.isinf(op.size) else op.size, [op.slots, op.most_effects]
-    return builder.finish(table, slots=slots, size=size, details=details._asdict())
+    slots = [op.slots, op.most_effects]
+    return builder.finish(table, slots=slots, size=op.size, details=details._asdict())
 
 
 def _add_covariates(
@@ -162,16 +163,13 @@ def _add_covariates(
     design: np.ndarray,
 ) -> dict[str, TensorVariable]:
     names = builder.labels["covariate"] = effect_names(known.columns)
-    row, line, column = (
-        builder.dim_name("row"),
-        builder.dim("covariate", names),
-        builder.dim_name("column"),
-    )
+    row, column = builder.dim_name("row"), builder.dim_name("column")
+    covariate = builder.dim("covariate", names)
     builder.hypers.append("covariate_effects")
     effects = TermRV.create(linear.covariate_effects_law, inputs)
     return {
-        "covariates": builder.constant("covariates", design, [row, line]),
-        "covariate_effects": builder.add("covariate_effects", effects, [line, column]),
+        "covariates": builder.constant("covariates", design, [row, covariate]),
+        "covariate_effects": builder.add("covariate_effects", effects, [covariate, column]),
     }
 
 
@@ -179,20 +177,17 @@ def _add_factors(
     builder: Builder, linear: Linear, inputs: dict[str, TensorVariable], n: int, size: float
 ) -> dict[str, TensorVariable]:
     names = builder.labels["factor"] = list(range(n))
-    row, line, column = (
-        builder.dim_name("row"),
-        builder.dim("factor", names),
-        builder.dim_name("column"),
-    )
+    row, column = builder.dim_name("row"), builder.dim_name("column")
+    factor = builder.dim("factor", names)
     # Its density is unbounded at zero, where an unneeded factor belongs.
     prior = GammaPrior(np.full(n, 0.5), 0.5 / size)
-    sd = builder.hyper("loading_sd", prior, {line: n}, summarised=False)
+    sd = builder.hyper("loading_sd", prior, {factor: n}, summarised=False)
     loadings = TermRV.create(linear.loadings_law, inputs | {"loading_sd": sd})
     ones = pt.constant(np.ones((inputs["z"].type.shape[0], n)))
     scores = TermRV.create(centred_law, {"sd": ones})
     return {
-        "loadings": builder.add("loadings", loadings, [line, column]),
-        "factor_scores": builder.add("factor_scores", scores, [row, line]),
+        "loadings": builder.add("loadings", loadings, [factor, column]),
+        "factor_scores": builder.add("factor_scores", scores, [row, factor]),
     }
 
 
@@ -214,6 +209,7 @@ def arguments(part: LinearResult) -> Arguments:
     """Return what a result's model was built from."""
     given = {key: getattr(part.details, key) for key in ("standardize", "intercept_prior")}
     given |= {"n_factors": part.n_factors, "noise_per_column": part.noise_per_column}
-    given |= {"covariates": known.to_frame()} if (known := part.covariates).columns else {}
+    if (known := part.covariates).columns:
+        given["covariates"] = known.to_frame()
     given |= as_read(part.columns + known.columns)
     return part.table.to_frame(), {**part.description.fixed, **given}

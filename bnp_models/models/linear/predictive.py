@@ -76,12 +76,10 @@ class LinearPredictive(Predictive):
         return Layout(slots, starts, own, np.bincount(own.ravel(), minlength=starts[-1]))
 
     def _log_prior(self, draw: int, layout: Layout, sizes: np.ndarray) -> np.ndarray:
-        """Return each line's log probability, for each line of `sizes`, which counts other rows."""
+        """Return each line's log probability for each row, given the other rows' `sizes`."""
         process = self.process(draw)._replace(n_rows=int(sizes[0, 0]) + 1)
-        blank_lines, last_lines = (
-            layout.starts[1:-2][: self.n_blank * len(layout.slots)],
-            layout.starts[2:-1] - 1,
-        )
+        blank_lines = layout.starts[1:-2][: self.n_blank * len(layout.slots)]
+        last_lines = layout.starts[2:-1] - 1
         taken, weights = sizes > 0, np.where(sizes > 0, sizes - discount(process), 0.0)
         taken[:, blank_lines], weights[:, blank_lines] = True, sizes[:, blank_lines] + process.start
         n_values = layout.per_level(taken.astype(int))[:, 1:-1]
@@ -190,9 +188,8 @@ class LinearPredictive(Predictive):
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
         layout, _, seated = self._seat(draw, x, own, np.zeros(len(x)))
-        shares = dict(
-            zip(layout.slots, np.split(seated.shares, layout.starts[1:-1], 1)[1:-1], strict=True)
-        )
+        by_feature = np.split(seated.shares, layout.starts[1:-1], 1)[1:-1]
+        shares = dict(zip(layout.slots, by_feature, strict=True))
         if self.n_blank:  # A binary feature has no new value.
             shares = {slot: np.column_stack([p, np.zeros(len(x))]) for slot, p in shares.items()}
         stretch = ~np.isnan(x[:, : self.n_modelled]) @ np.log(self.units[draw])

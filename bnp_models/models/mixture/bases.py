@@ -87,7 +87,8 @@ def read_with_bases(
         measure.check_cells(columns, values)
         if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
             warn_if_degenerate(columns, values, measure.joint)
-    for kind, measure in measures.items():
+    if measures:  # No column took these.
+        kind, measure = next(iter(measures.items()))
         raise ValueError(
             f"base has a {type(measure).__name__}, but no column is {kind}. "
             "See bnp.column_types(data), and set types= to override."

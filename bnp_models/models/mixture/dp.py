@@ -91,9 +91,8 @@ def dp_mixture(
     check_crp_arguments(concentration, discount)
     table, bases = read_with_bases(data, types, base, missing=missing)
     if max_clusters is None:
-        max_clusters = max(
-            usual_slots(bases), _expected_slots(len(table.rows), concentration, discount)
-        )
+        expected = _expected_slots(len(table.rows), concentration, discount)
+        max_clusters = max(usual_slots(bases), expected)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
         c = GammaPrior(1, 1) if concentration is None else concentration

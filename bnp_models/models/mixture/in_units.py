@@ -41,13 +41,11 @@ def _in_units(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the means and the variances, as slots by columns."""
     (n_slots, size), inflation = location.shape, 1 + 2 / df[0]  # Unlike a t's own, it is finite.
-    means, variances, latent = (
-        np.zeros((n_slots, size)),
-        np.zeros((n_slots, size)),
-        np.empty((0, 0)),
-    )
+    means, variances = np.zeros((n_slots, size)), np.zeros((n_slots, size))
+    latent = np.empty((0, 0))
     for k in range(n_slots):
-        latent = outer(unpack(atom[k], rest[3])) if joint and atom[k, 0] else latent
+        if joint and atom[k, 0]:
+            latent = outer(unpack(atom[k], rest[3]))
         for i in range(size):
             if atom[k, 0 if joint else i] == 0:  # In views, each column has its own empty slots.
                 continue

@@ -63,10 +63,8 @@ class PartitionPredictive(Predictive):
         return self._for_rows(restaurant, draw, x, own)
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
-        restaurants, (batch, log_slopes) = (
-            list(self._restaurants(draw, own is None)),
-            self._batch(x),
-        )
+        restaurants = list(self._restaurants(draw, own is None))
+        batch, log_slopes = self._batch(x)
         rows = np.full(len(x), NEW_ROW) if own is None else own
         total, shares, familiar = log_slopes, {}, np.ones(len(x))
         for slot, blocks, restaurant in restaurants:
@@ -118,7 +116,7 @@ class MixturePredictive(PartitionPredictive):
     def _random_weights(
         self, rng: np.random.Generator, draw: int, restaurant: Restaurant, x: np.ndarray
     ) -> np.ndarray:
-        """Draw the weights of the clusters and then of the rest: a line for each, over the rows.
+        """Draw the weights of the clusters and then of the rest, as weights by rows.
 
         They are Dirichlet: n_k - d for each cluster, and the prior's `rest_weight`.
         """

@@ -134,11 +134,8 @@ def sparse_crp_network(
     mean = pt.constant(np.float64(bias_mean))
     inputs["bias"] = builder.add("bias", BiasRV.create(law.bias_law, {"mean": mean}))
     builder.observe(LinksRV.create(law, inputs), pair, links)
-    return builder.finish(
-        slots=[slots, values],
-        size=None if math.isinf(M) else M,
-        details={"directed": directed, "bias_prior": [bias_mean, bias_sd]},
-    )
+    details = {"directed": directed, "bias_prior": [bias_mean, bias_sd]}
+    return builder.finish(slots=[slots, values], size=M, details=details)
 
 
 def arguments(part: NetworkResult) -> Arguments:

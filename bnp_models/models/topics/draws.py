@@ -14,15 +14,12 @@ from bnp_models.models.topics.words import Topics, log_marginal, new_topics, rec
 def corpus_of(part: TopicsResult) -> Corpus:
     """Return the fitted words."""
     names, constants = part.variables, part.idata["constant_data"].to_dataset()
-    labels = [
-        constants[names[key]].get_index(constants[names[key]].dims[0])
-        for key in ("document_length", "term_count")
-    ]
+    stored = [constants[names[key]] for key in ("document_length", "term_count")]
+    labels = [each.get_index(each.dims[0]) for each in stored]
     part.require_all_rows("Topics")
     corpus = Corpus(part.flat("groups")[0].astype(int), part.observed.astype(int), *labels)
-    saved = [constants[names[key]].values for key in ("document_length", "term_count")]
     totals = corpus.lengths, np.bincount(corpus.term, minlength=len(corpus.terms))
-    whole = list(map(len, labels)) == part.shape and all(map(np.array_equal, saved, totals))
+    whole = list(map(len, labels)) == part.shape and all(map(np.array_equal, stored, totals))
     if not whole or not part.rows.equals(pd.RangeIndex(len(part.rows))):
         raise ValueError(
             "Topics need every word, document and term, in the order of the fit. Use the whole "
@@ -72,7 +69,7 @@ def advice(part: TopicsResult) -> str:
 
 
 def restore(part: TopicsResult, draw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return some tables for a draw, as many in each slot as it had. The step reads only that."""
+    """Make up a draw's tables, which are not stored. The step needs only their number by slot."""
     names = part.variables
     z, counts = draw[names["z"]].astype(int), draw[names["n_tables"]]
     pairs = corpus_of(part).document * len(counts) + z

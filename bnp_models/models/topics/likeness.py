@@ -18,10 +18,8 @@ FLOOR = 0.03  # Added to the sum, for a topic that is nearly the whole corpus.
 
 def counts_of(topics: Topics) -> sparse.csr_array:
     """Return n_kv as slots by the terms that occur."""
-    starts, shape = (
-        np.append(topics.first, len(topics.n_kv)),
-        (len(topics.sizes), len(topics.first)),
-    )
+    starts = np.append(topics.first, len(topics.n_kv))
+    shape = len(topics.sizes), len(topics.first)
     counts = sparse.csc_array((topics.n_kv.astype(float), topics.topic, starts), shape, copy=True)
     counts.eliminate_zeros()
     return counts.tocsr()
@@ -34,14 +32,10 @@ def frequencies(counts: sparse.csr_array) -> sparse.csr_array:
 
 def gaps(first: sparse.csr_array, second: sparse.csr_array, corpus: np.ndarray) -> np.ndarray:
     """Return the gap of each topic of `first` from each of `second`, all given as counts."""
-    a, b, whole = (
-        frequencies(first).sqrt(),
-        frequencies(second).sqrt(),
-        np.sqrt(corpus / corpus.sum()),
-    )
-    return (2 - 2 * (a @ b.T).toarray()) / (
-        np.add.outer(2 - 2 * a @ whole, 2 - 2 * b @ whole) + FLOOR
-    )
+    a, b = frequencies(first).sqrt(), frequencies(second).sqrt()
+    whole = np.sqrt(corpus / corpus.sum())
+    from_corpus = np.add.outer(2 - 2 * a @ whole, 2 - 2 * b @ whole)
+    return (2 - 2 * (a @ b.T).toarray()) / (from_corpus + FLOOR)
 
 
 def match(counts: sparse.csr_array, known: sparse.csr_array) -> np.ndarray:

@@ -132,9 +132,4 @@ def sparse_crp_views(
     groups = add_bases(builder, bases, inputs, ViewAtomRecipe, cluster, tables)
     y = ViewsTableRV.create(ViewsTableRecipe(groups), inputs)
     builder.observe(y, [row, column], cells.values)
-    return builder.finish(
-        cells,
-        families=describe_groups(groups),
-        slots=[slots, tables],
-        size=None if math.isinf(M) else M,
-    )
+    return builder.finish(cells, families=describe_groups(groups), slots=[slots, tables], size=M)

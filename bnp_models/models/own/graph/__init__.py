@@ -1,1 +1,1 @@
-"""The step for a CRP, an IBP or a sparse product with a hand-written likelihood below it."""
+"""Read a hand-written model's graph, to learn which terms belong to which row and slot."""

@@ -54,8 +54,8 @@ def _made_by(variable: TensorVariable, kind: type | UnionType) -> bool:
 
 
 def _factory_deterministics(model: pm.Model) -> list[TensorVariable]:
-    specs = descriptions(model)
-    ours = {name for s in specs for k, name in s.variables.items() if k not in s.user_priors}
+    parts = descriptions(model)
+    ours = {name for p in parts for key, name in p.variables.items() if key not in p.user_priors}
     return [each for each in model.deterministics if each.name in ours]
 
 

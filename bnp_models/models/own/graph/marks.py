@@ -179,6 +179,6 @@ def _scattered(
 
 def _spread(marks: np.ndarray, axis: int, key: list[Any], size: tuple[int, ...]) -> np.ndarray:
     """Lay an index's own marks out as the result of indexing is, by making NumPy do it."""
-    line = marks.reshape([-1 if each == axis else 1 for each in range(len(size))])
-    source = np.broadcast_to(line, (*size[:axis], marks.size, *size[axis + 1 :]))
+    along = marks.reshape([-1 if each == axis else 1 for each in range(len(size))])
+    source = np.broadcast_to(along, (*size[:axis], marks.size, *size[axis + 1 :]))
     return source[(*key[:axis], np.arange(marks.size).reshape(marks.shape), *key[axis + 1 :])]

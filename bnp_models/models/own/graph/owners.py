@@ -26,7 +26,7 @@ def rows_of(likelihood: Tracer, layout: Layout) -> np.ndarray:
 def patterns(n_features: int, n_labels: int) -> np.ndarray:
     """Return labels for a row to try: all that a CRP has, and a sample of the combinations."""
     alike = np.repeat(np.arange(n_labels)[:, None], n_features, axis=1)
-    size = (RANDOM_PATTERNS * (n_features > 1), n_features)
+    size = (RANDOM_PATTERNS if n_features > 1 else 0, n_features)
     return np.concatenate([np.random.default_rng(0).integers(n_labels, size=size), alike])
 
 

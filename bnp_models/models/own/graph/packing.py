@@ -30,7 +30,7 @@ class Packing:
         """Return each input as an expression in `vectors`."""
         found, at, header = {}, 0, self.vectors[1]
         for each in self.inputs:
-            flat = self.vectors[not each.dtype.startswith("float")][header[at] :]
+            flat = self.vectors[0 if each.dtype.startswith("float") else 1][header[at] :]
             shape = [header[at + 1 + i] if n is None else n for i, n in enumerate(each.type.shape)]
             value = flat[: pt.mul(1, 1, *shape)].reshape(shape) if shape else flat[0]
             found[each] = each.type.filter_variable(value.astype(each.dtype))
