@@ -1,7 +1,7 @@
 """Read a table from a file, as people save them."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from bnp_models.inputs.arguments import Code, MissingCodes, check_choice, check_count
 from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.doubts import warn_of_last_row
-from bnp_models.inputs.grids import Line, TextFile, text_of
 from bnp_models.inputs.layout import as_grid
 from bnp_models.inputs.numerals import typed
 from bnp_models.inputs.sizes import require_room, zip_size
 from bnp_models.inputs.text import quoted
+from bnp_models.inputs.text_files import text_lines, text_of
 from bnp_models.inputs.typed_files import (
     JSON,
     PARQUET,
@@ -96,7 +96,6 @@ def read_table(
         raise FileNotFoundError(f"There is no file {file}.")
     codes = [text] if isinstance(text, str) else [] if isinstance(text, bool) else list(text)
     try:
-        lines: Iterable[Line]
         if file.is_dir():
             frame, padded = read_parts(file)
             return _from_stored(frame, decimal, text is True, [*codes, *padded], missing)
@@ -109,11 +108,9 @@ def read_table(
         elif JSON.match(raw := text_of(file, separator, encoding)):
             return _from_stored(read_json(raw), decimal, text is True, codes, missing)
         else:
-            lines = TextFile(raw, separator)
-            separator = lines.separator
-            del raw
+            lines, separator = text_lines(raw, separator)
+            del raw  # So that the file's bytes are freed with its last line.
         columns, rows = as_grid(lines, header, skipped)
-        del lines  # The file's bytes need not outlive this.
         _require_columns(codes, list(columns))
         absent = chosen_codes(missing, columns)
         if text is True:

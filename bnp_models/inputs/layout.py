@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.doubts import warn_of_empty_rows
-from bnp_models.inputs.grids import Line, TextFile
 from bnp_models.inputs.numerals import MISSING, MISSING_NUMBER, is_number
+from bnp_models.inputs.text_files import Line
 
 LINES_TO_JUDGE = 1000
-LINES_AT_ONCE = 20_000
+LINES_AT_ONCE = 250  # As Python's strings. More take memory, and keep the garbage collector busy.
 TOTALS = {"total", "totals", "sum", "grand total", "mean", "average"}
 
 
@@ -29,18 +29,15 @@ class Grid(NamedTuple):
 
 def as_grid(source: Iterable[Line], header: bool, skip_lines: int) -> Grid:
     """Return the table that these lines hold."""
-    lines = (line for line in source if line[0] > skip_lines)
-    top = _until_filled(lines, LINES_TO_JUDGE)
-    if not (head := [line for line in top if any(line[1])]):
-        raise ValueError("It is empty.")
-    head = _without_notes(head, header)
+    top, lines = itertools.tee(itertools.dropwhile(lambda line: line[0] <= skip_lines, source))
+    head = _without_notes(_first_filled(top), header)
+    del top  # Otherwise `tee` would keep every line for it.
     body, names = head[header:], _names(head) if header else None
     if not body:
         raise ValueError("It has a header, but no rows.")
     length = len(names) if names else max(_used(cells) for _, cells in body)
-    parts = [_checked((line for line in top if line[0] >= body[0][0]), length)]
-    parts += _remainder(source, lines, length)
-    columns, n_empty = _without_empty_rows(parts)
+    rows = itertools.dropwhile(lambda line: line[0] < body[0][0], lines)
+    columns, n_empty = _without_empty_rows(_columns(rows, length))
     if len(columns[0]) > 2 and (last := columns[0][-1].as_py()).lower().rstrip(":") in TOTALS:
         earlier = pc.index(columns[0], last).as_py() < len(columns[0]) - 1
         if not earlier:  # "average" can be a rating like any other.
@@ -51,39 +48,48 @@ def as_grid(source: Iterable[Line], header: bool, skip_lines: int) -> Grid:
         return Grid({f"x{j}": c for j, c in enumerate(columns)}, pd.RangeIndex(len(columns[0])))
     _check_header(names, body, columns)
     grid = _labelled(columns, names)
-    warn_of_empty_rows(n_empty * isinstance(grid.rows, pd.RangeIndex))
+    if isinstance(grid.rows, pd.RangeIndex):  # Rows with labels do not depend on their positions.
+        warn_of_empty_rows(n_empty)
     return grid
 
 
-def _until_filled(lines: Iterator[Line], n: int) -> list[Line]:
-    """Take lines until `n` of them have something in them."""
-    taken = []
-    while n and (line := next(lines, None)):
-        taken.append(line)
-        n -= any(line[1])
-    return taken
+def _first_filled(lines: Iterable[Line]) -> list[Line]:
+    """Return the first lines that are not blank, by which the layout is judged."""
+    stripped = ((number, [cell.strip() for cell in cells]) for number, cells in lines)
+    if found := list(itertools.islice((line for line in stripped if any(line[1])), LINES_TO_JUDGE)):
+        return found
+    raise ValueError("It is empty.")
 
 
-def _remainder(source: Iterable[Line], lines: Iterator[Line], length: int) -> list[pa.Table]:
-    """Read the `lines` that are left, in bulk if they are regular."""
-    following = _until_filled(lines, 1)
-    if isinstance(source, TextFile) and following and any(following[-1][1]):
-        rest = _tidied(source.regular_from(following[-1]), length)
-        if rest is not None:
-            return [_checked(following[:-1], length), rest]
-    batches = itertools.batched(itertools.chain(following, lines), LINES_AT_ONCE)
-    return [_checked(batch, length) for batch in batches]
+def _columns(lines: Iterable[Line], length: int) -> list[pa.ChunkedArray]:
+    """Return the lines' cells by column, without the spaces around them."""
+    parts = []
+    for batch in itertools.batched(lines, LINES_AT_ONCE):
+        rows = [cells if len(cells) == length else _resized(n, cells, length) for n, cells in batch]
+        arrays = (pa.array(cells, pa.string()) for cells in zip(*filter(None, rows), strict=True))
+        parts.append(list(map(pc.utf8_trim_whitespace, arrays)))
+    return [pa.chunked_array(chunks) for chunks in zip(*filter(None, parts), strict=True)]
 
 
-def _without_empty_rows(parts: list[pa.Table]) -> tuple[list[pa.ChunkedArray], int]:
-    """Join `parts`, which is emptied. Also return how many rows were dropped between others."""
-    columns = pa.concat_tables(parts).columns
-    parts.clear()
+def _resized(number: int, cells: list[str], length: int) -> list[str]:
+    """Drop a line's empty cells beyond the table, or refuse it. A short blank line gives none."""
+    cells = [cell.strip() for cell in cells] or [""]
+    if any(cells[length:]) or (len(cells) < length and any(cells)):
+        raise ValueError(
+            f"Line {number} has {len(cells)} cells, and the table has {length} columns. "
+            "Correct or remove it, or set separator= (--separator) or skip_lines= (--skip-lines)."
+        )
+    return cells[:length] if len(cells) >= length else []
+
+
+def _without_empty_rows(columns: list[pa.ChunkedArray]) -> tuple[list[pa.ChunkedArray], int]:
+    """Drop the empty rows, and count those that lay between others."""
     used = np.zeros(len(columns[0]), bool)
     for cells in columns:
         used |= pc.binary_length(cells).to_numpy() > 0
-    for j in range(0 if used.all() else len(columns)):
-        columns[j] = columns[j].filter(used)
+    if not used.all():
+        for j, cells in enumerate(columns):  # In place, so that the file is never held twice.
+            columns[j] = cells.filter(used)
     return columns, int(np.sum(~np.trim_zeros(used)))
 
 
@@ -97,35 +103,6 @@ def _used(cells: list[str]) -> int:
 
 def _filled(cells: pa.ChunkedArray) -> bool:
     return bool(pc.max(pc.binary_length(cells)).as_py())
-
-
-def _checked(lines: Iterable[Line], length: int) -> pa.Table:
-    """Return lines as a table, or name one that does not fit."""
-    rows = []
-    for number, cells in lines:
-        if len(cells) < length and not any(cells):
-            continue
-        if len(cells) < length or any(cells[length:]):
-            raise ValueError(
-                f"Line {number} has {len(cells)} cells, and the table has {length} columns. "
-                "Correct or remove it, or set separator= (--separator) or "
-                "skip_lines= (--skip-lines)."
-            )
-        rows.append(cells)
-    return pa.table({str(j): pa.array([r[j] for r in rows], pa.string()) for j in range(length)})
-
-
-def _tidied(table: pa.Table | None, length: int) -> pa.Table | None:
-    """Drop spaces and padding. Return None if the cells do not fit the table."""
-    if table is None or table.num_columns < length:
-        return None
-    columns = []
-    while table.num_columns:  # One at a time, so that the file is never held twice.
-        columns.append(pc.utf8_trim_whitespace(table[0]))
-        table = table.remove_column(0)
-    if any(map(_filled, columns[length:])):
-        return None
-    return pa.table({str(j): cells for j, cells in enumerate(columns[:length])})
 
 
 def _without_notes(lines: list[Line], header: bool) -> list[Line]:

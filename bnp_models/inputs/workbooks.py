@@ -13,9 +13,9 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from bnp_models.inputs.grids import FORMATS, Line
 from bnp_models.inputs.sizes import require_room
 from bnp_models.inputs.text import quoted
+from bnp_models.inputs.text_files import FORMATS, Line
 
 BYTES_PER_CELL = 32  # The reader holds every cell between a sheet's corners, filled or not.
 MANY_CELLS, LEAST_FILLED = 1_000_000, 0.01
@@ -37,7 +37,7 @@ def sheet_lines(path: Path, name: str | None, decimal: str | None) -> Iterator[L
 
     def as_text(cell: object) -> str:
         if not isinstance(cell, float):
-            return unicodedata.normalize("NFC", str(cell)).strip()
+            return unicodedata.normalize("NFC", str(cell))
         if cell.is_integer():
             return str(int(cell))
         # A stored number is never in doubt, so 1.234 must not look like grouped thousands.

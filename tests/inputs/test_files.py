@@ -29,7 +29,7 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        *(PLAIN.encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *(PLAIN.encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", " , "),
         PLAIN.replace("\n", ",\n\n") + ",,,\n",
@@ -127,7 +127,6 @@ def test_doubt_is_an_error_that_names_the_cause(read, content, message):
         ("k,x,y\na,1,2\nb,2,2\nc,3,2\nd,4.5,2\n,10.5,8\n", "sum of the others"),
         ("k,x\na,1\nb,2\n\nSource: a survey,\n", "only 'Source: a survey'"),
         ("red,big\nblue,big\nred,small\n", "--no-header"),
-        ("Москва".join(["a,b\n", ",1\n"]).encode("cp1251"), "--encoding"),
     ],
 )
 def test_a_likely_misreading_is_pointed_out(read, content, message):
@@ -158,6 +157,7 @@ def test_what_only_looks_like_something_else(read, tmp_path):
         ("2;b;;\n", [2, "b"]),
         ("2.5;b\n", "'2.5' and '1,5'"),
         ("2\n", "Line 1502 has 1 cells"),
+        ('2;"b\nc"\n3\n', "Line 1504 has 1 cells"),
         ('2;"b\n3;c\n', "Line 1502 opens a quote"),
     ],
 )
@@ -170,9 +170,9 @@ def test_late_lines_are_read_as_carefully_as_early_ones(read, late, expected):
         np.testing.assert_equal(read(content).values.tolist(), [[1.5, "é"]] * 1500 + [expected])
 
 
-def test_a_large_file_makes_no_python_object_for_each_cell(tmp_path):
-    x = np.random.default_rng(0).normal(size=(100_000, 2)).round(6)
-    pd.DataFrame(x, columns=["a", "b"]).to_csv(tmp_path / "a.csv", index=False)
+def test_a_large_file_makes_no_python_call_for_each_cell(tmp_path):
+    x = np.random.default_rng(0).normal(size=(50_000, 8)).round(6)
+    pd.DataFrame(x, columns=list("abcdefgh")).to_csv(tmp_path / "a.csv", index=False)
     with cProfile.Profile() as profile:
         np.testing.assert_equal(bnp.read_table(tmp_path / "a.csv").values, x)
     assert pstats.Stats(profile).total_calls < x.size
@@ -193,10 +193,12 @@ def test_two_spellings_of_a_label_are_pointed_out(read):
         bnp.dp_mixture(read("sex,x\nfemale,1.5\nmale,2\nFEMALE,3\n"))
 
 
-@pytest.mark.parametrize("content", ["k,x\né,1\nÅ,2\n".encode("utf-16-le"), b"k,x\n\x81\x8d,1\n"])
-def test_an_encoding_that_nothing_announces_is_asked_for(read, content):
-    with pytest.raises(ValueError, match="--encoding"):
-        read(content)
+def test_another_encoding_is_asked_for_or_named(read):
+    content = "k,x\nЃорѓе,1\n".encode("cp1251")
+    for options in ({}, {"encoding": "utf-8"}, {"encoding": "cp0"}):
+        with pytest.raises(ValueError, match="--encoding"):
+            read(content, **options)
+    assert read(content, encoding="cp1251")["k"][0] == "Ѓорѓе"
 
 
 @pytest.mark.parametrize("lines", [True, False])

@@ -11,11 +11,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.csv
 from bs4 import UnicodeDammit
 
-from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.numerals import NUMBER, is_number
 from bnp_models.inputs.sizes import gzip_size, require_room
 
@@ -23,6 +20,7 @@ Line = tuple[int, list[str]]  # A line's number in the file, and its cells.
 SEPARATORS = "\t;|,"  # In order of preference, as only the comma is common inside cells.
 SET_ENCODING = "Set encoding= (--encoding), such as cp1251, cp932 or utf-16-le"
 LINES_TO_JUDGE = 200
+GZIP = b"\x1f\x8b"
 NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     b"\x89HDF": "a netCDF or HDF5 file, not a table. Open a result with xarray.open_datatree",
     (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "a netCDF file, not a table. Open it with xarray",
@@ -31,70 +29,11 @@ NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
 FORMATS = "Save the table as CSV, Excel or Parquet."
 
 
-class TextFile:
-    """A delimited file. Python's parser reads any of its lines, and Arrow's reads regular ones."""
-
-    def __init__(self, raw: bytes, separator: str | None) -> None:
-        self.raw = raw
-        if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", self.raw):  # Excel's way to name it.
-            self.raw, separator = self.raw[hint.end() :], separator or hint[1].decode()
-        self.separator = separator or _separator(self.raw[:1_000_000].decode(errors="ignore"))
-
-    def _stream(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self.raw), "utf-8", newline="")
-
-    def __iter__(self) -> Iterator[Line]:
-        # The parser silently closes a quote at the end. An added line shows if one was open.
-        reader = _reader(itertools.chain(self._stream(), ["\0"]), self.separator)
-        number = 1
-        try:
-            for row in reader:
-                if row and row[-1].endswith("\0") and row != ["\0"]:
-                    raise ValueError(f"Line {number} opens a quote that is never closed.")
-                yield number, [cell.strip().strip("\0") for cell in row or [""]]
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise ValueError(
-                f"Line {number} is not valid CSV: {error}. Check its quotes."
-            ) from None
-
-    def regular_from(self, line: Line) -> pa.Table | None:
-        """Return the cells from `line` on, if every line has as many as it has."""
-        (number, cells), raw = line, self.raw
-        if b' "' in raw and re.search(re.escape(self.separator.encode()) + b' +"', raw):
-            return None  # Arrow takes a quote after a space for text.
-        start = sum(len(each.encode()) for each in itertools.islice(self._stream(), number - 1))
-        names = [str(j) for j in range(len(cells))]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(raw)[start:]),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(cells) > 1,
-                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except ValueError:
-            return None
-        return None if re.search("[\r\n]", table[-1][-1].as_py()) else table  # An open quote?
-
-
 def text_of(path: Path, separator: str | None, encoding: str | None) -> bytes:
     """Return a file's text, unpacked and in UTF-8."""
-    return _as_utf8(_unpacked(path), separator, encoding)
-
-
-def _unpacked(path: Path) -> bytes:
-    if not (raw := path.read_bytes()).startswith(b"\x1f\x8b"):
-        return raw
-    require_room(gzip_size(path))
-    return gzip.decompress(raw)
-
-
-def _as_utf8(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
+    if (raw := path.read_bytes()).startswith(GZIP):
+        require_room(gzip_size(path))
+        raw = gzip.decompress(raw)
     for start, what in NOT_TABLES.items():
         if raw.startswith(start):
             raise ValueError(f"It is {what}.")
@@ -108,23 +47,39 @@ def _as_utf8(raw: bytes, separator: str | None, encoding: str | None) -> bytes:
 
 
 def _decoded(raw: bytes, separator: str) -> str:
-    """Decode a file, and say so if what comes out is not a table's text."""
+    """Decode a file, and refuse it if the result is not text."""
     found = UnicodeDammit(raw or b" ", user_encodings=["utf-8", "cp1252"])
-    text, used = found.unicode_markup or "", found.original_encoding or ""
+    text = found.unicode_markup or ""
     head = text[:8192].replace(separator, ",")
-    if len(re.findall(r"[\x01-\x08\x0e-\x19]", head)) > 2 + len(head) / 500:
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", head)) > 2 + len(head) / 500:  # Control codes.
         raise ValueError(
             f"It is a binary file, not a table of text. {FORMATS} If it is text: {SET_ENCODING}."
         )
-    guessed = found.contains_replacement_characters or not used.startswith(("utf", "cp1252"))
-    if guessed or re.match(r".?\0.\0", head):
+    if found.contains_replacement_characters:
         raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
-    if used == "cp1252" and (word := re.search(r"[^\0-\x7f]{4,20}", text)):
-        warn(
-            f"Read as Windows-1252, the file has {word[0]!r}. If that is garbled: {SET_ENCODING}.",
-            DataWarning,
-        )
     return text
+
+
+def text_lines(raw: bytes, separator: str | None) -> tuple[Iterator[Line], str]:
+    """Return the lines of a delimited file, and the separator between their cells."""
+    if hint := re.match(rb"sep=([ -~\t])(?=[\r\n])", raw):  # Excel's way to name it.
+        raw, separator = raw[hint.end() :], separator or hint[1].decode()
+    separator = separator or _separator(raw[:1_000_000].decode(errors="ignore"))
+    return _parsed(io.TextIOWrapper(io.BytesIO(raw), "utf-8", newline=""), separator), separator
+
+
+def _parsed(stream: Iterable[str], separator: str) -> Iterator[Line]:
+    # The parser silently closes a quote at the end. An added line shows if one was open.
+    reader, number = _reader(itertools.chain(stream, ["\0"]), separator), 1
+    try:
+        for cells in reader:
+            if cells == ["\0"]:
+                return
+            yield number, cells
+            last, number = number, reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"Line {number} is not valid CSV: {error}. Check its quotes.") from None
+    raise ValueError(f"Line {last} opens a quote that is never closed.")
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -132,7 +87,7 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 
 
 def _are_spaced_columns(lines: list[str]) -> bool:
-    """Tell whether spaces part labels from numbers, and not a number from its unit."""
+    """Tell whether spaces separate columns, and not just a number from its unit."""
     header, *rows = (next(_reader([line[:10_000]], " ")) for line in lines)
     widths = {len(row) - len(header) for row in rows}
     if len(header) < 2 or widths not in ({0}, {1}):  # R puts no name above its row names.
