@@ -13,6 +13,7 @@ from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
 from bnp_models.inputs.arguments import check_choice
 from bnp_models.inputs.codes import chosen_codes, without_codes
+from bnp_models.inputs.columns import UNORDERED
 from bnp_models.inputs.graph import as_edge_list
 from bnp_models.inputs.scales import warn_if_dominated
 from bnp_models.inputs.table import Table, as_real_table
@@ -53,7 +54,7 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any], all_columns
     if (outcome := options.get("--outcome")) is not None:
         reading = {key: arguments.get(key) for key in ("types", "missing")}
         types = bnp.column_types(data, **reading).drop(arguments.get("groups", []))
-        numeric = types.index[~types["type"].isin(["binary", "categorical", "ignore"])]
+        numeric = types.index[~types["type"].isin([*UNORDERED, "ignore"])]
         check_choice("--outcome", outcome, numeric)
     return fit
 

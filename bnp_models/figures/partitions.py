@@ -79,7 +79,7 @@ def pairs(
     palette = np.array([*COLOURS, GREY][: groups.max() + 1])
     rng = np.random.default_rng(0)
     rows = rng.choice(len(labels), min(len(labels), MOST_POINTS), replace=False)
-    discrete = np.array([table.columns[j].kind != "real" for j in shown])
+    discrete = np.array([table.columns[j].traits.discrete for j in shown])
     jitter = rng.uniform(-0.25, 0.25, (len(rows), len(shown))) * discrete
     points = table.values[rows][:, shown] + jitter
     edges = palette[groups[rows]]
@@ -107,7 +107,7 @@ def _histogram(
 ) -> None:
     seen = ~np.isnan(x)
     bins = np.histogram_bin_edges(x[seen], 30)
-    if column.kind != "real" and np.ptp(x[seen]) < 60:
+    if column.traits.discrete and np.ptp(x[seen]) < 60:
         bins = np.arange(x[seen].min() - 0.5, x[seen].max() + 1)
     counts = [np.histogram(x[seen & (groups == k)], bins)[0] for k in range(len(palette))]
     starts = [bins[:-1]] * len(counts)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bnp_models.inputs.text import quoted
+
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
@@ -85,6 +87,14 @@ def check_choice[T](name: str, value: T, choices: Iterable[object]) -> T:
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
     return value
+
+
+def check_names(argument: str, given: Iterable[str], columns: Collection[str]) -> None:
+    """Refuse an argument that names a column which the table lacks."""
+    if unknown := [name for name in given if name not in columns]:
+        raise ValueError(
+            f"{argument} names {quoted(unknown)}, but the columns are {quoted(list(columns))}."
+        )
 
 
 def check_crp(concentration: object, discount: object) -> tuple[float, float]:

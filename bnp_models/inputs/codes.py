@@ -2,13 +2,12 @@
 
 import math
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from bnp_models.inputs.arguments import Code, MissingCodes
-from bnp_models.inputs.text import quoted
+from bnp_models.inputs.arguments import Code, MissingCodes, check_names
 
 # 9, 99, 999 and so on, and 99.9 or 999.99 as instruments write them, in either precision.
 _FRACTIONS = [float(f"{'9' * n}.{'9' * d}") for n in range(1, 7) for d in range(1, min(4, 8 - n))]
@@ -34,10 +33,7 @@ def chosen_codes(missing: MissingCodes, names: Collection[str]) -> dict[str, tup
         return {}
     if not isinstance(missing, Mapping):
         return dict.fromkeys(names, _checked(missing))
-    if unknown := [str(name) for name in missing if str(name) not in names]:
-        raise ValueError(
-            f"missing names {quoted(unknown)}, but the columns are {quoted(list(names))}."
-        )
+    check_names("missing", map(str, missing), names)
     return {str(name): _checked(codes) for name, codes in missing.items()}
 
 
@@ -56,6 +52,23 @@ def _checked(given: object) -> tuple[Code, ...]:
         elif isinstance(code, str):
             codes.append(code.strip())
     return tuple(dict.fromkeys(codes))
+
+
+def answers(
+    series: pd.Series, kind: str | None, codes: tuple[Code, ...] | None
+) -> tuple[pd.Series, tuple[Code, ...]]:
+    """Return a column without its codes, and those. If `codes` is None, look among numbers."""
+    if codes is None:
+        codes = ()
+        if kind not in ("categorical", "ignore") and series.dtype != "category":
+            x = numbers_in(series)
+            codes = likely_codes(x) if 2 * np.sum(~np.isnan(x)) >= series.count() else ()
+    return without_codes(series, codes), codes
+
+
+def spelled(codes: Iterable[Code]) -> str:
+    """Return codes for "no answer" as a message has them."""
+    return " and ".join(repr(code) if isinstance(code, str) else f"{code:.15g}" for code in codes)
 
 
 def without_codes(series: pd.Series, codes: Collection[Code]) -> pd.Series:

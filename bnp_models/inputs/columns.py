@@ -5,8 +5,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-TYPES = ("real", "positive", "proportion", "count", "ordinal", "binary", "categorical", "ignore")
-CONTINUOUS = ("real", "positive", "proportion")
+
+class Traits(NamedTuple):
+    """How the cells of one type of column are seen. Other code asks this, not the type's name."""
+
+    kind: str  # The `column_type` of the base measures that model it.
+    low: float = -np.inf  # The ends of its range, which a cell may equal.
+    high: float = np.inf
+    whole: bool = False  # Whether cells must be whole numbers.
+    has_levels: bool = False  # Whether cells must be among the column's `levels`.
+    n_levels: int | None = None  # If the type fixes it.
+    ordered: bool = True
+
+    @property
+    def discrete(self) -> bool:
+        """Whether a cell has a probability, and not a density."""
+        return self.whole or self.has_levels
+
+    @property
+    def ends(self) -> list[float]:
+        """The finite ends of the range."""
+        return [end for end in (self.low, self.high) if np.isfinite(end)]
+
+    @property
+    def needs_indicators(self) -> bool:
+        """Whether arithmetic on the cells needs a column of 0 and 1 for each level."""
+        return not self.ordered and self.n_levels != 2
+
+
+# Saved results hold these names.
+TRAITS = {
+    "real": Traits("real"),
+    "positive": Traits("real", low=0),
+    "proportion": Traits("real", low=0, high=1),
+    "count": Traits("count", low=0, whole=True),
+    "ordinal": Traits("ordinal", has_levels=True),
+    "binary": Traits("binary", has_levels=True, n_levels=2, ordered=False),
+    "categorical": Traits("categorical", has_levels=True, ordered=False),
+}
+TYPES = (*TRAITS, "ignore")
+UNORDERED = tuple(name for name, traits in TRAITS.items() if not traits.ordered)
 
 
 class Column(NamedTuple):
@@ -18,6 +56,11 @@ class Column(NamedTuple):
     numeric: bool = False  # Whether the levels are numbers, which the cells then hold themselves.
     knots: tuple[tuple[float, float], ...] = ()  # Of the map in ``wild.py``, if it has one.
     missing: tuple[float | str, ...] = ()  # Codes for "no answer", in new rows too.
+
+    @property
+    def traits(self) -> Traits:
+        """The record of the column's type."""
+        return TRAITS[self.type]
 
     @property
     def labelled(self) -> bool:
@@ -32,7 +75,7 @@ class Column(NamedTuple):
     @property
     def kind(self) -> str:
         """The type whose base measure models this column."""
-        return "real" if self.type in CONTINUOUS else self.type
+        return self.traits.kind
 
 
 def as_read(columns: Sequence[Column]) -> dict[str, object]:

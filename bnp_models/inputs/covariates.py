@@ -6,19 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inputs.arguments import ColumnTypes, MissingCodes, TableLike
+from bnp_models.inputs.arguments import ColumnTypes, MissingCodes, TableLike, check_names
 from bnp_models.inputs.codes import chosen_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.new_rows import table_like
-from bnp_models.inputs.table import (
-    Table,
-    as_real_table,
-    chosen_types,
-    encode_predictor,
-    listing,
-    quoted,
-)
+from bnp_models.inputs.table import Table, as_real_table, chosen_types, encode_predictor
+from bnp_models.inputs.text import listing, quoted
 
 MOST_EFFECTS = 200
 COLLINEAR = 1e-6  # Of a column's standard deviation, left over once the others explain it.
@@ -47,10 +41,7 @@ def _split(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, pd.Dat
     """Return the data and the covariates, which may be given as names of the data's columns."""
     frame, given = as_frame(data), [covariates] if isinstance(covariates, str) else covariates
     if isinstance(given, list | tuple | pd.Index) and all(isinstance(n, str) for n in given):
-        if unknown := [name for name in given if name not in frame]:
-            raise ValueError(
-                f"covariates names {quoted(unknown)}, but the columns are {quoted(list(frame))}."
-            )
+        check_names("covariates", given, frame)
         frame, known = frame.drop(columns=given), frame[list(dict.fromkeys(given))]
         if frame.columns.empty:
             raise ValueError("Every column is a covariate, so nothing is left to model.")
@@ -126,8 +117,7 @@ def _require_complete(table: Table) -> None:
                 f"Covariate {column.name!r} is missing in {missing.sum():,} of {len(missing):,} "
                 f"rows: {listing([str(row) for row in table.rows[missing]])}. Covariates are not "
                 "modelled, so they cannot be filled in. Give every row a value, or drop those rows."
-                + coded
-                * bool(column.missing)
+                + (coded if column.missing else "")
             )
 
 

@@ -1,10 +1,20 @@
-"""Point out what in a file may not be the data that it was read as."""
+"""Warn of what in a file or a table may not be the data that it was read as."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.arguments import Code
+from bnp_models.inputs.codes import spelled
+from bnp_models.inputs.columns import Column
+from bnp_models.inputs.labels import REMEDIES, text_kind
+from bnp_models.inputs.text import listing, quoted
 
+FEW_LEVELS = 8  # Up to this many labels with digits, such as "18-25", are usually meant as labels.
 FEWEST_TERMS = 4  # With fewer, a cell equals the sum of the others by chance.
 
 
@@ -35,3 +45,54 @@ def warn_of_empty_rows(count: int) -> None:
             "without them. To keep such a row, write NA in it.",
             DataWarning,
         )
+
+
+def warn_of_codes(columns: Sequence[Column]) -> None:
+    """Tell the user which values were taken as codes for "no answer"."""
+    names: dict[tuple[Code, ...], list[str]] = {}
+    for column in (column for column in columns if column.missing):
+        names.setdefault(column.missing, []).append(column.name)
+    if found := [f"{spelled(codes)} in {quoted(own)}" for codes, own in names.items()]:
+        warn(
+            f"Read as missing: {listing(found, 5, '; ')}. These look like codes for no answer, and "
+            "stand apart from the other values. If they are real values, pass missing=[] "
+            "(--missing none), or name the codes there.",
+            DataWarning,
+        )
+
+
+def warn_of_text(present: pd.Series) -> bool:
+    """Tell the user of dates or sentences that become categories. Return whether there are any."""
+    if text := text_kind(present):
+        warn(
+            f"Column {present.name!r} holds {text}, such as {str(present.iloc[0])[:40]!r}, and is "
+            f"modelled as unrelated categories. {REMEDIES[text]}, drop the column, or confirm it "
+            "with types= (--type).",
+            DataWarning,
+        )
+    return text is not None
+
+
+def warn_of_numbers(column: Column) -> None:
+    """Tell the user of labels that may be measurements, such as "<0.5" or "3 kg" beside "40 g"."""
+    labels = map(str, column.levels)
+    found = [x for x in labels if re.match(r"[<>=~≤≥ ]*[-+$€£(]?[.,]?\d", x)]
+    fractions = any(re.search(r"\d[.,]\d", level) for level in found)
+    if 2 * len(found) > len(column.levels) and len(found) > (1 if fractions else FEW_LEVELS):
+        warn(
+            f"Column {column.name!r} is modelled as categories, since most of its cells are not "
+            f"plain numbers: {quoted(column.levels[::-1])}. Correct them, or confirm it with "
+            "types= (--type).",
+            DataWarning,
+        )
+
+
+def warn_of_spellings(owner: str, levels: Iterable[object]) -> None:
+    """Tell the user of labels that differ only as typing makes them differ."""
+    seen: dict[str, str] = {}
+    for level in (level for level in levels if isinstance(level, str)):
+        plain = unicodedata.normalize("NFKC", level).casefold().strip(" .\0")
+        if seen.setdefault(plain, level) != level:
+            both = f"{seen[plain]!r} and {level!r}"
+            warn(f"{owner} has {both}, which count as two labels.", DataWarning)
+            return

@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.doubts import warn_of_spellings
 from bnp_models.inputs.frames import as_frame, in_memory
-from bnp_models.inputs.table import quoted, warn_of_spellings
+from bnp_models.inputs.text import quoted
 
 MANY_NODES, MOST_NODES = 500, 2000
 ENDS = ["source", "target"]  # The columns that make a frame an edge list.

@@ -5,18 +5,14 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import MissingCodes, TableLike
+from bnp_models.inputs.cells import blank_as_missing, plain_level
 from bnp_models.inputs.codes import chosen_codes, without_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.covariates import beside, has_labels
+from bnp_models.inputs.doubts import warn_of_spellings
 from bnp_models.inputs.frames import as_frame, in_memory
-from bnp_models.inputs.table import (
-    Table,
-    blank_as_missing,
-    listing,
-    plain_level,
-    quoted,
-    warn_of_spellings,
-)
+from bnp_models.inputs.table import Table
+from bnp_models.inputs.text import listing, quoted
 
 MOST_GROUPS = 10_000
 NEW_GROUP = "(new)"

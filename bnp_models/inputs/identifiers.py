@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by chance.
 NEARLY_ALL, MOSTLY = 0.9, 0.8
@@ -95,11 +96,17 @@ def written_as_labels(name: object, x: np.ndarray, padded: bool = False) -> tupl
     return "binary" if len(values) == 2 else "categorical", f"{why}: {len(values)} labels"
 
 
-def names_rows(name: object, labels: np.ndarray) -> bool:
-    """Tell distinct texts such as "P017", under a name such as "patient", however they repeat."""
+def label_ids(present: pd.Series, text: str | None) -> str | None:
+    """Say why these labels only name the rows, if they do. `text` says what else they hold."""
+    labels, name = present.unique(), present.name
+    if len(present) >= ROWS_TO_JUDGE and len(labels) > NEARLY_ALL * len(present):
+        return f"{text or 'an identifier'}: nearly every row has its own label"
+    if present.dtype == "category" or len(labels) <= FEW_CODES:
+        return None
+    # Texts such as "P017" under a name such as "patient" count, however they repeat.
     numbered = all(re.search(r"\d", str(label)) for label in labels[:100])
     named = is_named_identifier(name) or (numbered and _PERSON.fullmatch(words_of(name)))
-    return bool(named) and len(labels) > FEW_CODES
+    return "an identifier, by its name" if named else None
 
 
 def is_named_identifier(name: object) -> bool:

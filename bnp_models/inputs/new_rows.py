@@ -7,17 +7,13 @@ import pandas as pd
 
 from bnp_models.errors import DataWarning, warn
 from bnp_models.inputs.arguments import TableLike
+from bnp_models.inputs.cells import LARGEST_VALUE, as_floats, blank_as_missing, plain_level
 from bnp_models.inputs.codes import without_codes
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.frames import as_frame, in_memory
 from bnp_models.inputs.ranges import outside
-from bnp_models.inputs.table import (
-    LARGEST_VALUE,
-    Table,
-    blank_as_missing,
-    plain_level,
-    quoted,
-)
+from bnp_models.inputs.table import Table
+from bnp_models.inputs.text import quoted
 
 RULED_OUT = np.inf  # Stands for any cell that its column cannot hold.
 
@@ -63,9 +59,7 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
 
 def _encode(series: pd.Series, column: Column) -> np.ndarray:
     if not column.labelled:
-        cells = blank_as_missing(series.astype(object) if series.dtype.kind == "O" else series)
-        x = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        text = np.isnan(x) & cells.notna().to_numpy()
+        x, text = as_floats(series)
         return np.where(text | (np.abs(x) > LARGEST_VALUE) | outside(column, x), RULED_OUT, x)
     codes, found = pd.factorize(blank_as_missing(series))
     # A file may hold as text what was a number in the fitted table.

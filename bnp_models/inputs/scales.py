@@ -3,7 +3,8 @@
 import numpy as np
 
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.table import Table, quoted
+from bnp_models.inputs.table import Table
+from bnp_models.inputs.text import quoted
 
 DOMINANCE = 10  # A gap this wide between columns' standard deviations gets a warning.
 

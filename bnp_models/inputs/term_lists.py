@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.cells import plain_level
 from bnp_models.inputs.identifiers import words_of
-from bnp_models.inputs.table import plain_level
 from bnp_models.inputs.vocabulary import Vocabulary, by_number, unnamed_terms
 
 MOST_TERMS = 20_000_000

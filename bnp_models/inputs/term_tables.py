@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from bnp_models.errors import DataWarning, warn
+from bnp_models.inputs.cells import blank_as_missing, plain_level
 from bnp_models.inputs.codes import numbers_in
 from bnp_models.inputs.identifiers import are_padded, is_named_identifier, not_measured, words_of
 from bnp_models.inputs.row_labels import storable
-from bnp_models.inputs.table import blank_as_missing, plain_level
 from bnp_models.inputs.term_lists import Counts
 from bnp_models.inputs.text import listing, quoted
 

@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 
 from bnp_models.inputs.arguments import MissingCodes
 from bnp_models.inputs.codes import chosen_codes, likely_codes, without_codes
-from bnp_models.inputs.identifiers import serial_numbers, written_as_labels
+from bnp_models.inputs.identifiers import ROWS_TO_JUDGE, serial_numbers, written_as_labels
 from bnp_models.inputs.repeats import warn_of_repeats
 from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import ROWS_TO_JUDGE, Column, Table, listing
+from bnp_models.inputs.table import Column, Table, listing
 
 _checking = ContextVar("checking", default=True)
 

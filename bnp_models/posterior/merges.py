@@ -147,7 +147,7 @@ def as_numbers(table: Table) -> pd.DataFrame:
     """Return the cells, with a categorical column as an indicator of each common level."""
     found = []
     for column, x in zip(table.columns, table.values.T, strict=True):
-        if column.type == "categorical":
+        if column.traits.needs_indicators:
             common = pd.Series(x).value_counts().index[:MOST_LEVELS]
             found += [np.where(np.isnan(x), np.nan, x == level) for level in common]
         else:

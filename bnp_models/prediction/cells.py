@@ -75,7 +75,7 @@ def describe_cells(
             found = {"mean": tame.mean(1), "sd": tame.std(1), "lower": lower, "upper": upper}
             for key, values in found.items():
                 cells.moments[key][at, j] = values
-            cells.best[at, j] = found["mean"] if table.columns[j].kind == "real" else median
+            cells.best[at, j] = median if table.columns[j].traits.discrete else found["mean"]
     if wild:
         warn(
             f"Some predictions of {quoted(sorted(wild))} have tails so heavy that they may have no "
@@ -93,7 +93,7 @@ def _limits(model: Predictive, j: int, drawn: np.ndarray) -> np.ndarray:
 
     A Student-t on a bent scale need not have a mean, and one sample could then decide it.
     """
-    if not (model.heavy_tails and model.table.columns[j].kind == "real"):
+    if not model.heavy_tails or model.table.columns[j].traits.discrete:
         return np.broadcast_to([[[-np.inf]], [[np.inf]]], (2, len(drawn), 1))
     low, high = np.quantile(drawn, [0.05, 0.95], 1, keepdims=True)
     least, most = np.nanquantile(model.table.values[:, j], [0, 1])

@@ -154,7 +154,7 @@ def _correlations(real: Table, coded: list[np.ndarray]) -> pd.DataFrame:
     cells = np.stack([coded[j] for j in chosen], axis=-1)
     titles = [real.columns[j].name for j in chosen]
     for at, column in enumerate(real.columns[j] for j in chosen):
-        if column.labelled and column.type != "ordinal":
+        if not column.traits.ordered:
             own = cells[..., at]
             level = 1 if len(column.levels) == 2 else _commonest(own[0])
             cells[..., at] = np.where(np.isnan(own), np.nan, own == level)

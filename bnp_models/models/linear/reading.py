@@ -21,8 +21,9 @@ from bnp_models.inputs.arguments import (
     is_symbolic,
 )
 from bnp_models.inputs.covariates import collinear_columns, read_with_covariates
+from bnp_models.inputs.identifiers import ROWS_TO_JUDGE
 from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import ROWS_TO_JUDGE, Table, as_real_table, quoted
+from bnp_models.inputs.table import Table, as_real_table, quoted
 
 MOST_FACTORS = 50
 ROWS_PER_FACTOR = 4

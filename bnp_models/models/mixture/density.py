@@ -16,6 +16,7 @@ from bnp_models.inputs.arguments import (
 )
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.new_rows import frame_like
+from bnp_models.inputs.ranges import supported
 from bnp_models.inputs.table import Table, quoted
 from bnp_models.inputs.wild import is_drawn_in
 from bnp_models.models.mixture.result import MixtureResult
@@ -28,8 +29,6 @@ from bnp_models.prediction.rows import Rows, blank_row, read_conditions
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 
 MOST_DRAWS = 500
-DISCRETE = ("count", "ordinal")
-RANGES = {"positive": (0, np.inf), "proportion": (0, 1)}
 BUNCHED = 0.05  # Of a column's range, for the middle half of its cells.
 VARIABLES = ("mean", "lower", "upper")
 
@@ -88,7 +87,7 @@ def density(
     rows = asked.answerable()
     ticks = _grids(model.table, shown, grid)
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
-    inside = np.all([_inside(model.table.columns[j], points[:, k]) for k, j in enumerate(shown)], 0)
+    inside = np.all(list(map(supported, [model.table.columns[j] for j in shown], points.T)), 0)
     heights = np.zeros((3, len(rows.values), len(points)))
     n_draws = min(model.n_draws, MOST_DRAWS)
     for at in batches(np.full(len(rows.values), 4 * n_draws * inside.sum())):
@@ -155,36 +154,27 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
     if points.ndim:
         if points.ndim > 1 or not points.size:
             raise ValueError(f"grid must be a list of points, and has the shape {points.shape}.")
-        if column.type in DISCRETE and len(odd := points[~_inside(column, points)]):
+        if column.traits.discrete and len(odd := points[~supported(column, points)]):
             raise ValueError(
                 f"grid has {odd[0]:g}, which the {column.type} column {column.name!r} cannot be."
             )
         return points
     n = check_count("grid", points.item(), 2)
-    if column.type == "ordinal":
+    traits = column.traits
+    if traits.has_levels:
         return column.cells
-    cells = cells[_inside(column, cells)]  # Without missing cells, and any that were rounded to 0.
+    cells = cells[supported(column, cells)]  # Without missing cells, and any rounded to an end.
     cells = cells[~is_drawn_in(column, cells)]
     low, high = (cells.min(), cells.max()) if len(cells) else (0.5, 0.5)
-    margin, (least, most) = 0.1 * (high - low) or 1.0, RANGES.get(column.type, (-np.inf, np.inf))
-    if column.type == "count":
-        return np.unique(np.linspace(max(low - margin, 0), high + margin, n).round())
+    margin = 0.1 * (high - low) or 1.0
+    if traits.whole:
+        return np.unique(np.linspace(max(low - margin, traits.low), high + margin, n).round())
     # A density may have no limit at the end of its range, so the grid stops short of it.
-    start = low - min(margin, 0.9 * (low - least))
-    ends = np.array([start, high + min(margin, 0.9 * (most - high))])
+    start = low - min(margin, 0.9 * (low - traits.low))
+    ends = np.array([start, high + min(margin, 0.9 * (traits.high - high))])
     if len(cells) < 2 or not 0 < np.ptp(np.quantile(cells, [0.25, 0.75])) < BUNCHED * (high - low):
         return np.linspace(ends[0], ends[1], n)
     # Even steps would pass over most of the cells, so half the points follow their ranks.
     values = np.union1d(cells, ends)
     places = np.linspace(0, 1, len(values)) + (values - start) / np.ptp(ends)
     return np.interp(np.linspace(0, 2, n), places, values)
-
-
-def _inside(column: Column, points: np.ndarray) -> np.ndarray:
-    """Tell which of these values a column can take."""
-    if column.type == "ordinal":
-        return np.isin(points, column.cells)
-    if column.type == "count":
-        return (points >= 0) & (points == points.round())
-    least, most = RANGES.get(column.type, (-np.inf, np.inf))
-    return (points > least) & (points < most)

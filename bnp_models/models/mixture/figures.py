@@ -10,7 +10,7 @@ from bnp_models.figures.lettering import write
 from bnp_models.figures.style import GREY, axes_or_new, colour, note_subset, panels
 from bnp_models.inputs.arguments import TableLike
 from bnp_models.inputs.columns import Column
-from bnp_models.models.mixture.density import DISCRETE, Grid, chosen_columns
+from bnp_models.models.mixture.density import Grid, chosen_columns
 from bnp_models.models.mixture.density import density as density_on_grid
 from bnp_models.posterior.draws import evenly
 from bnp_models.posterior.result import component
@@ -87,8 +87,8 @@ def _curve(
     heights: list[np.ndarray],
     ci_prob: float,
 ) -> Axes:
-    x, discrete = x[~np.isnan(x)], column.type in DISCRETE
-    if len(x) and column.type == "ordinal":
+    x, discrete = x[~np.isnan(x)], column.traits.discrete
+    if len(x) and column.traits.has_levels:
         levels, counts = np.unique(x, return_counts=True)
         width = 0.8 * np.diff(levels).min(initial=np.ptp(levels) or 1)
         ax.bar(levels, counts / len(x), width, color=GREY, alpha=0.35, label="data")
@@ -99,7 +99,7 @@ def _curve(
         ax.hist(x, bins, density=True, color=GREY, alpha=0.35, label="data")
     band = f"{100 * ci_prob:g}% credible band"
     ax.fill_between(grid, heights[0], heights[2], color=colour(0), alpha=0.3, lw=0, label=band)
-    marker = "o" if column.type == "ordinal" else ""
+    marker = "o" if column.traits.has_levels else ""
     ax.plot(grid, heights[1], color=colour(0), marker=marker, label="posterior mean")
     write(ax.set_xlabel, column.name)
     ax.set_ylabel("probability" if discrete else "density")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from bnp_models.figures.lettering import write
 from bnp_models.figures.style import axes_or_new, colour, note_subset
 from bnp_models.inputs.arguments import check_choice
-from bnp_models.models.mixture.density import DISCRETE, chosen_columns
+from bnp_models.models.mixture.density import chosen_columns
 from bnp_models.models.mixture.figures import MOST_POINTS
 from bnp_models.posterior.draws import evenly
 from bnp_models.prediction.averaging import predictive_of
@@ -75,7 +75,7 @@ def regression(
         check_choice("Each column of given", str(key), free)
     x, y = table.values[:, table.names.index(predictor)], table.values[:, j]
     grid = np.linspace(np.nanmin(x), np.nanmax(x), CURVE_POINTS)
-    if table.columns[table.names.index(predictor)].type in DISCRETE:
+    if table.columns[table.names.index(predictor)].traits.discrete:
         grid = (seen := np.unique(x[~np.isnan(x)]))[evenly(len(seen), CURVE_POINTS)]
     rows = read_conditions(model, pd.DataFrame({predictor: grid, **given})).answerable()
     cells, ax = describe_cells(model, rows, True, ci_prob, 0, banded=[j]), axes_or_new(ax)

@@ -108,9 +108,10 @@ def update_shared(
                         step = pull[slot, direction, column] / (1 + gain[slot, direction, column])
                         shift(own, frame.axes, direction, column, step, own)
         if line.partner >= 0:
+            unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
+            direction, column = divmod(line.partner, n_columns)
             for slot in range(len(used)):
-                unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
-                slope[slot, line.partner // n_columns, line.partner % n_columns] = (
+                slope[slot, direction, column] = (
                     -used[slot] / unit
                 )
                 n_scaled += used[slot] * line.scales
