@@ -153,7 +153,7 @@ def _stand_apart(values: np.ndarray, counts: np.ndarray, formed: np.ndarray, at:
     n_edge = min(EDGE, int(sizes.sum()) - 1)
     surprise = n_edge * math.log1p(n_coded * max(gap - step, 0) / scale / n_edge)
     if codes.max() < 0 <= inner.min():
-        # The sign is half of the evidence. It also counts if they tie, where others seldom do.
+        # A negative code among positive values needs half the evidence. Unusual ties add to it.
         expected = max(n_coded * step / scale, sizes[-3:].mean() * (gap <= step))
         ties = n_coded * math.log(max(n_coded / len(codes) / expected / math.e, 1))
         return surprise + ties > SURPRISE / 2

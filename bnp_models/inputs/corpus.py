@@ -67,7 +67,7 @@ def _fitted(counts: TableLike, known: Vocabulary | None) -> Corpus:
     if known is not None:
         return _listed(found.cells, found.documents, by_position(known, found.cells.shape[1]))
     terms = unnamed_terms(range(found.cells.shape[1]))
-    # It cannot be left out, since new documents' columns will be matched by position.
+    # Such a column cannot be left out, since new documents' columns are matched by position.
     for name, why in not_terms(found.cells.tocsc(), terms).items():
         raise ValueError(
             f"Column {name!r} of counts looks like {why}, and not a term. Drop it, or name every "

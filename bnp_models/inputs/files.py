@@ -146,7 +146,7 @@ def _from_stored(
 
 
 def _has_text(cells: pd.Series) -> bool:
-    """Tell text, which JSON may also have among numbers."""
+    """Tell a column of text. In JSON, text may be mixed with numbers."""
     content = pd.api.types.infer_dtype(cells)
     mixed = content in ("mixed", "mixed-integer") and all(map(pd.api.types.is_scalar, cells))
     return len(cells) > 0 and (content == "string" or mixed)

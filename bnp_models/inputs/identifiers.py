@@ -10,7 +10,7 @@ ROWS_TO_JUDGE = 10  # With fewer rows, any column can look like an identifier by
 NEARLY_ALL, MOSTLY = 0.9, 0.8
 FEWEST_SERIAL = 50  # Rows, to tell serial numbers that are not packed by their values alone.
 EXPECTED_REPEATS = 12
-FEW_CODES, FEW_POSTCODES = 10, 20  # Up to so many, each in several rows, name groups of rows.
+FEW_CODES, FEW_POSTCODES = 10, 20  # Up to this many repeated values are groups, not identifiers.
 LONG = 100_000  # Values alone give away only serial numbers with this many digits.
 # The Kolmogorov distance, in units of 1 / sqrt(n), that one even spread in 1,000 exceeds.
 EVEN = 1.95
@@ -69,7 +69,7 @@ def are_padded(cells: Sequence[str] | np.ndarray) -> bool:
 
 
 def not_measured(name: object, x: np.ndarray, padded: bool = False) -> tuple[str, str] | None:
-    """Return the type of numbers that are only labels, and the reason. None may be missing."""
+    """Return the type of numbers that are only labels, and the reason. `x` must have no NaN."""
     if found := written_as_labels(name, x, padded):
         return found
     return ("ignore", why) if (why := serial_numbers(name, x, len(x))) else None

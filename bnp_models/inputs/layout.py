@@ -38,10 +38,7 @@ def as_grid(source: Iterable[Line], header: bool, skip_lines: int) -> Grid:
     length = len(names) if names else max(_used(cells) for _, cells in body)
     rows = itertools.dropwhile(lambda line: line[0] < body[0][0], lines)
     columns, n_empty = _without_empty_rows(_columns(rows, length))
-    if len(columns[0]) > 2 and (last := columns[0][-1].as_py()).lower().rstrip(":") in TOTALS:
-        earlier = pc.index(columns[0], last).as_py() < len(columns[0]) - 1
-        if not earlier:  # "average" can be a rating like any other.
-            raise ValueError(f"Its last line holds {last!r}, not a row. Remove it.")
+    _refuse_totals(columns[0])
     if names is None:
         warn_of_empty_rows(n_empty)
         columns = list(itertools.dropwhile(lambda cells: not _filled(cells), columns))
@@ -93,6 +90,13 @@ def _without_empty_rows(columns: list[pa.ChunkedArray]) -> tuple[list[pa.Chunked
     return columns, int(np.sum(~np.trim_zeros(used)))
 
 
+def _refuse_totals(cells: pa.ChunkedArray) -> None:
+    """Refuse a last line such as "Total", unless earlier ones have that word, as a rating may."""
+    last = cells[-1].as_py()
+    if last.lower().rstrip(":") in TOTALS and pc.index(cells, last).as_py() == len(cells) - 1 > 1:
+        raise ValueError(f"Its last line holds {last!r}, not a row. Remove it.")
+
+
 def _used(cells: list[str]) -> int:
     """Return the position after the last cell that has anything in it."""
     n = len(cells)
@@ -126,17 +130,14 @@ def _without_notes(lines: list[Line], header: bool) -> list[Line]:
 
 
 def _names(lines: list[Line]) -> list[str]:
+    """Return the header's names, unless it looks like a row of numbers."""
     (number, cells), *body = lines
     names = cells[: _used(cells)]
-    counting = names in (
-        [str(j) for j in range(len(names))],
-        ["", *map(str, range(len(names) - 1))],
-    )
+    positions = [str(j) for j in range(len(names))]  # As pandas names an array's columns.
+    counting = len(names) > 2 and names in (positions, ["", *positions[:-1]])
     labels = [name for name in names if name.lower() not in MISSING_NUMBER and not is_number(name)]
     fractions = any(is_number(name) and not name.isdecimal() for name in names)
-    if not (labels or (counting and len(names) > 2)) or (
-        fractions and len(labels) <= len(names) / 2
-    ):
+    if not (labels or counting) or (fractions and len(labels) <= len(names) / 2):
         raise ValueError(
             f"Line {number} holds numbers. Name the columns, or pass header=False (--no-header)."
         )
@@ -165,9 +166,9 @@ def _check_header(names: list[str], body: list[Line], columns: list[pa.ChunkedAr
 
 
 def _labelled(columns: list[pa.ChunkedArray], names: list[str]) -> Grid:
-    """Name the columns. Nameless ones are padding, or the row labels."""
+    """Name the columns. Empty nameless ones are dropped, and a first nameless one labels rows."""
     kept = [j for j, name in enumerate(names) if name or _filled(columns[j])]
-    names = [names[j] or f"x{j}" * (j != kept[0]) for j in kept]
+    names = [names[j] or ("" if j == kept[0] else f"x{j}") for j in kept]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
             f"Column {repeated[0]!r} appears twice. Rename one, or pass header=False (--no-header)."

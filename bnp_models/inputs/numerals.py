@@ -79,7 +79,7 @@ class TextColumn:
 
     @property
     def marks(self) -> dict[str, str]:
-        """Each decimal mark that some cell could only have, with such a cell."""
+        """Each decimal mark that some cell proves, with one such cell."""
         only = {mark: self.valid[mark] & ~self.valid[other] for mark, other in (".,", ",.")}
         return {
             mark: self.cells[own][0] for mark, own in only.items() if own.any() and self.numeric

@@ -14,7 +14,7 @@ from bnp_models.errors import DataWarning, warn
 FEWEST_REPEATED = 5  # Different rows. A few can be special, such as all zeros or a default answer.
 LEAST_SHARE = 0.05  # Of the rows. Fewer copies hardly move a posterior.
 RARE = 0.05  # A row that independent columns would give more often than this ties by chance.
-SELDOM = 0.3  # The same, where no row at all is single.
+SELDOM = 0.3  # The same bound, for a table in which nearly every row has a copy.
 NEARLY_ALL = 0.99
 MANY_ROWS = 20
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -69,7 +69,7 @@ def _count_copies(x: np.ndarray, columns: list[int], labelled: Sequence[bool], l
         return int(copies.sum())
     shares = (np.bincount(ranks)[ranks] / len(first) for ranks in key.values())
     expected = len(first) * np.exp(sum(map(np.log, shares)))
-    # Chance leaves some rows single, unless the table has used up its possible rows.
+    # By chance some rows would have no copy, unless few different rows are possible.
     if wholesale and np.median(expected) < SELDOM:
         return int(copies.sum())
     suspect = (copies > 0) & (expected < RARE)

@@ -73,7 +73,7 @@ def _is_numeric(cells: pd.Series) -> bool:
 
 def _behave_as_triples(triples: pd.DataFrame) -> bool:
     keys = [triples["document"], triples["term"]]
-    if not _is_numeric(keys[1]):  # Unless they are the documents' names, between two terms.
+    if not _is_numeric(keys[1]):  # Unique text there may instead name the documents.
         return not keys[1].is_unique or not _is_numeric(keys[0])
     if triples.duplicated(["document", "term"]).any() or keys[0].is_unique:
         return False

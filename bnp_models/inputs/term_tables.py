@@ -103,12 +103,12 @@ def not_terms(
     "id", "year" and "total" are also words, so a name alone is never enough.
     """
     n_documents = matrix.shape[0]
-    # Few terms are in nearly every document, and these columns are.
+    # A column that describes the documents is filled in nearly all of them. Few terms are.
     full = (np.diff(matrix.indptr) >= 0.8 * n_documents) & ~names.isin(terms)
     if n_documents < FEWEST_DOCUMENTS or not full.any():
         return {}
     cells = dict(zip(names[full], np.nan_to_num(matrix[:, full].toarray().T), strict=True))
-    # Where a real term is as common as a year is large, others are nearly so.
+    # If real terms had counts as large as years, many columns would be that large.
     large = sum(np.median(x) > COMMON for x in cells.values())
     few_large = large <= FEW_COLUMNS and large < len(names) / 2
     found = {name: why for name, x in cells.items() if (why := _by_itself(name, x, few_large))}

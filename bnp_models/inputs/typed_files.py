@@ -16,7 +16,7 @@ from bnp_models.inputs.text import quoted
 
 PARQUET = b"PAR1"
 STATA = re.compile(rb"<sta|[\x68-\x73][\x01\x02]\x01")  # From version 13, and before it.
-# A record, or a list of them. After a comment it is not valid, but it is no CSV either.
+# A record, or a list of them. One after a comment matches too, to get JSON's error and not CSV's.
 JSON = re.compile(rb'\s*(?:[#/`][^\r\n]*[\r\n]\s*)*(\[\s*)?\{\s*"')
 
 
@@ -86,7 +86,7 @@ def read_stata(file: Path, missing: MissingCodes) -> pd.DataFrame:
     ]
     if partly:
         frame[partly] = pd.read_stata(file, columns=partly, convert_categoricals=False)
-    # A code is the number that a label stands for.
+    # Codes for no answer are numbers, so they are matched before the labels replace them.
     codes = chosen_codes(missing, list(frame))
     if coded := [name for name in frame.select_dtypes("category") if codes.get(name)]:
         for name, numbers in pd.read_stata(file, columns=coded, convert_categoricals=False).items():

@@ -14,7 +14,7 @@ import numpy as np
 from bnp_models.inputs.columns import Column
 from bnp_models.inputs.ranges import ROWS_TO_JUDGE, limits
 
-WILD_GAP = 5  # In ranges of the cells before it.
+WILD_GAP = 5  # The least gap before a wild cell, in ranges of the cells on its near side.
 WILD_SHARE = 0.02
 FEWEST_IN_GROUP = 3  # Distinct values.
 MARGIN = 0.25  # In standard deviations: from the last tame cell to the gap, and across the gap.

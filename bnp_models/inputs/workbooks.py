@@ -24,7 +24,7 @@ MANY_CELLS, LEAST_FILLED = 1_000_000, 0.01
 def sheet_lines(path: Path, name: str | None, decimal: str | None) -> Iterator[Line]:
     """Return the lines of a workbook's one visible sheet with cells, or of the chosen one."""
     try:
-        with path.open("rb") as stream:  # By its path, it would be read as its suffix says.
+        with path.open("rb") as stream:  # Given a path, the reader would trust the suffix.
             workbook = CalamineWorkbook.from_filelike(stream)
     except CalamineError as error:
         raise ValueError(

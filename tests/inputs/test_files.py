@@ -194,11 +194,11 @@ def test_two_spellings_of_a_label_are_pointed_out(read):
 
 
 def test_another_encoding_is_asked_for_or_named(read):
-    content = "k,x\nЃорѓе,1\n".encode("cp1251")
+    content = "k,x\nЃЖИ,1\n".encode("cp1251")
     for options in ({}, {"encoding": "utf-8"}, {"encoding": "cp0"}):
         with pytest.raises(ValueError, match="--encoding"):
             read(content, **options)
-    assert read(content, encoding="cp1251")["k"][0] == "Ѓорѓе"
+    assert read(content, encoding="cp1251")["k"][0] == "ЃЖИ"
 
 
 @pytest.mark.parametrize("lines", [True, False])
