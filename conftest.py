@@ -9,7 +9,7 @@ _FITS = {}
 
 def _key(model, options):
     """Return what decides a fit, if it is seeded and of a factory's model with nothing added."""
-    from bnp_models.bridge.builder import descriptions
+    from bnp_models._pymc.builder import descriptions
 
     specs = descriptions(model) if model is not None and "random_seed" in options else []
     if len(specs) != 1 or specs[0].user_priors:

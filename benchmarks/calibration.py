@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 
 import bnp_models as bnp
-from bnp_models.models.mixture import step as mixture
+from bnp_models.models.mixture import sampler as mixture
 
 REPLICATES = 500
 X = np.random.default_rng(0).normal(size=(10, 2))

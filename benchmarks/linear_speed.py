@@ -19,9 +19,9 @@ def beside_pymc():
     model = bnp.ibp_linear_gaussian(x, **fixed)
     draw = common.running_step(model, 400)
     whole = common.seconds(lambda: draw(1000), 15)
-    step = bnp.Gibbs(model=model)
-    step.load(draw())
-    state = step.rng, step.data, step.structure, step.process, Scales(0.5, 1.0), Moves(True, 0.0)
+    own = bnp.Gibbs(model=model).sampler
+    own.load(draw() | fixed)
+    state = own.rng, own.data, own.structure, own.process, Scales(0.5, 1.0), Moves(True, 0.0)
     sweep_rows(*state)
     rows = common.seconds(lambda: [sweep_rows(*state) for _ in range(1000)], 15)
     with pm.Model():

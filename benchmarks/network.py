@@ -14,8 +14,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import bnp_models as bnp
+from bnp_models.data.graph import as_graph
 from bnp_models.datasets import les_miserables, make_network
-from bnp_models.inputs.graph import as_graph
 
 SEEDS = range(4000, 4005)
 HELD_OUT = 0.2

@@ -17,9 +17,9 @@ from own_likelihood import regressions
 import bnp_models as bnp
 from bnp_models import datasets
 from bnp_models.models.own import report as own
-from bnp_models.posterior.result import any_component
 from bnp_models.report import files, page
-from bnp_models.reporting import setting_of
+from bnp_models.report.write import setting_of
+from bnp_models.results.component import any_component
 
 
 def blobs(n):

@@ -78,7 +78,7 @@ def iterations(with_lace):
     step.stop_tuning()
     ours = {"with every default move": common.seconds(lambda: advance(200)) * 5}
     for name, clusters in (("at equal moves", 0), ("at equal moves, with split-merge", 1)):
-        step.moves = Moves(clusters=clusters, openings=0, views=0)
+        step.sampler.moves = Moves(clusters=clusters, openings=0, views=0)
         ours[name] = common.seconds(lambda: advance(200)) * 5
     theirs = [lace_iteration(table, each) if with_lace else None for each in (False, True)]
     for name, own in ours.items():

@@ -13,9 +13,9 @@ from reference.compare import assert_frequencies
 from reference.views import partition_of
 
 import bnp_models as bnp
-from bnp_models.families.hyperpriors import typical
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.bases import read_with_bases
+from bnp_models.moves.hyperpriors import typical
 
 NAN = np.nan
 X4 = np.array([[-1, 0.5], [-0.6, 0.9], [0.7, -0.2], [0.9, -1.2]])

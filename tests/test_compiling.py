@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
-from bnp_models.bridge import counts, labels
-from bnp_models.compiling import address_of, closure, fingerprint, fingerprints
-from bnp_models.families.vector_math import exp
+from bnp_models._jit import address_of, closure, fingerprint, fingerprints
+from bnp_models._jit.vector_math import exp
+from bnp_models._pymc import counts, labels
 
 KERNELS = """
 import numpy as np
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 
 @lean
 def pick(x, i):
@@ -88,16 +88,17 @@ def test_pytensors_cache_of_our_operations_has_a_version(monkeypatch):
 
 SIDE_BY_SIDE = """
 import logging, sys
-from bnp_models.compiling import helper, side_by_side, telling_of_compiling
+from bnp_models._jit import helper, job, side_by_side, telling_of_compiling
 from bnp_models.families.moments import log_beta
-from bnp_models.families.vector_math import exp
+from bnp_models._jit.vector_math import exp
 
 helper.usable_cores = lambda: 2
 if sys.argv[1] == "1":
     sys.executable = "no such program"
 logging.basicConfig(level="INFO", stream=sys.stdout, format="%(message)s")
-with telling_of_compiling(), side_by_side(lambda: print(log_beta(1.0, 1.0))):
+with telling_of_compiling(), side_by_side([job(log_beta, 1.0, 1.0)]):
     print(exp(0.0))
+print(len(log_beta.overloads))
 print(log_beta(1.0, 1.0), log_beta.stats.cache_hits.total(), exp.stats.cache_hits.total())
 """
 
@@ -106,9 +107,9 @@ print(log_beta(1.0, 1.0), log_beta.stats.cache_hits.total(), exp.stats.cache_hit
 def test_a_helper_fills_the_cache_and_compiling_is_announced(run, tmp_path):
     (tmp_path / "kernels.py").write_text(SIDE_BY_SIDE)
     first, second = (run(0, NUMBA_CACHE_DIR=str(tmp_path / "cache")).splitlines() for _ in "ab")
-    assert first[1].startswith("Compiling the sampler")
-    assert [first[0], *first[2:]] == ["None", "1.0", "0.0 1 0"]
-    assert second == ["0.0", "1.0", "0.0 1 1"]
+    assert first[0].startswith("Compiling the sampler")
+    assert first[1:] == ["1.0", "1", "0.0 1 0"]
+    assert second == ["1.0", "1", "0.0 1 1"]
 
 
 @pytest.mark.thorough

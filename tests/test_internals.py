@@ -15,9 +15,9 @@ from pymc.backends import NDArray
 from pymc.sampling import mcmc, parallel
 
 import bnp_models as bnp
-from bnp_models.bridge import pymc_internals
-from bnp_models.bridge.pytensor_internals import numba_function
-from bnp_models.compiling import address_of, closure, fingerprint, indirect
+from bnp_models._jit import address_of, closure, fingerprint, indirect
+from bnp_models._pymc import pymc_internals
+from bnp_models._pymc.pytensor_internals import numba_function
 from bnp_models.models.mixture.sweep import sweep
 
 

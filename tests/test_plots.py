@@ -28,7 +28,7 @@ def test_a_large_table_is_thinned_and_the_caption_says_so(monkeypatch):
     assert ax.collections[0].get_array().shape == (1000, 3)
     ((caption, _),) = page.drawn([Picture("Rows.", lambda: ax)])
     assert caption == "Rows. Showing 1,000 of 100,000 rows."
-    monkeypatch.setattr("bnp_models.figures.partitions.MOST_POINTS", 7)
+    monkeypatch.setattr("bnp_models.plots.partitions.MOST_POINTS", 7)
     axes = bnp.plots.clusters(saved("mixture"))
     assert len(axes[1, 0].collections[0].get_offsets()) == 7
     assert "7 of 30 rows" in axes[1, 0].figure.get_supxlabel()

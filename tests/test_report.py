@@ -12,14 +12,14 @@ from typer.testing import CliRunner
 
 import bnp_models as bnp
 from bnp_models.cli import app
+from bnp_models.data.table import as_table
 from bnp_models.families.family import Family
-from bnp_models.figures.chains import _band
-from bnp_models.inputs.table import as_table
 from bnp_models.models.own.report import check_observed
-from bnp_models.posterior.result import component
+from bnp_models.plots.chains import _band
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import agreement
 from bnp_models.report.terms import TERMS, terms_in
+from bnp_models.results.component import component
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
 

@@ -9,7 +9,7 @@ import xarray as xr
 from released import BY_HAND, answers
 
 import bnp_models as bnp
-from bnp_models.posterior.result import components, in_current_format
+from bnp_models.results.component import components, in_current_format
 from bnp_models.sampling.rebuild import rebuild
 
 SAVED = Path(__file__).with_name("saved")

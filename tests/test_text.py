@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import bnp_models as bnp
 from bnp_models.cli import app
-from bnp_models.figures.lettering import name_ticks
-from bnp_models.figures.style import axes_or_new
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import axes_or_new
 from bnp_models.report.files import write_table
 
 NAMES = ["<script>", "=1+1", "a/b", r"$\bad$", "[/red]", "chain", "draw", "row", "_hidden", "重さ"]

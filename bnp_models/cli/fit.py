@@ -203,8 +203,8 @@ def _command(context: typer.Context, seed: int) -> str:
 
 
 def _read(file: Path | None, edges: bool, **reading: Any) -> "pd.DataFrame":
+    from bnp_models.data.files import read_table
     from bnp_models.datasets.bundled import les_miserables, penguins
-    from bnp_models.inputs.files import read_table
 
     if file is not None:
         return read_table(file, **reading).rename(columns=str)
@@ -212,7 +212,7 @@ def _read(file: Path | None, edges: bool, **reading: Any) -> "pd.DataFrame":
 
 
 def _names(frame: "pd.DataFrame", columns: list[str] | None) -> list[str]:
-    from bnp_models.inputs.table import quoted
+    from bnp_models.data.table import quoted
 
     # A name that has a comma in it can be given whole, in an option of its own.
     names = [n for item in columns or [] for n in ([item] if item in frame else item.split(","))]

@@ -9,22 +9,22 @@ import pandas as pd
 import bnp_models as bnp
 from bnp_models import interrupts
 from bnp_models.cli.choices import CHOICES, SAMPLING
+from bnp_models.data.arguments import check_choice
+from bnp_models.data.codes import chosen_codes, without_codes
+from bnp_models.data.columns import UNORDERED
+from bnp_models.data.graph import as_edge_list
+from bnp_models.data.scales import warn_if_dominated
+from bnp_models.data.table import Table, as_real_table
 from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
-from bnp_models.inputs.arguments import check_choice
-from bnp_models.inputs.codes import chosen_codes, without_codes
-from bnp_models.inputs.columns import UNORDERED
-from bnp_models.inputs.graph import as_edge_list
-from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import Table, as_real_table
 from bnp_models.mad_bayes.columns import columns_checked
-from bnp_models.posterior.result import any_component
 from bnp_models.report import setting
 from bnp_models.report.estimates import Estimate, estimate_findings
 from bnp_models.report.files import Folder, write_netcdf, write_table
 from bnp_models.report.findings import Findings
 from bnp_models.report.page import Setting
-from bnp_models.reporting import setting_of
+from bnp_models.report.write import setting_of
+from bnp_models.results.component import any_component
 
 REPORT_OPTIONS = ("--image-shape", "--outcome")  # No model has both.
 Fit = Callable[[int, Folder], tuple[Findings, Setting]]

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bnp_models import interrupts
-from bnp_models.inputs.text import printable, shortened
+from bnp_models.data.text import printable, shortened
 
 if TYPE_CHECKING:
     from bnp_models.report.files import Folder

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
+from bnp_models.data.arguments import Seed, check_array, check_count, check_number
 from bnp_models.datasets.synthetic import Simulated
-from bnp_models.inputs.arguments import Seed, check_array, check_count, check_number
 
 
 def make_network(

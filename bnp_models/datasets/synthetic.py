@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnp_models.inputs.arguments import POSITIVE, Seed, check_count, check_number
+from bnp_models.data.arguments import POSITIVE, Seed, check_count, check_number
 
 Simulated = tuple[np.ndarray, dict[str, Any]]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnp_models.inputs.arguments import POSITIVE, PROBABILITY, Seed, check_count, check_number
+from bnp_models.data.arguments import POSITIVE, PROBABILITY, Seed, check_count, check_number
 
 _TYPES = ("real", "categorical", "binary", "count")
 FIDELITY = 0.9  # How often a label is its cluster's own.

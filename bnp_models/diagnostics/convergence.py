@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models.data.table import quoted
 from bnp_models.diagnostics.disagreement import Difference, difference
 from bnp_models.diagnostics.quantities import chosen_components, label_free, prefix_of
 from bnp_models.errors import ConvergenceWarning
-from bnp_models.inputs.table import quoted
-from bnp_models.posterior.coordinates import SAMPLE_DIMS
-from bnp_models.posterior.result import components
-from bnp_models.posterior.statistics import statistics
+from bnp_models.results.component import components
+from bnp_models.results.coordinates import SAMPLE_DIMS
+from bnp_models.results.statistics import statistics
 
 R_HAT_LIMIT = 1.01
 STUCK_R_HAT = 1.1

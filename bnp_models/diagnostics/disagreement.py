@@ -12,11 +12,11 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE, feature_quantities
-from bnp_models.posterior.draws import as_partitions, fewest_rows, overlap
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.matching import chains_with
-from bnp_models.posterior.partition import estimate
-from bnp_models.posterior.result import Component
+from bnp_models.results.component import Component
+from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.summaries.draws import as_partitions, fewest_rows, overlap
+from bnp_models.results.summaries.matching import chains_with
+from bnp_models.results.summaries.partition import estimate
 
 FEWEST_DRAWS, MOST_DRAWS, MOST_LABELS = 20, 200, 10**7  # Of each chain, for its own estimate.
 SHARE_OF_CLUSTER = 0.05  # Fewer rows than this are a shift of its boundary.

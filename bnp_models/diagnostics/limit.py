@@ -10,11 +10,11 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bnp_models.bridge.counts import count_used
-from bnp_models.bridge.gibbs import Gibbs
-from bnp_models.bridge.workers import choose_cores, script_hidden
+from bnp_models._pymc.counts import count_used
+from bnp_models._pymc.gibbs import Gibbs
+from bnp_models._pymc.workers import choose_cores, script_hidden
+from bnp_models.data.arguments import Seed, check_choice, check_count, check_size
 from bnp_models.diagnostics.limit_verdict import judge
-from bnp_models.inputs.arguments import Seed, check_choice, check_count, check_size
 from bnp_models.priors.sparse_crp import SparseCRPProduct
 from bnp_models.processes.sparse_crp import check_product, simulate_sparse_crps
 

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
+from bnp_models.data.arguments import check_choice
+from bnp_models.data.table import quoted
 from bnp_models.errors import warn
-from bnp_models.inputs.arguments import check_choice
-from bnp_models.inputs.format import FOLLOWS_STATISTIC
-from bnp_models.inputs.table import quoted
-from bnp_models.posterior.coordinates import own_dims, samples_first
-from bnp_models.posterior.draws import cell_costs, flat_labels
-from bnp_models.posterior.feature_draws import structure_distance
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.result import Component, any_component, component, components
-from bnp_models.posterior.statistics import row_dimensions, statistics
 from bnp_models.processes.labels import by_first_appearance
+from bnp_models.results.component import Component, any_component, component, components
+from bnp_models.results.coordinates import own_dims, samples_first
+from bnp_models.results.format import FOLLOWS_STATISTIC
+from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.statistics import row_dimensions, statistics
+from bnp_models.results.summaries.draws import cell_costs, flat_labels
+from bnp_models.results.summaries.feature_draws import structure_distance
 
 MOST_ANCHORS = 4
 SHARE_OF_FEATURE = 0.05  # A feature that covers this share of the rows counts as substantial.

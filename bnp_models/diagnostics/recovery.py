@@ -10,15 +10,15 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
+from bnp_models.data.arguments import PROBABILITY, check_labels, check_number
 from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE
-from bnp_models.inputs.arguments import PROBABILITY, check_labels, check_number
-from bnp_models.posterior.coordinates import in_order
-from bnp_models.posterior.draws import as_partitions
-from bnp_models.posterior.feature_draws import agreement, feature_sizes, overlaps
-from bnp_models.posterior.kinds import FeaturesResult, Quantity
-from bnp_models.posterior.matching import ALIKE
-from bnp_models.posterior.partition import estimate
-from bnp_models.posterior.result import Component, component
+from bnp_models.results.component import Component, component
+from bnp_models.results.coordinates import in_order
+from bnp_models.results.kinds import FeaturesResult, Quantity
+from bnp_models.results.summaries.draws import as_partitions
+from bnp_models.results.summaries.feature_draws import agreement, feature_sizes, overlaps
+from bnp_models.results.summaries.matching import ALIKE
+from bnp_models.results.summaries.partition import estimate
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import lean
-from bnp_models.inputs.columns import Column
+from bnp_models._jit import lean
+from bnp_models.data.columns import Column
 
 SMALL = 64  # Counts below this repeat, so their terms are computed once per call.
 # The sampler subtracts terms of size T log T. Up to this T, rounding moves a weight by about 1%.

@@ -12,11 +12,12 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import lean
-from bnp_models.families.family import TINY, Family, Kernels, Law
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
-from bnp_models.inputs.arguments import Hyper
-from bnp_models.inputs.columns import Column
+from bnp_models._jit import lean
+from bnp_models.data.arguments import Hyper
+from bnp_models.data.columns import Column
+from bnp_models.families.family import TINY, Family, Law
+from bnp_models.moves.blocks import Kernels
+from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 _TABULATED = 16  # With up to this many levels per call, each log is taken once.
 

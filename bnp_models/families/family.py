@@ -15,7 +15,7 @@ function works on one *block*: a single column, or all the family's columns if i
     The block's cells, columns by rows, NaN where missing. A function with `out` reads the first
     ``len(out)`` rows; they lie side by side so that its loop can vectorise.
 
-A *weighted* family has one more line in `x`: a weight for each row, which the sampler draws and
+A *weighted* family has one more column in `x`: a weight for each row, which the sampler draws and
 which makes the family conjugate. `log_likelihood` sums it out. `log_predictive` takes it as given,
 or sums it out where it is NaN. A *warped* family sees cells after the transform in ``warps.py``.
 
@@ -30,12 +30,12 @@ from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
-from numba import types
 
-from bnp_models.compiling import RNG, Kernel
-from bnp_models.families.hyperpriors import Defaults, Hyperprior
-from bnp_models.inputs.arguments import POSITIVE, Domain, check_array, is_symbolic
-from bnp_models.inputs.columns import Column
+from bnp_models._jit import Kernel
+from bnp_models.data.arguments import POSITIVE, Domain, check_array, is_symbolic
+from bnp_models.data.columns import Column
+from bnp_models.moves.blocks import Kernels
+from bnp_models.moves.hyperpriors import Defaults, Hyperprior
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -59,44 +59,6 @@ class Plan(NamedTuple):
     chance: float = 1.0  # That an update is made.
     # (the family's cells) -> sets of numbers that also get one slice together
     together: Callable[[np.ndarray], list[list[int]]] | None = None
-
-
-class Kernels(NamedTuple):
-    """A family's compiled functions."""
-
-    add_rows: Kernel  # (prior, x, rows, z, stats): add each row to stats[z[row]]
-    log_marginal: Kernel  # (prior, stats) -> log p(the cluster's rows)
-    log_predictive: Kernel  # (prior, stats, x, out): add log p(row | the cluster's rows)
-    draw_atom: Kernel  # (rng, prior, stats, atom): draw from the posterior
-    log_likelihood: Kernel  # (prior, atom, x, out): add log p(row | atom)
-    draw_cells: (
-        Kernel  # (rng, prior, stats, x, row): draw a row's missing cells from the predictive
-    )
-    log_carrier: Kernel | None = None  # (prior, x, rows) -> the factor that densities leave out
-    fill: Kernel | None = None  # (rng, prior, atom, x, row, filled): draw a joint block's gaps
-    log_density: Kernel | None = None  # As log_predictive, with the carrier
-    # (rng, prior, atoms, z, rows, x, filled): draw the rows' weights; with no atoms, from the prior
-    reweigh: Kernel | None = None
-    retally: Kernel | None = None  # (prior, x, line, z, stats): renew what one line of x affects
-    log_marginals: Kernel | None = None  # (prior, sizes, stats) -> their sum, if that is quicker
-
-
-_VECTOR, _CELLS, _ROWS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
-_BY_SLOT = types.float64[:, :]
-SIGNATURES = Kernels(
-    add_rows=types.none(_VECTOR, _CELLS, _ROWS, _ROWS, _BY_SLOT),
-    log_marginal=types.float64(_VECTOR, _VECTOR),
-    log_predictive=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
-    draw_atom=types.none(RNG, _VECTOR, _VECTOR, _VECTOR),
-    log_likelihood=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
-    draw_cells=types.none(RNG, _VECTOR, _VECTOR, _CELLS, types.int64),
-    log_carrier=types.float64(_VECTOR, _CELLS, _ROWS),
-    fill=types.none(RNG, _VECTOR, _VECTOR, _CELLS, types.int64, _CELLS),
-    log_density=types.none(_VECTOR, _VECTOR, _CELLS, _VECTOR),
-    reweigh=types.none(RNG, _VECTOR, _BY_SLOT, _ROWS, _ROWS, _CELLS, _CELLS),
-    retally=types.none(_VECTOR, _CELLS, types.int64, _ROWS, _BY_SLOT),
-    log_marginals=types.float64(_VECTOR, _ROWS, _BY_SLOT),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +144,7 @@ class Family:
 
     @staticmethod
     def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
-        """Return one atom's prior, built from `bnp_models.bridge.laws`.
+        """Return one atom's prior, built from `bnp_models._pymc.laws`.
 
         `given` has the hyperparameters, the earlier atoms and `columns` as attributes.
         """

@@ -12,13 +12,14 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
+from bnp_models.data.arguments import Hyper
+from bnp_models.data.columns import Column
 from bnp_models.families.counts import SMALL, log_negative_binomial, refuse_totals
-from bnp_models.families.family import TINY, Family, Kernels, Law
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
+from bnp_models.families.family import TINY, Family, Law
 from bnp_models.families.moments import add_totals
-from bnp_models.inputs.arguments import Hyper
-from bnp_models.inputs.columns import Column
+from bnp_models.moves.blocks import Kernels
+from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 LARGEST_RATE = 1e18  # A Poisson draw must fit in an integer.
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bnp_models.compiling import Job, address_of
+from bnp_models._jit import Job, address_of
 from bnp_models.families.family import Plan
-from bnp_models.families.hyperpriors import ENCODED, Hyperprior, encode
 from bnp_models.families.likelihood import Group, Likelihood
+from bnp_models.moves.hyperpriors import ENCODED, Hyperprior, encode
 from bnp_models.moves.partitions.base_measure import NUMBER, OWN_MOVE, TRANSFORM, UPDATE, Learned
 
 
@@ -32,7 +32,10 @@ def learned_entries(likelihood: Likelihood, priors: Mapping[str, Hyperprior]) ->
     numbers, encoded = np.empty(0, NUMBER), [encode(None)]
     updates, members = list[tuple[int, int, int, float]](), list[int]()
     for name, group, plan in _plans(likelihood, priors):
-        at, columns = likelihood.positions(name, 1).ravel(), likelihood.lines[list(group.positions)]
+        at, columns = (
+            likelihood.positions(name, 1).ravel(),
+            likelihood.places[list(group.positions)],
+        )
         own, sets, move = np.zeros(len(at), NUMBER), [[j] for j in range(len(at))], 0
         own["position"], own["in_carrier"] = at, name in likelihood.carrier_hypers
         own["block"] = np.searchsorted(likelihood.blocks.layout["prior_to"], at, side="right")

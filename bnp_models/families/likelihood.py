@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnp_models.compiling import Job, Kernel, address_of
-from bnp_models.families.blocks import LAYOUT, Blocks
-from bnp_models.families.family import SIGNATURES, Family, shape_of
-from bnp_models.families.warps import Warp, unwarp_lines, warp_lines
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.wild import drawn_in
+from bnp_models._jit import Job, Kernel, address_of
+from bnp_models.data.columns import Column
+from bnp_models.data.wild import drawn_in
+from bnp_models.families.family import Family, shape_of
+from bnp_models.families.warps import Warp, unwarp_columns, warp_columns
+from bnp_models.moves.blocks import LAYOUT, SIGNATURES, Blocks
 
 
 class Group(NamedTuple):
@@ -62,7 +62,7 @@ class Likelihood:
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
         self.carrier_hypers = {g.hyper_name(h) for g in groups for h in g.family.carrier_hypers}
-        self.lines = np.empty(values.shape[1], int)  # Each column's line of the kernels' cells.
+        self.places = np.empty(values.shape[1], int)  # Each column's place in `Blocks.x`.
         self._families: list[type[Family]] = []
         self._ranges: list[tuple[int, ...]] = []
         self._ends = dict.fromkeys(("x", "prior", "stats", "atom"), 0)
@@ -72,16 +72,16 @@ class Likelihood:
         self._prior = np.zeros(self._ends["prior"])
         self.weighted = self._ends["x"] > len(self.order)
         placed = [pair for g in groups for pair in zip(g.positions, g.columns, strict=True)]
-        self._scales = {self.lines[j]: column.cells for j, column in placed if column.numeric}
-        self._mapped = {self.lines[j]: column for j, column in placed if column.knots}
-        self.warped_lines, self._warp_index = np.empty(0, int), np.empty((0, 5), int)
+        self._scales = {self.places[j]: column.cells for j, column in placed if column.numeric}
+        self._mapped = {self.places[j]: column for j, column in placed if column.knots}
+        self.warped, self._warp_index = np.empty(0, int), np.empty((0, 5), int)
         for group in (group for group in groups if group.family.warped):
-            self.warped_lines = self.lines[list(group.positions)]
+            self.warped = self.places[list(group.positions)]
             places = [self.hyper_index[group.hyper_name(name)] for name in Warp._fields]
             self._warp_index = np.column_stack(places)
         self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
         self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
-        self._origin = np.array([_middle(line) for line in self.raw])
+        self._origin = np.array([_middle(place) for place in self.raw])
         for family, (x_from, x_to, prior_from, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
         ):
@@ -114,7 +114,7 @@ class Likelihood:
             self._take("stats", family.n_stats(columns))
             self._families.append(family)
             self._ranges.append(tuple(end for p in starts for end in (starts[p], self._ends[p])))
-        self.lines[list(group.positions)] = cells
+        self.places[list(group.positions)] = cells
         for piece, (part, name, dims) in zip(pieces, named, strict=True):
             index = np.concatenate(piece).reshape(shape_of(dims, group.columns))
             if part == "prior":
@@ -137,19 +137,19 @@ class Likelihood:
 
     def _laid_out(self, values: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
         x, log_slopes = np.full((self._ends["x"], len(values)), weight), np.zeros(len(values))
-        x[self.lines] = values.T
-        for line, levels in self._scales.items():
-            x[line] = np.interp(x[line], levels, np.arange(len(levels))).round()
-        for line, column in self._mapped.items():
-            x[line], slopes = drawn_in(column, x[line])
+        x[self.places] = values.T
+        for place, levels in self._scales.items():
+            x[place] = np.interp(x[place], levels, np.arange(len(levels))).round()
+        for place, column in self._mapped.items():
+            x[place], slopes = drawn_in(column, x[place])
             log_slopes += np.log(slopes)
         return x, log_slopes
 
     def batch(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return other rows as kernels take them, and the log Jacobian of each."""
         x, log_slopes = self._laid_out(values, np.nan)
-        if len(self.warped_lines):
-            log_slopes += warp_lines(self._prior[self._warp_index], self.warped_lines, x, x)
+        if len(self.warped):
+            log_slopes += warp_columns(self._prior[self._warp_index], self.warped, x, x)
         return x, log_slopes
 
     def values(self, batch: np.ndarray) -> np.ndarray:
@@ -157,19 +157,19 @@ class Likelihood:
 
         The map of wild cells is not undone, or a cluster's tail would predict the same mistake.
         """
-        if len(self.warped_lines):
-            unwarp_lines(self._prior[self._warp_index], self.warped_lines, batch)
-        for line, levels in self._scales.items():
-            batch[line] = levels[batch[line].astype(int)]
-        return batch[self.lines].T
+        if len(self.warped):
+            unwarp_columns(self._prior[self._warp_index], self.warped, batch)
+        for place, levels in self._scales.items():
+            batch[place] = levels[batch[place].astype(int)]
+        return batch[self.places].T
 
     def renew_cells(self) -> bool:
         """Transform the blocks' cells, if a bend has been set. Tell whether one had."""
-        if not len(self.warped_lines):
+        if not len(self.warped):
             return False
         warps, blocks = self._prior[self._warp_index], self.blocks
         if changed := not np.array_equal(warps, self._warps):
-            warp_lines(warps, self.warped_lines, self.raw, blocks.x)
+            warp_columns(warps, self.warped, self.raw, blocks.x)
             if blocks.filled is not blocks.x:
                 np.copyto(blocks.filled, blocks.x, where=~np.isnan(blocks.x))
             self._warps = warps
@@ -184,7 +184,7 @@ class Likelihood:
         columns = [column for group in self.groups for column in group.columns]
         numbers = [
             x[:, None] == np.arange(len(column.levels)) if column.traits.needs_indicators else x
-            for column, x in zip(columns, self.blocks.x[self.lines[self.order]], strict=True)
+            for column, x in zip(columns, self.blocks.x[self.places[self.order]], strict=True)
         ]
         return np.column_stack(numbers).astype(float)
 
@@ -198,13 +198,13 @@ class Likelihood:
     def kernels(self) -> list[Job]:
         """List the families' kernels that `blocks` needs."""
         pairs = (zip(self._wanted(b), SIGNATURES, strict=True) for b in range(len(self._ranges)))
-        return [Job(own, signature.args) for each in pairs for own, signature in each if own]
+        return [Job(own, sign.args) for each in pairs for own, sign in each if own and sign]
 
     @property
     def blocks(self) -> Blocks:
         """The arrays for the kernels. The first use compiles the families or loads them."""
         if self._blocks is None:
-            x = self.raw.copy() if len(self.warped_lines) else self.raw
+            x = self.raw.copy() if len(self.warped) else self.raw
             layout, joint_missing = np.zeros(len(self._ranges), LAYOUT), np.zeros(x.shape, bool)
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])

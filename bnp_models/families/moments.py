@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import lean
+from bnp_models._jit import lean
 
 
 @lean
@@ -34,7 +34,7 @@ def add_moments(
 
 @lean
 def retally_moments(
-    prior: np.ndarray, x: np.ndarray, line: int, z: np.ndarray, stats: np.ndarray
+    prior: np.ndarray, x: np.ndarray, column: int, z: np.ndarray, stats: np.ndarray
 ) -> None:
     """Renew the two sums of `add_moments`."""
     for k in range(len(stats)):

@@ -16,13 +16,14 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.family import Family, Kernels, Law, spread
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
+from bnp_models._jit import compiled
+from bnp_models.data.arguments import FINITE, Hyper
+from bnp_models.data.columns import Column
+from bnp_models.families.family import Family, Law, spread
 from bnp_models.families.student import add_student, fill_student, outer
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
-from bnp_models.inputs.arguments import FINITE, Hyper
-from bnp_models.inputs.columns import Column
+from bnp_models.moves.blocks import Kernels
+from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 
 @compiled

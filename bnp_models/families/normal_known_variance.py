@@ -10,12 +10,13 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import lean
-from bnp_models.families.family import Family, Kernels, Law, spread
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
+from bnp_models._jit import lean
+from bnp_models.data.arguments import FINITE, Hyper
+from bnp_models.data.columns import Column
+from bnp_models.families.family import Family, Law, spread
 from bnp_models.families.moments import add_moments, add_normal, summarise
-from bnp_models.inputs.arguments import FINITE, Hyper
-from bnp_models.inputs.columns import Column
+from bnp_models.moves.blocks import Kernels
+from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 
 @lean

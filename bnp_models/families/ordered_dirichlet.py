@@ -16,7 +16,10 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
+from bnp_models._jit.vector_math import add_multiple, exp
+from bnp_models.data.arguments import Hyper
+from bnp_models.data.columns import Column
 from bnp_models.families.dirichlet_categorical import (
     DirichletCategorical,
     add_categorical,
@@ -24,10 +27,7 @@ from bnp_models.families.dirichlet_categorical import (
     draw_level,
 )
 from bnp_models.families.family import Family, Law
-from bnp_models.families.hyperpriors import Defaults, LogNormalPrior
-from bnp_models.families.vector_math import add_multiple, exp
-from bnp_models.inputs.arguments import Hyper
-from bnp_models.inputs.columns import Column
+from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 LEANS = np.linspace(-2.25, 2.25, 7)
 CHANCES = np.exp(-(LEANS**2) / 2) / np.exp(-(LEANS**2) / 2).sum()

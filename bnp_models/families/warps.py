@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean, summing
-from bnp_models.families.vector_math import exp, log
+from bnp_models._jit import compiled, inlined, lean, summing
+from bnp_models._jit.vector_math import exp, log
 
 
 class Warp(NamedTuple):
@@ -101,22 +101,24 @@ def unwarp(warp: Warp, y: float) -> float:
 
 
 @compiled
-def warp_lines(warps: np.ndarray, lines: np.ndarray, x: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Transform the observed cells in some `lines` of `x`. Return each row's log Jacobian."""
+def warp_columns(
+    warps: np.ndarray, columns: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Transform the observed cells in some `columns` of `x`. Return each row's log Jacobian."""
     log_slopes = np.zeros(x.shape[1])
-    for j, line in enumerate(lines):
+    for j, column in enumerate(columns):
         warp = warp_at(warps[j], 0, 1)
         at_centre, slope = _bounded(warp, warp.centre, True)
         for i in range(x.shape[1]):
-            if not math.isnan(x[line, i]):
-                out[line, i], own = _warp_one(warp, x[line, i], at_centre, slope)
+            if not math.isnan(x[column, i]):
+                out[column, i], own = _warp_one(warp, x[column, i], at_centre, slope)
                 log_slopes[i] += log(own)
     return log_slopes
 
 
 @compiled
-def unwarp_lines(warps: np.ndarray, lines: np.ndarray, x: np.ndarray) -> None:
-    """Undo `warp_lines`, in place."""
-    for j, line in enumerate(lines):
+def unwarp_columns(warps: np.ndarray, columns: np.ndarray, x: np.ndarray) -> None:
+    """Undo `warp_columns`, in place."""
+    for j, column in enumerate(columns):
         for i in range(x.shape[1]):
-            x[line, i] = unwarp(warp_at(warps[j], 0, 1), x[line, i])
+            x[column, i] = unwarp(warp_at(warps[j], 0, 1), x[column, i])

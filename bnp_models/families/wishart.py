@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.student import cholesky
-from bnp_models.families.vector_math import dot, log, total
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import dot, log, total
+from bnp_models.moves.algebra import cholesky
 
 BATCH = 1024  # Rows that are sorted by cluster together.
 
@@ -41,9 +41,9 @@ def _add_cluster(
         own[-2] += n
         own[-1] += total(scaled)
     for j in range(size):
-        line, offsets, centre = x[j], cells[j], origin[j]
+        column, offsets, centre = x[j], cells[j], origin[j]
         for i in range(n):
-            offsets[i] = line[rows[i]] - centre
+            offsets[i] = column[rows[i]] - centre
         for i in range(n):
             scaled[i] = weights[i] * offsets[i]
         own[1 + j] += total(scaled)
@@ -58,10 +58,10 @@ def add_sorted(
 ) -> None:
     """Add each row to the statistics of its cluster. Sorting them lets the sums vectorise.
 
-    If `x` has a line of weights, the statistics end with the number of rows and their log weights.
+    If `x` has a column of weights, the statistics end with the rows' number and log weights.
     """
     most = min(len(rows), BATCH)
-    cells = np.empty((len(origin) + 2, most + 8))  # Lines 8 kB apart would collide in the cache.
+    cells = np.empty((len(origin) + 2, most + 8))  # Rows 8 kB apart would collide in the cache.
     ends, order = np.empty(len(stats) + 1, np.int64), np.empty(most, np.uint64)
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]

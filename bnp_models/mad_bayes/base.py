@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.inputs.arguments import TableLike
+from bnp_models.data.arguments import TableLike
 from bnp_models.mad_bayes.rows import as_rows
 
 

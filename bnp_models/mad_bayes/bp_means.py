@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from bnp_models.data.arguments import MissingCodes, Seed, TableLike, check_count
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.columns import check_columns
 from bnp_models.mad_bayes.encoding import encode, solve_independent

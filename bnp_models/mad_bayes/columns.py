@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from bnp_models.inputs.arguments import MissingCodes
-from bnp_models.inputs.codes import chosen_codes, likely_codes, without_codes
-from bnp_models.inputs.identifiers import ROWS_TO_JUDGE, serial_numbers, written_as_labels
-from bnp_models.inputs.repeats import warn_of_repeats
-from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import Column, Table, listing
+from bnp_models.data.arguments import MissingCodes
+from bnp_models.data.codes import chosen_codes, likely_codes, without_codes
+from bnp_models.data.identifiers import ROWS_TO_JUDGE, serial_numbers, written_as_labels
+from bnp_models.data.repeats import warn_of_repeats
+from bnp_models.data.scales import warn_if_dominated
+from bnp_models.data.table import Column, Table, listing
 
 _checking = ContextVar("checking", default=True)
 

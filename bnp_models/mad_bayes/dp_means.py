@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_array, check_count
+from bnp_models.data.arguments import MissingCodes, Seed, TableLike, check_array, check_count
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.clouds import SAMPLE_ROWS, find_clouds
 from bnp_models.mad_bayes.cluster_steps import converge, penalty_for, seed_centres

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple, dot
 from bnp_models.mad_bayes.subsets import best_subsets
 
 MOST_EXHAUSTIVE = 10  # Up to this many features, a row tries every subset of them.

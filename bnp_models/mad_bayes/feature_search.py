@@ -8,8 +8,8 @@ random features, which reach optima that no greedy order does. The best runs are
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from bnp_models.compiling import compiled
-from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models._jit import compiled
+from bnp_models._jit.vector_math import add_multiple, dot
 from bnp_models.mad_bayes.encoding import encode, solve_independent, totals
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import thread_map

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.compiling import compiled
-from bnp_models.inputs.arguments import MissingCodes, Seed, TableLike, check_count
-from bnp_models.inputs.frames import in_memory
+from bnp_models._jit import compiled
+from bnp_models.data.arguments import MissingCodes, Seed, TableLike, check_count
+from bnp_models.data.frames import in_memory
 from bnp_models.mad_bayes.clouds import find_clouds
 from bnp_models.mad_bayes.cluster_steps import merge_cheap_pairs, seed_centres
 from bnp_models.mad_bayes.columns import check_columns

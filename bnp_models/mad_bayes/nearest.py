@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean, summing
+from bnp_models._jit import compiled, lean, summing
 
 TILE = 320  # Rows searched together, stored column by column so that loops over them vectorise.
 

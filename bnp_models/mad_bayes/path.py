@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from bnp_models.inputs.arguments import POSITIVE, TableLike, check_array
+from bnp_models.data.arguments import POSITIVE, TableLike, check_array
 from bnp_models.mad_bayes.bp_means import BPMeans
 from bnp_models.mad_bayes.columns import columns_checked
 from bnp_models.mad_bayes.dp_means import DPMeans

@@ -9,8 +9,9 @@ import itertools
 
 import numpy as np
 
-from bnp_models.families.family import TINY
 from bnp_models.mad_bayes.encoding import encode
+
+TINY = 1e-300  # Keeps a divisor positive.
 
 
 class _Basis:

@@ -15,9 +15,9 @@ from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from bnp_models.compiling import usable_cores
-from bnp_models.inputs.arguments import TableLike, check_count
-from bnp_models.inputs.frames import in_memory
+from bnp_models._jit import usable_cores
+from bnp_models.data.arguments import TableLike, check_count
+from bnp_models.data.frames import in_memory
 
 BLOCK_ROWS = 16_384
 FIRST_EPOCH = 4  # Blocks. Each later epoch is twice as long, as proposals get rarer.

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from bnp_models.inputs.arguments import POSITIVE, Domain, Seed, check_count, check_number
+from bnp_models.data.arguments import POSITIVE, Domain, Seed, check_count, check_number
 
 
 def generator(random_state: Seed | np.random.RandomState) -> np.random.Generator:

@@ -7,8 +7,8 @@ for the others.
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models._jit.vector_math import add_multiple
 
 TILE = 144  # Rows.
 FIRST = 4

@@ -1,9 +1,25 @@
-"""Triangular solves and sums of squares, for small matrices inside kernels."""
+"""Cholesky factors, triangular solves and sums of squares, for small matrices inside kernels."""
+
+import math
 
 import numpy as np
 
-from bnp_models.compiling import lean, summing
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import lean, summing
+from bnp_models._jit.vector_math import add_multiple, dot
+
+
+@lean
+def cholesky(matrix: np.ndarray) -> float:
+    """Overwrite the lower triangle with its Cholesky factor, and return log det(matrix) / 2."""
+    half_log_det = 0.0
+    for j in range(len(matrix)):
+        floor = 1e-15 * matrix[j, j]  # Rounding must not make a collinear pivot negative.
+        done = matrix[j, :j]
+        pivot = matrix[j, j] = math.sqrt(max(matrix[j, j] - dot(done, done), floor))
+        for i in range(j + 1, len(matrix)):
+            matrix[i, j] = (matrix[i, j] - dot(done, matrix[i])) / pivot
+        half_log_det += math.log(pivot)
+    return half_log_det
 
 
 @lean

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import inlined, lean
+from bnp_models._jit import inlined, lean
 from bnp_models.moves.draws import shuffle
 
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import Kernel, closure, inlined, lean
-from bnp_models.families.vector_math import exp
+from bnp_models._jit import Kernel, closure, inlined, lean
+from bnp_models._jit.vector_math import exp
 
 
 @inlined

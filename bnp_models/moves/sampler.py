@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import Job
-from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models._jit import Job
+from bnp_models.moves.hyperpriors import Hyperprior
 from bnp_models.moves.tally import new_tally
 
 type Values = dict[str, np.ndarray]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnp_models.compiling import RNG, Job, job
+from bnp_models._jit import RNG, Job, job
 
 PENALTY_JITTER = 0.15  # Standard deviation of the log penalty.
 FEATURES_TO_COMPARE = 8  # More would cost more than the tuning that a start saves.

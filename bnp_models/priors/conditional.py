@@ -8,13 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.graph import children
-from bnp_models.bridge.new_rows import NewRowsRV
-from bnp_models.bridge.recipes import RecipeRV
-from bnp_models.bridge.structure import StructureRV, rows_from
-from bnp_models.compiling import lean
+from bnp_models._jit import lean
+from bnp_models._pymc.graph import children
+from bnp_models._pymc.new_rows import NewRowsRV
+from bnp_models._pymc.recipes import RecipeRV
+from bnp_models._pymc.structure import StructureRV, rows_from
+from bnp_models.data.arguments import is_symbolic
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import is_symbolic
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.features.process import discount, mass, n_steps, opening, share
 from bnp_models.priors.partitions import PartitionRV

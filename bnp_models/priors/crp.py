@@ -7,9 +7,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.compiling import Kernel, lean
-from bnp_models.families.hyperpriors import log_hyperprior
-from bnp_models.inputs.arguments import (
+from bnp_models._jit import Kernel, lean
+from bnp_models.data.arguments import (
     DISCOUNT,
     FINITE,
     Domain,
@@ -19,6 +18,7 @@ from bnp_models.inputs.arguments import (
     is_symbolic,
 )
 from bnp_models.moves.draws import slice_sampler
+from bnp_models.moves.hyperpriors import log_hyperprior
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.priors.observed import Partition
 from bnp_models.priors.partitions import PartitionRV

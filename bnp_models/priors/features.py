@@ -12,9 +12,9 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.structure import MOST_REDRAWS, StructureRV, rows_from, width_from
+from bnp_models._pymc.structure import MOST_REDRAWS, StructureRV, rows_from, width_from
+from bnp_models.data.arguments import Hyper, check_array, check_cap, is_symbolic
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import Hyper, check_array, check_cap, is_symbolic
 from bnp_models.moves.features.process import Process
 from bnp_models.processes.counts import CountLaw
 

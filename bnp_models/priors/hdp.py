@@ -14,13 +14,13 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import CountServed
-from bnp_models.bridge.graph import Reader, require_owned
-from bnp_models.bridge.labels import label_dtype
-from bnp_models.bridge.structure import StructureRV
-from bnp_models.families.hyperpriors import GammaPrior, Hyperprior
-from bnp_models.inputs.arguments import FINITE, POSITIVE, Hyper
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.counts import CountServed
+from bnp_models._pymc.graph import Reader, require_owned
+from bnp_models._pymc.labels import label_dtype
+from bnp_models._pymc.structure import StructureRV
+from bnp_models.data.arguments import FINITE, POSITIVE, Hyper
+from bnp_models.moves.hyperpriors import GammaPrior, Hyperprior
 from bnp_models.moves.partitions.franchise import CONCENTRATIONS
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.priors.partitions import PartitionRV

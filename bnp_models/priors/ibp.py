@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.inputs.arguments import POSITIVE, Hyper, check_size
+from bnp_models.data.arguments import POSITIVE, Hyper, check_size
 from bnp_models.moves.features.process import Process
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.processes.ibp import feature_count, simulate_ibp

@@ -23,12 +23,10 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from scipy import special, stats
 
-from bnp_models.bridge.counts import count_used
-from bnp_models.bridge.recipes import SummedOutRV
-from bnp_models.bridge.structure import MOST_REDRAWS
-from bnp_models.errors import CapWarning, warn
-from bnp_models.families.family import Law
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.counts import count_used
+from bnp_models._pymc.recipes import SummedOutRV
+from bnp_models._pymc.structure import MOST_REDRAWS
+from bnp_models.data.arguments import (
     POSITIVE,
     PROBABILITY,
     Domain,
@@ -37,6 +35,8 @@ from bnp_models.inputs.arguments import (
     check_cap,
     is_symbolic,
 )
+from bnp_models.errors import CapWarning, warn
+from bnp_models.families.family import Law
 from bnp_models.moves.partitions.urn import Urn
 from bnp_models.priors.observed import Partition
 from bnp_models.priors.partitions import PartitionRV

@@ -8,7 +8,7 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from bnp_models.inputs.arguments import is_symbolic
+from bnp_models.data.arguments import is_symbolic
 
 LARGEST_EXACT = 2**52  # Labels pass through floating point on their way to `conditional`.
 

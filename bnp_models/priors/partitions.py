@@ -8,11 +8,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.labels import label_dtype
-from bnp_models.bridge.structure import StructureRV, rows_from
-from bnp_models.compiling import Kernel
+from bnp_models._jit import Kernel
+from bnp_models._pymc.labels import label_dtype
+from bnp_models._pymc.structure import StructureRV, rows_from
+from bnp_models.data.arguments import check_cap
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import check_cap
 from bnp_models.moves.partitions.urn import Urn
 
 ANY_LABELS = "int64"  # Labels that index slots have the smallest type that holds them.

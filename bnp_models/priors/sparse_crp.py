@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.labels import label_dtype
-from bnp_models.inputs.arguments import DISCOUNT, POSITIVE, Hyper, check_cap, check_size
+from bnp_models._pymc.labels import label_dtype
+from bnp_models.data.arguments import DISCOUNT, POSITIVE, Hyper, check_cap, check_size
 from bnp_models.moves.features.process import Process
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import in_order_of_appearance

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 
 if TYPE_CHECKING:
     from scipy.stats.distributions import rv_frozen

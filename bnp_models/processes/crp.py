@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from bnp_models.compiling import compiled
-from bnp_models.inputs.arguments import (
+from bnp_models._jit import compiled
+from bnp_models.data.arguments import (
     DISCOUNT,
     Domain,
     Seed,

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlog1py, xlogy
 
-from bnp_models.compiling import lean
-from bnp_models.inputs.arguments import (
+from bnp_models._jit import lean
+from bnp_models.data.arguments import (
     POSITIVE,
     PROBABILITY,
     Seed,

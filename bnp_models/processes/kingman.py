@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import comb, logsumexp, xlogy
 
-from bnp_models.inputs.arguments import PROBABILITY, Seed, check_array, check_count, check_sizes
+from bnp_models.data.arguments import PROBABILITY, Seed, check_array, check_count, check_sizes
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.processes.series import log_assignments
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from bnp_models.inputs.arguments import PROBABILITY, Seed, check_array, check_count, check_labels
+from bnp_models.data.arguments import PROBABILITY, Seed, check_array, check_count, check_labels
 
 MOST_FREQUENCIES = 16  # Their paintbox has 2^16 intervals.
 MOST_ASSIGNMENTS = 500_000

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnp_models.compiling import compiled, formula
+from bnp_models._jit import compiled, formula
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable

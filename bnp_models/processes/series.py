@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from bnp_models.compiling import lean
+from bnp_models._jit import lean
 
 _DIRECT_TERMS = 200  # From here on, Stirling's series is exact to rounding.
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnp_models.inputs.arguments import (
+from bnp_models.data.arguments import (
     DISCOUNT,
     POSITIVE,
     Seed,

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from bnp_models.posterior.atoms import atoms_of, cluster_draws, feature_atom_draws
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.result import Component
 from bnp_models.report.counts import mark_strays
 from bnp_models.report.findings import Listing
 from bnp_models.report.words import with_range
+from bnp_models.results.atoms import atoms_of, cluster_draws, feature_atom_draws
+from bnp_models.results.component import Component
+from bnp_models.results.kinds import FeaturesResult
 
 MOST = 12
 _HOW = f"The posterior mean and a 90% interval, for up to {MOST} parameters."

@@ -10,11 +10,11 @@ from bnp_models.diagnostics.convergence import (
 )
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import warn
-from bnp_models.figures.chains import trace
-from bnp_models.posterior.result import Component, components
-from bnp_models.posterior.statistics import statistics
+from bnp_models.plots.chains import trace
 from bnp_models.report.findings import Listing, Picture, Section
 from bnp_models.report.words import listed, percent
+from bnp_models.results.component import Component, components
+from bnp_models.results.statistics import statistics
 
 QUESTION = "Do the chains agree?"
 YES, NEARLY = "Yes.", "Nearly"

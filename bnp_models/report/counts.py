@@ -7,13 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.diagnostics.quantities import SHARE_OF_FEATURE, feature_quantities
-from bnp_models.figures.chains import count
-from bnp_models.figures.partitions import similarity
-from bnp_models.posterior.draws import as_partitions, fewest_rows
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.result import Component
+from bnp_models.plots.chains import count
+from bnp_models.plots.partitions import similarity
 from bnp_models.report.findings import Listing, Picture, Section
 from bnp_models.report.words import counted, listed, percent, probability
+from bnp_models.results.component import Component
+from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.summaries.draws import as_partitions, fewest_rows
 
 QUESTION = "How sure is it?"
 CLEAR, LIKELY = 0.9, 0.5  # Probabilities of the count that was found.

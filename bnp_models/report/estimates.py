@@ -7,15 +7,15 @@ import pandas as pd
 import xarray as xr
 from sklearn.base import clone
 
-from bnp_models.figures import path
-from bnp_models.figures.partitions import pairs
-from bnp_models.inputs.table import Table
+from bnp_models.data.table import Table
 from bnp_models.mad_bayes import BPMeans, DPMeans, HardHDP, penalty_path
-from bnp_models.posterior.clusters import describe_groups, insert_summary
+from bnp_models.plots import path
+from bnp_models.plots.partitions import pairs
 from bnp_models.report import counts, fit_check
 from bnp_models.report.features import feature_pictures
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.words import counted
+from bnp_models.results.summaries.clusters import describe_groups, insert_summary
 
 MOST_PATH_CELLS = 200_000
 _NOISE = (

@@ -5,11 +5,11 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnp_models.figures import processes
-from bnp_models.figures.features import feature_images
-from bnp_models.posterior.features import features
-from bnp_models.posterior.result import Component
+from bnp_models.plots import processes
+from bnp_models.plots.features import feature_images
 from bnp_models.report.findings import Listing, Picture
+from bnp_models.results.component import Component
+from bnp_models.results.summaries.features import features
 
 HOW_TO_READ = "The features that most draws have. Size counts the rows whose value is not 0."
 

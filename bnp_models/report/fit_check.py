@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bnp_models.figures.lettering import name_ticks, write
-from bnp_models.figures.style import GREY, colour, note_subset, wrapped_panels
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.table import Table
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import Component
-from bnp_models.prediction.cells import simulate
+from bnp_models.data.columns import Column
+from bnp_models.data.table import Table
+from bnp_models.plots.lettering import name_ticks, write
+from bnp_models.plots.style import GREY, colour, note_subset, wrapped_panels
 from bnp_models.report.findings import Listing, Picture, Section
 from bnp_models.report.words import counted, listed, with_range
+from bnp_models.results.component import Component
+from bnp_models.results.queries.cells import simulate
+from bnp_models.results.summaries.draws import evenly
 
 QUESTION = "Does the model fit?"
 FALSE_ALARMS = 0.05  # Of each of the two tests, over all its columns or pairs.

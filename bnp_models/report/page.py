@@ -11,9 +11,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from markupsafe import Markup
 
+from bnp_models.data.text import printable
 from bnp_models.errors import warn
-from bnp_models.figures.style import SUBSET
-from bnp_models.inputs.text import printable
+from bnp_models.plots.style import SUBSET
 from bnp_models.report.findings import Findings, Listing, Picture
 from bnp_models.report.terms import terms_in
 from bnp_models.report.words import readable

@@ -12,13 +12,13 @@ from pymc.printing import str_for_dist
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.learned import LearnedRV
-from bnp_models.bridge.structure import StructureRV
-from bnp_models.families import hyperpriors
-from bnp_models.inputs.table import Table, spelled
-from bnp_models.posterior.result import Component
+from bnp_models._pymc.learned import LearnedRV
+from bnp_models._pymc.structure import StructureRV
+from bnp_models.data.table import Table, spelled
+from bnp_models.moves import hyperpriors
 from bnp_models.report.findings import Listing
 from bnp_models.report.words import counted, listed, readable
+from bnp_models.results.component import Component
 
 MOST_COLUMNS, MOST_NUMBERS = 200, 4
 PRIOR_DRAWS, MOST_ELEMENTS = 10_000, 1000

@@ -17,11 +17,11 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods.compound import CompoundStep
 from rich.progress import track
 
-from bnp_models.bridge.graph import as_values, observed_values
+from bnp_models._pymc.graph import as_values, observed_values
+from bnp_models.data.arguments import Seed, check_count
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.diagnostics.ranks import Calibration, judge_ranks
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import Seed, check_count
 from bnp_models.sampling.running import block_steps, describe_bare_priors, our_steps
 
 LEAST_REPLICATES = 20

@@ -12,15 +12,14 @@ from pymc.util import get_value_vars_from_user_vars
 from pytensor.tensor import TensorVariable
 
 from bnp_models import registry
-from bnp_models.bridge.block import BlockStep
-from bnp_models.bridge.graph import summed_out
-from bnp_models.bridge.labels import check_counts_of_labels
-from bnp_models.bridge.learned import LearnedRV
-from bnp_models.bridge.leaves import is_ours, leaves
-from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
-from bnp_models.bridge.pymc_internals import call_that_assigns_steps, run_wants_log_likelihood
-from bnp_models.bridge.summed_out import SummedOutStep
-from bnp_models.inputs.format import FOLLOWS_STATISTIC
+from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.graph import summed_out
+from bnp_models._pymc.labels import check_counts_of_labels
+from bnp_models._pymc.learned import LearnedRV
+from bnp_models._pymc.leaves import is_ours, leaves
+from bnp_models._pymc.new_rows import refuse_to_sample_new_rows
+from bnp_models._pymc.pymc_internals import call_that_assigns_steps, run_wants_log_likelihood
+from bnp_models._pymc.summed_out import SummedOutStep
 from bnp_models.models.linear import step as linear
 from bnp_models.models.mixture import step as mixture
 from bnp_models.models.own.forward import ForwardStep
@@ -31,6 +30,7 @@ from bnp_models.models.own.graph.roles import Roles
 from bnp_models.models.own.step import OwnLikelihoodStep
 from bnp_models.priors.features import FeaturesRV
 from bnp_models.priors.partitions import PartitionRV
+from bnp_models.results.format import FOLLOWS_STATISTIC
 
 
 def is_wanted(variable: TensorVariable) -> bool:

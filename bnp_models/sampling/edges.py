@@ -4,10 +4,10 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bnp_models.bridge.learned import Recipe
+from bnp_models._pymc.learned import Recipe
+from bnp_models.data.table import quoted
 from bnp_models.errors import DataWarning
-from bnp_models.families.hyperpriors import CUT, LogNormalPrior, WishartPrior
-from bnp_models.inputs.table import quoted
+from bnp_models.moves.hyperpriors import CUT, LogNormalPrior, WishartPrior
 
 SOME_DRAWS = 50  # Of each chain.
 

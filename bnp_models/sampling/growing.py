@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import pymc as pm
 from pymc.sampling.parallel import Draw
 
-from bnp_models.bridge.block import BlockStep
-from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.remaking import default_caps, remake
-from bnp_models.inputs.description import Description
+from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.builder import descriptions
+from bnp_models._pymc.remaking import default_caps, remake
+from bnp_models.results.description import Description
 from bnp_models.sampling.memory import bytes_per_draw
 
 MOST_BYTES = 4e9  # Of the stored draws, beyond which caps do not grow.

@@ -6,8 +6,8 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.structure import StructureRV
-from bnp_models.inputs.arguments import is_symbolic
+from bnp_models._pymc.structure import StructureRV
+from bnp_models.data.arguments import is_symbolic
 from bnp_models.processes.labels import by_first_appearance
 
 

@@ -6,13 +6,13 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models import registry
-from bnp_models.bridge.builder import descriptions
-from bnp_models.inputs.arguments import check_count
-from bnp_models.inputs.table import quoted
+from bnp_models._pymc.builder import descriptions
+from bnp_models.data.arguments import check_count
+from bnp_models.data.table import quoted
 from bnp_models.models.own.graph.claims import has_own_likelihood
 from bnp_models.models.own.left_out import RowLikelihood
-from bnp_models.posterior.result import component
-from bnp_models.prediction.averaging import predictive_of
+from bnp_models.results.component import component
+from bnp_models.results.queries.averaging import predictive_of
 from bnp_models.sampling.matching import points_of
 from bnp_models.sampling.own_labels import own_labels
 

@@ -6,10 +6,10 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
-from bnp_models.bridge.graph import Reader, above_data
-from bnp_models.bridge.structure import StructureRV
+from bnp_models._pymc.graph import Reader, above_data
+from bnp_models._pymc.structure import StructureRV
 from bnp_models.models.own.graph.by_slot import follow_labels
-from bnp_models.posterior.result import components
+from bnp_models.results.component import components
 from bnp_models.sampling.matching import in_model_order, points_of
 from bnp_models.sampling.rebuild import rebuild
 

@@ -10,17 +10,17 @@ import pytensor
 import xarray as xr
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.graph import above_data, as_values, observed_values
-from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
-from bnp_models.bridge.remaking import default_caps, remake
-from bnp_models.inputs.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
-from bnp_models.inputs.row_labels import storable
-from bnp_models.inputs.table import quoted
-from bnp_models.inputs.text import shortened
-from bnp_models.posterior.coordinates import Axis, arranged, own_dims, samples_first
-from bnp_models.posterior.result import Component, components, in_current_format
-from bnp_models.posterior.statistics import statistics
+from bnp_models._pymc.builder import descriptions
+from bnp_models._pymc.graph import above_data, as_values, observed_values
+from bnp_models._pymc.new_rows import refuse_to_sample_new_rows
+from bnp_models._pymc.remaking import default_caps, remake
+from bnp_models.data.row_labels import storable
+from bnp_models.data.table import quoted
+from bnp_models.data.text import shortened
+from bnp_models.results.component import Component, components, in_current_format
+from bnp_models.results.coordinates import Axis, arranged, own_dims, samples_first
+from bnp_models.results.format import FOLLOWS_STATISTIC, FORMAT_VARIABLE
+from bnp_models.results.statistics import statistics
 
 
 def in_model_order(idata: xr.DataTree, model: pm.Model, whole: bool = True) -> xr.DataTree:

@@ -9,7 +9,7 @@ import psutil
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.graph import shapes_of
+from bnp_models._pymc.graph import shapes_of
 
 COPIES = 2  # PyMC gathers the chains' draws into one new array.
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")

@@ -8,8 +8,8 @@ import xarray as xr
 from pytensor.tensor import TensorVariable
 
 from bnp_models.models.own.left_out import Seats
-from bnp_models.posterior.result import Component, component
-from bnp_models.prediction.averaging import predictive_of
+from bnp_models.results.component import Component, component
+from bnp_models.results.queries.averaging import predictive_of
 from bnp_models.sampling.matching import in_model_order
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pymc as pm
 
 import bnp_models
-from bnp_models.inputs.table import quoted
-from bnp_models.posterior.result import Component
+from bnp_models.data.table import quoted
+from bnp_models.results.component import Component
 
 
 def rebuild(parts: Sequence[Component]) -> pm.Model:

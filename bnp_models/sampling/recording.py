@@ -16,11 +16,11 @@ from pymc.util import drop_warning_stat
 from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.graph import shapes_of
-from bnp_models.bridge.pymc_internals import SharedTrace
+from bnp_models._pymc.graph import shapes_of
+from bnp_models._pymc.pymc_internals import SharedTrace
 
 if TYPE_CHECKING:
-    from bnp_models.bridge.zarr_trace import SafeTrace
+    from bnp_models._pymc.zarr_trace import SafeTrace
 
 LARGE = 10_000  # Bytes of one draw of a variable, which is then gathered chain by chain.
 

@@ -8,11 +8,11 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
-from bnp_models.bridge.graph import observed_values
-from bnp_models.bridge.leaves import is_ours
+from bnp_models._pymc.graph import observed_values
+from bnp_models._pymc.leaves import is_ours
 from bnp_models.models.own.left_out import LeftOut
-from bnp_models.posterior.result import Component, any_component
-from bnp_models.prediction.averaging import predictive_of
+from bnp_models.results.component import Component, any_component
+from bnp_models.results.queries.averaging import predictive_of
 from bnp_models.sampling.matching import points_of
 from bnp_models.sampling.memory import available_memory
 from bnp_models.sampling.own_labels import OwnLabels, own_labels

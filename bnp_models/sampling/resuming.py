@@ -8,12 +8,12 @@ import pymc as pm
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
 
+from bnp_models.data.arguments import check_count
+from bnp_models.data.table import quoted
 from bnp_models.errors import warn
-from bnp_models.inputs.arguments import check_count
-from bnp_models.inputs.format import SETTINGS_ATTRIBUTE
-from bnp_models.inputs.table import quoted
-from bnp_models.posterior.result import components, in_current_format
-from bnp_models.posterior.statistics import statistics
+from bnp_models.results.component import components, in_current_format
+from bnp_models.results.format import SETTINGS_ATTRIBUTE
+from bnp_models.results.statistics import statistics
 from bnp_models.sampling.matching import in_model_order, last_point, points_of
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.rebuild import rebuild

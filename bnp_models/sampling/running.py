@@ -20,22 +20,22 @@ from pytensor.tensor.shape import Reshape
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from bnp_models import interrupts
-from bnp_models.bridge.block import BlockStep
-from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.counts import CountServed, CountUsed
-from bnp_models.bridge.gibbs import Gibbs
-from bnp_models.bridge.leaves import is_ours
-from bnp_models.bridge.pymc_internals import NO_DRAWS, is_zarr, prepare_trace
-from bnp_models.bridge.structure import StructureRV
-from bnp_models.bridge.workers import choose_cores, script_hidden
+from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.builder import descriptions
+from bnp_models._pymc.counts import CountServed, CountUsed
+from bnp_models._pymc.gibbs import Gibbs
+from bnp_models._pymc.leaves import is_ours
+from bnp_models._pymc.pymc_internals import NO_DRAWS, is_zarr, prepare_trace
+from bnp_models._pymc.structure import StructureRV
+from bnp_models._pymc.workers import choose_cores, script_hidden
+from bnp_models.data.arguments import check_choice, check_count
+from bnp_models.data.row_labels import exact
 from bnp_models.errors import ConvergenceWarning, warn
-from bnp_models.inputs.arguments import check_choice, check_count
-from bnp_models.inputs.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
-from bnp_models.inputs.row_labels import exact
 from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
-from bnp_models.posterior.result import bare_description, components
-from bnp_models.posterior.statistics import statistics
+from bnp_models.results.component import bare_description, components
+from bnp_models.results.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
+from bnp_models.results.statistics import statistics
 from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part

@@ -8,15 +8,15 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models import interrupts
-from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.gibbs import Gibbs
-from bnp_models.bridge.pymc_internals import checksums
-from bnp_models.compiling import telling_of_compiling
+from bnp_models._jit import telling_of_compiling
+from bnp_models._pymc.builder import descriptions
+from bnp_models._pymc.gibbs import Gibbs
+from bnp_models._pymc.pymc_internals import checksums
+from bnp_models.data.arguments import check_count
 from bnp_models.diagnostics.convergence import convergence_problems, summary_of
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import ConvergenceWarning, warn
-from bnp_models.inputs.arguments import check_count
-from bnp_models.inputs.format import DATA_ATTRIBUTE, SETTINGS_ATTRIBUTE
+from bnp_models.results.format import DATA_ATTRIBUTE, SETTINGS_ATTRIBUTE
 from bnp_models.sampling.growing import GrownError, Growth
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.log_likelihood import compute_log_likelihood, labels_to_sum_out

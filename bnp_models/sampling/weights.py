@@ -11,14 +11,14 @@ import pymc as pm
 import xarray as xr
 from scipy.special import softmax
 
+from bnp_models.data.arguments import TableLike
 from bnp_models.errors import CapWarning, warn
-from bnp_models.inputs.arguments import TableLike
 from bnp_models.models.mixture.result import require_room
-from bnp_models.posterior.atoms import atoms_of
-from bnp_models.posterior.kinds import PartitionResult
-from bnp_models.posterior.result import Component, component, components
-from bnp_models.prediction.averaging import predictive_of
-from bnp_models.prediction.rows import read_conditions
+from bnp_models.results.atoms import atoms_of
+from bnp_models.results.component import Component, component, components
+from bnp_models.results.kinds import PartitionResult
+from bnp_models.results.queries.averaging import predictive_of
+from bnp_models.results.queries.rows import read_conditions
 from bnp_models.sampling.matching import in_model_order
 from bnp_models.sampling.rebuild import rebuild
 

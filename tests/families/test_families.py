@@ -9,9 +9,10 @@ from reference.compare import assert_mean
 from scipy import integrate, stats
 
 import bnp_models as bnp
-from bnp_models.compiling.lanes import WIDTH
-from bnp_models.families import blocks as table
-from bnp_models.families import student, vector_math, wishart
+from bnp_models._jit import vector_math
+from bnp_models._jit.lanes import WIDTH
+from bnp_models.families import student, wishart
+from bnp_models.moves import blocks as table
 
 EXACT = [name for name in CASES if name != "full, missing cells"]
 

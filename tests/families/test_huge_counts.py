@@ -8,10 +8,10 @@ import pytest
 from cases import likelihood_of
 
 import bnp_models as bnp
-from bnp_models.families import blocks as table
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.bases import read_with_bases
 from bnp_models.models.mixture.seating import NEW_ROW, restaurant_of, seat_rows
+from bnp_models.moves import blocks as table
 from bnp_models.moves.partitions.urn import Urn
 
 POISSON, BINOMIAL = bnp.GammaPoisson(1.5, 1e-13), bnp.BetaNegativeBinomial(1.5, 0.25, 2.5)

@@ -12,9 +12,9 @@ import pytest
 import xarray as xr
 
 import bnp_models as bnp
-from bnp_models.inputs.frames import as_frame
-from bnp_models.inputs.graph import as_graph
-from bnp_models.inputs.new_rows import frame_like
+from bnp_models.data.frames import as_frame
+from bnp_models.data.graph import as_graph
+from bnp_models.data.new_rows import frame_like
 
 X = np.random.default_rng(0).normal(size=(12, 2))
 FRAME = pd.DataFrame(X, range(100, 112), ["length", "width"])

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import bnp_models as bnp
-from bnp_models.bridge.builder import descriptions
-from bnp_models.inputs.corpus import as_corpus, corpus_like
+from bnp_models._pymc.builder import descriptions
+from bnp_models.data.corpus import as_corpus, corpus_like
 
 RNG = np.random.default_rng(0)
 TERMS = ["butter", "flour", "goal", "id", "match", "oven", "total", "year"]

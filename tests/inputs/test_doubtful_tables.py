@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 
 import bnp_models as bnp
 from bnp_models.cli.models import prepare
-from bnp_models.inputs.table import as_table
+from bnp_models.data.table import as_table
 
 RNG = np.random.default_rng(0)
 REAL = pd.DataFrame(RNG.normal(size=(60, 3)), columns=list("abc"))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bnp_models as bnp
-from bnp_models.inputs.table import as_table
+from bnp_models.data.table import as_table
 
 CLEAN = pd.DataFrame(
     {"größe": [1.5, np.nan, -1234.25], "n": [1.0, 2.0, 3.0], "site": ["café", "b c", np.nan]}

@@ -6,9 +6,9 @@ import pytest
 import xarray as xr
 from scipy import sparse
 
+from bnp_models.data.files import read_table
+from bnp_models.data.graph import as_edge_list, as_graph
 from bnp_models.errors import DataWarning
-from bnp_models.inputs.files import read_table
-from bnp_models.inputs.graph import as_edge_list, as_graph
 
 NAN, NAMES = np.nan, list("abc")
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import bnp_models as bnp
-from bnp_models.inputs.table import as_table
+from bnp_models.data.table import as_table
 
 N = 200
 RNG = np.random.default_rng(0)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import bnp_models as bnp
-from bnp_models.bridge.builder import descriptions
-from bnp_models.inputs.new_rows import RULED_OUT, table_like
-from bnp_models.inputs.table import as_table
+from bnp_models._pymc.builder import descriptions
+from bnp_models.data.new_rows import RULED_OUT, table_like
+from bnp_models.data.table import as_table
 
 N = 400
 RNG = np.random.default_rng(0)

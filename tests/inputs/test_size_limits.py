@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bnp_models as bnp
-from bnp_models.inputs import sizes
+from bnp_models.data import sizes
 
 X = np.random.default_rng(0).normal(size=(20, 2))
 

@@ -6,7 +6,7 @@ import scipy.sparse
 import xarray as xr
 
 import bnp_models as bnp
-from bnp_models.inputs.table import as_table
+from bnp_models.data.table import as_table
 
 X = np.array([[11.0, -2], [35, 4], [20, 7], [14, 0]])
 

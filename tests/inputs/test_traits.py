@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bnp_models.inputs.columns import TRAITS, Column, Traits
-from bnp_models.inputs.new_rows import RULED_OUT, table_like
-from bnp_models.inputs.ranges import Ranges, limits, outside, supported
-from bnp_models.inputs.table import as_table
+from bnp_models.data.columns import TRAITS, Column, Traits
+from bnp_models.data.new_rows import RULED_OUT, table_like
+from bnp_models.data.ranges import Ranges, limits, outside, supported
+from bnp_models.data.table import as_table
 from bnp_models.models.mixture.bases import DEFAULTS
 
 VALUES = np.array([-1, 0, 0.5, 1, 2, np.nan])

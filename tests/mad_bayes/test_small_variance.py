@@ -12,9 +12,9 @@ from sklearn.cluster import KMeans
 from weights import process_of
 
 import bnp_models as bnp
-from bnp_models.families import blocks
 from bnp_models.models.linear.design import Data, Scales
 from bnp_models.models.linear.joint import Posterior, log_joint
+from bnp_models.moves import blocks
 from bnp_models.moves.features.state import new_structure, set_feature
 
 X = np.array([[0.0, 0.1], [0.5, -0.2], [1.9, 0.3], [2.4, 1.0], [2.2, 2.9], [4.0, 3.1]])

@@ -11,7 +11,7 @@ from reference.partitions import all_partitions, seating_probability
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.bridge.leaves import leaves
+from bnp_models._pymc.leaves import leaves
 from bnp_models.models.own.forward import ForwardStep
 from bnp_models.models.own.graph.dataless import reduced
 from bnp_models.models.own.graph.prior_draws import PriorDraws

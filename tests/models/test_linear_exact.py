@@ -134,7 +134,7 @@ def test_geweke(sparse):
             means += point["intercept"] - means.mean(0)
         else:
             means = z @ effects
-        step.data.x[:] = rng.normal(means, point["noise_sd"]) - step.origin
+        step.sampler.data.x[:] = rng.normal(means, point["noise_sd"]) - step.sampler.origin
         seen.append([z.any(0).sum(), z.sum(), point["gamma"], np.log(point["noise_sd"])])
     simulate = bnp.processes.simulate_sparse_crps if sparse else bnp.processes.simulate_ibp
     forward = [simulate(n, g, shape, 6, random_seed=rng) for g in rng.exponential(size=30_000)]

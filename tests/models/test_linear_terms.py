@@ -14,13 +14,13 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import bnp_models as bnp
-from bnp_models.bridge.builder import descriptions
+from bnp_models._pymc.builder import descriptions
 from bnp_models.cli import app
 from bnp_models.diagnostics.convergence import convergence_problems
 from bnp_models.diagnostics.quantities import label_free
 from bnp_models.models.linear.report import findings
-from bnp_models.posterior.result import component
 from bnp_models.report import page
+from bnp_models.results.component import component
 
 pytestmark = [
     pytest.mark.thorough,

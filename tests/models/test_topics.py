@@ -17,7 +17,7 @@ from scipy import sparse
 
 import bnp_models as bnp
 from bnp_models.moves.partitions.franchise import table_counts
-from bnp_models.posterior.result import any_component
+from bnp_models.results.component import any_component
 
 pytestmark = [
     pytest.mark.thorough,

@@ -12,8 +12,8 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.wild import drawn_in, with_knots
+from bnp_models.data.columns import Column
+from bnp_models.data.wild import drawn_in, with_knots
 
 SIDE = np.arange(60) % 2
 TAME = 0.5 + 0.02 * SIDE + np.random.default_rng(0).normal(0, 0.003, 60)

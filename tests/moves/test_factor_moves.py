@@ -24,11 +24,11 @@ from reference import features as ref
 from reference.compare import assert_mean, normalise
 from scipy import special, stats
 
-from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior, encode
 from bnp_models.models.linear import terms
 from bnp_models.models.linear.joint import log_joint
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.summed_factors import on_principal_axes, scores_summed_out
+from bnp_models.moves.hyperpriors import GammaPrior, LogNormalPrior, encode
 
 pytestmark = pytest.mark.thorough
 

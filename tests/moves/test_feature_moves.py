@@ -30,13 +30,13 @@ from reference import mixtures
 from reference.compare import assert_mean, normalise
 from scipy import stats
 
-from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior, encode
 from bnp_models.models.linear import binary_moves
 from bnp_models.models.linear.design import Scales
 from bnp_models.models.linear.joint import log_joint
 from bnp_models.models.linear.parameters import fitted, update_parameters
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.moves.features import restaurants
+from bnp_models.moves.hyperpriors import GammaPrior, LogNormalPrior, encode
 
 
 def check_invariance(move, name, posterior=None, runs=20_000):

@@ -14,7 +14,7 @@ from reference.partitions import canonical
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.compiling import address_of
+from bnp_models._jit import address_of
 from bnp_models.models.own.labels import Binary, Partition, Restaurants, labels_of
 from bnp_models.models.own.moves import sweep as moves
 from bnp_models.models.own.moves.target import TERMS, Owners, State, Target, calling_python

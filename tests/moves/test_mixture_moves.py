@@ -10,10 +10,10 @@ from reference.partitions import blocks as blocks_of
 from reference.partitions import canonical, seating_probability
 
 import bnp_models as bnp
-from bnp_models.families.hyperpriors import GammaPrior, encode
 from bnp_models.families.learned import learned_entries
 from bnp_models.models.mixture.search import disperse
 from bnp_models.models.mixture.sweep import settle
+from bnp_models.moves.hyperpriors import GammaPrior, encode
 from bnp_models.moves.partitions import rows, state
 from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.split_merge import split_merge

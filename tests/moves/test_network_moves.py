@@ -17,13 +17,13 @@ from reference.features import state_of
 from scipy import stats
 from weights import process_of
 
-from bnp_models.families.hyperpriors import GammaPrior, RootInverseGammaPrior, encode
 from bnp_models.models.network.nodes import sweep_nodes
 from bnp_models.models.network.parameters import update_hypers, update_weights
 from bnp_models.models.network.restaurant_moves import restructure
 from bnp_models.models.network.state import Network, as_signs, new_weights
 from bnp_models.moves.features import restaurants
 from bnp_models.moves.features.state import new_structure
+from bnp_models.moves.hyperpriors import GammaPrior, RootInverseGammaPrior, encode
 from bnp_models.moves.tally import new_tally
 
 SLOTS, GAMMA, DISCOUNT, WEIGHT_SD, RUNS = 3, 0.8, 0.3, 1.6, 6000

@@ -13,11 +13,11 @@ from reference.partitions import canonical, in_slots, seating_probability
 from scipy import special, stats
 
 import bnp_models as bnp
-from bnp_models.families.hyperpriors import WishartPrior
 from bnp_models.families.learned import learned_entries
 from bnp_models.families.pooled.collapsed_rows import reseat_rows
 from bnp_models.families.pooled.updates import draw_gamma_above
 from bnp_models.models.mixture.sweep import settle
+from bnp_models.moves.hyperpriors import WishartPrior
 from bnp_models.moves.partitions import state
 from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.groups import count_groups, new_groups

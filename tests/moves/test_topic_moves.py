@@ -7,11 +7,11 @@ from reference import mixtures
 from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import canonical
 
-from bnp_models.families.hyperpriors import LogNormalPrior, encode
 from bnp_models.models.topics.bags import as_mixture
 from bnp_models.models.topics.likeness import counts_of
 from bnp_models.models.topics.tables import list_tables, redraw_tables
 from bnp_models.models.topics.words import draw_smoothing, new_topics, recount, redraw_words
+from bnp_models.moves.hyperpriors import LogNormalPrior, encode
 from bnp_models.moves.partitions.franchise import Franchise
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.urn import Urn

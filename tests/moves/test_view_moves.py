@@ -17,7 +17,6 @@ from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import all_partitions, canonical
 from weights import process_of
 
-from bnp_models.families.hyperpriors import GammaPrior, encode
 from bnp_models.models.views.columns import reassign_columns
 from bnp_models.models.views.prior import log_count, update_gamma, urn_of
 from bnp_models.models.views.seating import seat_in_turn
@@ -31,6 +30,7 @@ from bnp_models.models.views.split_merge import (
 from bnp_models.models.views.state import clusters_of, move_column, new_views, only, seat
 from bnp_models.models.views.sweep import draw_view_atoms, update_partitions
 from bnp_models.moves.features.process import log_feature
+from bnp_models.moves.hyperpriors import GammaPrior, encode
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import new_clusters
 from bnp_models.moves.tally import new_tally

@@ -25,7 +25,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
-from bnp_models.inputs.table import as_table
+from bnp_models.data.table import as_table
 
 pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings(SHORT_SEARCH)]
 UNITS = [(1e-6, 0), (1e6, 1e9)]

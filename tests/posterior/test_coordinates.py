@@ -11,7 +11,7 @@ import xarray as xr
 from pitfalls.subjects import LINKS, SHORT_SEARCH, TRUTH, X, build, fit, grouping
 
 import bnp_models as bnp
-from bnp_models.posterior.result import components
+from bnp_models.results.component import components
 from bnp_models.sampling.matching import in_model_order, last_point
 from bnp_models.sampling.rebuild import rebuild
 

@@ -7,10 +7,10 @@ from cases import quick
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.table import Table
-from bnp_models.posterior.draws import as_partitions
-from bnp_models.posterior.intervals import column_intervals, memberships, size_intervals
+from bnp_models.data.columns import Column
+from bnp_models.data.table import Table
+from bnp_models.results.summaries.draws import as_partitions
+from bnp_models.results.summaries.intervals import column_intervals, memberships, size_intervals
 
 
 def test_certain_clusters_get_the_textbook_intervals():

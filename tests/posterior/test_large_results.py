@@ -11,7 +11,7 @@ from sklearn.metrics import mutual_info_score
 
 import bnp_models as bnp
 from bnp_models.diagnostics.quantities import label_free
-from bnp_models.posterior import draws
+from bnp_models.results.summaries import draws
 from bnp_models.sampling import recording
 
 X = np.random.default_rng(0).normal(size=(40, 1)) + 6 * (np.arange(40) % 2)[:, None]

@@ -6,7 +6,7 @@ import pytest
 from cases import quick
 
 import bnp_models as bnp
-from bnp_models.inputs.columns import Column
+from bnp_models.data.columns import Column
 from bnp_models.models.mixture.density import _grid
 
 

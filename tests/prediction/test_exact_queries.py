@@ -13,7 +13,7 @@ from reference.partitions import blocks
 from scipy import stats
 
 import bnp_models as bnp
-from bnp_models.prediction.averaging import predictive_of
+from bnp_models.results.queries.averaging import predictive_of
 
 C, D = 1.3, 0.25
 

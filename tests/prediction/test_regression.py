@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import bnp_models as bnp
 from bnp_models.cli import app
-from bnp_models.prediction.averaging import sample_cells
+from bnp_models.results.queries.averaging import sample_cells
 
 
 def test_conditional_scores_match_enumeration():
@@ -98,7 +98,7 @@ def test_one_wild_sample_does_not_decide_the_mean(monkeypatch):
 
     idata = quick(bnp.dp_mixture(line()[0]), 50, 50, 1)
     usual = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_dataarray()
-    monkeypatch.setattr("bnp_models.prediction.cells.sample_cells", with_a_wild_one)
+    monkeypatch.setattr("bnp_models.results.queries.cells.sample_cells", with_a_wild_one)
     with pytest.warns(bnp.DataWarning, match="may have no mean"):
         found = bnp.predict(idata, {"x": [-1, 1]})[
             ["mean", "mean_lower", "mean_upper"]

@@ -4,7 +4,7 @@ import pytensor.tensor as pt
 import pytest
 from pytensor.graph import vectorize_graph
 
-from bnp_models.bridge.counts import count_used
+from bnp_models._pymc.counts import count_used
 
 CASES = [
     (np.array([[127, -128, 127, 0], [3, 3, 3, 3]], "int8"), [3, 1]),

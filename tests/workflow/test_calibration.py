@@ -6,7 +6,7 @@ from cases import GAPS, MIXED, MIXED_TYPES, X4
 
 import bnp_models as bnp
 from bnp_models.diagnostics.ranks import judge_ranks
-from bnp_models.models.mixture import step as mixture
+from bnp_models.models.mixture import sampler as mixture
 
 EIGHT = np.vstack([GAPS, X4 + 0.3])
 

@@ -9,7 +9,7 @@ import xarray as xr
 from pitfalls.subjects import LINKS, SHORT_SEARCH, X, fit, grouping
 
 import bnp_models as bnp
-from bnp_models.bridge.builder import descriptions
+from bnp_models._pymc.builder import descriptions
 from bnp_models.sampling import growing
 
 pytestmark = pytest.mark.filterwarnings(SHORT_SEARCH)

@@ -20,11 +20,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.blocks import Blocks, gather, log_likelihood
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import exp, log
 from bnp_models.families.pooled import kernels as pooled
-from bnp_models.families.student import cholesky, measure
-from bnp_models.families.vector_math import exp, log
+from bnp_models.families.student import measure
+from bnp_models.moves.algebra import cholesky
+from bnp_models.moves.blocks import Blocks, gather, log_likelihood
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.partitions.state import Clusters, clear, sum_rows
 from bnp_models.moves.partitions.urn import Urn, add_outcome, join, joining, leave

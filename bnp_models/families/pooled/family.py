@@ -11,15 +11,12 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.spatial.distance import squareform
 
-from bnp_models.compiling import Kernel
+from bnp_models._jit import Kernel
+from bnp_models.data.arguments import FINITE, Domain, Hyper
+from bnp_models.data.columns import Column
+from bnp_models.data.ranges import limits
+from bnp_models.data.wild import wild_cells
 from bnp_models.families.family import Family, Law, Plan, spread
-from bnp_models.families.hyperpriors import (
-    Defaults,
-    Hyperprior,
-    LogNormalPrior,
-    PowerPrior,
-    WishartPrior,
-)
 from bnp_models.families.moments import retally_moments
 from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import positive_definite
@@ -27,10 +24,13 @@ from bnp_models.families.pooled.collapsed_rows import reseat_rows
 from bnp_models.families.pooled.kernels import KERNELS
 from bnp_models.families.pooled.updates import update_covariance, update_df
 from bnp_models.families.warps import bend_column
-from bnp_models.inputs.arguments import FINITE, Domain, Hyper
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.ranges import limits
-from bnp_models.inputs.wild import wild_cells
+from bnp_models.moves.hyperpriors import (
+    Defaults,
+    Hyperprior,
+    LogNormalPrior,
+    PowerPrior,
+    WishartPrior,
+)
 
 MOST_CORRELATED = 40  # Beyond this, covariances cost too much time and memory to be the default.
 FINEST = 1e-6  # Of a cluster's width, in spreads of its column. Sums of squares lose any finer one.

@@ -7,7 +7,7 @@
 
 Given the weights this is normal-inverse-Wishart, with the statistics of ``wishart.py`` followed by
 the number of rows and the sum of their log weights. An atom is the lower half of a Cholesky factor,
-each line in units of its column's spread, and then the location.
+each row in units of its column's spread, and then the location.
 """
 
 import math
@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models._jit.vector_math import exp, log
 from bnp_models.families.dirichlet_categorical import draw_level
-from bnp_models.families.family import Kernels
-from bnp_models.families.student import add_measured, cholesky, fill_student, measure, outer
-from bnp_models.families.vector_math import exp, log
+from bnp_models.families.student import add_measured, fill_student, measure, outer
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
+from bnp_models.moves.algebra import cholesky
+from bnp_models.moves.blocks import Kernels
 
 BATCH = 256
 
@@ -69,19 +70,21 @@ def add_rows(
 
 
 @compiled
-def _retally(prior: np.ndarray, x: np.ndarray, line: int, z: np.ndarray, stats: np.ndarray) -> None:
+def _retally(
+    prior: np.ndarray, x: np.ndarray, column: int, z: np.ndarray, stats: np.ndarray
+) -> None:
     origin, size = hypers_of(prior).origin, len(x) - 1
     sums = np.zeros((len(stats), size + 1))
     for row, k in enumerate(z):
-        weighted, own = x[size, row] * (x[line, row] - origin[line]), sums[k]
+        weighted, own = x[size, row] * (x[column, row] - origin[column]), sums[k]
         own[size] += weighted
         for j in range(size):
             own[j] += weighted * (x[j, row] - origin[j])
     for k in range(len(stats)):
-        stats[k, 1 + line] = sums[k, size]
+        stats[k, 1 + column] = sums[k, size]
         for j in range(size):
-            later = max(j, line)
-            stats[k, 1 + size + later * (later + 1) // 2 + min(j, line)] = sums[k, j]
+            later = max(j, column)
+            stats[k, 1 + size + later * (later + 1) // 2 + min(j, column)] = sums[k, j]
 
 
 @compiled
@@ -212,9 +215,9 @@ def measure_rows(
                 for i in range(len(own)):
                     cells[j, i] = x[j, rows[own[i]]]
             measured = measure(atom[-size:], unpack(atom, spread), cells, len(own))
-            for line in range(3):
+            for part in range(3):
                 for i in range(len(own)):
-                    found[line, own[i]] = measured[line, i]
+                    found[part, own[i]] = measured[part, i]
     return found
 
 

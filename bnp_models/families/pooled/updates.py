@@ -7,13 +7,14 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple
 from bnp_models.families.pooled import kernels as pooled
-from bnp_models.families.student import add_measured, cholesky, outer
-from bnp_models.families.vector_math import add_multiple
+from bnp_models.families.student import add_measured, outer
 from bnp_models.families.wishart import draw_in_place
+from bnp_models.moves.algebra import cholesky
 from bnp_models.moves.draws import log_uniform, slice_sampler
+from bnp_models.moves.hyperpriors import log_hyperprior
 from bnp_models.moves.partitions.state import clear
 
 ROUNDS = 2  # When clusters are much alike, each round moves the shared covariance only a little.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bnp_models.inputs.covariates import expanded
+from bnp_models.data.covariates import expanded
 from bnp_models.models.linear.evidence import leading_axes
 from bnp_models.models.linear.reading import MOST_FACTORS, ROWS_PER_FACTOR
 from bnp_models.models.linear.result import LinearResult
-from bnp_models.posterior.matching import chains_with
+from bnp_models.results.summaries.matching import chains_with
 
 MARGIN = 1.25  # Over the largest eigenvalue of independent noise, by the Marchenko-Pastur law.
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 from bnp_models.models.linear.joint import Posterior, log_joint
 from bnp_models.moves.draws import draw_index, draw_pair, log_uniform, shuffle
 from bnp_models.moves.features.state import Two, active_slots, save, store

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
+from bnp_models._jit import compiled, inlined, lean
 from bnp_models.models.linear.design import BLANK, NEW, ONES, Design
 from bnp_models.moves.features.state import Structure, set_feature
 from bnp_models.moves.partitions.state import first_empty

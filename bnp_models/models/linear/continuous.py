@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnp_models.compiling import Job, job
-from bnp_models.families.hyperpriors import Hyperprior, encode
+from bnp_models._jit import Job, job
 from bnp_models.models.linear import terms
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.terms import Terms, add_terms, regression, update_terms
+from bnp_models.moves.hyperpriors import Hyperprior, encode
 from bnp_models.moves.sampler import Values
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Continuous:
     def read(self, data: Values) -> None:
         """Take in the covariates."""
         if "covariates" in data:
-            self.terms.lines[self.known] = (data["covariates"] - data["covariates"].mean(0)).T
+            self.terms.regressors[self.known] = (data["covariates"] - data["covariates"].mean(0)).T
 
     @property
     def unit(self) -> np.ndarray:
@@ -65,7 +65,7 @@ class Continuous:
             own.coefficients[self.known] = values["covariate_effects"] / self.unit
         if "loadings" in values:
             own.coefficients[self.factors] = values["loadings"] / self.unit
-            own.lines[self.factors] = values["factor_scores"].T
+            own.regressors[self.factors] = values["factor_scores"].T
             own.sd[self.factors] = values["loading_sd"]
         np.divide(cells, own.units, out=x)
         add_terms(x, own, -1.0)
@@ -83,7 +83,7 @@ class Continuous:
         return {
             "covariate_effects": coefficients[self.known],
             "loadings": coefficients[self.factors],
-            "factor_scores": self.terms.lines[self.factors].T,
+            "factor_scores": self.terms.regressors[self.factors].T,
             "loading_sd": self.terms.sd[self.factors],
             "column_sd": self.terms.units,
         }

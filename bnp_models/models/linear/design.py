@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.student import cholesky
-from bnp_models.families.vector_math import add_multiple
-from bnp_models.moves.algebra import solve_lower, sum_of_squares
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models._jit.vector_math import add_multiple
+from bnp_models.moves.algebra import cholesky, solve_lower, sum_of_squares
 from bnp_models.moves.features.state import Structure, count_effects, list_active
 
 ONES = 0  # The design column that every row has.
@@ -31,7 +30,7 @@ class Data(NamedTuple):
     intercept_sd: float  # Of its prior, whose mean has been taken off the cells.
     loadings: np.ndarray = np.empty((0, 0))  # Factors by columns.
     scores: np.ndarray = np.empty((0, 0))  # Factors by rows.
-    # Perpendicular directions along which the cells were multiplied by those lines' lengths.
+    # Perpendicular directions along which the cells were multiplied by their lengths.
     shrunk: np.ndarray = np.empty((0, 0))
 
 

@@ -14,12 +14,12 @@ from scipy.sparse.linalg import svds
 from scipy.special import logsumexp
 from scipy.stats import gmean
 
-from bnp_models.families.hyperpriors import CUT, Hyperprior
 from bnp_models.models.linear.design import Scales
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.terms import Terms, regression
 from bnp_models.moves.features.process import log_prior
 from bnp_models.moves.features.state import Structure, active_slots, value_sizes
+from bnp_models.moves.hyperpriors import CUT, Hyperprior
 
 SPARE_AXES = 4  # Beyond the factors', in which to look for features.
 LARGEST_GRAM = 200
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
 
 def leading_axes(matrix: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the largest squared singular values, and their right vectors as lines."""
+    """Return the largest squared singular values, and their right vectors as rows."""
     if min(matrix.shape) > max(LARGEST_GRAM, 2 * n) and n and matrix.any():
         _, values, axes = svds(matrix, n, tol=1e-4, rng=0)
         return values[::-1] ** 2, axes[::-1]
@@ -109,10 +109,10 @@ def best_fit(
     """
     data, structure, process, (noise_sd, effect_sd) = posterior
     (n_rows, n_columns), q = whole.shape, terms.n_covariates
-    n_factors = min(len(terms.lines) - q, n_columns - 1, max(n_rows - 3, 0))
-    lines, sd, *_ = regression(posterior, terms.without_factors())
+    n_factors = min(len(terms.regressors) - q, n_columns - 1, max(n_rows - 3, 0))
+    regressors, sd, *_ = regression(posterior, terms.without_factors())
     # Over the rows, each column has the variance of the noise, plus `spreads` along `basis`.
-    turn, roots, basis = np.linalg.svd(lines * sd[:, None], full_matrices=False)
+    turn, roots, basis = np.linalg.svd(regressors * sd[:, None], full_matrices=False)
     spreads, units = roots[:, None] ** 2, terms.units.copy()
     free = "noise_sd" in priors
     for rounds_left in range(UNIT_ROUNDS if "column_sd" in priors else 1)[::-1]:
@@ -147,12 +147,12 @@ def best_fit(
     weights = along / (spreads + noise)
     weights += (on_axes / (spreads + variances) - on_axes / (spreads + noise)) @ used
     coefficients = sd[:, None] * (turn * roots) @ weights
-    errors = x - lines.T @ coefficients
+    errors = x - regressors.T @ coefficients
 
     def whitened(values: np.ndarray) -> np.ndarray:
         return values - (values @ used.T * (1 - np.sqrt(noise / variances))) @ used
 
-    effects, white = coefficients[int(data.intercept) : len(lines) - q], whitened(errors)
+    effects, white = coefficients[int(data.intercept) : len(regressors) - q], whitened(errors)
     found = evidence[best] + refund.sum() / 2 - n_rows * np.log(units).sum()
     found += log_prior(process, value_sizes(structure))
     # With no intercept, the features stand in for the mean of what they miss, which blurs it.
@@ -164,7 +164,7 @@ def best_fit(
         units,
         np.vdot(effects, effects),
         n_columns * np.maximum(structure.n_values - 1, 0).sum(),
-        coefficients[len(lines) - q :],
+        coefficients[len(regressors) - q :],
         loadings,
         loadings @ errors.T / variances[:, None],
         components,

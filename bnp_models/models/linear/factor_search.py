@@ -9,13 +9,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import ndtri
 
-from bnp_models.families.hyperpriors import Hyperprior
 from bnp_models.models.linear.evidence import SPARE_AXES, Fit, best_fit
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.search import shared_residual
 from bnp_models.models.linear.terms import Terms, add_terms
 from bnp_models.moves.features.state import active_slots, count_effects, set_feature
+from bnp_models.moves.hyperpriors import Hyperprior
 
 STARTS, STEPS = 8, 12  # Of the hunt for a direction.
 MOST_ROWS = 5000  # That the hunt looks at.
@@ -87,7 +87,7 @@ class Trials:
         stop, x = first + len(fit.loadings), self.posterior.data.x
         terms.units[:] = fit.units
         terms.coefficients[:stop] = np.vstack([fit.covariate_effects, fit.loadings])
-        terms.lines[first:stop] = fit.scores
+        terms.regressors[first:stop] = fit.scores
         terms.sd[first:stop] = np.sqrt((fit.loadings**2).mean(1))
         terms.coefficients[stop:], terms.sd[stop:] = 0.0, fit.scales.noise_sd / np.sqrt(x.size)
         x[:] = self.whole / terms.units

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from bnp_models.models.linear.result import LinearResult
-from bnp_models.posterior.result import component
+from bnp_models.results.component import component
 
 
 def factors(idata: xr.DataTree, *, name: str | None = None) -> xr.Dataset:

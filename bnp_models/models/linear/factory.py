@@ -8,16 +8,9 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import count_used
-from bnp_models.families.family import spread
-from bnp_models.families.hyperpriors import (
-    GammaPrior,
-    Hyperprior,
-    LogNormalPrior,
-    RootInverseGammaPrior,
-)
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.counts import count_used
+from bnp_models.data.arguments import (
     FINITE,
     POSITIVE,
     Hyper,
@@ -25,9 +18,10 @@ from bnp_models.inputs.arguments import (
     check_number,
     is_symbolic,
 )
-from bnp_models.inputs.columns import as_read
-from bnp_models.inputs.covariates import effect_names, expanded
-from bnp_models.inputs.table import Table
+from bnp_models.data.columns import as_read
+from bnp_models.data.covariates import effect_names, expanded
+from bnp_models.data.table import Table
+from bnp_models.families.family import spread
 from bnp_models.models.linear.evidence import plain_spread
 from bnp_models.models.linear.reading import (
     Cells,
@@ -46,8 +40,14 @@ from bnp_models.models.linear.variables import (
     TermRV,
     centred_law,
 )
-from bnp_models.posterior.result import Arguments
+from bnp_models.moves.hyperpriors import (
+    GammaPrior,
+    Hyperprior,
+    LogNormalPrior,
+    RootInverseGammaPrior,
+)
 from bnp_models.processes.counts import CountLaw
+from bnp_models.results.component import Arguments
 
 # With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
 IDLE_PRICE = 8.0

@@ -6,9 +6,9 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     POSITIVE,
     ColumnTypes,
     Hyper,
@@ -19,9 +19,9 @@ from bnp_models.inputs.arguments import (
 )
 from bnp_models.models.linear import factory, reading
 from bnp_models.models.linear.result import LinearResult
-from bnp_models.posterior.result import Arguments
 from bnp_models.priors.ibp import IBP
 from bnp_models.processes import feature_count
+from bnp_models.results.component import Arguments
 
 USUAL_SLOTS = 30
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.vector_math import dot
+from bnp_models._jit import compiled
+from bnp_models._jit.vector_math import dot
 from bnp_models.models.linear.design import Data, Design, Scales, build, factorise, log_likelihood
 from bnp_models.moves.algebra import solve_upper, sum_of_squares
 from bnp_models.moves.features.process import Process, log_prior
@@ -27,10 +27,10 @@ def _log_shrinkage(design: Design, data: Data, scales: Scales) -> float:
     """Return what the likelihood gains as the effects' prior is shrunk along with the cells."""
     along, total = np.empty((len(design.cross), 1)), 0.0
     column = Design(*design[:5], along, design.n_blank)
-    for line in data.shrunk:
-        shrink = math.sqrt(dot(line, line))
+    for direction in data.shrunk:
+        shrink = math.sqrt(dot(direction, direction))
         for t in range(len(along)):
-            along[t, 0] = dot(line, design.cross[t]) / shrink
+            along[t, 0] = dot(direction, design.cross[t]) / shrink
         for sign, sd in ((1, shrink * scales.effect_sd), (-1, scales.effect_sd)):
             used, _, white, half_log_det = factorise(
                 column, data.intercept, Scales(scales.noise_sd, sd)
@@ -55,7 +55,7 @@ def log_joint(posterior: Posterior) -> float:
 
 @compiled
 def mean_effects(posterior: Posterior) -> np.ndarray:
-    """Return the posterior mean W: the intercept's line if there is one, then in slot order."""
+    """Return the posterior mean W: the intercept's row if there is one, then in slot order."""
     design = build(posterior.data, posterior.structure, np.int64(0))
     _, factor, mean, _ = factorise(design, posterior.data.intercept, posterior.scales)
     solve_upper(factor, mean)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple
 from bnp_models.models.linear.design import (
     ONES,
     Data,
@@ -22,6 +21,7 @@ from bnp_models.moves.algebra import solve_upper, sum_of_squares
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.features.gamma import update_gamma
 from bnp_models.moves.features.state import Structure, active_slots
+from bnp_models.moves.hyperpriors import log_hyperprior
 
 HYPERS = ("gamma", "noise_sd", "effect_sd")
 GAMMA, NOISE_SD, EFFECT_SD = range(3)

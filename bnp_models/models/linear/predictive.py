@@ -1,7 +1,7 @@
-"""The predictive of the IBP and of the sparse product, in the terms of `lines.py`.
+"""The predictive of the IBP and of the sparse product, in the terms of `options.py`.
 
-Level 0 has one line, the mean row. Each feature is a level, with a line for each value: absent
-and present, or each table and a new one. At the last level, line j stands for j new features.
+Level 0 has one option, the mean row. Each feature is a level, with an option for each value: absent
+and present, or each table and a new one. At the last level, option j stands for j new features.
 """
 
 import math
@@ -9,29 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.inputs.covariates import expanded
-from bnp_models.models.linear.lines import Axes, Lines, Seated, seat_rows
+from bnp_models.data.covariates import expanded
+from bnp_models.models.linear.picks import Axes, Options, Seated, seat_rows
 from bnp_models.models.linear.result import LinearResult
 from bnp_models.moves.features.process import discount, opening, own_rate
-from bnp_models.prediction.predictive import Predictive, Seating
+from bnp_models.results.queries.predictive import Predictive, Seating
 
 WIDTH = 64  # The picks that go on from each level.
 
 
 class Layout(NamedTuple):
-    """One draw's features as lines."""
+    """One draw's features as options."""
 
     slots: np.ndarray
-    starts: np.ndarray  # Each level's first line, and then the number of lines.
-    own: np.ndarray  # The lines of the data: rows by levels.
-    sizes: np.ndarray  # The rows on each line.
+    starts: np.ndarray  # Each level's first option, and then the number of options.
+    own: np.ndarray  # The options of the data: rows by levels.
+    sizes: np.ndarray  # The rows on each option.
 
     def per_line(self, per_level: np.ndarray) -> np.ndarray:
-        """Repeat each level's entry for all its lines."""
+        """Repeat each level's entry for all its options."""
         return np.repeat(per_level, np.diff(self.starts), axis=-1)
 
     def per_level(self, per_line: np.ndarray) -> np.ndarray:
-        """Add up the entries of each level's lines."""
+        """Add up the entries of each level's options."""
         return np.add.reduceat(per_line, self.starts[:-1], axis=-1)
 
 
@@ -76,15 +76,15 @@ class LinearPredictive(Predictive):
         return Layout(slots, starts, own, np.bincount(own.ravel(), minlength=starts[-1]))
 
     def _log_prior(self, draw: int, layout: Layout, sizes: np.ndarray) -> np.ndarray:
-        """Return each line's log probability for each row, given the other rows' `sizes`."""
+        """Return each option's log probability for each row, given the other rows' `sizes`."""
         process = self.process(draw)._replace(n_rows=int(sizes[0, 0]) + 1)
-        blank_lines = layout.starts[1:-2][: self.n_blank * len(layout.slots)]
-        last_lines = layout.starts[2:-1] - 1
+        blanks = layout.starts[1:-2][: self.n_blank * len(layout.slots)]
+        lasts = layout.starts[2:-1] - 1
         taken, weights = sizes > 0, np.where(sizes > 0, sizes - discount(process), 0.0)
-        taken[:, blank_lines], weights[:, blank_lines] = True, sizes[:, blank_lines] + process.start
+        taken[:, blanks], weights[:, blanks] = True, sizes[:, blanks] + process.start
         n_values = layout.per_level(taken.astype(int))[:, 1:-1]
         active = n_values > 1
-        weights[:, last_lines] += active * opening(process, n_values)  # For an IBP that is zero.
+        weights[:, lasts] += active * opening(process, n_values)  # For an IBP that is zero.
         # The number of new features is binomial, over those that no other row has.
         j = np.arange(layout.starts[-1] - layout.starts[-2] - 1)
         weights[:, 0], rates = 1.0, own_rate(process, active.sum(1, keepdims=True) + j)
@@ -128,29 +128,29 @@ class LinearPredictive(Predictive):
             effects[tables] = self.effects[draw, : len(tables)]
         else:
             effects[layout.starts[2:-1] - 1] = self.effects[draw, layout.slots]
-        means = sum((effects[lines] for lines in layout.own.T), np.zeros_like(self.x))
+        means = sum((effects[options] for options in layout.own.T), np.zeros_like(self.x))
         means = means + self.intercept[draw] - self.centred * means.mean(0)
         means = ((means - self.origin) / self.units[draw])[self.missing]
         x[self.missing] = rng.normal(means, self.noise_sd[draw])
         return x
 
-    def _lines(self, draw: int, layout: Layout, x: np.ndarray) -> Lines:
-        """Return the posterior of the lines, each measured from its level's mean over the rows."""
-        (starts, sizes), n_lines = (layout.starts, layout.sizes), layout.starts[-1]
+    def _options(self, draw: int, layout: Layout, x: np.ndarray) -> Options:
+        """Return the options' posterior, each measured from its level's mean over the rows."""
+        (starts, sizes), n_options = (layout.starts, layout.sizes), layout.starts[-1]
         level, share = layout.per_line(np.arange(len(starts) - 1)), sizes / len(x)
-        variances = np.ones(n_lines)
-        variances[starts[-2] :] = (2 - self.n_blank) * np.arange(n_lines - starts[-2])
+        variances = np.ones(n_options)
+        variances[starts[-2] :] = (2 - self.n_blank) * np.arange(n_options - starts[-2])
         variances[starts[:-1]] *= 1 - self.n_blank  # A blank value adds nothing.
         sd = self.effect_sd[draw] * np.sqrt(variances)
         sd[0] = self.intercept_sd
-        # Row l says what line l is in terms of independent standard normals.
-        loadings = np.eye(n_lines) - (level[:, None] == level) * share
+        # Row l says what option l is in terms of independent standard normals.
+        loadings = np.eye(n_options) - (level[:, None] == level) * share
         loadings[0] = (level == 0) if self.centred else share
         loadings *= sd
-        seats = np.zeros((len(x), n_lines))
+        seats = np.zeros((len(x), n_options))
         np.put_along_axis(seats, layout.own, 1.0, axis=1)
         noise = float(self.noise_sd[draw]) ** 2
-        precision = np.eye(n_lines) + loadings.T @ (seats.T @ seats) @ loadings / noise
+        precision = np.eye(n_options) + loadings.T @ (seats.T @ seats) @ loadings / noise
         # SciPy's triangular solver has its own threads, which fight NumPy's at this size.
         root = np.linalg.solve(np.linalg.cholesky(precision), loadings.T)
         covariance = root.T @ root
@@ -162,7 +162,7 @@ class LinearPredictive(Predictive):
         remainder = np.append(np.cumsum(spread[order][:0:-1])[::-1], 0.0)
         is_new = (sizes == 0) & ((self.n_blank == 0) | (level == level[-1]))
         bounds = np.column_stack([starts[order], starts[order + 1]])
-        return Lines(mean, np.ascontiguousarray(covariance), bounds, remainder, is_new, noise)
+        return Options(mean, np.ascontiguousarray(covariance), bounds, remainder, is_new, noise)
 
     def _seat(
         self, draw: int, x: np.ndarray, own: np.ndarray | None, choices: np.ndarray
@@ -174,7 +174,7 @@ class LinearPredictive(Predictive):
         x = (x[:, : self.n_modelled] - self._baseline(draw, x)) / self.units[draw]
         axes = self._axes(draw, ~np.isnan(x))
         seated = seat_rows(
-            self._lines(draw, layout, cells),
+            self._options(draw, layout, cells),
             axes,
             np.ascontiguousarray(x),
             np.ascontiguousarray(self._log_prior(draw, layout, sizes)),

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bnp_models.bridge.builder import check_hyper
-from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import check_hyper
+from bnp_models.data.arguments import (
     POSITIVE,
     ColumnTypes,
     Hyper,
@@ -20,10 +19,11 @@ from bnp_models.inputs.arguments import (
     check_count,
     is_symbolic,
 )
-from bnp_models.inputs.covariates import collinear_columns, read_with_covariates
-from bnp_models.inputs.identifiers import ROWS_TO_JUDGE
-from bnp_models.inputs.scales import warn_if_dominated
-from bnp_models.inputs.table import Table, as_real_table, quoted
+from bnp_models.data.covariates import collinear_columns, read_with_covariates
+from bnp_models.data.identifiers import ROWS_TO_JUDGE
+from bnp_models.data.scales import warn_if_dominated
+from bnp_models.data.table import Table, as_real_table, quoted
+from bnp_models.errors import DataWarning, warn
 
 MOST_FACTORS = 50
 ROWS_PER_FACTOR = 4

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.figures.features import effects
 from bnp_models.models.linear.result import LinearResult
-from bnp_models.posterior.features import features
+from bnp_models.plots.features import effects
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.features import (
@@ -19,6 +18,7 @@ from bnp_models.report.features import (
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
 from bnp_models.report.words import counted, listed
+from bnp_models.results.summaries.features import features
 
 MOST_EFFECTS = 60  # Of covariates, in the table.
 _IBP = (

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import compiled
+from bnp_models._jit.vector_math import add_multiple
 from bnp_models.models.linear.joint import Posterior, log_joint, mean_effects
 from bnp_models.moves.allocation import choose_side, list_members
 from bnp_models.moves.features.factorisation import Tables

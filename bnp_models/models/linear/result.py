@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bnp_models.inputs.covariates import collapsed
-from bnp_models.inputs.description import columns_from
-from bnp_models.inputs.table import Table
-from bnp_models.posterior.feature_draws import overlaps
-from bnp_models.posterior.kinds import FeaturesResult, Panel, Quantity
-from bnp_models.posterior.matching import Matched
+from bnp_models.data.covariates import collapsed
+from bnp_models.data.table import Table
+from bnp_models.results.description import columns_from
+from bnp_models.results.kinds import FeaturesResult, Panel, Quantity
+from bnp_models.results.summaries.feature_draws import overlaps
+from bnp_models.results.summaries.matching import Matched
 
 REFERENCE_DRAWS = 50
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models._jit.vector_math import add_multiple, dot
 from bnp_models.models.linear.design import Data
 
 
@@ -26,7 +26,7 @@ class RowFactors(NamedTuple):
     overlap: np.ndarray  # L L'
     pull: np.ndarray  # The part of b that is the same for every choice.
     along: np.ndarray  # L residual, for the latest choice.
-    work: np.ndarray  # P = U diag(pivots) U', with a last line for b.
+    work: np.ndarray  # P = U diag(pivots) U', with a last row for b.
     slanted: np.ndarray  # One flag: whether L L' has anything off its diagonal.
 
 

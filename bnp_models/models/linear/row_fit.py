@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean, summing
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import compiled, inlined, lean, summing
+from bnp_models._jit.vector_math import add_multiple
 from bnp_models.models.linear.design import (
     BLANK,
     NEW,

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
+from bnp_models._jit import compiled, inlined, lean
 from bnp_models.models.linear.columns import read_back
 from bnp_models.models.linear.design import BLANK, NEW, Data, Scales
 from bnp_models.models.linear.row_fit import log_density, misfit, shift

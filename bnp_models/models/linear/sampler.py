@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bnp_models.compiling import Job, Kernel, job
-from bnp_models.families.hyperpriors import Hyperprior
+from bnp_models._jit import Job, job
 from bnp_models.models.linear.continuous import Continuous
 from bnp_models.models.linear.design import Data, Scales
 from bnp_models.models.linear.joint import Posterior
@@ -15,6 +14,7 @@ from bnp_models.models.linear.parameters import HYPERS, fitted, update_parameter
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.summed_factors import on_principal_axes, scores_summed_out
 from bnp_models.moves.features.sampler import FeaturePrior, FeatureSampler
+from bnp_models.moves.hyperpriors import Hyperprior
 from bnp_models.moves.sampler import Priors, Values
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class LinearSampler(FeatureSampler):
 
     hyper_order = HYPERS
     metropolis: tuple[str, ...]  # The moves on whole features.
-    restructure: Kernel  # It makes those that it is given.
+    restructure: Any  # The kernel that makes those that it is given.
     each_round: tuple[int, ...]  # Which of them make a round.
     rounds: int  # In a sweep.
     rows_per_draw: int  # Smaller tables get up to three sweeps per draw.
@@ -81,7 +81,7 @@ class LinearSampler(FeatureSampler):
         scales = Scales(max(self.hypers["noise_sd"], least_noise), self.hypers["effect_sd"])
         data, terms, own = self.data, self.continuous.terms, self.continuous.factors
         if scores_move and self.continuous.present:
-            data = data._replace(loadings=terms.coefficients[own], scores=terms.lines[own])
+            data = data._replace(loadings=terms.coefficients[own], scores=terms.regressors[own])
         return Posterior(data, self.structure, self.process, scales)
 
     def _in_use(self) -> slice | np.ndarray:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bnp_models.compiling import Job, job
+from bnp_models._jit import Job, job
 from bnp_models.models.linear import binary_moves, search
 from bnp_models.models.linear.factor_search import Trials
 from bnp_models.models.linear.joint import log_joint, mean_effects

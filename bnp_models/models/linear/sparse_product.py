@@ -6,9 +6,9 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     DISCOUNT,
     POSITIVE,
     ColumnTypes,

@@ -5,10 +5,10 @@ from functools import partial
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Block, BlockStep
-from bnp_models.bridge.graph import require_owned, require_private
-from bnp_models.bridge.learned import LearnedRV
-from bnp_models.inputs.arguments import POSITIVE
+from bnp_models._pymc.block import Block, BlockStep
+from bnp_models._pymc.graph import require_owned, require_private
+from bnp_models._pymc.learned import LearnedRV
+from bnp_models.data.arguments import POSITIVE
 from bnp_models.models.linear.sampler import PriorSampler
 from bnp_models.models.linear.searching import IBPSampler, ProductSampler
 from bnp_models.models.linear.variables import EffectsRV, InterceptRV, TermRV

@@ -46,11 +46,11 @@ def scores_summed_out(rng: np.random.Generator, posterior: Posterior) -> Iterato
         return
     # Along each axis, draw the effects and then the scores.
     none = Terms(data.scores[:0], data.loadings[:0], np.empty(0), 0, np.empty(0))
-    lines, sd, gram, *_ = regression(posterior, none)
+    regressors, sd, gram, *_ = regression(posterior, none)
     factor = np.linalg.cholesky(gram / variances[:, None, None] + np.diag(sd**-2.0))
-    white = np.linalg.solve(factor, (along @ lines.T / variances[:, None])[..., None])
+    white = np.linalg.solve(factor, (along @ regressors.T / variances[:, None])[..., None])
     effects = np.linalg.solve(factor.mT, white + rng.standard_normal(white.shape))[..., 0]
-    drawn = (lengths / variances)[:, None] * (along - effects @ lines)
+    drawn = (lengths / variances)[:, None] * (along - effects @ regressors)
     drawn += shrinks * rng.standard_normal(drawn.shape)
     data.x[:] -= (lengths[:, None] * (drawn - scores)).T @ axes
     data.scores[:] = turn @ drawn

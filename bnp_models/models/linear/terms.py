@@ -1,11 +1,12 @@
 """The continuous terms of the likelihood: covariates and factors, and each column's unit.
 
-Given the factors' scores, the model is a regression on the lines H: ones, the features' values,
-the covariates and the scores. Its coefficients G have independent normal priors, so they are drawn
-together. Scores given loadings and loadings given scores would mix slowly, so each factor then gets
-three moves that change both, beside a *rescale* of its loadings' prior:
+Given the factors' scores, the model is a regression on the regressors H: ones, the features'
+values, the covariates and the scores. Its coefficients G have independent normal priors, so they
+are drawn together. Scores given loadings and loadings given scores would mix slowly, so each factor
+then gets three moves that change both, beside a *rescale* of its loadings' prior:
 
-- *shear*: add a combination of the other lines to its scores, and take it off their coefficients;
+- *shear*: add a combination of the other regressors to its scores, and take it off their
+  coefficients;
 - *stretch*: multiply its scores by a number, and divide its loadings and their scale by it;
 - *resize*: multiply its loadings and their scale by a number, with its scores summed out.
 
@@ -17,14 +18,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
-from bnp_models.families.student import cholesky
-from bnp_models.families.vector_math import add_multiple, dot
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple, dot
 from bnp_models.models.linear.joint import Posterior
-from bnp_models.moves.algebra import solve_lower, solve_upper
+from bnp_models.moves.algebra import cholesky, solve_lower, solve_upper
 from bnp_models.moves.draws import log_uniform, slice_sampler
 from bnp_models.moves.features.state import active_slots, count_effects
+from bnp_models.moves.hyperpriors import log_hyperprior
 
 MOVES = ("shear", "stretch", "rescale", "resize")
 SHEAR, STRETCH, RESCALE, RESIZE = range(4)
@@ -34,7 +34,7 @@ WEAK = 0.1  # Loadings this short, in the noise's units, need no shear, and woul
 class Terms(NamedTuple):
     """Covariates first, and then factors. Their product has been taken off the cells."""
 
-    lines: np.ndarray  # Terms by rows: centred covariates, and scores.
+    regressors: np.ndarray  # Terms by rows: centred covariates, and scores.
     coefficients: np.ndarray  # Terms by columns: effects, and loadings.
     sd: np.ndarray  # Of each term's coefficients under the prior.
     n_covariates: int
@@ -43,13 +43,13 @@ class Terms(NamedTuple):
     def without_factors(self) -> "Terms":
         """Return the covariates and the units, as views."""
         q = self.n_covariates
-        return Terms(self.lines[:q], self.coefficients[:q], self.sd[:q], q, self.units)
+        return Terms(self.regressors[:q], self.coefficients[:q], self.sd[:q], q, self.units)
 
 
 class Regression(NamedTuple):
-    """All the lines H, with the terms last."""
+    """All the regressors H, with the terms last."""
 
-    lines: np.ndarray
+    regressors: np.ndarray
     sd: np.ndarray
     gram: np.ndarray
     coefficients: np.ndarray
@@ -60,17 +60,17 @@ class Regression(NamedTuple):
 def add_terms(x: np.ndarray, terms: Terms, sign: float) -> None:
     """Put the terms back into the cells, or with sign -1 take them off."""
     for row in range(len(x)):
-        for t in range(len(terms.lines)):
-            add_multiple(x[row], sign * terms.lines[t, row], terms.coefficients[t])
+        for t in range(len(terms.regressors)):
+            add_multiple(x[row], sign * terms.regressors[t, row], terms.coefficients[t])
 
 
 @compiled
 def regression(posterior: Posterior, terms: Terms) -> Regression:
-    """Lay out the lines, with the features' in slot order, and leave the coefficients at zero."""
+    """Lay out the regressors, with the features' in slot order. The coefficients start at zero."""
     data, structure, _, scales = posterior
     (n_rows, n_columns), start, n_blank = data.x.shape, int(data.intercept), structure.n_blank
-    n = start + count_effects(structure.n_values, n_blank) + len(terms.lines)
-    lines, sd, gram = np.zeros((n, n_rows)), np.full(n, scales.effect_sd), np.empty((n, n))
+    n = start + count_effects(structure.n_values, n_blank) + len(terms.regressors)
+    regressors, sd, gram = np.zeros((n, n_rows)), np.full(n, scales.effect_sd), np.empty((n, n))
     for slot in active_slots(structure):
         for value in range(n_blank, structure.n_values[slot]):
             share = 0.0
@@ -78,14 +78,14 @@ def regression(posterior: Posterior, terms: Terms) -> Regression:
                 share += label == value
             share *= data.intercept / n_rows
             for row in range(n_rows):
-                lines[start, row] = (structure.z[slot, row] == value) - share
+                regressors[start, row] = (structure.z[slot, row] == value) - share
             start += 1
     if data.intercept:
-        lines[0, :], sd[0] = 1.0, data.intercept_sd
-    for t in range(len(terms.lines)):
-        add_multiple(lines[start + t], 1.0, terms.lines[t])
+        regressors[0, :], sd[0] = 1.0, data.intercept_sd
+    for t in range(len(terms.regressors)):
+        add_multiple(regressors[start + t], 1.0, terms.regressors[t])
         sd[start + t] = terms.sd[t]
-    found = Regression(lines, sd, gram, np.zeros((n, n_columns)), scales.noise_sd)
+    found = Regression(regressors, sd, gram, np.zeros((n, n_columns)), scales.noise_sd)
     for t in range(n):
         _fill_gram(found, t, t + 1)
     return found
@@ -94,7 +94,7 @@ def regression(posterior: Posterior, terms: Terms) -> Regression:
 @lean
 def _fill_gram(fit: Regression, t: int, stop: int) -> None:
     for other in range(stop):
-        fit.gram[t, other] = fit.gram[other, t] = dot(fit.lines[t], fit.lines[other])
+        fit.gram[t, other] = fit.gram[other, t] = dot(fit.regressors[t], fit.regressors[other])
 
 
 @lean
@@ -133,7 +133,7 @@ def _draw_coefficients(
         factor[t, t] += (fit.noise_sd / fit.sd[t]) ** 2
     for row in range(len(x)):
         for t in range(len(factor)):
-            add_multiple(white[t], fit.lines[t, row], x[row])
+            add_multiple(white[t], fit.regressors[t, row], x[row])
         for j in range(len(priors)):
             squares[j] += x[row, j] ** 2
     cholesky(factor)
@@ -156,14 +156,14 @@ def _draw_coefficients(
 
 @compiled
 def _shear(rng: np.random.Generator, fit: Regression, k: int) -> None:
-    loadings, n = fit.coefficients[k], len(fit.lines)
+    loadings, n = fit.coefficients[k], len(fit.regressors)
     if dot(loadings, loadings) < (WEAK * fit.noise_sd) ** 2:
         return
     factor, amounts = fit.gram.copy(), np.empty((n, 1))
     for t in range(n):
         factor[t, t] += dot(loadings, loadings) / fit.sd[t] ** 2
         amounts[t, 0] = dot(loadings, fit.coefficients[t]) / fit.sd[t] ** 2 - fit.gram[t, k]
-        factor[t, k] = factor[k, t] = t == k  # Its own line takes no part.
+        factor[t, k] = factor[k, t] = t == k  # Its own regressor takes no part.
     cholesky(factor)
     solve_lower(factor, amounts)
     for t in range(n):
@@ -171,14 +171,14 @@ def _shear(rng: np.random.Generator, fit: Regression, k: int) -> None:
     solve_upper(factor, amounts)
     for t in range(n):
         if t != k:
-            add_multiple(fit.lines[k], amounts[t, 0], fit.lines[t])
+            add_multiple(fit.regressors[k], amounts[t, 0], fit.regressors[t])
             add_multiple(fit.coefficients[t], -amounts[t, 0], loadings)
 
 
 @lean
 def _stretch(rng: np.random.Generator, fit: Regression, k: int, prior: np.record) -> None:
     """Propose the scores' length from their prior, which leaves the ratio of the scale's prior."""
-    scores = fit.lines[k]
+    scores = fit.regressors[k]
     by = math.sqrt(2 * rng.standard_gamma(len(scores) / 2) / dot(scores, scores))
     old, new = math.log(fit.sd[k]), math.log(fit.sd[k] / by)
     if log_uniform(rng) < log_hyperprior(prior, new) - log_hyperprior(prior, old):
@@ -191,14 +191,14 @@ def _stretch(rng: np.random.Generator, fit: Regression, k: int, prior: np.record
 def _resize(
     rng: np.random.Generator, fit: Regression, k: int, prior: np.record, x: np.ndarray
 ) -> None:
-    """Along the loadings, what the other lines leave has variance noise^2 + |loadings|^2."""
-    loadings, left = fit.coefficients[k], fit.lines[k]
+    """Along the loadings, what the other regressors leave has variance noise^2 + |loadings|^2."""
+    loadings, left = fit.coefficients[k], fit.regressors[k]
     length = math.sqrt(dot(loadings, loadings))
     for row in range(len(x)):
         left[row] = dot(x[row], loadings) / length
-    for t in range(len(fit.lines)):
+    for t in range(len(fit.regressors)):
         if t != k:
-            add_multiple(left, -dot(fit.coefficients[t], loadings) / length, fit.lines[t])
+            add_multiple(left, -dot(fit.coefficients[t], loadings) / length, fit.regressors[t])
     old, per_length = fit.sd[k], fit.sd[k] / length
     squares, rest = dot(left, left) * per_length**2, (fit.noise_sd * per_length) ** 2
     fit.sd[k] = _draw_scale(rng, old, prior, len(x), squares, rest)
@@ -224,10 +224,10 @@ def update_terms(
     They are the intercept, if there is one, and then the effects in slot order.
     """
     x, fit = posterior.data.x, regression(posterior, terms)
-    first = len(fit.lines) - len(terms.lines)
+    first = len(fit.regressors) - len(terms.regressors)
     add_terms(x, terms, 1.0)
     _draw_coefficients(rng, fit, x, terms.units, unit_priors)
-    for k in range(first + terms.n_covariates, len(fit.lines)):
+    for k in range(first + terms.n_covariates, len(fit.regressors)):
         prior, loadings = factor_priors[k - first - terms.n_covariates], fit.coefficients[k]
         for move in chosen:  # A shear must come first, as the others leave the Gram matrix stale.
             if move == SHEAR:
@@ -239,10 +239,10 @@ def update_terms(
             else:
                 squares = dot(loadings, loadings)
                 fit.sd[k] = _draw_scale(rng, fit.sd[k], prior, len(loadings), squares, 0.0)
-        _fill_gram(fit, k, len(fit.lines))
-    for t in range(len(terms.lines)):
-        terms.lines[t, :], terms.coefficients[t, :], terms.sd[t] = 0.0, 0.0, fit.sd[first + t]
-        add_multiple(terms.lines[t], 1.0, fit.lines[first + t])
+        _fill_gram(fit, k, len(fit.regressors))
+    for t in range(len(terms.regressors)):
+        terms.regressors[t, :], terms.coefficients[t, :], terms.sd[t] = 0.0, 0.0, fit.sd[first + t]
+        add_multiple(terms.regressors[t], 1.0, fit.regressors[first + t])
         add_multiple(terms.coefficients[t], 1.0, fit.coefficients[first + t])
     add_terms(x, terms, -1.0)
     return fit.coefficients[:first]

@@ -1,7 +1,7 @@
 """The linear-Gaussian likelihood of the IBP and of the sparse product, as random variables.
 
-An IBP's effects have one line per slot. A sparse product's have one line per table, laid end to
-end in slot order. Lines that are not in use are zero, and add nothing to the density.
+An IBP's effects have one row per slot. A sparse product's have one row per table, laid end to
+end in slot order. Rows that are not in use are zero, and add nothing to the density.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge import laws
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc import laws
+from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.families.family import Law
 from bnp_models.priors.features import count_tables
 
@@ -46,7 +46,7 @@ class Linear(NamedTuple):
     If each column has its own noise, all other standard deviations are multiples of that too.
     """
 
-    by_value: bool  # Whether the effects have a line for each table, or else for each slot.
+    by_value: bool  # Whether the effects have a row for each table, or else for each slot.
     n_effects: int
     scale: np.ndarray
     intercept_mean: np.ndarray | None  # None if there is no intercept.
@@ -87,8 +87,8 @@ class Linear(NamedTuple):
         z, effects = inputs["z"], inputs["effects"]
         if self.by_value:
             n_tables = count_tables(z)
-            line = pt.clip(pt.cumsum(n_tables) - n_tables + z, 0, self.n_effects - 1)
-            means = (effects[line] * (n_tables > 0)[:, None]).sum(1)
+            row = pt.clip(pt.cumsum(n_tables) - n_tables + z, 0, self.n_effects - 1)
+            means = (effects[row] * (n_tables > 0)[:, None]).sum(1)
         else:
             means = z.astype("float64") @ effects
         if "covariates" in inputs:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined
+from bnp_models._jit import compiled, inlined
 from bnp_models.models.linear.columns import close_private, open_private
 from bnp_models.models.linear.design import NEW, Data, Design, Scales, add_row, build, list_held
 from bnp_models.models.linear.row_fit import (

@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.columns import Column, as_read
+from bnp_models.data.table import BROAD_TYPES, Table, as_table
+from bnp_models.data.wild import with_knots
 from bnp_models.families import (
     BetaBernoulli,
     BetaNegativeBinomial,
@@ -15,16 +19,12 @@ from bnp_models.families import (
     PooledStudentT,
 )
 from bnp_models.families.family import Family, shape_of
-from bnp_models.families.hyperpriors import Hyperprior, WishartPrior
 from bnp_models.families.likelihood import Group
-from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
-from bnp_models.inputs.columns import Column, as_read
-from bnp_models.inputs.table import BROAD_TYPES, Table, as_table
-from bnp_models.inputs.wild import with_knots
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
 from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.variables import AtomRV
-from bnp_models.posterior.result import Arguments, Component
+from bnp_models.moves.hyperpriors import Hyperprior, WishartPrior
+from bnp_models.results.component import Arguments, Component
 
 DEFAULTS = {
     measure.column_type: measure

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bnp_models.inputs.arguments import (
+from bnp_models.data.arguments import (
     PROBABILITY,
     TableLike,
     check_array,
@@ -14,17 +14,17 @@ from bnp_models.inputs.arguments import (
     check_count,
     check_number,
 )
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.new_rows import frame_like
-from bnp_models.inputs.ranges import supported
-from bnp_models.inputs.table import Table, quoted
-from bnp_models.inputs.wild import is_drawn_in
+from bnp_models.data.columns import Column
+from bnp_models.data.new_rows import frame_like
+from bnp_models.data.ranges import supported
+from bnp_models.data.table import Table, quoted
+from bnp_models.data.wild import is_drawn_in
 from bnp_models.models.mixture.result import MixtureResult
-from bnp_models.posterior.result import component
-from bnp_models.prediction.averaging import batches, predictive_of
-from bnp_models.prediction.conditional import conditional_draws
-from bnp_models.prediction.predictive import Predictive
-from bnp_models.prediction.rows import Rows, blank_row, read_conditions
+from bnp_models.results.component import component
+from bnp_models.results.queries.averaging import batches, predictive_of
+from bnp_models.results.queries.conditional import conditional_draws
+from bnp_models.results.queries.predictive import Predictive
+from bnp_models.results.queries.rows import Rows, blank_row, read_conditions
 
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 

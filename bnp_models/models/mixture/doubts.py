@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from bnp_models.data.columns import Column
+from bnp_models.data.ranges import ROWS_TO_JUDGE
+from bnp_models.data.table import Table, listing, quoted
+from bnp_models.data.wild import wild_cells
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.columns import Column
-from bnp_models.inputs.ranges import ROWS_TO_JUDGE
-from bnp_models.inputs.table import Table, listing, quoted
-from bnp_models.inputs.wild import wild_cells
 
 
 def warn_of_wild_cells(table: Table) -> None:

@@ -6,10 +6,9 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.families.hyperpriors import GammaPrior
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     DISCOUNT,
     FINITE,
     ColumnTypes,
@@ -20,6 +19,7 @@ from bnp_models.inputs.arguments import (
 )
 from bnp_models.models.mixture.bases import Measures, read_with_bases
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
+from bnp_models.moves.hyperpriors import GammaPrior
 from bnp_models.priors.crp import CRP, check_crp_arguments
 
 

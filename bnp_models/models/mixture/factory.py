@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder
-from bnp_models.bridge.counts import count_used
-from bnp_models.inputs.arguments import check_cap
-from bnp_models.inputs.table import Table
+from bnp_models._pymc.builder import Builder
+from bnp_models._pymc.counts import count_used
+from bnp_models.data.arguments import check_cap
+from bnp_models.data.table import Table
 from bnp_models.models.mixture.bases import Base, add_bases, atom_names, describe_groups
 from bnp_models.models.mixture.variables import AtomRecipe, MixtureRV, TableRecipe
 

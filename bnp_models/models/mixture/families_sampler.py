@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bnp_models.compiling import Job
+from bnp_models._jit import Job
 from bnp_models.families.learned import learned_entries, learned_kernels
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.moves.partitions.base_measure import Learned

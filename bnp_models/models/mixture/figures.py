@@ -6,14 +6,14 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnp_models.figures.lettering import write
-from bnp_models.figures.style import GREY, axes_or_new, colour, note_subset, panels
-from bnp_models.inputs.arguments import TableLike
-from bnp_models.inputs.columns import Column
+from bnp_models.data.arguments import TableLike
+from bnp_models.data.columns import Column
 from bnp_models.models.mixture.density import Grid, chosen_columns
 from bnp_models.models.mixture.density import density as density_on_grid
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import component
+from bnp_models.plots.lettering import write
+from bnp_models.plots.style import GREY, axes_or_new, colour, note_subset, panels
+from bnp_models.results.component import component
+from bnp_models.results.summaries.draws import evenly
 
 MOST_POINTS = 2000
 

@@ -4,11 +4,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnp_models.figures.lettering import name_ticks, write
-from bnp_models.figures.style import GREY, axes_or_new, colour, note_subset
 from bnp_models.models.mixture.result import GroupedResult
-from bnp_models.posterior.partition import partition
-from bnp_models.posterior.result import component
+from bnp_models.plots.lettering import name_ticks, write
+from bnp_models.plots.style import GREY, axes_or_new, colour, note_subset
+from bnp_models.results.component import component
+from bnp_models.results.summaries.partition import partition
 
 MOST_GROUPS, MOST_CLUSTERS = 60, 8
 

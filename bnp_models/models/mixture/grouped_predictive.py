@@ -7,8 +7,8 @@ probability (n_jk + c m_k / (m + g)) / (n_j + c). A new cluster takes g in place
 import numpy as np
 import pandas as pd
 
-from bnp_models.inputs.groups import NEW_GROUP, groups_like
-from bnp_models.inputs.table import Table
+from bnp_models.data.groups import NEW_GROUP, groups_like
+from bnp_models.data.table import Table
 from bnp_models.models.mixture.predictive import MixturePredictive
 from bnp_models.models.mixture.result import GroupedResult
 from bnp_models.models.mixture.seating import Restaurant

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnp_models.families.hyperpriors import encode
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.sampler import MixtureSampler, PartitionPrior
+from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.franchise import CONCENTRATIONS, Franchise
 from bnp_models.moves.partitions.groups import count_groups, new_groups
 from bnp_models.moves.sampler import Priors, Values

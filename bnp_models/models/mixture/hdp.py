@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.inputs.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
-from bnp_models.inputs.groups import split_groups
+from bnp_models._pymc.builder import Builder
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.groups import split_groups
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import build, usual_slots
 from bnp_models.models.mixture.result import GroupedResult
-from bnp_models.posterior.result import Arguments
 from bnp_models.priors.hdp import add_tables, check_concentrations
+from bnp_models.results.component import Arguments
 
 
 @remakeable

@@ -8,9 +8,9 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import basic as numba_dispatch
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder
-from bnp_models.bridge.laws import through_knots
-from bnp_models.compiling import compiled, fingerprint, lean
+from bnp_models._jit import compiled, fingerprint, lean
+from bnp_models._pymc.builder import Builder
+from bnp_models._pymc.laws import through_knots
 from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.kernels import unpack
 from bnp_models.families.student import outer

@@ -5,9 +5,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     POSITIVE,
     ColumnTypes,
     Hyper,
@@ -18,9 +18,9 @@ from bnp_models.inputs.arguments import (
 )
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
-from bnp_models.posterior.result import Arguments, Component
 from bnp_models.priors.mfm import MFM, ComponentsRV, Tabulated, is_count, tabulate
 from bnp_models.processes.counts import CountLaw
+from bnp_models.results.component import Arguments, Component
 
 TABLE = "log_component_prior"
 

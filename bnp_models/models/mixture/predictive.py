@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
-from bnp_models.families.blocks import Blocks, log_likelihood, log_predictive
+from bnp_models.data.table import Table
 from bnp_models.families.likelihood import Likelihood
-from bnp_models.inputs.table import Table
 from bnp_models.models.mixture.seating import (
     NEW_ROW,
     Restaurant,
@@ -17,9 +16,10 @@ from bnp_models.models.mixture.seating import (
     restaurant_of,
     seat_rows,
 )
+from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.moves.partitions.state import fill_missing, new_clusters
-from bnp_models.posterior.result import Component
-from bnp_models.prediction.predictive import Predictive, Seating
+from bnp_models.results.component import Component
+from bnp_models.results.queries.predictive import Predictive, Seating
 
 
 class PartitionPredictive(Predictive):

@@ -7,15 +7,15 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bnp_models.figures.lettering import write
-from bnp_models.figures.style import axes_or_new, colour, note_subset
-from bnp_models.inputs.arguments import check_choice
+from bnp_models.data.arguments import check_choice
 from bnp_models.models.mixture.density import chosen_columns
 from bnp_models.models.mixture.figures import MOST_POINTS
-from bnp_models.posterior.draws import evenly
-from bnp_models.prediction.averaging import predictive_of
-from bnp_models.prediction.cells import describe_cells
-from bnp_models.prediction.rows import read_conditions
+from bnp_models.plots.lettering import write
+from bnp_models.plots.style import axes_or_new, colour, note_subset
+from bnp_models.results.queries.averaging import predictive_of
+from bnp_models.results.queries.cells import describe_cells
+from bnp_models.results.queries.rows import read_conditions
+from bnp_models.results.summaries.draws import evenly
 
 CURVE_POINTS = 80
 

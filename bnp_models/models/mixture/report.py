@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bnp_models.figures.partitions import clusters as draw_clusters
 from bnp_models.models.mixture.group_figure import groups
 from bnp_models.models.mixture.mfm import TABLE
 from bnp_models.models.mixture.regression_figure import regression
 from bnp_models.models.mixture.result import GroupedResult
-from bnp_models.posterior.clusters import describe_groups
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.partition import partition
-from bnp_models.posterior.result import Component
-from bnp_models.prediction.averaging import named_columns, predictive_of
-from bnp_models.prediction.cells import describe_cells
+from bnp_models.plots.partitions import clusters as draw_clusters
 from bnp_models.report import atoms, counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
 from bnp_models.report.words import counted, probability
+from bnp_models.results.component import Component
+from bnp_models.results.queries.averaging import named_columns, predictive_of
+from bnp_models.results.queries.cells import describe_cells
+from bnp_models.results.summaries.clusters import describe_groups
+from bnp_models.results.summaries.draws import evenly
+from bnp_models.results.summaries.partition import partition
 
 MOST_COUNTS = 10
 MOST_CURVES = 4

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inputs.description import columns_from
-from bnp_models.inputs.format import OUTCOME_STATISTIC
-from bnp_models.inputs.table import Table
+from bnp_models.data.table import Table
 from bnp_models.moves.partitions.franchise import table_counts
-from bnp_models.posterior.kinds import PartitionResult, Urns
-from bnp_models.posterior.statistics import statistics
 from bnp_models.processes.labels import cross_table
+from bnp_models.results.description import columns_from
+from bnp_models.results.format import OUTCOME_STATISTIC
+from bnp_models.results.kinds import PartitionResult, Urns
+from bnp_models.results.statistics import statistics
 
 MOST_WEIGHTS = 200_000_000
 

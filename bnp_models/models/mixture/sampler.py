@@ -5,14 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from bnp_models.compiling import Job, Kernel, address_of, job
-from bnp_models.families.blocks import BLOCKS
-from bnp_models.families.hyperpriors import encode
+from bnp_models._jit import Job, Kernel, address_of, job
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
 from bnp_models.models.mixture.search import disperse, split_clusters
 from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
 from bnp_models.models.mixture.tuning import FEWEST_PROPOSALS, proposals_for, repeats_for
+from bnp_models.moves.blocks import BLOCKS
+from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.base_measure import LEARNED, update_base
 from bnp_models.moves.partitions.state import (
     count_sizes,
@@ -125,7 +125,7 @@ class MixtureSampler(FamiliesSampler):
         if self.done == 0:
             self.repeats, self._wanted, self._history = 1, 0.0, list[np.ndarray]()
         # In one or two columns, single rows soon do what a split or a merge would.
-        if self.done < max(self.tune, 1) and len(self.likelihood.warped_lines) > 2:
+        if self.done < max(self.tune, 1) and len(self.likelihood.warped) > 2:
             memory = MEMORY if self.done else 0
             self._wanted += (1 - memory) * (proposals_for(self.clusters.sizes) - self._wanted)
             self.proposals = round(self._wanted)

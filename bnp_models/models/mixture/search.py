@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.blocks import Blocks, add_rows, log_predictive
+from bnp_models._jit import compiled
+from bnp_models.moves.blocks import Blocks, add_rows, log_predictive
 from bnp_models.moves.draws import draw_pair, log_uniform
 from bnp_models.moves.partitions.split_merge import can_split, new_work, try_split
 from bnp_models.moves.partitions.state import Clusters, count_occupied

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.blocks import (
+from bnp_models._jit import compiled
+from bnp_models.moves.blocks import (
     Blocks,
     add_rows,
     block_log_carrier,

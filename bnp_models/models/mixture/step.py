@@ -7,9 +7,9 @@ import pymc as pm
 from pymc.pytensorf import extract_obs_data
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Block, BlockStep, Variables
-from bnp_models.bridge.graph import require_private
-from bnp_models.inputs.arguments import POSITIVE, Domain
+from bnp_models._pymc.block import Block, BlockStep, Variables
+from bnp_models._pymc.graph import require_private
+from bnp_models.data.arguments import POSITIVE, Domain
 from bnp_models.models.mixture.grouped_sampler import GroupedSampler
 from bnp_models.models.mixture.sampler import AtomSampler, MixtureSampler
 from bnp_models.models.mixture.variables import AtomRV

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import RNG, indirect, lean
-from bnp_models.families.blocks import BLOCKS, Blocks
+from bnp_models._jit import RNG, indirect, lean
+from bnp_models.moves.blocks import BLOCKS, Blocks
 from bnp_models.moves.partitions.base_measure import Learned, update_base
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge

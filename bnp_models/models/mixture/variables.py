@@ -11,8 +11,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge import laws
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc import laws
+from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.families.family import Law, shape_of
 from bnp_models.families.likelihood import Group
 

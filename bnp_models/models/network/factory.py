@@ -8,11 +8,10 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import count_used
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.families.hyperpriors import GammaPrior, RootInverseGammaPrior
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.counts import count_used
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     DISCOUNT,
     POSITIVE,
     Hyper,
@@ -20,11 +19,12 @@ from bnp_models.inputs.arguments import (
     check_number,
     check_size,
 )
-from bnp_models.inputs.graph import GraphLike, as_graph
+from bnp_models.data.graph import GraphLike, as_graph
 from bnp_models.models.network.result import NetworkResult
 from bnp_models.models.network.variables import BiasRV, Links, LinksRV, WeightsRV
-from bnp_models.posterior.result import Arguments
+from bnp_models.moves.hyperpriors import GammaPrior, RootInverseGammaPrior
 from bnp_models.priors.sparse_crp import SparseCRPProduct
+from bnp_models.results.component import Arguments
 
 DEFAULT_DISCOUNT = 0.3
 DEFAULT_PRIORS = {

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from bnp_models.figures.lettering import name_ticks
-from bnp_models.figures.style import COLOURS, GREY, note_subset, panels
 from bnp_models.models.network.links import link_probabilities
 from bnp_models.models.network.result import NetworkResult
-from bnp_models.posterior.features import features
-from bnp_models.posterior.result import component
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import COLOURS, GREY, note_subset, panels
+from bnp_models.results.component import component
+from bnp_models.results.summaries.features import features
 
 MOST_NAMED_NODES = 80
 MOST_STRIPS = 8

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.student import cholesky
-from bnp_models.families.vector_math import add_multiple, exp
+from bnp_models._jit import compiled
+from bnp_models._jit.vector_math import add_multiple, exp
 from bnp_models.models.network.regression import (
     Regression,
     cell_log_odds,
@@ -19,7 +18,7 @@ from bnp_models.models.network.regression import (
     regression_on,
 )
 from bnp_models.models.network.state import Network
-from bnp_models.moves.algebra import solve_lower, solve_upper, sum_of_squares
+from bnp_models.moves.algebra import cholesky, solve_lower, solve_upper, sum_of_squares
 
 MOST_STEPS = 30
 CLOSE_ENOUGH = 0.25  # The squared length of a Newton step, in standard deviations.

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.special import expit
 
 from bnp_models.models.network.result import NetworkResult
-from bnp_models.posterior.result import component
+from bnp_models.results.component import component
 
 
 def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.DataArray:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import NO, compiled, inlined, lean, summing
+from bnp_models._jit import NO, compiled, inlined, lean, summing
 from bnp_models.models.network.state import Network, renumber_tables, softplus
 from bnp_models.moves.draws import draw_index, draw_posterior, log_uniform, shuffle
 from bnp_models.moves.features.process import discount, opening, own_rate

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, lean
 from bnp_models.models.network.laplace import approximate, draw_coefficients, log_importance
 from bnp_models.models.network.regression import read_coefficients, write_coefficients
 from bnp_models.models.network.state import Network
 from bnp_models.moves.draws import log_uniform, slice_sampler
 from bnp_models.moves.features.gamma import update_gamma
 from bnp_models.moves.features.state import active_slots
+from bnp_models.moves.hyperpriors import log_hyperprior
 
 HYPERS = ("gamma", "weight_sd")
 GAMMA = 0

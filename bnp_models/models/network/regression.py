@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import NO, YES, compiled, inlined, lean, summing
+from bnp_models._jit import NO, YES, compiled, inlined, lean, summing
 from bnp_models.models.network.state import Network, softplus
 
 

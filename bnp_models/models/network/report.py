@@ -6,13 +6,13 @@ import pandas as pd
 from bnp_models.models.network.figures import matrices
 from bnp_models.models.network.links import each_probability, link_probabilities
 from bnp_models.models.network.result import NetworkResult
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.features import features
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
 from bnp_models.report.features import feature_table, label_table, minority_listing
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.words import counted
+from bnp_models.results.summaries.draws import evenly
+from bnp_models.results.summaries.features import features
 
 MOST_PAIRS, MOST_GRAPHS = 10, 50
 _MODEL = (

@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.vector_math import add_multiple, exp
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple, exp
 from bnp_models.models.network.laplace import (
     Laplace,
     approximate,

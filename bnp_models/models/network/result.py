@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from bnp_models.posterior.kinds import FeaturesResult
+from bnp_models.results.kinds import FeaturesResult
 
 
 class NetworkResult(FeaturesResult):

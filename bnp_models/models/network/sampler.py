@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bnp_models.compiling import YES, Job, job
+from bnp_models._jit import YES, Job, job
 from bnp_models.models.network.laplace import approximate
 from bnp_models.models.network.nodes import sweep_nodes
 from bnp_models.models.network.parameters import HYPERS, update_hypers, update_weights

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined
-from bnp_models.families.vector_math import exp, log
+from bnp_models._jit import compiled, inlined
+from bnp_models._jit.vector_math import exp, log
 from bnp_models.moves.features.process import Process, log_prior
 from bnp_models.moves.features.state import Structure, set_feature, value_sizes
 

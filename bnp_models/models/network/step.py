@@ -5,9 +5,9 @@ from functools import partial
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Block, BlockStep
-from bnp_models.bridge.graph import require_owned, require_private
-from bnp_models.inputs.arguments import POSITIVE
+from bnp_models._pymc.block import Block, BlockStep
+from bnp_models._pymc.graph import require_owned, require_private
+from bnp_models.data.arguments import POSITIVE
 from bnp_models.models.network.sampler import NetworkSampler
 from bnp_models.models.network.variables import BiasRV, WeightsRV
 from bnp_models.priors.sparse_crp import SparseCRPProductRV

@@ -16,7 +16,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.families.family import Law
 from bnp_models.priors.features import count_tables
 

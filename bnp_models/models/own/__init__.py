@@ -4,8 +4,8 @@
 that, and ``step.py`` joins the two.
 """
 
-from bnp_models.inputs.format import HAND_WRITTEN
 from bnp_models.registry import Model
+from bnp_models.results.format import HAND_WRITTEN
 
 MODELS = [
     Model(

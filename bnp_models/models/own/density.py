@@ -9,8 +9,8 @@ from pymc.pytensorf import compile as compile_function
 from pytensor.graph.replace import clone_replace
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.pytensor_internals import numba_function
-from bnp_models.compiling import address_of, compiled
+from bnp_models._jit import address_of, compiled
+from bnp_models._pymc.pytensor_internals import numba_function
 from bnp_models.models.own.graph.layout import Layout
 from bnp_models.models.own.graph.packing import Packing
 from bnp_models.models.own.graph.prior_draws import PriorDraws

@@ -6,9 +6,9 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Point
-from bnp_models.bridge.leaves import below_ours, keeps_its_law, leaves
-from bnp_models.bridge.pymc_internals import PlainStep
+from bnp_models._pymc.block import Point
+from bnp_models._pymc.leaves import below_ours, keeps_its_law, leaves
+from bnp_models._pymc.pymc_internals import PlainStep
 from bnp_models.models.own.graph.dataless import reduced
 from bnp_models.models.own.graph.prior_draws import PriorDraws
 from bnp_models.models.own.graph.split_vectors import SplitVectors

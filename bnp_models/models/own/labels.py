@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bnp_models.bridge.structure import StructureRV
+from bnp_models._pymc.structure import StructureRV
 from bnp_models.models.own.moves.refactor import binary_features, crossed_factors
 from bnp_models.models.own.moves.search import Search
 from bnp_models.models.own.moves.target import State

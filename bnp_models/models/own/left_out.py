@@ -14,9 +14,9 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp
 
-from bnp_models.bridge.graph import Reader, above_data
+from bnp_models._pymc.graph import Reader, above_data
+from bnp_models.data.table import quoted
 from bnp_models.errors import warn
-from bnp_models.inputs.table import quoted
 from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import NONE
 from bnp_models.models.own.graph.roles import Roles

@@ -8,17 +8,17 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
-from bnp_models.bridge.predictions import PredictionError
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.features import features
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.partition import partition
-from bnp_models.posterior.result import Component, components
+from bnp_models._pymc.predictions import PredictionError
 from bnp_models.report import atoms, counts, fit_check
 from bnp_models.report.chains import verdict
 from bnp_models.report.features import HOW_TO_READ, feature_pictures, feature_table, label_table
 from bnp_models.report.findings import FOUND, Findings, Listing, Section
 from bnp_models.report.words import counted, listed
+from bnp_models.results.component import Component, components
+from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.summaries.draws import evenly
+from bnp_models.results.summaries.features import features
+from bnp_models.results.summaries.partition import partition
 
 MOST_DRAWS = 100
 _MODEL = "The model was written by hand. Its variable {!r} holds each row's {}."

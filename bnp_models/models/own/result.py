@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnp_models.inputs.description import Description
-from bnp_models.inputs.format import (
+from bnp_models.results.atoms import atoms_of
+from bnp_models.results.component import Component
+from bnp_models.results.coordinates import SAMPLE_DIMS, own_dims
+from bnp_models.results.description import Description
+from bnp_models.results.format import (
     COUNT_STATISTIC,
     DISCOUNT_STATISTIC,
     REST_STATISTIC,
     SPARSE_STATISTIC,
 )
-from bnp_models.posterior.atoms import atoms_of
-from bnp_models.posterior.coordinates import SAMPLE_DIMS, own_dims
-from bnp_models.posterior.kinds import FeaturesResult, PartitionResult, Urns
-from bnp_models.posterior.result import Component
-from bnp_models.posterior.statistics import row_dimensions, statistics
+from bnp_models.results.kinds import FeaturesResult, PartitionResult, Urns
+from bnp_models.results.statistics import row_dimensions, statistics
 
 
 def result(idata: xr.DataTree, description: Description) -> Component:

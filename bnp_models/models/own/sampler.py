@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnp_models.compiling import Job
+from bnp_models._jit import Job
 from bnp_models.models.own.moves.search import Search
 from bnp_models.models.own.moves.sweep import (
     ATOMS,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Point
+from bnp_models._pymc.block import Point
 from bnp_models.models.own.graph.roles import Roles
 
 HOLD_SHARE, LONGEST_HOLD = 0.1, 30  # Of tuning, and in draws.

@@ -9,15 +9,8 @@ import pymc as pm
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Block, BlockStep, Point
-from bnp_models.compiling import side_by_side
-from bnp_models.inputs.format import (
-    COUNT_STATISTIC,
-    DISCOUNT_STATISTIC,
-    OUTCOME_STATISTIC,
-    REST_STATISTIC,
-    SLOTS_STATISTIC,
-)
+from bnp_models._jit import side_by_side
+from bnp_models._pymc.block import Block, BlockStep, Point
 from bnp_models.models.mixture.sampler import MixtureSampler
 from bnp_models.models.own.density import ModelDensity
 from bnp_models.models.own.graph.marks import MixedError
@@ -30,7 +23,14 @@ from bnp_models.models.own.moves.target import Owners, State, Target
 from bnp_models.models.own.moves.tuning import find_ridges
 from bnp_models.models.own.sampler import OutcomeSampler, OwnSampler
 from bnp_models.models.own.start import Start
-from bnp_models.posterior.atoms import digest
+from bnp_models.results.atoms import digest
+from bnp_models.results.format import (
+    COUNT_STATISTIC,
+    DISCOUNT_STATISTIC,
+    OUTCOME_STATISTIC,
+    REST_STATISTIC,
+    SLOTS_STATISTIC,
+)
 
 
 class OwnLikelihoodStep(BlockStep):

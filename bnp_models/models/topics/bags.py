@@ -15,12 +15,11 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import address_of, lean
-from bnp_models.families import blocks
-from bnp_models.families.blocks import LAYOUT, Blocks
-from bnp_models.families.family import SIGNATURES
+from bnp_models._jit import address_of, lean
 from bnp_models.models.topics.tables import Tables
 from bnp_models.models.topics.words import Topics
+from bnp_models.moves import blocks
+from bnp_models.moves.blocks import LAYOUT, SIGNATURES, Blocks
 from bnp_models.moves.partitions.groups import log_rising
 from bnp_models.moves.partitions.state import Clusters
 

@@ -14,14 +14,14 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp
 
-from bnp_models.compiling import compiled, lean, summing
-from bnp_models.inputs.arguments import TableLike
-from bnp_models.inputs.corpus import Corpus, corpus_like
+from bnp_models._jit import compiled, lean, summing
+from bnp_models.data.arguments import TableLike
+from bnp_models.data.corpus import Corpus, corpus_like
 from bnp_models.models.topics.draws import corpus_of, each_draw
 from bnp_models.models.topics.likeness import counts_of
 from bnp_models.models.topics.result import TopicsResult
 from bnp_models.moves.draws import draw_index
-from bnp_models.posterior.draws import evenly
+from bnp_models.results.summaries.draws import evenly
 
 PARTICLES = 16
 REVISITS = 2
@@ -111,7 +111,7 @@ def read_documents(
         np.unique(words, return_inverse=True, return_counts=True)
         for words in np.split(new.term, new.lengths.cumsum()[:-1])
     ]
-    lines = [occurring.get_indexer(terms) for terms, _, _ in documents]
+    places = [occurring.get_indexer(terms) for terms, _, _ in documents]
     keys = ("n_tables", "concentration", "group_concentration", "smoothing")
     hypers = zip(*(part.flat(key)[draws] for key in keys), strict=True)
     for topics, (served, g, c, e) in zip(each_draw(part, draws), hypers, strict=True):
@@ -120,12 +120,12 @@ def read_documents(
         left = top[-1] * np.cumprod([1, *rng.beta(g, 1, NEW_TOPICS - 1), 0])
         shares = c * np.append(top[:-1], -np.diff(left))
         sizes = np.append(topics.sizes[used], np.zeros(NEW_TOPICS)) + topics.n_terms * e
-        # The last line is for the terms that the corpus did not have.
+        # The last row is for the terms that the corpus did not have.
         counts = counts_of(topics)[np.flatnonzero(used)].T.tocsr()
         counts.resize(len(occurring) + 1, len(sizes))
         log_p, found = np.empty(len(documents)), np.zeros((len(documents), len(sizes)))
         for j, (_, term, repeats) in enumerate(documents):
-            own = counts[lines[j]].toarray() + e
+            own = counts[places[j]].toarray() + e
             document = Document(term, np.append(0, repeats.cumsum()), own, sizes, shares)
             log_p[j] = _read(rng, document, rng.permutation(len(term)), found[j])
         yield log_p, np.where(used, found[:, place], 0)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from bnp_models.inputs.corpus import Corpus
+from bnp_models.data.corpus import Corpus
 from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.words import Topics, log_marginal, new_topics, recount
 

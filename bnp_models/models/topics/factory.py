@@ -5,16 +5,16 @@ import math
 import numpy as np
 import pymc as pm
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import CountServed, count_used
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.families.hyperpriors import LogNormalPrior
-from bnp_models.inputs.arguments import Hyper, TableLike, check_cap
-from bnp_models.inputs.corpus import as_corpus
-from bnp_models.inputs.vocabulary import Terms
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.counts import CountServed, count_used
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import Hyper, TableLike, check_cap
+from bnp_models.data.corpus import as_corpus
+from bnp_models.data.vocabulary import Terms
 from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.variables import SMOOTHING, Words, WordsRV
+from bnp_models.moves.hyperpriors import LogNormalPrior
 from bnp_models.priors.hdp import add_tables, check_concentrations
 
 DEFAULT_SMOOTHING = LogNormalPrior(0.05, 1.5)

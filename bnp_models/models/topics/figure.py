@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
-from bnp_models.figures.lettering import name_ticks
-from bnp_models.figures.style import colour, note_subset, wrapped_panels
-from bnp_models.inputs.arguments import check_count
+from bnp_models.data.arguments import check_count
 from bnp_models.models.topics import summary
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import colour, note_subset, wrapped_panels
 
 ACROSS = 4
 

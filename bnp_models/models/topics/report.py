@@ -7,11 +7,11 @@ from bnp_models.models.topics.draws import corpus_of
 from bnp_models.models.topics.figure import draw_topics
 from bnp_models.models.topics.result import TopicsResult
 from bnp_models.models.topics.summary import topics
-from bnp_models.posterior.draws import evenly
 from bnp_models.report import counts, fit_check
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.words import counted, percent
+from bnp_models.results.summaries.draws import evenly
 
 SUBSTANTIAL = 0.01  # A topic's share of the words.
 MOST_CORPORA = 20

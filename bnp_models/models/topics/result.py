@@ -1,6 +1,6 @@
 """The result of a topic model. Its rows are words."""
 
-from bnp_models.posterior.kinds import PartitionResult
+from bnp_models.results.kinds import PartitionResult
 
 
 class TopicsResult(PartitionResult):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bnp_models.compiling import Job, job
-from bnp_models.families.blocks import BLOCKS
-from bnp_models.families.hyperpriors import encode
+from bnp_models._jit import Job, job
 from bnp_models.models.topics.bags import as_mixture
 from bnp_models.models.topics.likeness import merge_twins
 from bnp_models.models.topics.tables import Tables, list_tables, redraw_tables
 from bnp_models.models.topics.words import draw_smoothing, new_topics, recount, redraw_words
+from bnp_models.moves.blocks import BLOCKS
+from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.franchise import CONCENTRATIONS, Franchise
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import CLUSTERS

@@ -6,15 +6,15 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from bnp_models.data.arguments import TableLike, check_count
+from bnp_models.data.corpus import Corpus, corpus_like
 from bnp_models.errors import DataWarning, warn
-from bnp_models.inputs.arguments import TableLike, check_count
-from bnp_models.inputs.corpus import Corpus, corpus_like
 from bnp_models.models.topics.documents import draws_for, read_documents
 from bnp_models.models.topics.draws import corpus_of, each_draw, shares_of
 from bnp_models.models.topics.likeness import TWINS, counts_of, gaps, match
 from bnp_models.models.topics.result import TopicsResult
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.result import any_component
+from bnp_models.results.component import any_component
+from bnp_models.results.summaries.draws import evenly
 
 DRAWS_PER_CHAIN = 25
 CANDIDATES_PER_CHAIN = 2  # Draws whose topics are looked for in all the others.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import NO, compiled, lean
-from bnp_models.families.vector_math import log
+from bnp_models._jit import NO, compiled, lean
+from bnp_models._jit.vector_math import log
 from bnp_models.models.topics.words import Topics, add_word, remove_word
 from bnp_models.moves.draws import draw_posterior
 from bnp_models.moves.partitions.state import clear, first_empty

@@ -7,9 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc.recipes import RecipeRV
+from bnp_models.data.arguments import Domain
 from bnp_models.families.family import Law
-from bnp_models.inputs.arguments import Domain
 
 SMOOTHING = Domain("between 1e-12 and 1e12", 1e-12, 1e12, closed=True)  # Or products overflow.
 

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, inlined, lean
 from bnp_models.moves.draws import slice_sampler
+from bnp_models.moves.hyperpriors import log_hyperprior
 from bnp_models.moves.partitions.groups import break_off, give_back, log_rising
 from bnp_models.moves.partitions.state import clear, count_occupied, first_empty
 

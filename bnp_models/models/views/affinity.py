@@ -9,7 +9,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
 from bnp_models.moves.draws import shuffle
 
 STAYS, LEAVES, ELSEWHERE = 0, 1, 2
@@ -27,7 +27,7 @@ def _bins(cells: np.ndarray, categorical: bool, n_bins: int) -> np.ndarray:
 
 
 def affinities(x: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Return Pearson's chi-squared for each pair of lines of `x`, as a z-score under chance."""
+    """Return Pearson's chi-squared for each pair of columns of `x`, as a z-score under chance."""
     x = x[:, :: -(-x.shape[1] // MOST_ROWS)]
     n_bins = int(np.clip(math.sqrt(x.shape[1] / 10), 2, MOST_BINS))
     bins = np.array([_bins(*column, n_bins) for column in zip(x, categorical, strict=True)])

@@ -7,9 +7,9 @@ views is the work of `split_merge`.
 
 import numpy as np
 
-from bnp_models.compiling import NO, compiled
-from bnp_models.families.blocks import Blocks, block_log_marginals
+from bnp_models._jit import NO, compiled
 from bnp_models.models.views.state import BACKGROUND, Views, move_column
+from bnp_models.moves.blocks import Blocks, block_log_marginals
 from bnp_models.moves.draws import draw_posterior
 
 

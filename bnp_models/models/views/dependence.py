@@ -2,10 +2,10 @@
 
 import xarray as xr
 
-from bnp_models.inputs.arguments import check_count
+from bnp_models.data.arguments import check_count
 from bnp_models.models.views.draws import column_views, least_size, shared_views
 from bnp_models.models.views.result import ViewsResult
-from bnp_models.posterior.result import component
+from bnp_models.results.component import component
 
 
 def dependence(

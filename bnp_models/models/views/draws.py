@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.posterior.result import Component
+from bnp_models._jit import compiled
+from bnp_models.results.component import Component
 
 FAINT = 0.05  # A view with a smaller share of rows outside its largest cluster is background.
 

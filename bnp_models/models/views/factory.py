@@ -5,12 +5,11 @@ import math
 import numpy as np
 import pymc as pm
 
-from bnp_models.bridge.builder import Builder, check_hyper
-from bnp_models.bridge.counts import count_used
-from bnp_models.bridge.labels import label_dtype
-from bnp_models.bridge.remaking import remakeable
-from bnp_models.families.hyperpriors import GammaPrior
-from bnp_models.inputs.arguments import (
+from bnp_models._pymc.builder import Builder, check_hyper
+from bnp_models._pymc.counts import count_used
+from bnp_models._pymc.labels import label_dtype
+from bnp_models._pymc.remaking import remakeable
+from bnp_models.data.arguments import (
     DISCOUNT,
     POSITIVE,
     ColumnTypes,
@@ -37,6 +36,7 @@ from bnp_models.models.views.variables import (
     ViewsTableRecipe,
     ViewsTableRV,
 )
+from bnp_models.moves.hyperpriors import GammaPrior
 
 DEFAULT_DISCOUNT = 0.2
 LABELS_PER_DRAW = 120_000  # The default storage for views, between the next two numbers of them.

@@ -8,13 +8,13 @@ from matplotlib.axis import Axis, XAxis
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import pdist
 
-from bnp_models.figures.lettering import name_ticks
-from bnp_models.figures.style import axes_or_new, note_subset, panels
 from bnp_models.models.views import dependence as summaries
 from bnp_models.models.views.result import ViewsResult, view_of_each_column
-from bnp_models.posterior.draws import evenly
-from bnp_models.posterior.features import features
-from bnp_models.posterior.result import component
+from bnp_models.plots.lettering import name_ticks
+from bnp_models.plots.style import axes_or_new, note_subset, panels
+from bnp_models.results.component import component
+from bnp_models.results.summaries.draws import evenly
+from bnp_models.results.summaries.features import features
 
 MOST_ROWS = 1000
 MOST_PANELS = 12

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bnp_models.families.blocks import Blocks
 from bnp_models.models.mixture.predictive import PartitionPredictive
 from bnp_models.models.mixture.seating import Restaurant, restaurant_of
 from bnp_models.models.views.prior import urn_of
 from bnp_models.models.views.state import BACKGROUND
+from bnp_models.moves.blocks import Blocks
 from bnp_models.moves.partitions.urn import Urn
-from bnp_models.posterior.result import Component
+from bnp_models.results.component import Component
 
 
 class ViewsPredictive(PartitionPredictive):

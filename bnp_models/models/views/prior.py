@@ -16,11 +16,11 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, lean
 from bnp_models.models.views.state import BACKGROUND, FEWEST_TABLES, Views
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.features.process import Process, discount, log_feature, opening, with_gamma
+from bnp_models.moves.hyperpriors import log_hyperprior
 from bnp_models.moves.partitions.groups import no_groups
 from bnp_models.moves.partitions.state import count_occupied
 from bnp_models.moves.partitions.urn import Urn

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from bnp_models.inputs.table import Table
+from bnp_models.data.table import Table
 from bnp_models.models.views import figures
 from bnp_models.models.views.draws import column_views, least_size
 from bnp_models.models.views.result import ViewsResult, view_of_each_column
-from bnp_models.posterior.clusters import describe_groups
-from bnp_models.posterior.features import features
 from bnp_models.report import counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.features import label_table
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
 from bnp_models.report.words import counted, listed
+from bnp_models.results.summaries.clusters import describe_groups
+from bnp_models.results.summaries.features import features
 
 MOST_DESCRIBED = 8
 _MODEL = (

@@ -9,10 +9,10 @@ import xarray as xr
 from scipy.sparse.csgraph import connected_components
 
 from bnp_models.models.views.draws import column_views, grouping_distance, least_size, shared_views
-from bnp_models.posterior.coordinates import whole_numbers
-from bnp_models.posterior.feature_draws import agreement, best_in_each_draw
-from bnp_models.posterior.kinds import FeaturesResult
-from bnp_models.posterior.matching import ALIKE, CANDIDATE_DRAWS, Matched, vote
+from bnp_models.results.coordinates import whole_numbers
+from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.summaries.feature_draws import agreement, best_in_each_draw
+from bnp_models.results.summaries.matching import ALIKE, CANDIDATE_DRAWS, Matched, vote
 
 
 class ViewsResult(FeaturesResult):

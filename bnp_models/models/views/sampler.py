@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnp_models.compiling import Job, address_of, job
-from bnp_models.families.blocks import BLOCKS
-from bnp_models.families.hyperpriors import encode, typical
+from bnp_models._jit import Job, address_of, job
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
 from bnp_models.models.views.affinity import affinities
 from bnp_models.models.views.split_merge import PROPOSAL, Proposer, split_or_merge_views
 from bnp_models.models.views.state import BACKGROUND, VIEWS, move_column, new_views, seat
 from bnp_models.models.views.sweep import MOVES, Moves, collect_atoms, draw_view_atoms, sweep
+from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.features.sampler import FeaturePrior
+from bnp_models.moves.hyperpriors import encode, typical
 from bnp_models.moves.partitions.base_measure import LEARNED
 from bnp_models.moves.sampler import Priors, Schedule, Values
 from bnp_models.processes.labels import by_first_appearance

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.blocks import Blocks, add_rows, gather, log_predictive
-from bnp_models.families.vector_math import exp
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import exp
+from bnp_models.moves.blocks import Blocks, add_rows, gather, log_predictive
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.features.process import Process, discount, opening
 from bnp_models.moves.partitions.split_merge import LARGEST_BATCH

@@ -22,8 +22,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import NO, RNG, compiled, indirect
-from bnp_models.families.blocks import BLOCKS, Blocks, log_marginal
+from bnp_models._jit import NO, RNG, compiled, indirect
 from bnp_models.models.views.affinity import ELSEWHERE, LEAVES, STAYS, share_columns
 from bnp_models.models.views.prior import log_count
 from bnp_models.models.views.seating import seat_in_turn
@@ -36,6 +35,7 @@ from bnp_models.models.views.state import (
     only,
     seat,
 )
+from bnp_models.moves.blocks import BLOCKS, Blocks, log_marginal
 from bnp_models.moves.draws import draw_index, log_uniform, shuffle
 from bnp_models.moves.features.process import Process, log_feature
 from bnp_models.moves.partitions.state import Clusters, count_occupied, first_empty

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.blocks import Blocks
+from bnp_models._jit import compiled, lean
+from bnp_models.moves.blocks import Blocks
 from bnp_models.moves.partitions.state import Clusters, count_sizes, sum_rows
 
 BACKGROUND = -1  # Its slot is the last one.

@@ -5,8 +5,8 @@ from functools import partial
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import BlockStep
-from bnp_models.bridge.graph import require_owned
+from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.graph import require_owned
 from bnp_models.models.mixture.step import families_block
 from bnp_models.models.views.sampler import ViewsSampler
 from bnp_models.models.views.variables import UsedRestaurantsRV, ViewRV

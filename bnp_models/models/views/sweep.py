@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
-from bnp_models.families.blocks import Blocks, retally
+from bnp_models._jit import compiled
 from bnp_models.models.views.columns import reassign_columns
 from bnp_models.models.views.prior import update_gamma, urn_of
 from bnp_models.models.views.split_merge import (
@@ -16,6 +15,7 @@ from bnp_models.models.views.split_merge import (
     propose_at,
 )
 from bnp_models.models.views.state import BACKGROUND, Views, clusters_of, only, seat
+from bnp_models.moves.blocks import Blocks, retally
 from bnp_models.moves.features.process import Process
 from bnp_models.moves.partitions.base_measure import Learned, make_update
 from bnp_models.moves.partitions.rows import reassign_rows

@@ -1,7 +1,7 @@
 """The random variables of multi-view clustering. `bnp_models.models.views.prior` has the law.
 
 ``z`` holds the restaurants that some column uses, and ``view`` each column's slot in it, or -1 for
-the background. Line k of an atom belongs to table k of each column's own view.
+the background. Row k of an atom belongs to table k of each column's own view.
 """
 
 import math
@@ -14,9 +14,9 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Variable
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge import laws
-from bnp_models.bridge.labels import label_dtype, with_labels
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc import laws
+from bnp_models._pymc.labels import label_dtype, with_labels
+from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.families.family import Law, shape_of
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.variables import join_groups, with_hypers

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.vector_math import add_multiple
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import add_multiple
 from bnp_models.moves.draws import draw_weighted
 
 

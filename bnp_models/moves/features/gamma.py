@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, lean
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.features.process import Process, log_prior, with_gamma
 from bnp_models.moves.features.state import Structure, value_sizes
+from bnp_models.moves.hyperpriors import log_hyperprior
 
 
 @lean

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import formula, lean
+from bnp_models._jit import formula, lean
 from bnp_models.processes.counts import log_placements
 from bnp_models.processes.seating import new_table_weight
 from bnp_models.processes.series import soft_harmonic
@@ -96,7 +96,7 @@ def log_feature(process: Process, sizes: np.ndarray) -> float:
 
 @lean
 def log_prior(process: Process, sizes: np.ndarray) -> float:
-    """Return the log density of a set of features, from a line of `sizes` for each."""
+    """Return the log density of a set of features, from a row of `sizes` for each."""
     exposure = soft_harmonic(process.start, n_steps(process), share(process))
     total = log_placements(len(sizes), mass(process), process.size, exposure)
     for feature in range(len(sizes)):

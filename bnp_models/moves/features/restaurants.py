@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bnp_models.compiling import NO, YES, Kernel, closure, compiled
+from bnp_models._jit import NO, YES, Kernel, closure, compiled
 from bnp_models.moves.draws import draw_index, draw_pair, log_uniform, shuffle
 from bnp_models.moves.features.factorisation import Tables, factorise_tables
 from bnp_models.moves.features.state import Structure, Two, active_slots, save, store

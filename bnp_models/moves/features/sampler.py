@@ -1,13 +1,13 @@
 """What the samplers of feature matrices share: the prior, the labels and the caps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from bnp_models.families.hyperpriors import ENCODED, encode
 from bnp_models.moves.features.process import Process
 from bnp_models.moves.features.state import count_effects, new_structure, set_matrix
+from bnp_models.moves.hyperpriors import ENCODED, encode
 from bnp_models.moves.sampler import Priors, Sampler, Values
 
 
@@ -20,10 +20,10 @@ class FeaturePrior(Protocol):
     most_effects: int
     n_blank: int
     many_valued: bool
+    process_at: Callable[..., Process]
 
     @property
     def domains(self) -> Mapping[str, object]: ...
-    def process_at(self, **parameters: float) -> Process: ...
     def cap_reached(self, n_values: np.ndarray) -> int: ...
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 
 
 class Structure(NamedTuple):
@@ -94,12 +94,12 @@ def count_effects(n_values: np.ndarray, n_blank: int) -> int:
 
 @compiled
 def value_sizes(structure: Structure) -> np.ndarray:
-    """Count the rows with each value, in a line for each feature in use."""
+    """Count the rows with each value, in a row for each feature in use."""
     slots, width = active_slots(structure), 0
     for n in structure.n_values:
         width = max(width, n)
     sizes = np.zeros((len(slots), width), np.int64)
-    for line, slot in enumerate(slots):
+    for feature, slot in enumerate(slots):
         for value in structure.z[slot]:
-            sizes[line, value] += 1
+            sizes[feature, value] += 1
     return sizes

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import RNG, indirect, lean
-from bnp_models.families.blocks import Blocks, block_log_carrier, block_log_marginals, retally
-from bnp_models.families.hyperpriors import ENCODED, log_hyperprior
+from bnp_models._jit import RNG, indirect, lean
+from bnp_models.moves.blocks import Blocks, block_log_carrier, block_log_marginals, retally
 from bnp_models.moves.draws import slice_sampler
+from bnp_models.moves.hyperpriors import ENCODED, log_hyperprior
 from bnp_models.moves.partitions.state import Clusters
 
 WIDTH = 3.0  # Of a slice's first bracket. It affects the cost, never the result.

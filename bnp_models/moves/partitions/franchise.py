@@ -10,9 +10,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
-from bnp_models.families.hyperpriors import log_hyperprior
+from bnp_models._jit import compiled, lean
 from bnp_models.moves.draws import draw_index, slice_sampler
+from bnp_models.moves.hyperpriors import log_hyperprior
 from bnp_models.moves.partitions.groups import log_rising
 
 CONCENTRATIONS = ("concentration", "group_concentration")

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
+from bnp_models._jit import compiled, inlined, lean
 
 
 class Groups(NamedTuple):

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.blocks import Blocks, copy_rows, log_likelihood, log_predictive, reweigh
-from bnp_models.families.vector_math import add_multiple, exp
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models._jit.vector_math import add_multiple, exp
+from bnp_models.moves.blocks import Blocks, copy_rows, log_likelihood, log_predictive, reweigh
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied, first_empty
 from bnp_models.moves.partitions.urn import (
     Urn,

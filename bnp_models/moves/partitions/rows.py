@@ -11,8 +11,8 @@ table of likelihoods the second. ``likelihoods.py`` fills that table, and has th
 
 import numpy as np
 
-from bnp_models.compiling import compiled, inlined, lean
-from bnp_models.families.blocks import Blocks, add_rows, draw_atom, fill, reweigh
+from bnp_models._jit import compiled, inlined, lean
+from bnp_models.moves.blocks import Blocks, add_rows, draw_atom, fill, reweigh
 from bnp_models.moves.draws import pick_cumulative
 from bnp_models.moves.partitions.likelihoods import (
     CHUNK,

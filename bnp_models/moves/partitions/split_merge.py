@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import NO, YES, compiled, inlined, lean
-from bnp_models.families.blocks import Blocks, add_rows, gather, log_marginal, log_predictive
+from bnp_models._jit import NO, YES, compiled, inlined, lean
 from bnp_models.moves.allocation import choose_side, list_members
+from bnp_models.moves.blocks import Blocks, add_rows, gather, log_marginal, log_predictive
 from bnp_models.moves.draws import draw_pair, log_uniform
 from bnp_models.moves.partitions.groups import share_out
 from bnp_models.moves.partitions.state import Clusters, clear, count_occupied

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import lean
-from bnp_models.families.blocks import Blocks, add_rows, draw_atom, fill, reweigh
+from bnp_models._jit import lean
+from bnp_models.moves.blocks import Blocks, add_rows, draw_atom, fill, reweigh
 
 
 class Clusters(NamedTuple):

@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models.compiling import RNG, indirect, inlined, lean
-from bnp_models.families.blocks import BLOCKS
-from bnp_models.families.hyperpriors import ENCODED
+from bnp_models._jit import RNG, indirect, inlined, lean
+from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.draws import draw_index
+from bnp_models.moves.hyperpriors import ENCODED
 from bnp_models.moves.partitions.groups import (
     Groups,
     break_off,

@@ -17,11 +17,11 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.block import Point
-from bnp_models.bridge.builder import descriptions
-from bnp_models.bridge.graph import Reader, children
-from bnp_models.bridge.recipes import RecipeRV
-from bnp_models.bridge.structure import StructureRV
+from bnp_models._pymc.block import Point
+from bnp_models._pymc.builder import descriptions
+from bnp_models._pymc.graph import Reader, children
+from bnp_models._pymc.recipes import RecipeRV
+from bnp_models._pymc.structure import StructureRV
 from bnp_models.models.own.graph.terms import with_local_checks
 from bnp_models.models.own.graph.tracer import Tracer
 from bnp_models.models.own.labels import labels_of

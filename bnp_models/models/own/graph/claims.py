@@ -13,11 +13,11 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.graph import children
-from bnp_models.bridge.leaves import is_ours, leaves
-from bnp_models.bridge.new_rows import refuse_to_sample_new_rows
-from bnp_models.bridge.recipes import RecipeRV
-from bnp_models.bridge.structure import StructureRV
+from bnp_models._pymc.graph import children
+from bnp_models._pymc.leaves import is_ours, leaves
+from bnp_models._pymc.new_rows import refuse_to_sample_new_rows
+from bnp_models._pymc.recipes import RecipeRV
+from bnp_models._pymc.structure import StructureRV
 from bnp_models.models.mixture.variables import MixtureRV
 from bnp_models.models.own.graph.point_masses import has_point_mass
 from bnp_models.models.own.graph.roles import Roles

@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.leaves import below_ours, keeps_its_law, leaves
+from bnp_models._pymc.leaves import below_ours, keeps_its_law, leaves
 from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.split_vectors import SplitVectors
 from bnp_models.models.own.graph.terms import log_densities, uses, with_local_checks

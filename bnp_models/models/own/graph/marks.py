@@ -20,7 +20,7 @@ from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, SpecifyShape
 
-from bnp_models.bridge.labels import Widen
+from bnp_models._pymc.labels import Widen
 
 NONE = -1  # The mark of an element that depends on nothing that is marked.
 

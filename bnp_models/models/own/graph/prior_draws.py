@@ -15,8 +15,8 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import explicit_graph_inputs
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.leaves import keeps_its_law
-from bnp_models.bridge.pymc_internals import default_transform
+from bnp_models._pymc.leaves import keeps_its_law
+from bnp_models._pymc.pymc_internals import default_transform
 
 TRIAL_DRAWS = 20
 

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
-from bnp_models.bridge.recipes import RecipeRV
+from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.models.own.graph.dataless import reduced
 from bnp_models.models.own.graph.layout import Layout, Part
 from bnp_models.models.own.graph.marks import MixedError

@@ -8,7 +8,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bnp_models.bridge.structure import StructureRV
+from bnp_models._pymc.structure import StructureRV
 from bnp_models.models.own.graph.layout import Part
 from bnp_models.models.own.graph.marks import MixedError
 from bnp_models.models.own.graph.roles import Roles

@@ -14,7 +14,7 @@ from pymc.distributions.multivariate import MvStudentTRV
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import MvNormalRV
 
-from bnp_models.bridge.graph import observed_values
+from bnp_models._pymc.graph import observed_values
 
 
 def holds_split_vectors(rv: TensorVariable) -> bool:

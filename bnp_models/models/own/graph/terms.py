@@ -15,7 +15,7 @@ from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import All, Sum
 
-from bnp_models.bridge.graph import summed_out
+from bnp_models._pymc.graph import summed_out
 
 
 def log_densities(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 from bnp_models.models.own.moves.target import State, Target, cell_owners, conditionals, sizes_of
 from bnp_models.moves.draws import log_uniform
 

@@ -6,7 +6,7 @@ ratio of the whole likelihood. A pass takes up to N evaluations.
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
 from bnp_models.models.own.moves.relabel import renumber
 from bnp_models.models.own.moves.target import (
     LIKELIHOOD,

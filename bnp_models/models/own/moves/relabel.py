@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnp_models.compiling import compiled, formula, lean
+from bnp_models._jit import compiled, formula, lean
 from bnp_models.models.own.moves.target import ATOM_PRIOR, LIKELIHOOD, State, Target, summed
 from bnp_models.moves.draws import draw_index, log_uniform
 from bnp_models.moves.tally import record

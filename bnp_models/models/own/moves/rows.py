@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 from bnp_models.models.own.moves.target import State, Target, sizes_of, tabulate
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.partitions.state import count_occupied

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
 from bnp_models.models.own.moves.atoms import Frame, add_by_slot, shift
 from bnp_models.models.own.moves.target import (
     ATOM_PRIOR,
@@ -111,9 +111,7 @@ def update_shared(
             unit = math.exp(state.shared[line.log_unit]) if line.log_unit >= 0 else 1.0
             direction, column = divmod(line.partner, n_columns)
             for slot in range(len(used)):
-                slope[slot, direction, column] = (
-                    -used[slot] / unit
-                )
+                slope[slot, direction, column] = -used[slot] / unit
                 n_scaled += used[slot] * line.scales
         atoms, flat = state.atoms.reshape(-1)[: slope.size].copy(), slope.reshape(-1)
         shared = state.shared.copy(), lines.slopes[number]

@@ -22,7 +22,7 @@ import math
 
 import numpy as np
 
-from bnp_models.compiling import compiled, lean
+from bnp_models._jit import compiled, lean
 from bnp_models.models.own.moves.atoms import Frame, add_by_slot, shift
 from bnp_models.models.own.moves.relabel import copy_atom
 from bnp_models.models.own.moves.target import (

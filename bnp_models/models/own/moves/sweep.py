@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnp_models.compiling import RNG, Job, compiled, job
+from bnp_models._jit import RNG, Job, compiled, job
 from bnp_models.models.own.moves.atoms import Frame, slice_atoms
 from bnp_models.models.own.moves.coupled import move_rows_singly
 from bnp_models.models.own.moves.relabel import restore_order, swap_slots

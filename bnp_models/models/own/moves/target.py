@@ -18,7 +18,7 @@ from typing import NamedTuple, cast
 import numba
 import numpy as np
 
-from bnp_models.compiling import Kernel, compiled, indirect
+from bnp_models._jit import Kernel, compiled, indirect
 
 # The density's three parts: terms with labels in them, the atoms' prior, and all other terms
 # that have a shared number in them. A move evaluates only the parts that it can change.

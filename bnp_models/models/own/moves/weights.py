@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.compiling import compiled
+from bnp_models._jit import compiled
 
 
 class Weights(NamedTuple):

@@ -1,0 +1,144 @@
+"""All that we use of Numba's insides. ``tests/test_internals.py`` names whatever has moved.
+
+`indirect` calls a kernel through its address. The public way, ``numba.types.FunctionType``, cannot
+be stored in an array, so every mix of families would compile the moves again.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+
+import numpy as np
+from llvmlite.ir import IRBuilder, Value
+from numba import config, typeof, types
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.compiler import CompileResult
+from numba.core.cpu import CPUContext
+from numba.core.registry import CPUDispatcher
+from numba.core.typing import Signature
+from numba.extending import intrinsic
+
+from bnp_models._jit.fingerprints import fingerprint
+from bnp_models._jit.llvm_internals import CalleeCompiler, KernelCompiler
+
+RNG = typeof(np.random.default_rng(0))
+_INTERPRETED: dict[int, "Kernel"] = {}  # By id, when NUMBA_DISABLE_JIT is set.
+NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the cache.
+
+
+def give_notice() -> None:
+    """Log the notice that is due, once."""
+    if notice := NOTICE.get():
+        NOTICE.set("")
+        logging.getLogger("pymc").info(notice)
+
+
+class Kernel(CPUDispatcher):
+    """A jitted function. Python gets machine code, and other kernels get a `_Callee`."""
+
+    def __init__(self, *given: object, **options: object) -> None:
+        """Take Numba's own arguments, with which a kernel is also unpickled."""
+        super().__init__(*given, pipeline_class=KernelCompiler, **options)
+
+    def typeof_pyval(self, value: object) -> types.Type:
+        """Numba looks a generator's type up afresh at every call, which outlasts a short move."""
+        return RNG if type(value) is np.random.Generator else super().typeof_pyval(value)
+
+    def enable_caching(self) -> None:
+        """Keep the machine code on disk."""
+        self._cache = _Cache(self.py_func)
+
+    @property
+    def awaits_caching(self) -> bool:
+        """Whether it has no machine code yet, and another process could put that on disk."""
+        cache = self._cache
+        return isinstance(cache, _Cache) and not (self.overloads or cache._cache_file._load_index())
+
+    @functools.cached_property
+    def _numba_type_(self) -> types.Type:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        self._callee = _Callee(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
+        return self._callee._numba_type_
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        # Numba watches one file only, and would keep stale copies of what a kernel calls.
+        # Bounds checking is not part of its cache key either.
+        self._cache_file._source_stamp = (fingerprint(function), config.BOUNDSCHECK)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """If compiling must follow, say so."""
+        found = super().load_overload(signature, context)
+        if found is None:
+            give_notice()
+        return found
+
+    def save_overload(self, signature: object, result: object) -> None:
+        """A full disk costs the cache, and not the run."""
+        try:
+            super().save_overload(signature, result)
+        except OSError:
+            with contextlib.suppress(OSError):  # It may now point to an older version's code.
+                os.unlink(self._cache_file._index_path)
+
+
+class _Callee(CPUDispatcher):
+    """A function that exists only as LLVM code for its callers to link."""
+
+    def add_overload(self, result: CompileResult) -> None:
+        self.overloads[result.signature.args] = result
+
+
+def address_of(kernel: Kernel, signature: Signature) -> int:
+    """Compile `kernel` and return the address of its machine code in this process."""
+    if config.DISABLE_JIT:
+        _INTERPRETED[id(kernel)] = kernel
+        return id(kernel)
+    if signature.args not in kernel.overloads:
+        kernel.compile(signature)
+    return _address(kernel, signature)
+
+
+@functools.cache  # This also keeps the kernel alive, which its address alone would not.
+def _address(kernel: Kernel, signature: Signature) -> int:
+    result = kernel.overloads[signature.args]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def indirect(signature: Signature) -> Callable[..., float]:
+    """Make ``call(address, arguments)``, which runs any kernel that has this signature.
+
+    A move that calls the families this way is compiled once for all of them, and a family is
+    compiled only when a model uses it.
+    """
+    if config.DISABLE_JIT:
+        return lambda address, arguments: _INTERPRETED[address](*arguments)
+
+    @intrinsic
+    def call(typing_context: object, address: types.Type, arguments: types.BaseTuple) -> tuple:
+        def generate(context: CPUContext, builder: IRBuilder, _: Signature, values: list) -> Value:
+            convention, returns = context.call_conv, signature.return_type
+            pointer = convention.get_function_type(returns, signature.args).as_pointer()
+            given = zip(
+                cgutils.unpack_tuple(builder, values[1]), arguments, signature.args, strict=True
+            )
+            status, result = convention.call_function(
+                builder,
+                builder.inttoptr(values[0], pointer),
+                returns,
+                signature.args,
+                [context.cast(builder, *argument) for argument in given],
+            )
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return signature.return_type(address, arguments), generate
+
+    return call

@@ -1,0 +1,75 @@
+"""The values that a column can take."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from bnp_models.data.columns import Column
+
+ROWS_TO_JUDGE = 20  # With fewer, a range or a gap says little.
+
+
+def outside(column: Column, x: np.ndarray) -> np.ndarray:
+    """Tell which cells a column's type rules out."""
+    if column.numeric:
+        return ~np.isin(x, column.cells) & ~np.isnan(x)
+    traits = column.traits
+    return (x < traits.low) | (x > traits.high) | (traits.whole and np.floor(x) < x)
+
+
+def supported(column: Column, x: np.ndarray) -> np.ndarray:
+    """Tell which values have a probability or a density. An end of a continuous range has none."""
+    ends = [] if column.traits.discrete else column.traits.ends
+    return ~(np.isnan(x) | outside(column, x) | np.isin(x, ends))
+
+
+def limits(column: Column, x: np.ndarray) -> tuple[float, float]:
+    """Return the open interval on which a continuous column with these cells has its density.
+
+    A cell at an end of the range was rounded to it. The limit then lies beyond that end, by half
+    the distance to the nearest other cell.
+    """
+    low, high = column.traits.low, column.traits.high
+    return low - _margin(x - low), high + _margin(high - x)
+
+
+def _margin(distance: np.ndarray) -> float:
+    others = distance[distance > 0]
+    if not np.any(distance == 0):
+        return 0.0
+    return max(others.min() / 2, 1e-9 * others.max()) if len(others) else 0.5
+
+
+class Ranges:
+    """The ranges of a fitted table's columns, for other rows."""
+
+    def __init__(self, columns: Sequence[Column], fitted: np.ndarray) -> None:
+        self.bounded = [j for j, c in enumerate(columns) if c.traits.ends and not c.traits.discrete]
+        self._traits = [columns[j].traits for j in self.bounded]
+        found = [limits(columns[j], fitted[:, j]) for j in self.bounded]
+        self._low, self._high = np.reshape(found, (-1, 2)).T
+        self._cells = fitted[:, self.bounded]
+
+    @functools.cached_property
+    def _half_step(self) -> np.ndarray:
+        """Half the finest step of each column. Near an upper end, floats resolve about 1e-12."""
+        found = []
+        for x, traits in zip(self._cells.T, self._traits, strict=True):
+            steps = np.diff(np.union1d(x[~np.isnan(x)], traits.ends))
+            found.append(max(min(steps, default=0) / 2, 1e-12 if traits.high < np.inf else 0))
+        return np.array(found)
+
+    def unrounded(self, x: np.ndarray) -> np.ndarray:
+        """Move cells at an end half a step inside, if no fitted cell gave that end a density."""
+        cells = x[:, self.bounded]
+        if (side := 1 * (cells <= self._low) - (cells >= self._high)).any():
+            x = x.copy()
+            x[:, self.bounded] = cells + side * self._half_step
+        return x
+
+    def rounded(self, x: np.ndarray) -> np.ndarray:
+        """Round drawn cells just past an end to it, in place, as the fitted ones were."""
+        for j, traits in zip(self.bounded, self._traits, strict=True):
+            x[:, j] = x[:, j].clip(traits.low, traits.high)
+        return x

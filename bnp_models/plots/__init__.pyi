@@ -1,0 +1,22 @@
+# The public figures. lazy_loader reads this file to build __all__.
+from .chains import calibration as calibration
+from .chains import count as count
+from .chains import trace as trace
+from .features import effects as effects
+from .features import feature_images as feature_images
+from .merge_tree import merges as merges
+from .of_models import density as density
+from .of_models import dependence as dependence
+from .of_models import groups as groups
+from .of_models import network as network
+from .of_models import regression as regression
+from .of_models import topics as topics
+from .of_models import views as views
+from .partitions import clusters as clusters
+from .partitions import similarity as similarity
+from .path import penalty_path as penalty_path
+from .processes import allocation as allocation
+from .processes import paintbox as paintbox
+from .processes import urns as urns
+from .sparse import limit as limit
+from .sparse import sparse_crp_figures as sparse_crp_figures

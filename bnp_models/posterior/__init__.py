@@ -1,1 +1,0 @@
-"""Summaries and predictions from a result alone. None of them needs the model or PyMC."""

@@ -1,0 +1,1 @@
+"""The saved format and its upgrades, with summaries and queries that need no model or PyMC."""

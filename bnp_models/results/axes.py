@@ -1,0 +1,43 @@
+"""The dimensions that a factory gave each of its variables, from its description."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from bnp_models import registry
+from bnp_models.families.family import Family
+from bnp_models.families.likelihood import Group
+from bnp_models.results.coordinates import Axis
+from bnp_models.results.description import Description
+
+MOMENTS = "cluster_mean", "cluster_variance"  # In the data's units, beside a warped family's atoms.
+
+
+def groups_of(description: Description) -> list[Group]:
+    """Return the families and their columns."""
+    return [
+        Group(Family.registry[family], tuple(description.columns[j] for j in at), tuple(at))
+        for family, at in description.families
+    ]
+
+
+def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, list[Axis]]:
+    """Return each variable's axes. A base measure's hyperparameter may lack the first ones."""
+
+    def axis(name: str, labels: Iterable[Hashable] | None) -> Axis:
+        return Axis(description.dim(name), None if labels is None else pd.Index(labels))
+
+    features, values = range(description.slots[0]), range(description.slots[-1])
+    known: dict[str, Any] = {"row": rows, "other_row": rows, "feature": features}
+    known |= dict.fromkeys(("value", "other_value", "cluster"), values)
+    known |= {"column": [column.name for column in description.columns], **description.labels}
+    arrays = {**registry.find(description.model).dims, **description.dims}
+    found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
+    for group in groups_of(description):
+        named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
+        moments = dict.fromkeys(MOMENTS if group.family.warped else (), ("column",))
+        for key, dims in (named | group.family.atoms | moments).items():
+            first = [] if key in named else [axis("cluster", values)]
+            found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]
+    return found
