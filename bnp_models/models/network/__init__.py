@@ -4,7 +4,7 @@
 
 with W iid Normal(0, weight_sd^2), and symmetric if the graph is undirected. The weights cannot be
 integrated out, so they are part of the state, and a move that changes their number proposes them.
-Start with ``sweep.py``.
+Start with ``sampler.py``.
 """
 
 from bnp_models.registry import Model
