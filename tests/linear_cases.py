@@ -29,6 +29,7 @@ MODELS = {
 IBPS, PRODUCTS = list(MODELS)[:3], list(MODELS)[3:]
 TABLES = {"whole": X4 + 0.3, "gaps": GAPS + 0.3}
 STATES = {False: ((0, 0, 1, 1), (1, 1, 0, 1)), True: ((0, 0, 1, 1), (0, 1, 0, 2))}
+TALLY = new_tally(3)
 
 
 @functools.cache
@@ -63,8 +64,15 @@ def assert_states(states, exact):
 
 
 def repeated(name, times=5):
-    binary, tally = name in binary_moves.MOVES, new_tally(3)
+    binary = name in binary_moves.MOVES
     names = binary_moves.MOVES if binary else restaurants.MOVES
     kernel = binary_moves.restructure_features if binary else restructure_restaurants
     chosen = np.full(times, names.index(name))
-    return lambda rng, posterior: kernel(rng, posterior, tally, chosen)
+    return lambda rng, posterior: kernel(rng, posterior, TALLY, chosen)
+
+
+def restructured(rng, posterior):
+    """Make one proposal of each move on whole features."""
+    binary = posterior.process.n_blank
+    kernel = binary_moves.restructure_features if binary else restructure_restaurants
+    kernel(rng, posterior, TALLY, np.arange(len((binary_moves if binary else restaurants).MOVES)))

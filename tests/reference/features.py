@@ -130,3 +130,39 @@ def score_laws(x, covariances, loadings):
     cross = np.kron(np.eye(len(x)), loadings)[:, seen]
     gain = cross @ np.linalg.inv(covariances[:, seen][:, :, seen])
     return gain @ cells[seen], np.eye(len(cross)) - gain @ cross.T
+
+
+def missing_cell_moments(x, covariances):
+    """Return the mean and mean square of each missing cell, under each of some covariances."""
+    seen = ~np.isnan(cells := x.ravel())
+    cross = covariances[:, ~seen][:, :, seen]
+    gain = cross @ np.linalg.inv(covariances[:, seen][:, :, seen])
+    means = gain @ cells[seen]
+    return means, means**2 + covariances.diagonal(0, 1, 2)[:, ~seen] - (gain * cross).sum(2)
+
+
+@functools.cache
+def _column_without(column, row, sparse):
+    rest = column[:row] + column[row + 1 :]
+    return canonical(rest) if sparse else rest
+
+
+def without_row(state, row, sparse):
+    """Return the state of the other rows."""
+    return tuple(sorted(filter(any, (_column_without(z, row, sparse) for z in state))))
+
+
+def draw_effects(rng, x, state, sparse, noise_sd, effect_sd, intercept, size):
+    """Draw the intercept and then each value's effect, given a state: draws by those by columns."""
+    held = [np.equal(z, value) for z in state for value in range(not sparse, max(z) + 1)]
+    design = np.transpose(held) - (intercept is not None) * np.mean(held, axis=1)
+    design = np.column_stack([np.full(len(x), intercept is not None), design])
+    centre, sd = intercept or (0.0, 1.0)
+    precisions, columns = np.diag([sd**-2, *[effect_sd**-2] * len(held)]), []
+    for column in (x - centre).T:
+        seen = ~np.isnan(column)
+        covariance = np.linalg.inv(precisions + design[seen].T @ design[seen] / noise_sd**2)
+        mean = covariance @ design[seen].T @ column[seen] / noise_sd**2
+        columns.append(rng.multivariate_normal(mean, covariance, size))
+    drawn = np.stack(columns, axis=2)
+    return centre + drawn[:, 0], drawn[:, 1:]
