@@ -84,18 +84,52 @@ def test_atoms_average_to_the_predictive(name):
     assert_mean(np.exp(draws - predictive(likelihood, [1, 3], rows)), 1.0, 0.1)
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.long
+def compare_evidence(name, n_draws, precision, mode="FAST_COMPILE", **wrong):
+    """Forward draws of the atoms, weighted by the model's likelihood, give the evidence.
+
+    That is checked for each row and for two pairs, since the weights of more rows are too uneven.
+    Many copies of the table, each with clusters of its own, give many weights from one draw.
+    """
+    case, copies = CASES[name], 500
+    x, z = np.tile(case.x, (copies, 1)), np.arange(4 * copies, dtype="int16") // 2
+    model = bnp.dp_mixture(x, concentration=1, base=case.base, max_clusters=2 * copies, missing=[])
+    log_p = pm.logp(pm.do(model, {"z": z})["y"], x, warn_rvs=False)
+    rows = np.exp(pm.draw(log_p, n_draws, random_seed=1, mode=mode)).reshape(-1, 4)
+    weights = np.column_stack([rows, rows[:, ::2] * rows[:, 1::2]])
+    # That one reference is an average too, whose own error must be much the smaller.
+    marginal = case.reference(**wrong, **{"draws": 400_000} if name not in EXACT else {})
+    exact = [marginal(case.x[part]) for part in ([0], [1], [2], [3], [0, 1], [2, 3])]
+    assert_mean(weights / exact, 1.0, precision)
+
+
+@pytest.mark.parametrize("name", EXACT)
 def test_the_models_logp_integrates_to_the_marginal(name):
-    """Forward draws of the atoms, weighted by the model's likelihood, give the evidence."""
-    case, z = CASES[name], np.array([2, 2, 0, 1], "int8")
-    model = pm.do(bnp.dp_mixture(case.x, concentration=1, base=case.base), {"z": z})
-    y = model["y"]
-    log_p = pm.logp(y, case.x, warn_rvs=False).sum()
-    weights = np.exp(pm.draw(log_p, 30_000, random_seed=1))
-    marginal = case.reference()
-    exact = marginal(case.x[:2]) * marginal(case.x[2:3]) * marginal(case.x[3:])
-    assert_mean(weights / exact, 1.0, 0.2)
+    # Uncompiled, a draw of covariance matrices is twenty times as slow.
+    compare_evidence(name, *((120, 0.017) if CASES[name].base.joint else (480, 0.008)))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", CASES)
+def test_so_does_the_compiled_logp(name):
+    compare_evidence(name, 1200, 0.005 if name in EXACT else 0.013, "NUMBA")
+
+
+def test_a_slightly_wrong_base_measure_is_caught():
+    with pytest.raises(AssertionError, match="!="):
+        compare_evidence("diagonal", 480, 0.008, kappa=1.1 * CASES["diagonal"].base.kappa)
+
+
+def test_a_row_with_missing_cells_has_the_normal_density_of_the_others():
+    case, z = CASES["full, missing cells"], np.array([2, 2, 0, 1], "int8")
+    model = bnp.dp_mixture(case.x, concentration=1, base=case.base)
+    means = np.random.default_rng(0).normal(size=(4, 3))
+    covariances = stats.invwishart(5, np.eye(3)).rvs(4, random_state=0)
+    fixed = pm.do(model, {"z": z, "cluster_mean": means, "cluster_covariance": covariances})
+    ours = pm.logp(fixed["y"], case.x).eval(mode="FAST_COMPILE")
+    for row, k, log_p in zip(case.x, z, ours, strict=True):
+        seen = ~np.isnan(row)
+        law = stats.multivariate_normal(means[k, seen], covariances[k][np.ix_(seen, seen)])
+        assert log_p == pytest.approx(law.logpdf(row[seen]))
 
 
 def atom_density(name, point):
