@@ -1,0 +1,29 @@
+"""The kernels' tests again, with every index checked. Otherwise a stray one can go unnoticed."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def run_checked(paths, scratch):
+    """Run tests in a new process, after the probes which show that the check is on there."""
+    # Checked code would displace the usual in our cache, and be taken for it in PyTensor's.
+    flags = f"{os.environ.get('PYTENSOR_FLAGS', '')},base_compiledir={scratch / 'pytensor'}"
+    variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(scratch), "PYTENSOR_FLAGS": flags}
+    options = ["-n0", "-q", "-m", "not long", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", *options, "tests/bounds/probes.py", *paths]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.long
+def test_no_kernel_reads_or_writes_outside_an_array(tmp_path):
+    run_checked(["tests/moves", "tests/families"], tmp_path)
