@@ -1,7 +1,8 @@
 """Every example in the manual runs, and prints what the block of output below it shows.
 
-Another processor gives other draws, so numbers need only be close. To write the outputs again, run
+``outputs.py`` says how close the numbers must be. To write the outputs again, run
 ``BNP_SAVE_OUTPUTS=1 pytest -m thorough tests/test_manual.py``, and read the prose around them.
+To see whether a page would pass on a processor that gives other draws, set ``BNP_OTHER_SEED=2``.
 """
 
 import contextlib
@@ -13,30 +14,42 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from outputs import alike
 
 import bnp_models as bnp
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```output\n(.*?)^```\n)?", re.S | re.M)
-NUMBER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]\d+)?")
 WIDE = "display.width", 110, "display.max_columns", 20
 DOCUMENTS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = {path.name: path for path in DOCUMENTS if EXAMPLE.search(path.read_text("utf-8"))}
+# Where the usual tolerances do not fit the Monte Carlo error: a phrase of the example, and one
+# tolerance for each column of its output, or else for each number.
+TOLERANCES = {
+    '[["mean", "sd", "r_hat"]]': (0.25, 0.15, 0.02, 0.02, 0.01, 0.02),
+    '[["size", "certainty", "bill_length_mm"': (3, 0.03, 0.2, 0.5),
+    "chance_of_three(idata):": (0.07,),
+    "chance_of_three(finite):": (0.06, 0.04, 0.03),
+    '"simulated": simulated': (0, 0, 100) * 2 + (0, 0, 150) + (0, 0.07) * 4,
+    '["y_again"].values.std(-1)': (0.07,),
+    '[["elpd", "se"]]': (1,),
+    '["new_effect"] < 0': (0.05,),
+    "w.where(effect < 0)": (0.1, 0.04, 0.01, 0.07, 0.04, 0.07),
+    '[["mean", "lower", "upper"]]': (2,),
+    'like="sex=male"': (0.1,) * 6 + (0.2, 0.1, 0.4, 20),
+    'gentoos["body_mass_g"].median()': (2, 0, 200),
+    "bnp.link_probabilities(idata)": (0.2,),
+}
 
 
-def alike(printed, shown):
-    """The words are the same. A number is within a fifth, or within 3 in its last digit."""
-    words = [re.sub(r"\s", "", NUMBER.sub("#", text)) for text in (printed, shown)]
-    return words[0] == words[1] and all(
-        abs(float(a) - float(b)) <= max(abs(float(b)) / 5, 3.01 / 10 ** len(b.partition(".")[2]))
-        for a, b in zip(NUMBER.findall(printed), NUMBER.findall(shown), strict=True)
-    )
+def tolerances_of(code):
+    return next((each for phrase, each in TOLERANCES.items() if phrase in code), ())
 
 
-def test_stale_output_is_noticed():
-    assert alike("size  151\nsd 0.03", "size 149\nsd 0.05")
-    for stale in ("count 151 sd 0.03", "size 100 sd 0.03", "size 151 sd 0.09", "size 151"):
-        assert not alike("size 151 sd 0.03", stale)
+def test_every_tolerance_belongs_to_an_example():
+    blocks = [each for path in PAGES.values() for each in EXAMPLE.findall(path.read_text("utf-8"))]
+    shown = "".join(code for code, output in blocks if output)
+    assert [phrase for phrase in TOLERANCES if phrase not in shown] == []
 
 
 @pytest.mark.thorough
@@ -48,6 +61,8 @@ def test_the_examples_print_what_is_shown(page, monkeypatch):
     def quietly(model=None, **options):
         # Nothing is shown of a fit whose block, and whose next, has no output.
         brief = {"draws": 60, "tune": 60, "cores": 1} if unseen else {}
+        if "BNP_OTHER_SEED" in os.environ:
+            options["random_seed"] = int(os.environ["BNP_OTHER_SEED"])
         return sample(model, **options | brief | {"quiet": True})
 
     sample, names, text = bnp.sample, {}, PAGES[page].read_text("utf-8")
@@ -64,7 +79,7 @@ def test_the_examples_print_what_is_shown(page, monkeypatch):
             new = f"```python\n{code}```\n\n```output\n{printed}```\n"
             text = text.replace(block[0], new)
             PAGES[page].write_text(text, "utf-8")
-        elif not alike(printed, shown or ""):
+        elif not alike(printed, shown or "", tolerances_of(code)):
             stale.append(f"{code}\nprints\n{printed}\nand not\n{shown}")
     assert not stale, "\n".join(stale)
 
