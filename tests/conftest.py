@@ -12,13 +12,22 @@ import pytest  # noqa: E402
 
 matplotlib.use("agg")
 
+# The slowest fits in docstrings. The manual makes fits like them, and other tests use such results.
+SLOW_EXAMPLES = (
+    "bnp.sample(bnp.hdp_mixture(",
+    "bnp.sample(bnp.ibp_linear_gaussian(",
+    "bnp.sample(bnp.sparse_crp_network(",
+    "bnp.check_calibration(model, 50",
+)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Markers choose a test's tier. A docstring's example cannot carry one, and most make a fit."""
     for item in items:
         if isinstance(item, pytest.DoctestItem):
-            item.add_marker("thorough")
+            slow = any(call in item.dtest.docstring for call in SLOW_EXAMPLES)
+            item.add_marker("long" if slow else "thorough")
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,6 @@ from bnp_models.processes import harmonic, sparse_crp
 from bnp_models.processes.seating import seat_restaurants
 
 
-@pytest.mark.thorough
 def check(n=12, **options):
     options = {"M": [20, 1000], "routes": ["seating", "urns"], "random_seed": 1} | options
     return bnp.check_sparse_crp_limit(n, 3.0, 0.4, **options)

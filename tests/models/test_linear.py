@@ -179,7 +179,9 @@ def test_figures_show_the_effects(shapes):
     np.testing.assert_array_equal(points.astype(float), found.attrs["effects"][1])
 
 
-@pytest.mark.parametrize(("model", "n_features"), [("ibp", 4), ("sparse-crp", 2)])
+@pytest.mark.parametrize(
+    ("model", "n_features"), [("ibp", 4), pytest.param("sparse-crp", 2, marks=pytest.mark.long)]
+)
 def test_the_command(tmp_path, model, n_features):
     make = bnp.datasets.make_shapes if model == "ibp" else bnp.datasets.make_factors
     x, _ = make(100, *([] if model == "ibp" else [(2, 3), 36]), random_seed=2)
@@ -194,6 +196,7 @@ def test_the_command(tmp_path, model, n_features):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 1e9)])
+@pytest.mark.long
 def test_units_do_not_matter(scale, shift):
     x, truth = bnp.datasets.make_factors(80, (2, 3), random_seed=7)
     idata = fit(bnp.sparse_crp_product(scale * x + shift), 50, chains=1)

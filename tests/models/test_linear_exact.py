@@ -36,8 +36,8 @@ def states(draws, sparse):
     ("sparse", "x", "size", "gamma", "mean"),
     [
         (False, X4, 3, 1.5, 1.94301),
-        (False, X3, INF, 1.0, 1.86964),
-        (True, X4, 3, 1.0, 1.55550),
+        pytest.param(False, X3, INF, 1.0, 1.86964, marks=pytest.mark.long),
+        pytest.param(True, X4, 3, 1.0, 1.55550, marks=pytest.mark.long),
         (True, X3, INF, 1.0, 2.06807),
     ],
 )
@@ -116,7 +116,6 @@ def test_the_models_logp_is_the_joint_density(sparse):
 
 @pytest.mark.long
 @BOTH
-@pytest.mark.thorough
 def test_geweke(sparse):
     """Alternate the step with fresh data. The chain must then have the prior as its law."""
     n, rng, shape = 12, np.random.default_rng(8), 0.3 if sparse else 1.0

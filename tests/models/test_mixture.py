@@ -21,7 +21,9 @@ def blobs(n, columns, k, seed=0, gap=8.0):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("load", [bnp.datasets.galaxies, bnp.datasets.faithful])
+@pytest.mark.parametrize(
+    "load", [bnp.datasets.galaxies, pytest.param(bnp.datasets.faithful, marks=pytest.mark.long)]
+)
 def test_defaults_converge_without_a_warning(load):
     table = bnp.summary(bnp.sample(bnp.dp_mixture(load()), random_seed=1, quiet=True))
     assert table["r_hat"].max() <= 1.01
@@ -84,17 +86,19 @@ def test_a_binding_cap_warns_once(caplog):
 
 
 @pytest.mark.thorough
-def test_workers_give_the_same_draws_however_they_start():
+@pytest.mark.parametrize(
+    "method", ["fork", "forkserver", pytest.param("spawn", marks=pytest.mark.long)]
+)
+def test_workers_give_the_same_draws_however_they_start(method):
     model = bnp.dp_mixture(bnp.datasets.penguins().iloc[:40, 2:4])
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     alone = quick(model, 20, 10).posterior
     np.testing.assert_array_equal(state, np.random.get_state()[1])  # noqa: NPY002
     assert not np.array_equal(*alone["concentration"].values)
-    for method in ("fork", "spawn", "forkserver"):
-        np.random.seed(len(method))  # noqa: NPY002
-        together = quick(model, 20, 10, cores=2, mp_ctx=method).posterior
-        for name in ("z", "cluster_mean", "concentration"):
-            np.testing.assert_array_equal(alone[name], together[name])
+    np.random.seed(len(method))  # noqa: NPY002
+    together = quick(model, 20, 10, cores=2, mp_ctx=method).posterior
+    for name in ("z", "cluster_mean", "concentration"):
+        np.testing.assert_array_equal(alone[name], together[name])
 
 
 def test_initvals_are_respected():

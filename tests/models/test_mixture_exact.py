@@ -9,6 +9,7 @@ from cases import CASES, COUNTS, GAPS, NEAL, WITH_LEARNED, X4, exact_joint, lear
 from reference import mixtures as ref
 from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import canonical
+from tiers import long_except
 
 import bnp_models as bnp
 
@@ -31,13 +32,13 @@ def partitions(idata, name="z"):
     return [canonical(z) for z in flat(idata, name)]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", long_except(CASES, "full, missing cells", "poisson"))
 def test_fixed_hyperparameters(name):
     model = bnp.dp_mixture(CASES[name].x, concentration=1, discount=0.25, base=CASES[name].base)
     assert_frequencies(partitions(plain_sample(model)), normalise(exact_joint(name, 1, 0.25)))
 
 
-@pytest.mark.parametrize("name", WITH_LEARNED)
+@pytest.mark.parametrize("name", long_except(WITH_LEARNED, "full", "negative binomial"))
 def test_learned_concentration_and_base(name):
     case, (x, base) = CASES[name], learned_case(name)
     field, median, sigma = case.learned
@@ -65,6 +66,7 @@ def test_a_mixed_frame():
     assert_frequencies(partitions(idata), exact)
 
 
+@pytest.mark.long
 def test_reference_mean_number_of_clusters():
     exact = normalise(exact_joint("full", 1, 0.25))
     assert sum(p * (max(z) + 1) for z, p in exact.items()) == pytest.approx(2.70930, abs=1e-5)
@@ -72,6 +74,7 @@ def test_reference_mean_number_of_clusters():
     assert_mean(flat(idata, "n_clusters"), 2.70930, 0.012)
 
 
+@pytest.mark.long
 def test_neals_nine_points():
     model = bnp.dp_mixture(NEAL, concentration=1, base=bnp.NormalKnownVariance(0, 1, 0.1))
     counts = flat(plain_sample(model, 25_000), "n_clusters")
@@ -170,7 +173,9 @@ def test_two_components_in_one_model():
         bnp.partition(idata)
 
 
-@pytest.mark.parametrize("start", [[0, 0, 0, 0], [0, 1, 2, 3], [7, 7, 42, 42]])
+@pytest.mark.parametrize(
+    "start", long_except([[0, 0, 0, 0], [0, 1, 2, 3], [7, 7, 42, 42]], [7, 7, 42, 42])
+)
 def test_the_start_does_not_matter(start):
     model = bnp.dp_mixture(X4, concentration=1, discount=0.25, base=FULL.base)
     idata = plain_sample(model, 3000, initvals={"z": np.array(start)})

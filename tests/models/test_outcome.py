@@ -120,7 +120,9 @@ def test_summaries_atoms_and_resuming():
     assert bnp.resume(idata, 5, model=model, quiet=True).posterior.sizes["draw"] == 105
 
 
-@pytest.mark.parametrize("factory", [bnp.dp_mixture, bnp.mfm_mixture])
+@pytest.mark.parametrize(
+    "factory", [pytest.param(bnp.dp_mixture, marks=pytest.mark.long), bnp.mfm_mixture]
+)
 def test_the_outcome_alone_can_separate_clusters(factory):
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=120)

@@ -88,8 +88,8 @@ def test_a_likelihood_that_ties_the_rows_together(caplog):
     assert_frequencies(list(map(tuple, draws.tolist())), ref.lumped(joint, tuple), 0.02)
 
 
-@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore::bnp_models.errors.DataWarning")
+@pytest.mark.long
 def test_it_agrees_with_the_collapsed_step():
     rng, base = np.random.default_rng(0), bnp.NormalInverseGamma(0, 0.2, 3, 1)
     y = np.concatenate([rng.normal(-1.5, 0.5, 8), rng.normal(1, 0.8, 12)])

@@ -40,13 +40,12 @@ def fitted():
     return quick(bnp.hdp_topics(COUNTS, **FIXED), 3600, 20, 1)
 
 
-@functools.cache
 def bars():
     rng = np.random.default_rng(7)
     weights = rng.dirichlet(np.ones(10), 520)
     counts = pd.DataFrame(rng.multinomial(100, weights @ BARS)).add_prefix("pixel")
     counts.iloc[3] = 0
-    return counts, weights, bnp.sample(bnp.hdp_topics(counts[:500]), random_seed=1, quiet=True)
+    return counts, weights
 
 
 def test_the_posterior_matches_enumeration():
@@ -119,7 +118,8 @@ def test_resuming_finds_tables_with_the_stored_counts():
 
 @pytest.mark.long
 def test_the_bars_give_their_ten_topics_and_each_documents_weights():
-    counts, weights, idata = bars()
+    counts, weights = bars()
+    idata = bnp.sample(bnp.hdp_topics(counts[:500]), random_seed=1, quiet=True)
     found = bnp.topics(idata, n_words=5)
     assert idata.posterior.sizes["draw"] == 100
     which = np.argmax(found["probability"].values @ BARS.T, axis=1)
@@ -136,13 +136,15 @@ def test_the_bars_give_their_ten_topics_and_each_documents_weights():
 
 
 def test_labels_do_not_matter():
-    idata, rng = bars()[2].isel(draw=slice(20)), np.random.default_rng(0)
+    idata, rng = quick(bnp.hdp_topics(bars()[0][:150]), 20, 50, 4), np.random.default_rng(0)
     other, posterior = idata.copy(deep=True), idata.posterior
     for at in np.ndindex(4, 20):
         order = rng.permutation(posterior.sizes["cluster"])
         other.posterior["z"].values[at] = order[posterior["z"].values[at]]
         other.posterior["n_tables"].values[at][order] = posterior["n_tables"].values[at]
-    xr.testing.assert_allclose(bnp.topics(other), bnp.topics(idata))
+    found = bnp.topics(idata)
+    assert found.sizes["topic"] > 3
+    xr.testing.assert_allclose(bnp.topics(other), found)
 
 
 @pytest.mark.parametrize(

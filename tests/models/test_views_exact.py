@@ -26,7 +26,10 @@ def states(draws):
     return list(map(ref.state_of, draws["z"], draws["view"]))
 
 
-@pytest.mark.parametrize(("size", "discount"), [(2, 0.4), (1e15, 0.0), (math.inf, 0.4)])
+@pytest.mark.parametrize(
+    ("size", "discount"),
+    [(2, 0.4), pytest.param(1e15, 0.0, marks=pytest.mark.long), (math.inf, 0.4)],
+)
 def test_the_posterior_and_its_dependence(size, discount):
     law = ref.prior(4, 3, 1.2, discount, size if size < 100 else math.inf)
     exact = normalise(ref.joint(MIXED, MIXED_MARGINALS, law))

@@ -10,6 +10,7 @@ from cases import quick
 from scipy import integrate, stats
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score as ari
+from tiers import long_except
 
 import bnp_models as bnp
 from bnp_models.data.columns import Column
@@ -25,7 +26,7 @@ def with_wild(x, *arguments, make=bnp.dp_mixture, match="Far from all", **option
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("value", [510, -512.5, 1e12])
+@pytest.mark.parametrize("value", long_except([510, -512.5, 1e12], 510))
 def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
     penguins = bnp.datasets.penguins().iloc[:, 2:6].dropna().astype(float)
     before = bnp.partition(quick(bnp.dp_mixture(penguins)))

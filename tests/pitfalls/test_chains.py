@@ -21,11 +21,11 @@ from pitfalls.subjects import (
     fitted,
     grouping,
 )
+from tiers import long_except
 
 import bnp_models as bnp
 
 pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings(SHORT_SEARCH)]
-THOROUGH_OWN = [pytest.param(name, marks=pytest.mark.thorough) for name in OWN]
 CAPS = {"views": "max_clusters"} | dict.fromkeys(OWN, "slots")
 
 
@@ -34,7 +34,7 @@ def blobs(k):
     return 8 * np.eye(k)[truth] + np.random.default_rng(0).normal(size=(20 * k, k)), truth
 
 
-@pytest.mark.parametrize("name", [*FEATURES, THOROUGH_OWN[0]])
+@pytest.mark.parametrize("name", [*FEATURES, "own crp"])
 def test_the_cap_is_not_the_answer(name):
     for cap in (10, 50):
         found = estimate(fit(build(name, **{CAPS.get(name, "max_features"): cap})))
@@ -57,7 +57,7 @@ def test_an_estimators_cap_stops_it_and_never_shapes_its_answer(estimator):
         ("ibp", {"max_features": 2}, "max_features=2"),
         ("product", {"max_values": 2}, "max_values=2"),
         ("views", {"max_clusters": 2}, "max_clusters=2"),
-        pytest.param("own crp", {"slots": 2}, "max_clusters=2", marks=pytest.mark.thorough),
+        ("own crp", {"slots": 2}, "max_clusters=2"),
     ],
 )
 def test_a_binding_cap_warns_once_and_leaves_a_result_to_query(name, options, cap):
@@ -102,7 +102,7 @@ def test_a_thinned_search_is_as_long_as_a_plain_one():
     np.testing.assert_array_equal(thinned.posterior["w"][0, -1], plain.posterior["w"][0, -1])
 
 
-@pytest.mark.parametrize("name", [*FEATURES, *THOROUGH_OWN])
+@pytest.mark.parametrize("name", [*FEATURES, *long_except(OWN, "own ibp")])
 def test_a_reused_step_repeats_a_fresh_one_whatever_numpys_seed(name):
     model = build(name)
     step = bnp.Gibbs(model=model)
@@ -142,7 +142,7 @@ def test_workers_can_unpickle_every_step(method):
     assert not any(np.array_equal(*apart[f"{name}::gamma"].values) for name in FEATURES)
 
 
-@pytest.mark.parametrize("name", [*FEATURES, *THOROUGH_OWN])
+@pytest.mark.parametrize("name", [*FEATURES, *OWN])
 def test_the_estimate_comes_from_all_draws(name):
     idata = fitted(name).copy(deep=True)
     z = idata.posterior["z"].values

@@ -23,6 +23,7 @@ from pitfalls.subjects import (
 )
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
+from tiers import long_except
 
 import bnp_models as bnp
 from bnp_models.data.table import as_table
@@ -122,7 +123,7 @@ def test_degenerate_columns_leave_every_answer_finite(name):
 
 
 @pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")
-@pytest.mark.parametrize("name", OWN)
+@pytest.mark.parametrize("name", long_except(OWN, "own crp", "own product"))
 def test_a_hand_written_model_takes_degenerate_columns(name):
     idata = fit(build(name, DEGENERATE))
     assert_finite(idata)

@@ -86,6 +86,7 @@ def test_a_new_row_with_no_cells_opens_something_as_the_prior_says(factory, opti
     assert bnp.predict(idata, [np.nan])["novelty"].item() == pytest.approx(0.5, abs=1e-4)
 
 
+@pytest.mark.long
 def test_a_hand_written_ibp_beside_nuts_on_its_prior():
     with pm.Model() as model:
         z = bnp.IBP("z", pm.Gamma("gamma", 2, 2), n=3, K=2)

@@ -138,6 +138,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")  # The weights take few values.
+@pytest.mark.long
 def test_loo_agrees_with_refits():
     x = np.r_[np.random.default_rng(0).normal([-2] * 8 + [2] * 7), np.nan]
 

@@ -11,7 +11,6 @@ from bnp_models.models.mixture import sampler as mixture
 EIGHT = np.vstack([GAPS, X4 + 0.3])
 
 
-@pytest.mark.thorough
 def calibrate(model, replicates=150, **options):
     options = {"draws": 60, "tune": 20, "random_seed": 1, "progressbar": False} | options
     return bnp.check_calibration(model, replicates, **options)
@@ -47,7 +46,6 @@ def test_a_wrong_weight_fails(monkeypatch):
 
 
 @pytest.mark.long
-@pytest.mark.thorough
 @pytest.mark.parametrize(
     "build",
     [
