@@ -8,7 +8,7 @@ from reference import groups as ref
 from reference import mixtures
 from reference.compare import assert_mean
 
-from bnp_models.families.hyperpriors import GammaPrior, encode
+from bnp_models.moves.hyperpriors import GammaPrior, encode
 from bnp_models.moves.partitions.franchise import Franchise
 
 # The groups' rows are not adjacent, one group is empty, and one has a single row.

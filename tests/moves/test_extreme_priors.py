@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 import pytest
+from bnp_models.models.network.sweep import MOVES, sweep
 from cases import X3
 from linear_cases import INTERCEPT_SD, SCALES, restructured, state_in
 from reference import features, networks
 from reference.compare import assert_frequencies, normalise
 from weights import process_of
 
-from bnp_models.families.hyperpriors import encode
 from bnp_models.models.linear.design import Data
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.network.state import Network, as_signs, new_weights
-from bnp_models.models.network.sweep import MOVES, sweep
 from bnp_models.moves.features.state import new_structure
+from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.tally import new_tally
 
 # Gamma, discount and M.

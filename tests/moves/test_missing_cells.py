@@ -25,10 +25,10 @@ from reference import features as ref
 from reference import mixtures
 from reference.compare import assert_mean
 
-from bnp_models.families.hyperpriors import GammaPrior, LogNormalPrior, encode
 from bnp_models.models.linear.design import Scales
 from bnp_models.models.linear.parameters import fitted, update_parameters
 from bnp_models.models.linear.rows import Moves, sweep_rows
+from bnp_models.moves.hyperpriors import GammaPrior, LogNormalPrior, encode
 
 X = TABLES["gaps"]
 PRIORS = GammaPrior(2, 1.5), LogNormalPrior(0.5, 0.4), LogNormalPrior(1.0, 0.4)

@@ -14,7 +14,7 @@ from running.runs import galaxies
 from typer.testing import CliRunner
 
 import bnp_models as bnp
-from bnp_models.bridge.workers import choose_cores
+from bnp_models._pymc.workers import choose_cores
 from bnp_models.cli import app
 
 pytestmark = pytest.mark.thorough
@@ -44,7 +44,7 @@ def _three_cores(monkeypatch):
 def test_the_default_cores(monkeypatch, platform, default, context, small):
     models = galaxies(), bnp.dp_mixture(LARGE)
     monkeypatch.setattr(
-        "bnp_models.bridge.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": platform})
+        "bnp_models._pymc.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": platform})
     )
     monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none: None)
     monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: [default])
@@ -85,7 +85,7 @@ def test_several_cores_inside_a_pool_give_the_same_draws_on_one(monkeypatch):
 
 def test_a_large_table_is_sampled_with_the_default_cores_on_a_mac(monkeypatch):
     monkeypatch.setattr(
-        "bnp_models.bridge.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
+        "bnp_models._pymc.workers.sys", types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
     )
     assert quick(bnp.dp_mixture(LARGE), 2, 2, cores=None).posterior.sizes["chain"] == 2
 

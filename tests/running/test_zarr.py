@@ -13,7 +13,7 @@ from pymc.backends import ZarrTrace
 from running.runs import POSIX, galaxies, stop_at
 
 import bnp_models as bnp
-from bnp_models.posterior.statistics import statistics
+from bnp_models.results.statistics import statistics
 
 pytestmark = pytest.mark.thorough
 

@@ -14,8 +14,8 @@ from reference import features as ref
 from reference.compare import assert_mean
 
 import bnp_models as bnp
-from bnp_models.inputs.format import FORMAT_VARIABLE
-from bnp_models.prediction.averaging import predictive_of
+from bnp_models.results.format import FORMAT_VARIABLE
+from bnp_models.results.queries.averaging import predictive_of
 
 GAMMA, THETA, DISCOUNT, SCALES = 0.3, 1.4, 0.3, (0.5, 1.0)
 FLAT = (0.0, 300.0)  # With a flat intercept, centring over N rows or N + 1 is the same model.
