@@ -12,6 +12,7 @@ from bnp_models.models.network.restaurant_moves import refit, restructure
 from bnp_models.models.network.search import fit_weights, perturb
 from bnp_models.models.network.state import Network, as_signs, new_weights
 from bnp_models.moves.features import restaurants
+from bnp_models.moves.features.factorisation import Tables
 from bnp_models.moves.features.sampler import FeaturePrior, FeatureSampler
 from bnp_models.moves.features.state import Two
 from bnp_models.moves.sampler import Priors, Schedule, Values
@@ -43,12 +44,14 @@ class NetworkSampler(FeatureSampler):
 
     def kernels(self) -> list[Job]:
         rng, net, labels = self.rng, self._network(), self.structure.z[0]
+        two, tables = Two(0, labels, 0, labels), Tables(self.weights[0], self.bias, 1.0)
         return [
             job(restructure, rng, net, self.tally, ROUND),
             job(sweep_nodes, rng, net, YES, YES, self.tally[-1]),
             job(update_weights, rng, net),
             job(update_hypers, rng, net, self.encoded, self.which),
-            job(refit, net, Two(0, labels, 0, labels)),
+            job(restaurants.factorise, rng, self.structure, tables, two, YES, YES),
+            job(refit, net, two),
             job(approximate, net, self.which),
         ]
 
