@@ -49,7 +49,7 @@ class Model:
     instead_of_queries: str = "This model has no predictive for new rows."
     size: str | None = None  # The factory's argument for K or M.
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
-    dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See posterior.axes.
+    dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See results.axes.
     options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
     has_factory: bool = True  # Else the user wrote the model, and it has no command or arguments.
     reads_edges: bool = False  # Whether a file is a list of edges, and not a table.

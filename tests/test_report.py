@@ -73,6 +73,15 @@ def test_a_count_that_most_draws_lack_is_called_uncertain():
     assert "is 45%. The likeliest count is 3, at 50%." in section.answer
 
 
+def test_a_close_second_count_is_named():
+    def answer(draws):
+        drawn = np.repeat([3, 4, 5], draws)
+        return counts.spread(None, "cluster", "of any size", 3, drawn, drawn).answer
+
+    assert "is 52%. A count of 4 is close, at 46%." in answer([52, 46, 2])
+    assert "close" not in answer([80, 15, 5]) + answer([100, 0, 0])
+
+
 def test_the_verdict_on_the_chains():
     two, one = np.repeat([0, 1], 20), np.zeros(40, int)
     for chains, draws, verdict in [

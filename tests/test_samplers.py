@@ -115,3 +115,20 @@ def test_a_sampler_runs_without_pymc():
     assert done.stdout.startswith("False"), done.stderr
     # The count has a deviation of 0.76, and ten sweeps make the draws nearly independent.
     assert float(done.stdout.split()[1]) == pytest.approx(4.47145, abs=4.5 * 0.76 / 5000**0.5)
+
+
+@pytest.mark.parametrize("name", ["mixture", "ibp", "views", "network"])
+def test_a_draw_is_not_changed_by_the_next(name):
+    model = build(name)
+    step, point = bnp.Gibbs(model=model), model.initial_point()
+    values = step.block.given(point, True) | {k: point[v] for k, v in step.block.names.items()}
+    first = step.sampler.draw(values)
+    second = step.sampler.draw(first)
+    assert [key for key in first if np.shares_memory(first[key], second[key])] == []
+
+
+def test_a_refusal_names_the_variable_as_the_model_does():
+    model = build("ibp", name="a")
+    point = model.initial_point()
+    with pytest.raises(ValueError, match="value of 'a::z' has impossible labels"):
+        bnp.Gibbs(model=model).step(point | {"a::z": point["a::z"] + 2})

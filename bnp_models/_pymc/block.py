@@ -84,7 +84,7 @@ class BlockStep(PlainStep):
 
     name = "bnp"
     resuming = False  # Whether chains start from a posterior draw, which must then be kept whole.
-    stops_at_caps = True  # Not where the data were drawn under the same caps.
+    stops_at_caps = True  # False in calibration, where the caps are part of the model.
 
     def __init__(
         self,
@@ -97,6 +97,7 @@ class BlockStep(PlainStep):
         """`make` builds the sampler for the data. `caps` are by default those of the labels `z`."""
         self.block, self.vars = block, list(block.vars)
         self.sampler = make(block.data(model), block.priors)
+        self.sampler.names = block.names
         self.op: StructureRV = z.owner and z.owner.op
         self.caps = self.op.caps if caps is None else caps
         self.stats: dict[str, bool | float] = {}  # Each draw records them as they then stand.
@@ -108,8 +109,8 @@ class BlockStep(PlainStep):
             self.declare(name, np.float64)
         self.rng, self.log_warnings = np.random.default_rng(), True
         self.setup_chain(self.rng, 0, 0)
-        with side_by_side(self.sampler.kernels()):  # Now, or every worker would do it alone.
-            pass
+        with side_by_side(self.sampler.kernels()):
+            pass  # Compile before the workers start, so that each of them need not.
 
     def flag(self, name: str, value: bool = True) -> None:
         """Record a fact about the model in the statistics, which even ``pm.sample`` keeps."""
@@ -125,7 +126,8 @@ class BlockStep(PlainStep):
 
     def read_data(self, model: pm.Model) -> None:
         """Take in the model's present data, without compiling."""
-        self.sampler.read(self.block.data(model))
+        if data := self.block.data(model):
+            self.sampler.read(data)
 
     def configure(self, sweeps: int | None = None, thin: int = 1, start: str = "default") -> None:
         """Set how many times each move runs between two stored draws, and where chains start."""

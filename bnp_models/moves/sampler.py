@@ -45,6 +45,7 @@ class Sampler:
     def __init__(self, moves: Sequence[str] = ()) -> None:
         """`moves` names the Metropolis moves, each of which has a row in `tally`."""
         self.tally = new_tally(len(moves))
+        self.names: Mapping[str, str] = {}  # Of the model's variables, by their roles.
         self.counted = {move: row for row, move in enumerate(moves)}
         self.rng, self.tune, self.done, self.resuming = np.random.default_rng(), 0, 0, False
 
@@ -67,15 +68,20 @@ class Sampler:
         self.done += 1
         return self.values(values)
 
+    def name(self, role: str) -> str:
+        """Return what the user calls a variable, quoted for a message."""
+        return repr(self.names.get(role, role))
+
     def kernels(self) -> list[Job]:
         """List the kernels that take long to compile, with the slowest at either end."""
         return []
 
     def read(self, data: Values) -> None:
-        """Take in the data."""
+        """Take in the data. Calibration calls this again with each simulated data set."""
+        raise NotImplementedError
 
     def start(self, values: Values) -> None:
-        """Take a chain's first values. Default ones are replaced, so that chains start apart."""
+        """Take a chain's first values. A model may replace default ones by a better start."""
         self.load(values)
 
     def load(self, values: Values) -> None:
@@ -94,7 +100,7 @@ class Sampler:
         raise NotImplementedError
 
     def values(self, like: Values) -> Values:
-        """Return the state and the learned hyperparameters, in the shapes that they came in."""
+        """Return a copy of the state and the learned hyperparameters, shaped `like` the last."""
         raise NotImplementedError
 
     def full_cap(self) -> int:

@@ -17,6 +17,7 @@ from bnp_models.results.summaries.draws import as_partitions, fewest_rows
 
 QUESTION = "How sure is it?"
 CLEAR, LIKELY = 0.9, 0.5  # Probabilities of the count that was found.
+CLOSE = 2 / 3  # Another count is named if its probability is this share of that one's.
 SURE_ROW = 0.9
 MOST_COUNTS, MOST_DESCRIBED = 12, 4
 
@@ -38,6 +39,10 @@ def spread(
         answer += f" The likeliest count is {mode}, at {probability(float(np.mean(main == mode)))}."
         if mode > found:
             answer += f" Each {noun} is reported only if it recurs from draw to draw."
+    else:
+        rivals = np.bincount(main[main != found], minlength=1) / len(main)
+        if rivals.max() >= CLOSE * chance:
+            answer += f" A count of {rivals.argmax()} is close, at {probability(rivals.max())}."
     if chance < CLEAR:
         answer += f" Nine draws in ten have {_range(main)}."
     if _range(every) != _range(main):

@@ -5,7 +5,7 @@
     weight_i ~ Gamma(df / 2, df / 2)
     x_i ~ Normal(location_k, covariance_k / weight_i)
 
-Given the weights this is normal-inverse-Wishart, with the statistics of ``wishart.py`` followed by
+Given the weights this is normal-inverse-Wishart, with the statistics of ``../wishart.py`` and then
 the number of rows and the sum of their log weights. An atom is the lower half of a Cholesky factor,
 each row in units of its column's spread, and then the location.
 """

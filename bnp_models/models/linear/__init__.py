@@ -7,7 +7,7 @@ product. Each value but the IBP's 0 is a column of a binary design matrix B, and
 
 with a flat prior on the column of ones if there is an intercept. A is integrated out. Covariates
 and continuous factors are taken off X first; ``terms.py`` updates them. Start with
-``step.py``, which has the list of moves.
+``sampler.py``, which has the list of moves.
 """
 
 from dataclasses import replace

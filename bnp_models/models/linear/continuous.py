@@ -83,7 +83,7 @@ class Continuous:
         return {
             "covariate_effects": coefficients[self.known],
             "loadings": coefficients[self.factors],
-            "factor_scores": self.terms.regressors[self.factors].T,
-            "loading_sd": self.terms.sd[self.factors],
-            "column_sd": self.terms.units,
+            "factor_scores": self.terms.regressors[self.factors].T.copy(),
+            "loading_sd": self.terms.sd[self.factors].copy(),
+            "column_sd": self.terms.units.copy(),
         }

@@ -7,8 +7,9 @@ Take the row out. Then, each in proportion to prior weight times predictive:
   columns, or Poisson if there are infinitely many, so the cost does not depend on K or M;
 - *pair*: redraw its values of two random features together, among the values in use.
 
-For the IBP of N rows, with m others holding a feature, a single holds it with weight m and lacks it
-with weight N - 1 - m + theta. ``visit.py`` keeps the predictive current as a row's values change.
+Take an IBP(gamma, theta) of N rows and K columns. If m other rows hold a feature, this one holds it
+with weight m + gamma theta / K, and lacks it with weight N - 1 - m + theta. ``visit.py`` keeps the
+predictive current as a row's values change.
 """
 
 import math
@@ -33,6 +34,8 @@ from bnp_models.models.linear.visit import (
 from bnp_models.moves.draws import draw_pair, draw_posterior, shuffle
 from bnp_models.moves.features.process import Process, discount, n_steps, opening, own_rate
 from bnp_models.moves.features.state import Structure
+
+NEGLIGIBLE = 38  # A term whose log is this far below the largest is lost in rounding.
 
 
 class Moves(NamedTuple):
@@ -72,7 +75,7 @@ def _weight(v: Visit, slot: int, t: int) -> float:
 def _singles(rng: np.random.Generator, v: Visit, row: int) -> None:
     """Redraw each value in turn."""
     n, values, new = v.counts[0], v.design.column[row], np.int64(NEW)
-    current = log_p_with(v, new, new, 1.0, n.new)
+    current = log_p_with(v, new, new, 1.0, n.new)  # NEW is a column of zeros, so nothing changes.
     for slot in v.slots[: n.active]:
         old = np.int64(values[slot])
         n.new -= old == NEW
@@ -105,8 +108,8 @@ def _own_features(rng: np.random.Generator, v: Visit) -> int:
         v.weights[j], v.log_p[j], n_choices = 1.0, log_prior + fit, j + 1
         best = max(best, v.log_p[j])
         ratio = own_rate(v.process, n.active + j) / (j + 1)
-        # Both factors have one peak. Past both, the remaining terms are lost in rounding.
-        if ratio <= 0 or (ratio < 0.5 and fit <= previous and v.log_p[j] < best - 38):
+        # Both factors have one peak. Past both, the terms can only fall.
+        if ratio <= 0 or (ratio < 0.5 and fit <= previous and v.log_p[j] < best - NEGLIGIBLE):
             break
         log_prior, previous = log_prior + math.log(ratio), fit
     return draw_posterior(rng, v.weights, v.log_p, n_choices, v.greedy)

@@ -32,7 +32,7 @@ class LinearSampler(FeatureSampler):
 
     hyper_order = HYPERS
     metropolis: tuple[str, ...]  # The moves on whole features.
-    restructure: Any  # The kernel that makes those that it is given.
+    restructure: Any  # The kernel that runs a given list of them.
     each_round: tuple[int, ...]  # Which of them make a round.
     rounds: int  # In a sweep.
     rows_per_draw: int  # Smaller tables get up to three sweeps per draw.

@@ -152,10 +152,10 @@ class MixtureSampler(FamiliesSampler):
         self._run((0, self.sweeps * self.repeats), address_of(split_clusters, SEARCH))
 
     def values(self, like: Values) -> Values:
-        z = self.clusters.z
+        z = self.clusters.z.copy()
         if self.prior.ordered:
             z = by_first_appearance(z)
-        elif not self.groups:  # Only then can anything tell one slot from another.
+        elif not self.groups:  # A bare prior's labels are visible, so shuffle the slots.
             z = self.rng.permutation(self.prior.slots)[z]
         self.clusters.atoms[self.clusters.sizes == 0] = 0
         return self.parameters(self.clusters.atoms, like) | {"z": z}

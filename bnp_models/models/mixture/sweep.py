@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 
     proposals: int  # To split or merge.
     row_move: int  # The address of a family's own move of the rows, or 0.
-    block: int  # That family's.
+    block: int  # The block of columns that `row_move` belongs to.
     search: int  # The address of a move from ``search.py``, or 0 once the search is over.
 
 

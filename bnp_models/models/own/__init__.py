@@ -1,7 +1,7 @@
 """Our priors in a model that the user wrote. It has no factory.
 
 ``graph`` learns which terms of the density belong to which row and slot, ``moves`` samples with
-that, and ``step.py`` joins the two.
+that, and ``sampler.py`` joins the two.
 """
 
 from bnp_models.registry import Model

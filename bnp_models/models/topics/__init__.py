@@ -1,7 +1,7 @@
 """The hierarchical Dirichlet process as a model of topics. Its rows are words.
 
 The prior is that of `hdp_mixture`, with documents for groups. The topics' distributions over terms
-are integrated out for good. Start with ``step.py``.
+are integrated out for good. Start with ``sampler.py``.
 """
 
 from bnp_models.registry import Model

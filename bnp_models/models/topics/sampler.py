@@ -126,7 +126,7 @@ class TopicSampler(Sampler):
 
     def values(self, like: Values) -> Values:
         hypers = {key: np.array(value) for key, value in self.hypers.items()}
-        return hypers | {"z": self.topics.z, "tables": self.franchise.tables}
+        return hypers | {"z": self.topics.z.copy(), "tables": self.franchise.tables.copy()}
 
     def full_cap(self) -> int:
         return int(self.slots < len(self.documents) and self.topics.sizes.all())

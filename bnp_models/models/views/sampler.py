@@ -65,20 +65,20 @@ class ViewsSampler(FamiliesSampler):
         active = np.flatnonzero((z != z[0]).any(0))
         if len(active) and np.all(view == BACKGROUND):
             raise ValueError(
-                "Starting labels 'z' need a starting 'view' too: each "
+                f"Starting labels {self.name('z')} need a starting {self.name('view')} too: each "
                 "column's partition among them, or -1 for the background."
             )
         if not np.array_equal(np.setdiff1d(view, BACKGROUND), active):
             raise ValueError(
-                "The starting value of 'view' must give a column to each partition in "
-                "'z' that has two clusters or more, and be -1 elsewhere."
+                f"The starting value of {self.name('view')} must give a column to each partition "
+                f"in {self.name('z')} that has two clusters or more, and be -1 elsewhere."
             )
         blocks = self.likelihood.blocks
         self.views = new_views(blocks, self.prior.slots, self.most_tables)
         for slot in active:
             if (labels := by_first_appearance(z[:, slot])).max() >= self.most_tables:
                 raise ValueError(
-                    f"The starting value of 'z' has more than "
+                    f"The starting value of {self.name('z')} has more than "
                     f"max_clusters={self.most_tables} clusters in one view."
                 )
             seat(blocks, self.views, slot, labels.astype(np.int64))

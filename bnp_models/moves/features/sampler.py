@@ -58,12 +58,13 @@ class FeatureSampler(Sampler):
         z = values["z"]
         if self.done and np.array_equal(z, self._returned):
             return
+        starting = f"The starting value of {self.name('z')}"
         if z.min() < 0 or (z.max() > 1 and not self.prior.many_valued):
             possible = "whole numbers from 0" if self.prior.many_valued else "0 or 1"
-            raise ValueError(f"The starting value of z has impossible labels; they are {possible}.")
+            raise ValueError(f"{starting} has impossible labels; they are {possible}.")
         set_matrix(self.structure, z)
         if self.n_effects > self.prior.most_effects:
-            raise ValueError("The starting value of z has more than max_values tables.")
+            raise ValueError(f"{starting} has more than max_values tables.")
 
     def adopt(self, drawn: np.ndarray) -> None:
         """Take the learned hyperparameters from what a kernel returned."""
