@@ -1,4 +1,4 @@
-"""How kernels are compiled: Numba's options, its cache, and calls through an address."""
+"""How kernels are compiled: Numba's options, the store, and calls through an address."""
 
 from bnp_models._jit.decorators import (
     NO,
@@ -12,7 +12,7 @@ from bnp_models._jit.decorators import (
     telling_of_compiling,
 )
 from bnp_models._jit.fingerprints import fingerprint
-from bnp_models._jit.helper import Job, job, side_by_side, usable_cores
+from bnp_models._jit.helper import Job, job, side_by_side, usable_cores, within_cores
 from bnp_models._jit.numba_internals import RNG, Kernel, address_of, indirect
 
 __all__ = [
@@ -34,4 +34,5 @@ __all__ = [
     "summing",
     "telling_of_compiling",
     "usable_cores",
+    "within_cores",
 ]

@@ -1,4 +1,4 @@
-"""Numba's options and its cache."""
+"""Numba's options."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -19,13 +19,13 @@ def _jit(function: Callable[..., object], cache: bool = True, **options: object)
     options |= {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     kernel = Kernel(function, targetoptions=options)
     if cache:
-        with contextlib.suppress(RuntimeError):  # No folder is writable, so compile every time.
+        with contextlib.suppress(OSError):  # It was typed at a prompt, so it has no file to hash.
             kernel.enable_caching()
     return kernel
 
 
 def compiled(function: Callable[..., object]) -> Kernel:
-    """Compile a function on first use and cache it on disk."""
+    """Compile a function on first use and keep it in the store."""
     return _jit(function, _nrt=True)
 
 
@@ -51,7 +51,7 @@ def summing(function: Callable[..., object]) -> Kernel:
 
 
 def closure(function: Callable[..., object], allocates: bool = False) -> Kernel:
-    """Compile a nested function. It is cached as part of its callers, not by itself."""
+    """Compile a nested function. It is stored as part of its callers, not by itself."""
     return _jit(function, cache=False, _nrt=allocates)
 
 

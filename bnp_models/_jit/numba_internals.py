@@ -4,10 +4,9 @@
 be stored in an array, so every mix of families would compile the moves again.
 """
 
-import contextlib
 import functools
 import logging
-import os
+import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
 
@@ -15,19 +14,23 @@ import numpy as np
 from llvmlite.ir import IRBuilder, Value
 from numba import config, typeof, types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from numba.core.sigutils import normalize_signature
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
+from bnp_models._jit import store
 from bnp_models._jit.fingerprints import fingerprint
 from bnp_models._jit.llvm_internals import CalleeCompiler, KernelCompiler
 
 RNG = typeof(np.random.default_rng(0))
 _INTERPRETED: dict[int, "Kernel"] = {}  # By id, when NUMBA_DISABLE_JIT is set.
-NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the cache.
+NOTICE = ContextVar("notice", default="")  # To be logged if a kernel is not in the store.
 
 
 def give_notice() -> None:
@@ -49,14 +52,14 @@ class Kernel(CPUDispatcher):
         return RNG if type(value) is np.random.Generator else super().typeof_pyval(value)
 
     def enable_caching(self) -> None:
-        """Keep the machine code on disk."""
+        """Keep the machine code in the store."""
         self._cache = _Cache(self.py_func)
 
-    @property
-    def awaits_caching(self) -> bool:
-        """Whether it has no machine code yet, and another process could put that on disk."""
-        cache = self._cache
-        return isinstance(cache, _Cache) and not (self.overloads or cache._cache_file._load_index())
+    def awaits_storing(self, types: tuple) -> bool:
+        """Tell whether it has no code for these types, and another process could store some."""
+        if types in self.overloads or not isinstance(self._cache, _Cache):
+            return False
+        return store.read(*self._cache.key(types, self.targetctx)) is None
 
     @functools.cached_property
     def _numba_type_(self) -> types.Type:
@@ -65,27 +68,28 @@ class Kernel(CPUDispatcher):
         return self._callee._numba_type_
 
 
-class _Cache(FunctionCache):
+class _Cache(NullCache):
+    """What a dispatcher asks of a cache, answered from the store."""
+
     def __init__(self, function: Callable[..., object]) -> None:
-        super().__init__(function)
-        # Numba watches one file only, and would keep stale copies of what a kernel calls.
-        # Bounds checking is not part of its cache key either.
-        self._cache_file._source_stamp = (fingerprint(function), config.BOUNDSCHECK)
+        # Read now: a file that is edited later no longer holds the code that was imported.
+        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+        self.source = repr((*place, fingerprint(function)))
 
-    def load_overload(self, signature: object, context: object) -> object:
-        """If compiling must follow, say so."""
-        found = super().load_overload(signature, context)
-        if found is None:
+    def key(self, signature: object, context: CPUContext) -> tuple[str, store.Target]:
+        arguments = normalize_signature(signature)[0]
+        return f"{self.source}{list(map(str, arguments))}", context.codegen().magic_tuple()
+
+    def load_overload(self, signature: object, context: CPUContext) -> CompileResult | None:
+        if (code := store.read(*self.key(signature, context))) is None:
             give_notice()
-        return found
+            return None
+        rtsys.initialize(context)  # Numba would first import all that it can compile.
+        return CompileResult._rebuild(context, *pickle.loads(code))
 
-    def save_overload(self, signature: object, result: object) -> None:
-        """A full disk costs the cache, and not the run."""
-        try:
-            super().save_overload(signature, result)
-        except OSError:
-            with contextlib.suppress(OSError):  # It may now point to an older version's code.
-                os.unlink(self._cache_file._index_path)
+    def save_overload(self, signature: object, result: CompileResult) -> None:
+        if not result.library.has_dynamic_globals:  # Addresses mean nothing in another process.
+            store.write(*self.key(signature, result.target_context), dumps(result._reduce()))
 
 
 class _Callee(CPUDispatcher):
