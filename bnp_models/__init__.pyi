@@ -45,10 +45,10 @@ from .priors.sparse_crp import SparseCRPProduct as SparseCRPProduct
 from .processes import expected_restaurants as expected_restaurants
 from .processes import log_eppf as log_eppf
 from .report.write import write_report as write_report
-from .results.queries.cells import impute as impute
-from .results.queries.cells import simulate as simulate
+from .results.queries.impute import impute as impute
 from .results.queries.predict import predict as predict
 from .results.queries.scores import score as score
+from .results.queries.simulate import simulate as simulate
 from .results.summaries.ball import credible_ball as credible_ball
 from .results.summaries.clusters import describe_clusters as describe_clusters
 from .results.summaries.features import features as features

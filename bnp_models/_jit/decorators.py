@@ -61,9 +61,9 @@ def formula[F: Callable[..., object]](function: F) -> F:
 
 
 @contextlib.contextmanager
-def telling_of_compiling(quiet: bool = False) -> Iterator[None]:
+def telling_of_compiling(quiet: bool = False, what: str = "the sampler") -> Iterator[None]:
     """Log one line if a kernel has to be compiled meanwhile, so that it is not taken for a hang."""
-    text = "Compiling the sampler. It takes up to a minute, once for each kind of model."
+    text = f"Compiling {what}. It takes up to a minute, once for each kind of model."
     token = NOTICE.set("" if quiet else text)
     try:
         yield

@@ -1,7 +1,7 @@
 """Machine code on disk. A file's name is the hash of all that went into it.
 
 So a file is never out of date, and any number of environments and processes can share one folder
-without a lock. A wheel may carry a second folder, compiled for a processor that most machines match.
+without a lock. A wheel may carry a second folder, compiled for a widely shared processor.
 """
 
 import contextlib

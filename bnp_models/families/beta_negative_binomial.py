@@ -18,8 +18,8 @@ from bnp_models.data.arguments import Hyper, is_symbolic
 from bnp_models.data.columns import Column
 from bnp_models.families.counts import SMALL, log_beta_term, log_negative_binomial, refuse_totals
 from bnp_models.families.family import TINY, Family, Law
-from bnp_models.families.gamma_poisson import LARGEST_RATE, GammaPoisson
-from bnp_models.families.moments import add_totals, log_beta
+from bnp_models.families.gamma_poisson import ENDLESS, LARGEST_RATE, GammaPoisson
+from bnp_models.families.moments import add_totals, log_beta, set_law
 from bnp_models.moves.blocks import Kernels
 from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
@@ -117,6 +117,17 @@ def _draw_cells(
     x[0, row] = rng.poisson(min(rate, LARGEST_RATE))
 
 
+@lean
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    (shape, rate, r, _), (n, total) = prior, stats
+    if len(atom):
+        set_law(out, atom[0], r, ENDLESS)
+    else:
+        set_law(out, (shape + total) / (rate + n), r, shape + total)
+
+
 @dataclass(frozen=True, eq=False)
 class BetaNegativeBinomial(Family):
     """Base measure for counts that may be overdispersed. It is the default for counts.
@@ -158,6 +169,7 @@ class BetaNegativeBinomial(Family):
         _draw_cells,
         _log_carrier,
         log_density=_log_density,
+        cell_laws=_cell_laws,
     )
 
     def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:

@@ -17,11 +17,12 @@ from bnp_models.data.arguments import Hyper
 from bnp_models.data.columns import Column
 from bnp_models.families.counts import SMALL, log_negative_binomial, refuse_totals
 from bnp_models.families.family import TINY, Family, Law
-from bnp_models.families.moments import add_totals
+from bnp_models.families.moments import add_totals, set_law
 from bnp_models.moves.blocks import Kernels
 from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
 LARGEST_RATE = 1e18  # A Poisson draw must fit in an integer.
+ENDLESS = 1e12  # A shape at which a gamma variable is as good as constant.
 
 
 @lean
@@ -97,6 +98,14 @@ def _draw_cells(
     x[0, row] = rng.poisson(min(rng.standard_gamma(shape) / rate, LARGEST_RATE))
 
 
+@lean
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    shape, rate = _posterior(prior, stats)
+    set_law(out, atom[0] if len(atom) else shape / rate, ENDLESS, ENDLESS if len(atom) else shape)
+
+
 @dataclass(frozen=True, eq=False)
 class GammaPoisson(Family):
     """Base measure for Poisson counts.
@@ -134,6 +143,7 @@ class GammaPoisson(Family):
         _draw_cells,
         _log_carrier,
         log_density=_log_density,
+        cell_laws=_cell_laws,
     )
 
     def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:

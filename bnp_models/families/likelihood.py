@@ -14,6 +14,9 @@ from bnp_models.families.family import Family, shape_of
 from bnp_models.families.warps import Warp, unwarp_columns, warp_columns
 from bnp_models.moves.blocks import LAYOUT, SIGNATURES, Blocks
 
+ONLY_SAMPLING = {"retally", "log_marginals"}
+ONLY_PREDICTING = {"draw_cells", "log_density", "cell_laws"}
+
 
 class Group(NamedTuple):
     """The columns of a table that one family models, and their positions in it."""
@@ -49,13 +52,13 @@ class Likelihood:
     values : ndarray
         The cells, rows by columns.
     predicting : bool
-        Whether to compile `draw_cells` and `log_density`, which sampling does not need.
+        Whether to compile the kernels of queries, in place of those that only sampling needs.
     """
 
     def __init__(
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
-        self._unused = {"retally", "log_marginals"} if predicting else {"draw_cells", "log_density"}
+        self._unused = ONLY_SAMPLING if predicting else ONLY_PREDICTING
         self.groups = groups
         self.row_move: tuple[Kernel, int] | None = None  # A family's own, and its block.
         self.order = [position for group in groups for position in group.positions]
@@ -162,6 +165,12 @@ class Likelihood:
         for place, levels in self._scales.items():
             batch[place] = levels[batch[place].astype(int)]
         return batch[self.places].T
+
+    def warps(self, otherwise: Warp) -> np.ndarray:
+        """Return each column's present transform."""
+        found = np.tile(otherwise, (self._ends["x"], 1))
+        found[self.warped] = self._prior[self._warp_index]
+        return found[self.places]
 
     def renew_cells(self) -> bool:
         """Transform the blocks' cells, if a bend has been set. Tell whether one had."""

@@ -74,3 +74,10 @@ def log_beta(a: float, b: float) -> float:
     # Stirling's series for lgamma(a + b) - lgamma(large), whose two terms would cancel.
     rise = (large - 0.5) * math.log1p(small / large) + small * (math.log(a + b) - 1)
     return math.lgamma(small) - rise + small / (a + b) / (12 * large)
+
+
+@lean
+def set_law(out: np.ndarray, centre: float, scale: float, dof: float) -> None:
+    """Give every row of a lone column the same law."""
+    for i in range(out.shape[2]):
+        out[0, 0, i], out[1, 0, i], out[2, 0, i] = centre, scale, dof

@@ -18,7 +18,7 @@ from bnp_models._jit.vector_math import log
 from bnp_models.data.arguments import FINITE, Hyper
 from bnp_models.data.columns import Column
 from bnp_models.families.family import TINY, Family, Law, spread
-from bnp_models.families.moments import add_moments, add_normal, summarise
+from bnp_models.families.moments import add_moments, add_normal, set_law, summarise
 from bnp_models.moves.blocks import Kernels
 from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
@@ -84,6 +84,17 @@ def _draw_cells(
     x[0, row] = mean + math.sqrt(variance * (1 + 1 / kappa)) * rng.standard_normal()
 
 
+@lean
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    if len(atom):
+        set_law(out, atom[1], math.sqrt(atom[0]), math.inf)
+    else:
+        mean, kappa, shape, scale = _posterior(prior, stats)
+        set_law(out, mean, math.sqrt(scale / shape * (1 + 1 / kappa)), 2 * shape)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalInverseGamma(Family):
     """Base measure for real columns that are independent within a cluster.
@@ -120,7 +131,13 @@ class NormalInverseGamma(Family):
     domains = {"mean": FINITE}
     defaults_apart = {"kappa": LogNormalPrior(0.05, 0.75)}
     kernels = Kernels(
-        add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+        add_moments,
+        _log_marginal,
+        _log_predictive,
+        _draw_atom,
+        _log_likelihood,
+        _draw_cells,
+        cell_laws=_cell_laws,
     )
 
     @staticmethod

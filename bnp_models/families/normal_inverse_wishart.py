@@ -20,7 +20,7 @@ from bnp_models._jit import compiled
 from bnp_models.data.arguments import FINITE, Hyper
 from bnp_models.data.columns import Column
 from bnp_models.families.family import Family, Law, spread
-from bnp_models.families.student import add_student, fill_student, outer
+from bnp_models.families.student import add_student, fill_student, outer, student_laws
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
 from bnp_models.moves.blocks import Kernels
 from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
@@ -107,6 +107,18 @@ def _draw_cells(
     fill_student(rng, centre, scale, dof, x, row, x)
 
 
+@compiled
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    size = len(x)
+    if len(atom):
+        student_laws(atom[-size:], atom[:-size].reshape(size, size), math.inf, x, out)
+    else:
+        centre, scale, dof = _predictive(prior, stats)
+        student_laws(centre, scale, dof, x, out)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalInverseWishart(Family):
     """Base measure for real columns that may be correlated within a cluster.
@@ -152,6 +164,7 @@ class NormalInverseWishart(Family):
         _log_likelihood,
         _draw_cells,
         fill=_fill,
+        cell_laws=_cell_laws,
     )
 
     @classmethod

@@ -14,7 +14,7 @@ from bnp_models._jit import lean
 from bnp_models.data.arguments import FINITE, Hyper
 from bnp_models.data.columns import Column
 from bnp_models.families.family import Family, Law, spread
-from bnp_models.families.moments import add_moments, add_normal, summarise
+from bnp_models.families.moments import add_moments, add_normal, set_law, summarise
 from bnp_models.moves.blocks import Kernels
 from bnp_models.moves.hyperpriors import Defaults, LogNormalPrior
 
@@ -67,6 +67,14 @@ def _draw_cells(
     x[0, row] = mean + math.sqrt(variance + noise_sd**2) * rng.standard_normal()
 
 
+@lean
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    mean, variance = (atom[0], 0.0) if len(atom) else _posterior(prior, stats)
+    set_law(out, mean, math.sqrt(variance + prior[2] ** 2), math.inf)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalKnownVariance(Family):
     """Base measure for real columns whose spread is the same in every cluster.
@@ -100,7 +108,13 @@ class NormalKnownVariance(Family):
     atoms = {"cluster_mean": ("column",)}
     domains = {"mean": FINITE}
     kernels = Kernels(
-        add_moments, _log_marginal, _log_predictive, _draw_atom, _log_likelihood, _draw_cells
+        add_moments,
+        _log_marginal,
+        _log_predictive,
+        _draw_atom,
+        _log_likelihood,
+        _draw_cells,
+        cell_laws=_cell_laws,
     )
 
     @staticmethod

@@ -4,6 +4,7 @@ Matrices are small and these loops run thousands of times a second, so they beat
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,31 +26,41 @@ def _log_kernel(dof: float, size: float, distance: float) -> float:
     return -distance / 2 if math.isinf(dof) else -(dof + size) / 2 * log(1 + distance / dof)
 
 
+class Gaps(NamedTuple):
+    """A row's columns with the observed ones first, and its scale's factor in that order."""
+
+    order: np.ndarray
+    factor: np.ndarray
+    white: np.ndarray  # The observed cells, whitened.
+
+
 @compiled
+def _new_gaps(size: int) -> Gaps:
+    return Gaps(np.empty(size, np.int64), np.empty((size, size)), np.empty(size))
+
+
+@lean
 def _whiten(
-    centre: np.ndarray, scale: np.ndarray, x: np.ndarray, row: int
-) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-    """Put a row's observed columns first, factorise `scale` in that order, and whiten them."""
-    size = len(centre)
-    order, n_seen, n_missing = np.empty(size, np.int64), 0, 0
+    centre: np.ndarray, scale: np.ndarray, x: np.ndarray, row: int, last: int, gaps: Gaps
+) -> int:
+    """Fill in `gaps`, which hold row `last` or -1, and return the number of observed cells."""
+    (order, factor, white), size, n_seen, alike = gaps, len(centre), 0, last >= 0
     for j in range(size):
-        if math.isnan(x[j, row]):
-            n_missing += 1
-            order[size - n_missing] = j
-        else:
-            order[n_seen] = j
-            n_seen += 1
-    factor, white = np.empty((size, size)), np.empty(size)
-    for i in range(size):
-        for j in range(i + 1):
-            factor[i, j] = scale[max(order[i], order[j]), min(order[i], order[j])]
-    cholesky(factor)
+        missing = math.isnan(x[j, row])
+        order[size - 1 - (j - n_seen) if missing else n_seen] = j
+        n_seen += not missing
+        alike &= missing == math.isnan(x[j, last])
+    if not alike:
+        for i in range(size):
+            for j in range(i + 1):
+                factor[i, j] = scale[max(order[i], order[j]), min(order[i], order[j])]
+        cholesky(factor)
     for i in range(n_seen):
         total = x[order[i], row] - centre[order[i]]
         for j in range(i):
             total -= factor[i, j] * white[j]
         white[i] = total / factor[i, i]
-    return order, n_seen, factor, white
+    return n_seen
 
 
 @compiled
@@ -104,13 +115,14 @@ def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np
         counts[i], half_log_dets[i] = size, half_log_det
         n_incomplete += math.isnan(distance[i])
     if n_incomplete:
-        scale = outer(factor)
+        scale, gaps, last = outer(factor), _new_gaps(size), np.int64(-1)
         for i in range(n):
             if math.isnan(distance[i]):
-                _, n_seen, part, seen = _whiten(centre, scale, x, i)
-                distance[i], counts[i], half_log_dets[i] = dot(seen[:n_seen], seen), n_seen, 0.0
+                n_seen, last = _whiten(centre, scale, x, i, last, gaps), i
+                distance[i], counts[i] = dot(gaps.white[:n_seen], gaps.white), n_seen
+                half_log_dets[i] = 0.0
                 for j in range(n_seen):
-                    half_log_dets[i] += math.log(part[j, j])
+                    half_log_dets[i] += log(gaps.factor[j, j])
     return work
 
 
@@ -149,8 +161,8 @@ def fill_student(
     filled: np.ndarray,
 ) -> None:
     """Draw a row's missing cells given its observed ones."""
-    order, n_seen, factor, white = _whiten(centre, scale, x, row)
-    stretch = 1.0
+    order, factor, white = gaps = _new_gaps(len(centre))
+    n_seen, stretch = _whiten(centre, scale, x, row, np.int64(-1), gaps), 1.0
     if not math.isinf(dof):
         total = dof
         for j in range(n_seen):
@@ -162,3 +174,39 @@ def fill_student(
         for j in range(i + 1):
             value += factor[i, j] * white[j]
         filled[order[i], row] = value
+
+
+@compiled
+def regress(centre: np.ndarray, scale: np.ndarray, x: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Set ``out[:2]`` to each missing cell's mean and variance, were its row normal.
+
+    Return each row's squared distance, above its number of observed cells.
+    """
+    order, factor, white = gaps = _new_gaps(len(centre))
+    measured = np.empty((2, x.shape[1]))
+    for row in range(x.shape[1]):
+        n_seen = _whiten(centre, scale, x, row, row - 1, gaps)
+        measured[0, row], measured[1, row] = dot(white[:n_seen], white), n_seen
+        for i in range(n_seen, len(centre)):
+            free = factor[i, n_seen : i + 1]
+            out[0, order[i], row] = centre[order[i]] + dot(white[:n_seen], factor[i])
+            out[1, order[i], row] = dot(free, free)
+    return measured
+
+
+@lean
+def widen(out: np.ndarray, row: int, stretch: float, dof: float) -> None:
+    """Turn a row's variances from `regress` into a t's scales and degrees of freedom."""
+    for j in range(out.shape[1]):
+        out[1, j, row], out[2, j, row] = math.sqrt(out[1, j, row] * stretch), dof
+
+
+@compiled
+def student_laws(
+    centre: np.ndarray, scale: np.ndarray, dof: float, x: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the t of each missing cell, given its row's observed ones."""
+    measured = regress(centre, scale, x, out)
+    for row in range(x.shape[1]):
+        distance, n_seen = measured[0, row], measured[1, row]
+        widen(out, row, 1.0 if math.isinf(dof) else (dof + distance) / (dof + n_seen), dof + n_seen)

@@ -81,23 +81,57 @@ def bend_column(prior: np.ndarray, at: int, step: int, cells: np.ndarray, out: n
     return total
 
 
+@lean
+def warp_cell(warp: Warp, x: float) -> float:
+    """Return the transform of one value, which is infinite beyond the limits."""
+    if x <= warp.low or x >= warp.high:
+        return -math.inf if x <= warp.low else math.inf
+    at_centre, slope = _bounded(warp, warp.centre, True) if warp.low > -math.inf else (0.0, 1.0)
+    return _warp_one(warp, x, at_centre, slope)[0]
+
+
 @inlined
 def _softplus(x: float) -> float:
-    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
+    small = exp(-abs(x))
+    rounded = 1 + small  # The ratio below undoes its rounding, as log1p would.
+    return max(x, 0.0) + (log(rounded) * small / (rounded - 1) if rounded > 1 else small)
+
+
+@inlined
+def _unbend(warp: Warp, y: float) -> float:
+    r = (warp.bend - 1) / (warp.bend + 1)
+    v = (y - warp.centre) / warp.spread - r
+    return warp.centre + warp.spread * (v + r * math.sqrt(v * v + 1 - r * r)) / (1 - r * r)
+
+
+@inlined
+def _unbound(warp: Warp, y: float, at_centre: float, slope: float) -> float:
+    s = warp.bend * warp.spread
+    g, width = at_centre + (y - warp.centre) * slope / s, (warp.high - warp.low) / s
+    nearer = min(g, width - g)  # From the nearer limit, so that nothing cancels.
+    inside = s * (_softplus(nearer) - _softplus(nearer - width))
+    return warp.high - inside if g > width / 2 else warp.low + inside
 
 
 @lean
 def unwarp(warp: Warp, y: float) -> float:
     """Return the cell whose transform is `y`."""
     if warp.low == -math.inf:
-        r = (warp.bend - 1) / (warp.bend + 1)
-        v = (y - warp.centre) / warp.spread - r
-        return warp.centre + warp.spread * (v + r * math.sqrt(v * v + 1 - r * r)) / (1 - r * r)
-    s, (at_centre, slope) = warp.bend * warp.spread, _bounded(warp, warp.centre, True)
-    g, width = at_centre + (y - warp.centre) * slope / s, (warp.high - warp.low) / s
-    if g > width / 2:  # From the nearer limit, so that nothing cancels.
-        return warp.high - s * (_softplus(width - g) - _softplus(-g))
-    return warp.low + s * (_softplus(g) - _softplus(g - width))
+        return _unbend(warp, y)
+    at_centre, slope = _bounded(warp, warp.centre, True)
+    return _unbound(warp, y, at_centre, slope)
+
+
+@lean
+def unwarp_all(warp: Warp, y: np.ndarray) -> None:
+    """Apply `unwarp` in place, in loops that vectorise."""
+    if warp.low == -math.inf:
+        for i in range(len(y)):
+            y[i] = _unbend(warp, y[i])
+    else:
+        at_centre, slope = _bounded(warp, warp.centre, True)
+        for i in range(len(y)):
+            y[i] = _unbound(warp, y[i], at_centre, slope)
 
 
 @compiled
@@ -120,5 +154,4 @@ def warp_columns(
 def unwarp_columns(warps: np.ndarray, columns: np.ndarray, x: np.ndarray) -> None:
     """Undo `warp_columns`, in place."""
     for j, column in enumerate(columns):
-        for i in range(x.shape[1]):
-            x[column, i] = unwarp(warp_at(warps[j], 0, 1), x[column, i])
+        unwarp_all(warp_at(warps[j], 0, 1), x[column])

@@ -32,6 +32,9 @@ class Kernels(NamedTuple):
     reweigh: Kernel | None = None
     retally: Kernel | None = None  # (prior, x, column, z, stats): renew what that column affects
     log_marginals: Kernel | None = None  # (prior, sizes, stats) -> their sum, if that is quicker
+    # (prior, stats, atom, x, out): three numbers for each missing cell, as ``queries/laws.py`` has
+    # them. It is the predictive if `atom` is empty. A family whose cells have levels needs none.
+    cell_laws: Kernel | None = None
 
 
 _VECTOR, _CELLS, _ROWS = numba.float64[::1], numba.float64[:, ::1], numba.int64[::1]
@@ -49,6 +52,7 @@ SIGNATURES = Kernels(
     reweigh=numba.none(RNG, _VECTOR, _BY_SLOT, _ROWS, _ROWS, _CELLS, _CELLS),
     retally=numba.none(_VECTOR, _CELLS, numba.int64, _ROWS, _BY_SLOT),
     log_marginals=numba.float64(_VECTOR, _ROWS, _BY_SLOT),
+    cell_laws=numba.none(_VECTOR, _VECTOR, _VECTOR, _CELLS, numba.float64[:, :, ::1]),
 )
 
 
@@ -67,6 +71,7 @@ _fill = indirect(SIGNATURES.fill)
 _reweigh = indirect(SIGNATURES.reweigh)
 _retally = indirect(SIGNATURES.retally)
 _log_marginals = indirect(SIGNATURES.log_marginals)
+_cell_laws = indirect(SIGNATURES.cell_laws)
 
 
 class Blocks(NamedTuple):
@@ -204,6 +209,37 @@ def draw_cells(
         if incomplete:
             prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
             _draw_cells(b.draw_cells, (rng, prior, own, x, row))
+
+
+@lean
+def block_laws(
+    blocks: Blocks,
+    b: np.record,
+    stats: np.ndarray,
+    atom: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the laws of a block's missing cells `x`, given an `atom` or else a cluster's rows."""
+    prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+    _cell_laws(b.cell_laws, (prior, own, atom[b.atom_from : b.atom_to], x, out))
+
+
+@lean
+def block_log_density(
+    blocks: Blocks,
+    b: np.record,
+    stats: np.ndarray,
+    atom: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add the log density of a block's cells `x`, given an `atom` or else a cluster's rows."""
+    prior = blocks.prior[b.prior_from : b.prior_to]
+    if len(atom):
+        _log_likelihood(b.log_likelihood, (prior, atom[b.atom_from : b.atom_to], x, out))
+    else:
+        _log_predictive(b.log_predictive, (prior, stats[b.stats_from : b.stats_to], x, out))
 
 
 @lean

@@ -18,7 +18,7 @@ from bnp_models.plots.style import GREY, colour, note_subset, wrapped_panels
 from bnp_models.report.findings import Listing, Picture, Section
 from bnp_models.report.words import counted, listed, with_range
 from bnp_models.results.component import Component
-from bnp_models.results.queries.cells import simulate
+from bnp_models.results.queries.simulate import simulate
 from bnp_models.results.summaries.draws import evenly
 
 QUESTION = "Does the model fit?"

@@ -18,7 +18,15 @@ import numpy as np
 from bnp_models._jit import compiled, inlined, lean
 from bnp_models._jit.vector_math import exp, log
 from bnp_models.families.dirichlet_categorical import draw_level
-from bnp_models.families.student import add_measured, fill_student, measure, outer
+from bnp_models.families.student import (
+    add_measured,
+    fill_student,
+    measure,
+    outer,
+    regress,
+    student_laws,
+    widen,
+)
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
 from bnp_models.moves.algebra import cholesky
 from bnp_models.moves.blocks import Kernels
@@ -299,6 +307,56 @@ def _draw_cells(
     _fill_given(rng, belief, x, row, x)
 
 
+@lean
+def _polygammas(x: float) -> tuple[float, float]:
+    """Return the mean and the variance of the logarithm of a Gamma(x) variable."""
+    mean = variance = 0.0
+    while x < 6:
+        mean, variance, x = mean - 1 / x, variance + 1 / x**2, x + 1
+    u = 1 / x
+    mean += log(x) - u / 2 - u**2 / 12 + u**4 / 120
+    return mean, variance + u + u**2 / 2 + u**3 / 6 - u**5 / 30
+
+
+@lean
+def _nearest_student(table: np.ndarray, offset: float, dof: float) -> tuple[float, float]:
+    """Return the squared scale and degrees of freedom of one t, in place of a mixture of them.
+
+    Given its weight, a cell is normal with variance (1 / weight + offset) / chi-square(dof). The
+    t that is returned has the same mean and variance of the logarithm of that.
+    """
+    total = first = second = 0.0
+    for j in range(table.shape[1]):
+        share, term = table[1, j], log(1 / table[0, j] + offset)
+        total, first, second = total + share, first + share * term, second + share * term**2
+    (mean, variance), half = _polygammas(dof / 2), dof / 2
+    wanted = variance + max(second / total - (first / total) ** 2, 0.0)
+    own_mean, own_variance = mean, variance
+    for _ in range(40):  # One over the variance rises by about one with each half.
+        if abs(own_variance - wanted) < 1e-6 * wanted:
+            break
+        half += 1 / wanted - 1 / own_variance
+        own_mean, own_variance = _polygammas(half)
+    return math.exp(first / total - mean + own_mean) / (2 * half), 2 * half
+
+
+@compiled
+def _cell_laws(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
+) -> None:
+    h, size = hypers_of(prior), len(x) - 1
+    if len(atom):
+        student_laws(atom[-size:], outer(unpack(atom, h.spread)), h.df, x, out)
+        return
+    mean, kappa, dof, scale = posterior(prior, stats, stats[-2])
+    measured, dof = regress(mean, scale, x, out), dof + 1 - size
+    for row in range(x.shape[1]):
+        distance, n_seen = measured[0, row], measured[1, row]
+        table, _ = _over_weights(h.df, kappa, dof, distance, n_seen)
+        stretch, own_dof = _nearest_student(table, 1 / kappa + distance, dof + n_seen)
+        widen(out, row, stretch, own_dof)
+
+
 KERNELS = Kernels(
     add_rows,
     _log_marginal,
@@ -310,4 +368,5 @@ KERNELS = Kernels(
     reweigh=_reweigh,
     retally=_retally,
     log_marginals=_log_marginals,
+    cell_laws=_cell_laws,
 )

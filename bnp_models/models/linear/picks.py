@@ -20,6 +20,7 @@ import numpy as np
 
 from bnp_models._jit import compiled, lean, summing
 from bnp_models._jit.vector_math import add_multiple, dot, exp, log
+from bnp_models.results.queries.laws import NEGLIGIBLE
 
 HOPELESS = 20.0  # Log odds against the best, beyond all that the later levels could make up.
 LOG_SURPRISE = -5.0  # The guide's chance that later levels add far more than they usually do.
@@ -218,24 +219,63 @@ def _projected(
 
 
 @compiled
-def _record(picks: Picks, options: Options, seen: Seen, out: Seated, i: int, u: float) -> None:
-    weights, nothing = picks.log_weight.copy(), np.zeros(options.mean.shape[1])
+def _weigh(picks: Picks, seen: Seen) -> tuple[np.ndarray, float]:
+    """Return the probabilities of whole picks, and the row's log density."""
+    weights, nothing = picks.log_weight.copy(), np.zeros(picks.residual.shape[1])
     for p in range(len(weights)):
         distance, widening = _distance(seen, picks.residual[p], nothing, picks.variance[p])
         weights[p] += _log_normal(seen.cells.sum(), distance, picks.variance[p]) - widening
-    largest, chosen = weights.max(), 0
+    largest = weights.max()
     for p in range(len(weights)):
         weights[p] = exp(weights[p] - largest)
     total = weights.sum()
     for p in range(len(weights)):
-        chosen, u, novel = p if u >= 0 else chosen, u - weights[p] / total, False
+        weights[p] /= total
+    return weights, largest + math.log(total)
+
+
+@compiled
+def _with_parts(
+    parts: np.ndarray, n: int, picks: Picks, weights: np.ndarray, seen: Seen, axes: Axes, i: int
+) -> tuple[np.ndarray, int]:
+    """Add to the `n` parts a normal for each pick and each missing cell of row `i`."""
+    n_columns, turn = len(seen.cells), axes.turns[axes.pattern[i]]
+    if len(parts) < n + len(weights) * n_columns:
+        shorter, parts = parts, np.empty(2 * (n + len(weights) * n_columns), parts.dtype)
+        for at in range(n):
+            parts[at] = shorter[at]
+    for j in range(n_columns):
+        if seen.cells[j]:
+            continue
+        loadings = np.zeros(len(turn))
+        for k in range(len(turn)):
+            add_multiple(loadings, axes.loadings[k, j], turn[k])
+        for p, weight in enumerate(weights):
+            if weight > NEGLIGIBLE:
+                part, n, centre, stretch = parts[n], n + 1, -picks.residual[p, j], 1.0
+                for k, loading in enumerate(loadings):
+                    pull = loading / (seen.strengths[k] + picks.variance[p])
+                    centre += pull * picks.residual[p, n_columns + k]
+                    stretch += pull * loading
+                part.cell, part.share, part.centre = i * n_columns + j, weight, centre
+                part.scale, part.dof = math.sqrt(picks.variance[p] * stretch), math.inf
+    return parts, n
+
+
+@compiled
+def _record(
+    picks: Picks, weights: np.ndarray, options: Options, out: Seated, i: int, u: float
+) -> None:
+    chosen = 0
+    for p in range(len(weights)):
+        chosen, u, novel = p if u >= 0 else chosen, u - weights[p], False
         for option in picks.options[p]:
-            out.shares[i, option] += weights[p] / total
+            out.shares[i, option] += weights[p]
             novel |= options.is_new[option]
-        out.novelty[i] += novel * weights[p] / total
+        out.novelty[i] += novel * weights[p]
     for option in picks.options[chosen]:
-        add_multiple(out.centre[i], 1.0, options.mean[option, : len(seen.cells)])
-    out.log_density[i], out.variance[i] = largest + math.log(total), picks.variance[chosen]
+        add_multiple(out.centre[i], 1.0, options.mean[option, : out.centre.shape[1]])
+    out.variance[i] = picks.variance[chosen]
 
 
 @compiled
@@ -249,8 +289,9 @@ def seat_rows(
     width: int,
     uniforms: np.ndarray,
     choices: np.ndarray,
-) -> Seated:
-    """Sum over the picks of each row of `x`.
+    parts: np.ndarray,
+) -> tuple[Seated, np.ndarray]:
+    """Sum over the picks of each row of `x`. If `parts` has any room, also give the cells' laws.
 
     New rows share one option of `log_prior`, and `own_options` is empty. Rows of the data have one
     each, with their present options and their cells, completed. `uniforms` has a number for each
@@ -259,6 +300,7 @@ def seat_rows(
     (n, n_columns), zeros = x.shape, np.zeros(len(x))
     shares = np.zeros((n, len(options.mean)))
     out = Seated(zeros, shares, zeros.copy(), np.zeros(x.shape), zeros.copy())
+    n_parts = 0
     for i in range(n):
         given = _without(options, own_options[i], own_cells[i]) if len(own_options) else options
         picks, turn = _new_picks(1, 0, n_columns), axes.turns[axes.pattern[i]]
@@ -273,5 +315,8 @@ def seat_rows(
         picks.variance[0], prior = options.noise, log_prior[i % len(log_prior)]
         for level, uniform in enumerate(uniforms):
             picks = _extend(picks, given, level, prior, seen, width, uniform)
-        _record(picks, given, seen, out, i, choices[i])
-    return out
+        weights, out.log_density[i] = _weigh(picks, seen)
+        _record(picks, weights, given, out, i, choices[i])
+        if len(parts):
+            parts, n_parts = _with_parts(parts, n_parts, picks, weights, seen, axes, i)
+    return out, parts[:n_parts]

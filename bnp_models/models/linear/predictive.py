@@ -13,6 +13,7 @@ from bnp_models.data.covariates import expanded
 from bnp_models.models.linear.picks import Axes, Options, Seated, seat_rows
 from bnp_models.models.linear.result import LinearResult
 from bnp_models.moves.features.process import discount, opening, own_rate
+from bnp_models.results.queries.laws import PART, STRAIGHT, Laws
 from bnp_models.results.queries.predictive import Predictive, Seating
 
 WIDTH = 64  # The picks that go on from each level.
@@ -165,15 +166,15 @@ class LinearPredictive(Predictive):
         return Options(mean, np.ascontiguousarray(covariance), bounds, remainder, is_new, noise)
 
     def _seat(
-        self, draw: int, x: np.ndarray, own: np.ndarray | None, choices: np.ndarray
-    ) -> tuple[Layout, Axes, Seated]:
+        self, draw: int, x: np.ndarray, own: np.ndarray | None, choices: np.ndarray, laws: bool
+    ) -> tuple[Layout, Axes, Seated, np.ndarray]:
         rng, layout = self.own_rng(draw), self._layout(draw)
         cells, rows = self._cells(rng, draw, layout), np.arange(0) if own is None else own
         sizes = np.tile(layout.sizes, (max(len(rows), 1), 1))
         sizes[np.arange(len(rows))[:, None], layout.own[rows]] -= 1
         x = (x[:, : self.n_modelled] - self._baseline(draw, x)) / self.units[draw]
         axes = self._axes(draw, ~np.isnan(x))
-        seated = seat_rows(
+        seated, parts = seat_rows(
             self._options(draw, layout, cells),
             axes,
             np.ascontiguousarray(x),
@@ -183,22 +184,28 @@ class LinearPredictive(Predictive):
             self.width,
             rng.random(len(layout.starts) - 1),
             choices,
+            np.empty(int(laws), PART),
         )
-        return layout, axes, seated
+        return layout, axes, seated, parts
 
-    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
-        layout, _, seated = self._seat(draw, x, own, np.zeros(len(x)))
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
+        layout, _, seated, parts = self._seat(draw, x, own, np.zeros(len(x)), laws)
         by_feature = np.split(seated.shares, layout.starts[1:-1], 1)[1:-1]
         shares = dict(zip(layout.slots, by_feature, strict=True))
         if self.n_blank:  # A binary feature has no new value.
             shares = {slot: np.column_stack([p, np.zeros(len(x))]) for slot, p in shares.items()}
         stretch = ~np.isnan(x[:, : self.n_modelled]) @ np.log(self.units[draw])
-        return Seating(seated.log_density - stretch, shares, seated.novelty)
+        i, j = np.divmod(parts["cell"], self.n_modelled)
+        baseline = np.broadcast_to(self._baseline(draw, x), (len(x), self.n_modelled))
+        parts["centre"] = baseline[i, j] + self.units[draw, j] * parts["centre"]
+        parts["scale"] *= self.units[draw, j]
+        found = Laws(parts, np.empty((len(x), 0)), np.tile(STRAIGHT, (self.n_modelled, 1)))
+        return Seating(seated.log_density - stretch, shares, seated.novelty, found)
 
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:
-        _, axes, seated = self._seat(draw, x, own, rng.random(len(x)))
+        _, axes, seated, _ = self._seat(draw, x, own, rng.random(len(x)), False)
         cells, baseline = x[:, : self.n_modelled], self._baseline(draw, x)
         centre, variance = seated.centre, seated.variance[:, None]
         if len(axes.loadings):  # Draw the scores, on each row's own axes.

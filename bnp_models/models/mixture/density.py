@@ -21,10 +21,16 @@ from bnp_models.data.table import Table, quoted
 from bnp_models.data.wild import is_drawn_in
 from bnp_models.models.mixture.result import MixtureResult
 from bnp_models.results.component import component
-from bnp_models.results.queries.averaging import batches, predictive_of
-from bnp_models.results.queries.conditional import conditional_draws
+from bnp_models.results.queries.averaging import (
+    batches,
+    given_weights,
+    predictive_of,
+    weighted_quantiles,
+)
 from bnp_models.results.queries.predictive import Predictive
+from bnp_models.results.queries.progress import Bar, progress
 from bnp_models.results.queries.rows import Rows, blank_row, read_conditions
+from bnp_models.results.summaries.draws import evenly
 
 type Grid = ArrayLike | Mapping[str, ArrayLike] | None
 
@@ -90,14 +96,11 @@ def density(
     inside = np.all(list(map(supported, [model.table.columns[j] for j in shown], points.T)), 0)
     heights = np.zeros((3, len(rows.values), len(points)))
     n_draws = min(model.n_draws, MOST_DRAWS)
-    for at in batches(np.full(len(rows.values), 4 * n_draws * inside.sum())):
-        values = np.broadcast_to(points[inside], (len(at), *points[inside].shape))
-        log_curves, weights = conditional_draws(model, rows.values[at], shown, values, MOST_DRAWS)
-        with np.errstate(over="ignore"):
-            curves = np.exp(log_curves)
-        spread = np.broadcast_to(weights[..., None], curves.shape)
-        band = np.quantile(curves, [tail, 1 - tail], 0, weights=spread, method="inverted_cdf")
-        heights[np.ix_(range(3), at, inside)] = np.average(curves, 0, spread), *band
+    with progress("Averaging", n_draws * len(rows.values)) as bar:
+        for at in batches(np.full(len(rows.values), 6 * n_draws * inside.sum())):
+            curves, weights = _curves(model, bar, rows.values[at], shown, points[inside])
+            band = weighted_quantiles(curves, weights, [tail, 1 - tail])
+            heights[np.ix_(range(3), at, inside)] = np.average(curves, 0, weights), *band
     names = [model.table.names[j] for j in shown]
     dims = [f"{each} (data)" if each in (*VARIABLES, "row") else each for each in names]
     found = xr.Dataset(
@@ -109,6 +112,24 @@ def density(
         {"ci_prob": ci_prob} | ({"given": condition} if condition else {}),
     )
     return asked.labelled(found) if len(asked.possible) > 1 else found.isel(row=0)
+
+
+def _curves(
+    model: Predictive, bar: Bar, x: np.ndarray, columns: list[int], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return some draws' densities of `points` given each row, and the weights of those draws."""
+    # Each row's last copy has the given cells alone, so that a ratio shares the random weights.
+    copies = np.repeat(x[:, None], len(points) + 1, axis=1)
+    copies[:, :-1, columns] = points
+    draws = evenly(model.n_draws, MOST_DRAWS)
+    log_p = np.empty((len(draws), *copies.shape[:2]))
+    for out, draw in zip(log_p, draws, strict=True):
+        out.flat = model.seat_at_random(draw, copies.reshape(-1, x.shape[1])).log_density
+        bar.update(len(x))
+    weights = given_weights(log_p[..., -1:])
+    with np.errstate(over="ignore"):
+        curves = np.exp(log_p[..., :-1] - log_p[..., -1:])
+    return curves, np.broadcast_to(weights, curves.shape)
 
 
 def chosen_columns(table: Table, columns: Sequence[str] | str | None) -> list[int]:

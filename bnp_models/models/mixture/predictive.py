@@ -1,13 +1,14 @@
 """The predictive of a mixture: the urn's weights, times each cluster's conjugate predictive."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bnp_models.data.table import Table
 from bnp_models.families.likelihood import Likelihood
+from bnp_models.models.mixture.cell_laws import Places, add_laws
 from bnp_models.models.mixture.seating import (
     NEW_ROW,
     Restaurant,
@@ -19,7 +20,17 @@ from bnp_models.models.mixture.seating import (
 from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.moves.partitions.state import fill_missing, new_clusters
 from bnp_models.results.component import Component
+from bnp_models.results.queries.laws import NEGLIGIBLE, PART, STRAIGHT, Laws
 from bnp_models.results.queries.predictive import Predictive, Seating
+
+
+class Seated(NamedTuple):
+    """One restaurant, with each row's probability of each table."""
+
+    blocks: Blocks
+    restaurant: Restaurant
+    atoms: np.ndarray  # Of its first tables, if they are given.
+    shares: np.ndarray
 
 
 class PartitionPredictive(Predictive):
@@ -33,6 +44,8 @@ class PartitionPredictive(Predictive):
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
         for key in self.hypers.keys() & part.description.fixed.keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])
+        self._places = Places(np.full(len(self.likelihood.raw), -1), self.level_starts)
+        self._places.column[self.likelihood.places] = np.arange(self.n_modelled)
 
     def _blocks(self, draw: int) -> Blocks:
         for key, values in self.hypers.items():
@@ -62,17 +75,32 @@ class PartitionPredictive(Predictive):
             return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
         return self._for_rows(restaurant, draw, x, own)
 
-    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
+    def _laws(
+        self, x: np.ndarray, batch: np.ndarray, own: np.ndarray, seated: Sequence[Seated]
+    ) -> Laws:
+        """Return the laws of the missing cells, given each row's shares in each restaurant."""
+        missing = np.isnan(x[:, : self.n_modelled]).sum(1)
+        most = max(missing @ (each.shares > NEGLIGIBLE).sum(1) for each in seated)
+        levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
+        laws, n = Laws(np.empty(most, PART), levels, warps), 0
+        for blocks, restaurant, atoms, shares in seated if most else ():
+            rest = laws._replace(parts=laws.parts[n:])
+            n += add_laws(blocks, restaurant, atoms, batch, own, shares, self._places, rest)
+        return laws._replace(parts=laws.parts[:n])
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
         restaurants = list(self._restaurants(draw, own is None))
         batch, log_slopes = self._batch(x)
         rows = np.full(len(x), NEW_ROW) if own is None else own
-        total, shares, familiar = log_slopes, {}, np.ones(len(x))
+        total, shares, familiar, seated = log_slopes, {}, np.ones(len(x)), []
         for slot, blocks, restaurant in restaurants:
             given = self._with_priors(restaurant, draw, x, own)
             log_density, shares[slot] = seat_rows(blocks, given, batch, rows)
             total += log_density
             familiar *= 1 - shares[slot][:, -1]
-        return Seating(total, shares, 1 - familiar)
+            seated.append(Seated(blocks, given, np.empty((0, 0)), shares[slot]))
+        found = Seating(total, shares, 1 - familiar)
+        return found._replace(laws=self._laws(x, batch, rows, seated)) if laws else found
 
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
@@ -124,15 +152,22 @@ class MixturePredictive(PartitionPredictive):
         rest = self.prior.rest_weight(rng, len(restaurant.z), len(sizes), **self.parameters(draw))
         return rng.dirichlet([*(sizes - restaurant.urn.discount), rest])[:, None]
 
-    def log_random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
+    def seat_at_random(self, draw: int, x: np.ndarray, laws: bool = False) -> Seating:
         """Use the draw's atoms and random weights. Clusters that no row has are averaged over."""
         ((_, blocks, restaurant),) = self._restaurants(draw, True)
-        (batch, log_slopes), atoms = self._batch(x), self._atoms(draw)
-        used = np.flatnonzero(restaurant.sizes)
-        log_p = np.empty((len(used) + 1, len(x)))
-        for out, table in zip(log_p, used, strict=False):
-            log_likelihood(blocks, atoms[table], batch, out)
+        (batch, log_slopes), used = self._batch(x), np.flatnonzero(restaurant.sizes)
+        atoms, log_p = self._atoms(draw)[used], np.empty((len(used) + 1, len(x)))
+        for out, atom in zip(log_p, atoms, strict=False):
+            log_likelihood(blocks, atom, batch, out)
         log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
         with np.errstate(divide="ignore"):  # A weight may round to zero.
-            log_p += np.log(self._random_weights(rng, draw, restaurant, x))
-        return np.asarray(logsumexp(log_p, 0) + log_carriers(blocks, batch) + log_slopes)
+            log_p += np.log(self._random_weights(np.random.default_rng(draw), draw, restaurant, x))
+        shares = np.exp(log_p - (largest := log_p.max(0)))
+        log_density = largest + np.log(total := shares.sum(0))
+        shares = np.ascontiguousarray((shares / total).T)
+        found = Seating(log_density + log_carriers(blocks, batch) + log_slopes, {}, shares[:, -1])
+        if not laws:
+            return found
+        tables = restaurant._replace(stats=restaurant.stats[[*used, -1]])
+        seated = [Seated(blocks, tables, atoms, shares)]
+        return found._replace(laws=self._laws(x, batch, np.full(len(x), NEW_ROW), seated))

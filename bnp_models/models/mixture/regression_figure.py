@@ -13,7 +13,7 @@ from bnp_models.models.mixture.figures import MOST_POINTS
 from bnp_models.plots.lettering import write
 from bnp_models.plots.style import axes_or_new, colour, note_subset
 from bnp_models.results.queries.averaging import predictive_of
-from bnp_models.results.queries.cells import describe_cells
+from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.queries.rows import read_conditions
 from bnp_models.results.summaries.draws import evenly
 

@@ -18,7 +18,7 @@ from bnp_models.report.fit_check import check_table
 from bnp_models.report.words import counted, probability
 from bnp_models.results.component import Component
 from bnp_models.results.queries.averaging import named_columns, predictive_of
-from bnp_models.results.queries.cells import describe_cells
+from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.summaries.clusters import describe_groups
 from bnp_models.results.summaries.draws import evenly
 from bnp_models.results.summaries.partition import partition

@@ -47,7 +47,7 @@ def restaurant_of(blocks: Blocks, z: np.ndarray, urn: Urn) -> Restaurant:
 
 
 @compiled
-def _stats_without(
+def stats_without(
     blocks: Blocks, restaurant: Restaurant, table: int, row: int, zeros: np.ndarray
 ) -> np.ndarray:
     """Return a table's statistics, less those of the data's `row` if it sits there."""
@@ -99,7 +99,7 @@ def seat_rows(
         if row != NEW_ROW and shares[i, restaurant.z[row]]:
             k = restaurant.z[row]
             gather(blocks, batch, np.full(1, i), one)
-            rest = _stats_without(blocks, restaurant, k, row, zeros)
+            rest = stats_without(blocks, restaurant, k, row, zeros)
             log_density(blocks, rest, one, log_p[k, i : i + 1])
         largest, total = -math.inf, 0.0
         for k in range(n_tables):
@@ -125,7 +125,7 @@ def complete_rows(
     shares, zeros = seat_rows(blocks, restaurant, batch, own)[1], np.zeros_like(restaurant.z)
     for i, row in enumerate(own):
         table = draw_weighted(rng, shares[i], shares.shape[1])
-        draw_cells(rng, blocks, _stats_without(blocks, restaurant, table, row, zeros), batch, i)
+        draw_cells(rng, blocks, stats_without(blocks, restaurant, table, row, zeros), batch, i)
 
 
 @compiled

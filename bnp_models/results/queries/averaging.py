@@ -3,17 +3,22 @@
 A new row's observed cells are data too, so each draw counts in proportion to its density of them.
 """
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from bnp_models.data.arguments import check_choice
+from bnp_models.data.arguments import Domain, check_choice, check_number
 from bnp_models.results.component import component
 from bnp_models.results.queries.predictive import Predictive
+from bnp_models.results.queries.progress import progress
+from bnp_models.results.queries.rounds import Rounds
 
 MOST_NUMBERS = 25_000_000  # In a working array. Rows are taken in batches to keep within it.
+TOLERANCE = 0.02
 
 
 def predictive_of(idata: xr.DataTree, name: str | None) -> Predictive:
@@ -38,33 +43,36 @@ def batches(costs: np.ndarray) -> Iterator[np.ndarray]:
     yield from (each for each in np.split(rows, np.flatnonzero(np.diff(batch)) + 1) if len(each))
 
 
-def draw_weights(model: Predictive, x: np.ndarray) -> np.ndarray:
-    """Return each draw's posterior weight given each new row: draws by rows."""
-    if np.isnan(x[:, : model.n_modelled]).all():
-        return np.full((model.n_draws, len(x)), 1 / model.n_draws)
-    return softmax(model.log_densities(x, None), axis=0)
+def by_gaps(x: np.ndarray) -> np.ndarray:
+    """Return an order in which rows that lack the same cells lie together, and so share work."""
+    return np.lexsort(np.packbits(np.isnan(x), axis=1).T)
 
 
-def sample_cells(
-    rng: np.random.Generator, model: Predictive, x: np.ndarray, own: np.ndarray | None, n: int
-) -> np.ndarray:
-    """Return `n` joint samples of each row's missing cells: cells in reading order, by samples."""
-    if own is None:
-        cumulative = np.cumsum(draw_weights(model, x), axis=0)
-    else:  # The posterior has seen these rows already.
-        cumulative = np.arange(1.0, model.n_draws + 1)[:, None]
-    # Systematic resampling: a draw makes a row's samples up to its entry of `ends`.
-    ends = np.minimum(cumulative / cumulative[-1] * n + rng.random(cumulative.shape[1]), n)
-    missing, done = np.isnan(x), np.zeros(len(x), int)
-    cell = np.cumsum(missing).reshape(x.shape) - 1
-    samples = np.empty((missing.sum(), n))
-    for draw, end in enumerate(ends):
-        counts = end.astype(int) - done
-        if counts.any():
-            rows = np.repeat(np.arange(len(x)), counts)
-            position = np.arange(len(rows)) + (done + counts - np.cumsum(counts))[rows]
-            drawn = model.complete(rng, draw, x[rows], None if own is None else own[rows])
-            i, j = np.nonzero(missing[rows])
-            samples[cell[rows[i], j], position[i]] = drawn[i, j]
-            done += counts
-    return samples
+@contextlib.contextmanager
+def rounds_of(model: Predictive, tolerance: float, what: str, work: int) -> Iterator[Rounds]:
+    """Begin a query. `work` is the rows times the draws that it is sure to need."""
+    tolerance = check_number("tolerance", tolerance, Domain("0 or more", low=0, closed=True))
+    with progress(what, work) as bar:
+        yield Rounds(model.order(), tolerance, bar)
+
+
+def given_weights(log_densities: np.ndarray) -> np.ndarray:
+    """Return the weights of the draws on the first axis, from their densities of given cells."""
+    if not np.isfinite(log_densities).all():
+        raise ValueError(
+            "The density of the given cells is too extreme to divide by. Give fewer of them, or "
+            "values nearer to the data."
+        )
+    return softmax(log_densities, axis=0)
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    """Return quantiles over the first axis. Unlike NumPy's, they do not jump as weights change."""
+    order = np.argsort(values, axis=0)
+    values, weights = (np.take_along_axis(each, order, 0) for each in (values, weights))
+    below, found = weights.cumsum(0) / weights.sum(0), []
+    for level in np.asarray(levels):  # The mean of the quantiles that are near this one.
+        reach = min(level, 1 - level) / 5
+        shares = np.diff(below.clip(level - reach, level + reach), axis=0, prepend=level - reach)
+        found.append((np.where(shares > 0, values, 0) * shares).sum(0) / shares.sum(0))
+    return np.array(found)

@@ -1,16 +1,17 @@
 """`predict`: where new rows belong, and what their missing cells are."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from bnp_models.data.arguments import PROBABILITY, Seed, TableLike, check_array
+from bnp_models.data.arguments import PROBABILITY, Seed, TableLike, check_array, check_number
 from bnp_models.processes.labels import cross_table
 from bnp_models.results.kinds import FeaturesResult
-from bnp_models.results.queries.averaging import batches, draw_weights, named_columns, predictive_of
-from bnp_models.results.queries.cells import describe_cells
-from bnp_models.results.queries.predictive import Predictive
+from bnp_models.results.queries.averaging import TOLERANCE, named_columns, predictive_of
+from bnp_models.results.queries.describe import Also, describe_cells
+from bnp_models.results.queries.predictive import Predictive, Seating
 from bnp_models.results.queries.rows import read_rows
 from bnp_models.results.summaries.matching import Matched
 from bnp_models.results.summaries.partition import partition
@@ -27,6 +28,7 @@ def predict(
     covariates: TableLike = None,
     ci_prob: float = 0.9,
     quantiles: Sequence[float] | float = (),
+    tolerance: float = TOLERANCE,
     random_seed: Seed = 0,
     name: str | None = None,
 ) -> xr.Dataset:
@@ -51,8 +53,11 @@ def predict(
         The probability of the equal-tailed intervals.
     quantiles : float or sequence of float, optional
         Probabilities at which to give each numeric cell's predictive quantile.
+    tolerance : float, default 0.02
+        Each row gets more draws until the Monte Carlo error of its probabilities, and of its means
+        in units of their ``sd``, is about this or less. With 0, every draw is used.
     random_seed : int or numpy.random.Generator, default 0
-        Cells are summarised from 2,000 samples. Memberships are not sampled.
+        Only the quantiles of counts above 400 are sampled.
     name : str, optional
         Which component, if the model has several.
 
@@ -77,6 +82,8 @@ def predict(
             If asked for, along ``quantile``.
         ``probability``
             For each ``level`` of labels or of an ordinal column, named as in ``"sex=male"``.
+        ``mcse``, ``probability_mcse``
+            The Monte Carlo error of each ``mean``, and the largest among each row's probabilities.
 
     Examples
     --------
@@ -95,8 +102,13 @@ def predict(
     banded = []  # The columns whose means get a credible interval.
     if model.has_random_density and (hidden or len(absent) <= MOST_BANDS):
         banded = hidden or absent
-    cells = describe_cells(model, table, True, ci_prob, random_seed, asked, banded)
-    found = _memberships(model, table.values)
+    memberships = _Memberships(model)
+    also = Also(math.prod(memberships.shape) + 1, memberships.under)
+    ci_prob = check_number("ci_prob", ci_prob, PROBABILITY)
+    cells = describe_cells(model, table, True, ci_prob, random_seed, tolerance, asked, banded, also)
+    found = memberships.labelled(cells.also).assign(
+        probability_mcse=("row", cells.probability_mcse)
+    )
     if numeric := [j for j, column in enumerate(modelled) if not column.labelled]:
         found = found.assign_coords(column=[table.names[j] for j in numeric])
         for key, values in cells.moments.items():
@@ -126,26 +138,37 @@ def _translation(drawn: np.ndarray, labels: np.ndarray, n_tables: int, width: in
     return np.eye(width)[[*cross_table(drawn, labels, n_tables, width)[:-1].argmax(1), NEW]]
 
 
-def _memberships(model: Predictive, x: np.ndarray) -> xr.Dataset:
-    estimates = _estimates(model)
-    width = max((int(each.labels.max()) for each in estimates), default=0) + 2
-    slots = np.full((model.n_draws, len(estimates)), -1)
-    for f, each in enumerate(estimates):
-        slots[each.draws, f] = each.slots
-    total, novelty = np.zeros((len(x), len(estimates), width)), np.zeros(len(x))
-    for rows in batches(np.full(len(x), model.n_draws)):
-        # The floor avoids 0 / 0 if every draw that has some feature gives the row no weight.
-        for draw, weights in enumerate(np.maximum(draw_weights(model, x[rows]), 1e-300)):
-            seating = model.seat(draw, x[rows], None)
-            z = model.z[draw].reshape(model.z.shape[1], -1)
-            novelty[rows] += weights * seating.novelty
-            for f in np.flatnonzero(slots[draw] >= 0).tolist():
-                shares, drawn = seating.shares[slots[draw, f]], z[:, slots[draw, f]]
-                values = _translation(drawn, estimates[f].labels, shares.shape[1], width)
-                total[rows, f] += weights[:, None] * shares @ values
-    coords = {"feature": np.arange(len(estimates)), "value": np.append(np.arange(width - 1), NEW)}
-    membership = xr.DataArray(total / total.sum(2, keepdims=True), coords, ("row", *coords))
-    if not isinstance(model.part, FeaturesResult):
-        membership = membership.isel(feature=0, drop=True).rename(value="cluster")
-    label = membership.dims[:-1], coords["value"][membership.values.argmax(-1)]
-    return xr.Dataset({"membership": membership, "label": label, "novelty": ("row", novelty)})
+class _Memberships:
+    """A row's probability of each value of each estimate, and last its novelty."""
+
+    def __init__(self, model: Predictive) -> None:
+        self.model, self.estimates = model, _estimates(model)
+        width = max((int(each.labels.max()) for each in self.estimates), default=0) + 2
+        self.shape = len(self.estimates), width
+        self.slots = np.full((model.n_draws, len(self.estimates)), -1)
+        for f, each in enumerate(self.estimates):
+            self.slots[each.draws, f] = each.slots
+
+    def under(self, draw: int, seating: Seating) -> np.ndarray:
+        """Return them under one draw, with NaN for a feature that it lacks."""
+        found = np.full((len(seating.novelty), *self.shape), np.nan)
+        z, slots = self.model.z[draw].reshape(self.model.z.shape[1], -1), self.slots[draw]
+        for f in np.flatnonzero(slots >= 0).tolist():
+            shares, labels = seating.shares[slots[f]], self.estimates[f].labels
+            found[:, f] = shares @ _translation(
+                z[:, slots[f]], labels, shares.shape[1], self.shape[1]
+            )
+        return np.column_stack([found.reshape(len(found), -1), seating.novelty])
+
+    def labelled(self, means: np.ndarray) -> xr.Dataset:
+        """Name their averages."""
+        n_features, width = self.shape
+        coords = {"feature": np.arange(n_features), "value": np.append(np.arange(width - 1), NEW)}
+        means = means.clip(0, 1)
+        values = means[:, :-1].reshape(len(means), *self.shape)
+        membership = xr.DataArray(values, coords, ("row", *coords))
+        if not isinstance(self.model.part, FeaturesResult):
+            membership = membership.isel(feature=0, drop=True).rename(value="cluster")
+        label = membership.dims[:-1], coords["value"][membership.values.argmax(-1)]
+        novelty = "row", means[:, -1]
+        return xr.Dataset({"membership": membership, "label": label, "novelty": novelty})

@@ -10,6 +10,10 @@ from bnp_models.data.ranges import Ranges
 from bnp_models.data.table import Table
 from bnp_models.moves.features.process import Process
 from bnp_models.results.component import Component
+from bnp_models.results.queries.laws import NO_LAWS, Laws
+from bnp_models.results.queries.progress import progress
+
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class Seating(NamedTuple):
@@ -18,6 +22,7 @@ class Seating(NamedTuple):
     log_density: np.ndarray  # Of each row's observed cells.
     shares: dict[int, np.ndarray]  # For each slot of z, rows by its values. The last is a new one.
     novelty: np.ndarray  # The probability of any cluster, value or feature that is new.
+    laws: Laws = NO_LAWS  # Of the missing cells, if they were asked for.
 
 
 class Predictive:
@@ -45,6 +50,7 @@ class Predictive:
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
         self.ranges = Ranges(columns, values)
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]
+        self.level_starts = np.cumsum([0, *(len(column.levels) for column in columns)])
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         """Return those of new rows."""
@@ -63,7 +69,13 @@ class Predictive:
         chains, draws = self._labels
         return np.random.default_rng([chains[draw // len(draws)], draws[draw % len(draws)]])
 
-    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Seating:
+    def order(self, shift: float = 0.0) -> np.ndarray:
+        """Return the draws so that any number of the first are spread evenly over the chains."""
+        chains, draws = (np.argsort(each, kind="stable") for each in self._labels)
+        places = (chains[:, None] * len(draws) + draws).ravel()
+        return places[np.argsort((np.arange(self.n_draws) * GOLDEN + shift) % 1)]
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
         """Sum over each row's latent state."""
         raise NotImplementedError
 
@@ -76,10 +88,15 @@ class Predictive:
     def log_densities(self, x: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         """Return each row's log density under each draw: draws by rows."""
         found = np.empty((self.n_draws, len(x)))
-        for draw in range(self.n_draws):
-            found[draw] = self.seat(draw, x, own).log_density
+        with progress("Scoring", self.n_draws) as bar:
+            for draw in range(self.n_draws):
+                found[draw] = self.seat(draw, x, own).log_density
+                bar.update()
         return found
 
-    def log_random_density(self, rng: np.random.Generator, draw: int, x: np.ndarray) -> np.ndarray:
-        """Draw a density with no parameter integrated out, if `has_random_density`."""
+    def seat_at_random(self, draw: int, x: np.ndarray, laws: bool = False) -> Seating:
+        """Seat new rows with every parameter drawn and none integrated out, for credible bands.
+
+        It needs `has_random_density`, and gives no shares.
+        """
         raise NotImplementedError

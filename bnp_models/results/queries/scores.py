@@ -1,15 +1,23 @@
 """Predictive densities of rows: new ones, and the data's own, each left out in turn."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
-from scipy.special import logsumexp
 
 from bnp_models.data.arguments import TableLike
 from bnp_models.results.component import any_component
-from bnp_models.results.queries.averaging import batches, named_columns, predictive_of
+from bnp_models.results.queries.averaging import (
+    TOLERANCE,
+    batches,
+    by_gaps,
+    named_columns,
+    predictive_of,
+    rounds_of,
+)
+from bnp_models.results.queries.predictive import Predictive
+from bnp_models.results.queries.rounds import FIRST_ROUND, Ratio, Turn
 from bnp_models.results.queries.rows import chosen_rows
 
 
@@ -19,6 +27,7 @@ def score(
     *,
     columns: Sequence[str] | str | None = None,
     covariates: TableLike = None,
+    tolerance: float = TOLERANCE,
     name: str | None = None,
 ) -> xr.DataArray:
     """Return the log posterior predictive density of each row. Low scores mark unusual rows.
@@ -40,14 +49,18 @@ def score(
         them scores 0.
     covariates : table, optional
         The new rows' covariates, if the model has some and they are not among the rows' columns.
+    tolerance : float, default 0.02
+        Each row gets more draws until its score's Monte Carlo error is about this or less. With 0,
+        every draw is used. Topics do not use it.
     name : str, optional
         Which component, if the model has several.
 
     Returns
     -------
     xarray.DataArray
-        One log density per row, in the data's units. A document gets the log probability of its
-        words in any one order, and the coordinate ``n_words``.
+        One log density per row, in the data's units, with its Monte Carlo error as the coordinate
+        ``mcse``. A document gets the log probability of its words in any one order, and the
+        coordinate ``n_words``.
 
     Examples
     --------
@@ -65,16 +78,28 @@ def score(
     asked = chosen_rows(model, data, covariates, expect_all=True)
     table = asked.answerable()
     scored = None if columns is None else named_columns(model, columns)
-    scores = np.empty(len(table.rows))
-    for rows in batches(np.full(len(scores), 2 * model.n_draws)):
-        x, own = table.values[rows], rows if data is None else None
-        whole = model.log_densities(x, own)
-        given = np.zeros_like(whole)
-        if scored is not None:
-            x[:, scored] = np.nan
-            given = model.log_densities(x, own)
-        if own is None:
-            scores[rows] = logsumexp(whole, axis=0) - logsumexp(given, axis=0)
-        else:  # The draws have seen these rows, which weights of 1 / density undo.
-            scores[rows] = math.log(model.n_draws) - logsumexp(given - whole, axis=0)
-    return asked.labelled(xr.DataArray(scores, dims="row", name="score"), -np.inf)
+    scores, mcse = np.empty((2, len(order := by_gaps(table.values))))
+    with rounds_of(model, tolerance, "Scoring", len(order) * FIRST_ROUND) as rounds:
+        for batch in batches(np.full(len(order), 4 * model.n_draws)):
+            rows = order[batch]
+            terms = partial(
+                _terms, model, table.values[rows], rows if data is None else None, scored
+            )
+            scores[rows], mcse[rows] = Ratio(rounds, len(rows), terms).logarithm()
+    found = xr.DataArray(scores, {"mcse": ("row", mcse)}, "row", "score")
+    return asked.labelled(found, {"score": -np.inf, "mcse": 0})
+
+
+def _terms(
+    model: Predictive, x: np.ndarray, own: np.ndarray | None, scored: list[int] | None, turn: Turn
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return one draw's logarithms in the sums above and below the line."""
+    x, own = x[turn.rows], None if own is None else own[turn.rows]
+    whole, given = model.seat(turn.draw, x, own).log_density, np.zeros(len(x))
+    if scored is not None:
+        x[:, scored] = np.nan
+        given = model.seat(turn.draw, x, own).log_density
+    if own is None:
+        return whole, given
+    # The draws have seen these rows, which weights of 1 / density undo.
+    return np.zeros(len(x)), given - whole

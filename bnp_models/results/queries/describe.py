@@ -1,0 +1,246 @@
+"""Summarise the missing cells of a table, in one pass over the draws."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models.data.arguments import PROBABILITY, Seed, check_number
+from bnp_models.data.table import Table, quoted
+from bnp_models.errors import DataWarning, warn
+from bnp_models.results.queries import averaging
+from bnp_models.results.queries.averaging import TOLERANCE, batches, by_gaps, rounds_of
+from bnp_models.results.queries.laws import PART, Bounds, Laws, moments
+from bnp_models.results.queries.predictive import Predictive, Seating
+from bnp_models.results.queries.progress import Bar
+from bnp_models.results.queries.quantiles import by_cell, of_continuous, of_counts
+from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
+
+BAND_DRAWS = 400
+USUAL_PARTS = 600  # Of a cell, over all its draws. Rows that have more are done in smaller batches.
+NUMBERS_IN_A_PART = PART.itemsize // 8
+
+
+class Also(NamedTuple):
+    """Further probabilities of each row, to average in the same pass."""
+
+    width: int
+    of: Callable[[int, Seating], np.ndarray]  # (a draw, its seating) -> rows by `width`
+
+
+class Cells(NamedTuple):
+    """The law of every cell of a table. An observed cell is certain."""
+
+    best: np.ndarray  # The mean of a real, the median of other numbers, or the likeliest label.
+    moments: dict[str, np.ndarray]  # "mean", "sd", "mcse", "lower" and "upper" of numbers.
+    probabilities: dict[int, np.ndarray]  # For each column with levels, rows by levels.
+    quantiles: np.ndarray  # Rows by columns by those that were asked for.
+    band: np.ndarray  # The ends of the credible interval of a mean, where asked for.
+    also: np.ndarray
+    probability_mcse: np.ndarray  # The largest among each row's probabilities.
+
+
+class _TooLargeError(Exception):
+    """A batch has more parts than memory should hold."""
+
+
+def describe_cells(
+    model: Predictive,
+    table: Table,
+    new: bool,
+    ci_prob: float | None,
+    seed: Seed = 0,
+    tolerance: float = TOLERANCE,
+    quantiles: Sequence[float] = (),
+    banded: Sequence[int] = (),
+    also: Also | None = None,
+) -> Cells:
+    """Describe `table`, which is `new` or the data. With no `ci_prob` there are no intervals."""
+    query = _Query(model, table, new, ci_prob, seed, quantiles, also)
+    n_missing, order = np.isnan(table.values).sum(1), by_gaps(table.values)
+    costs = n_missing * USUAL_PARTS * NUMBERS_IN_A_PART + query.width * Average.NUMBERS
+    costs *= (n_missing > 0) | (also is not None)
+    work = np.count_nonzero(costs) * FIRST_ROUND
+    work += len(costs) * min(model.n_draws, BAND_DRAWS) * bool(banded)
+    with rounds_of(model, tolerance, "Predicting", work) as rounds:
+        for rows in batches(costs[order]):
+            query.describe(rounds, order[rows], np.arange(model.n_modelled))
+        for rows in batches(np.full(len(order), 4 * BAND_DRAWS * len(banded))):
+            query.add_bands(rounds.bar, order[rows], list(banded))
+    if query.wild:
+        warn(
+            f"Some predictions of {quoted(sorted(query.wild))} have tails so heavy that they may "
+            "have no mean, as happens far from the data. The mean and sd given leave out the far "
+            "tails. Intervals and quantiles do not, so prefer those.",
+            DataWarning,
+        )
+    return query.cells()
+
+
+class _Query:
+    """A table's answers, which are filled in a batch of rows at a time."""
+
+    def __init__(
+        self,
+        model: Predictive,
+        table: Table,
+        new: bool,
+        ci_prob: float | None,
+        seed: Seed,
+        quantiles: Sequence[float],
+        also: Also | None,
+    ) -> None:
+        self.model, self.x, self.new, self.also = model, table.values, new, also
+        self.columns, self.n = table.columns, model.n_modelled
+        self.seed, self.wild = int(np.random.default_rng(seed).integers(2**63)), set[str]()
+        tail = (
+            np.nan if ci_prob is None else (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
+        )
+        self.levels = np.array([0.5, tail, 1 - tail, *quantiles])  # Only counts need the median.
+        self.bounds, starts = _bounds(model), model.level_starts
+        self.of_level = np.repeat(np.arange(self.n), np.diff(starts))
+        self.level_cells = np.concatenate([c.cells for c in self.columns[: self.n]])
+        # A draw's quantities: each column's mean, variance and far tails, and then probabilities.
+        self.width = 3 * self.n + starts[-1] + (also.width if also else 0)
+        self.mean, self.sd, self.mcse = self.x.copy(), np.zeros_like(self.x), np.zeros_like(self.x)
+        self.quantiles = np.repeat(self.x[..., None], len(self.levels), axis=2)
+        self.band = np.array([self.x, self.x])
+        self.probabilities = np.zeros((len(self.x), self.width - 3 * self.n))
+        self.probabilities[:, : starts[-1]] = self.x[:, self.of_level] == self.level_cells
+        self.probability_mcse = np.zeros(len(self.x))
+
+    def _moments(self, laws: Laws, x: np.ndarray) -> np.ndarray:
+        """Return one draw's `moments` of the missing cells, as 3 by rows by columns."""
+        found = moments(laws.parts, laws.warps, self.bounds, len(x) * self.n).reshape(3, len(x), -1)
+        if len(has := np.unique(self.of_level)):
+            starts = self.model.level_starts[has]
+            mean = np.add.reduceat(laws.levels * self.level_cells, starts, 1)
+            found[0][:, has] = np.where(np.isnan(x[:, has]), mean, np.nan)
+            squares = laws.levels * (self.level_cells - found[0][:, self.of_level]) ** 2
+            found[1][:, has] = np.add.reduceat(squares, starts, 1)
+        return found
+
+    def describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
+        """Answer some rows, with the quantiles of some `columns`."""
+        try:
+            self._describe(rounds, rows, columns)
+            return
+        except _TooLargeError:
+            rounds.bar.total += len(rows) * FIRST_ROUND
+        for half in np.array_split(rows if len(rows) > 1 else columns, 2):
+            self.describe(rounds, *((half, columns) if len(rows) > 1 else (rows, half)))
+
+    def _describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
+        n, x, average = self.n, self.x[rows], Average(rounds, len(rows), self.width)
+        wanted = np.isin(np.arange(n), columns) & (self.bounds.is_count | ~np.isnan(self.levels[1]))
+        least = np.nanmin([self.levels, 1 - self.levels]) / 1000  # A share that moves no quantile.
+        gathered, warps, room = [], [], averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
+
+        def errors() -> np.ndarray:
+            means, between = average.moments()
+            units = np.ones(means.shape)
+            units[:, :n], units[:, n : 3 * n] = (
+                np.sqrt(means[:, n : 2 * n] + between[:, :n]),
+                np.inf,
+            )
+            units[:, self.of_level] = np.inf  # Their probabilities decide.
+            return average.errors(units)
+
+        for turn in rounds.turns(len(rows), errors):
+            some = x[turn.rows]
+            seating = self.model.seat(turn.draw, some, None if self.new else rows[turn.rows], True)
+            laws = seating.laws
+            # A new row's cells are data too. The posterior has seen the others already.
+            log_weights = turn.log_trust + (seating.log_density if self.new else 0)
+            levels = np.where(np.isnan(some[:, self.of_level]), laws.levels, np.nan)
+            more = [self.also.of(turn.draw, seating)] if self.also else []
+            average.add(turn, log_weights, np.hstack([*self._moments(laws, some), levels, *more]))
+            if wanted.any():
+                kept = wanted[laws.parts["cell"] % n] & (laws.parts["share"] > least)
+                parts = laws.parts.compress(kept)
+                i, j = np.divmod(parts["cell"], n)
+                parts["cell"], parts["draw"] = turn.rows[i] * n + j, len(warps)
+                parts["share"] = np.log(parts["share"]) + log_weights[i]
+                gathered.append(parts)
+                warps.append(laws.warps)
+                if (room := room - len(parts)) < 0 and len(rows) * len(columns) > 1:
+                    raise _TooLargeError
+        self._keep_means(rows, average)
+        if gathered:
+            parts = np.concatenate(gathered, dtype=PART)
+            gathered.clear()
+            parts["share"] = np.exp(parts["share"] - average.sums.largest[parts["cell"] // n])
+            self._keep_quantiles(rows, parts, np.array(warps))
+
+    def _keep_means(self, rows: np.ndarray, average: Average) -> None:
+        n, (means, between), mcse = self.n, average.moments(), average.mcse()
+        missing, sd = np.isnan(self.x[rows, :n]), np.sqrt(means[:, n : 2 * n] + between[:, :n])
+        for out, found in ((self.mean, means[:, :n]), (self.sd, sd), (self.mcse, mcse[:, :n])):
+            out[rows, :n] = np.where(missing, found, out[rows, :n])
+        found = means[:, 3 * n :]
+        self.probabilities[rows] = np.where(np.isnan(found), self.probabilities[rows], found)
+        self.probability_mcse[rows] = np.fmax.reduce(mcse[:, 3 * n :], 1, initial=0)
+        beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.bounds.ends)
+        heavy = (beyond < -sd) & is_open[:, 0] | (beyond > sd) & is_open[:, 1]
+        self.wild |= {self.columns[j].name for j in np.flatnonzero(heavy.any(0))}
+
+    def _keep_quantiles(self, rows: np.ndarray, parts: np.ndarray, warps: np.ndarray) -> None:
+        asked, is_count = np.flatnonzero(~np.isnan(self.levels)), self.bounds.is_count
+        for counts in np.unique(is_count):
+            own, cells, starts = by_cell(parts.compress(is_count[parts["cell"] % self.n] == counts))
+            i, j, which = rows[cells // self.n], cells % self.n, asked if counts else asked[1:]
+            if not len(cells):
+                continue
+            if counts:
+                found = of_counts(own, starts, self.levels[which], self.seed)
+            else:
+                guess = self.mean[i, j], self.sd[i, j]
+                found = of_continuous(own, starts, warps, self.levels[which], *guess)
+            ends = self.bounds.ends[j].T[..., None]
+            self.quantiles[i[:, None], j[:, None], which] = found.clip(*ends)
+
+    def add_bands(self, bar: Bar, rows: np.ndarray, columns: list[int]) -> None:
+        """Find credible intervals for the means of some columns, from draws of all parameters."""
+        x, draws = self.x[rows], self.model.order()[:BAND_DRAWS].tolist()
+        log_weights = np.empty((len(draws), len(rows), 1))
+        means = np.empty((len(draws), len(rows), len(columns)))
+        for d, draw in enumerate(draws):
+            seating = self.model.seat_at_random(draw, x, True)
+            log_weights[d, :, 0] = seating.log_density
+            means[d] = self._moments(seating.laws, x)[0][:, columns]
+            bar.update(len(rows))
+        weights = np.broadcast_to(averaging.given_weights(log_weights), means.shape)
+        ends = averaging.weighted_quantiles(means, weights, self.levels[1:3])
+        ends += self.mean[rows][:, columns] - (means * weights).sum(0)
+        at = np.ix_(range(2), rows, columns)
+        self.band[at] = np.where(np.isnan(x[:, columns]), ends, self.band[at])
+
+    def cells(self) -> Cells:
+        """Return the answers."""
+        best, starts, probabilities = self.mean.copy(), self.model.level_starts, {}
+        for j in np.unique(self.of_level).tolist():
+            column, p = self.columns[j], self.probabilities[:, starts[j] : starts[j + 1]]
+            below = (p.cumsum(1)[:, :-1, None] < self.levels).sum(1)
+            probabilities[j], self.quantiles[:, j] = p, column.cells[below]
+            best[:, j] = p.argmax(1)
+        medians = [column.traits.discrete and not column.labelled for column in self.columns]
+        best[:, medians] = self.quantiles[:, medians, 0]
+        labelled = [column.labelled for column in self.columns]
+        self.quantiles[:, labelled] = np.nan
+        found = {"mean": self.mean, "sd": self.sd, "mcse": self.mcse}
+        for values in found.values():
+            values[:, labelled] = np.nan
+        found |= {"lower": self.quantiles[..., 1], "upper": self.quantiles[..., 2]}
+        also, asked = self.probabilities[:, starts[-1] :], self.quantiles[..., 3:]
+        return Cells(best, found, probabilities, asked, self.band, also, self.probability_mcse)
+
+
+def _bounds(model: Predictive) -> Bounds:
+    traits = [column.traits for column in model.table.columns[: model.n_modelled]]
+    ends = np.array([(each.low, each.high) for each in traits], float)
+    fences = np.tile([-np.inf, np.inf], (len(traits), 1))
+    if model.heavy_tails:
+        cells = model.table.values[:, : model.n_modelled]
+        least, most = np.fmin.reduce(cells), np.fmax.reduce(cells)
+        fences = np.column_stack([2 * least - most, 2 * most - least])
+    return Bounds(np.array([each.whole for each in traits]), ends, fences)

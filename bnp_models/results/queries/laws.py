@@ -1,0 +1,189 @@
+"""The law of a missing cell is a mixture. Here are its moments and its quantiles.
+
+Each *part* of the mixture belongs to one cluster, or one set of features, in one draw. It has three
+numbers:
+
+- A continuous cell, after its column's transform, is Student's t with `centre`, `scale` and `dof`
+  degrees of freedom, which may be infinite.
+- A count is beta-negative-binomial with the mean `centre`. In the terms of
+  ``families/beta_negative_binomial.py``, `scale` is r and `dof` is the first shape of q.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models._jit import compiled, lean, summing
+from bnp_models._jit.vector_math import exp, log
+from bnp_models.families.moments import log_beta
+from bnp_models.families.warps import Warp, unwarp, unwarp_all, warp_at, warp_cell
+
+_FIELDS = [("cell", "i8"), ("draw", "i8")]  # Cells are numbered along the rows.
+_FIELDS += [(name, "f8") for name in ("share", "centre", "scale", "dof")]
+PART = np.dtype((np.record, _FIELDS), align=True)
+NEGLIGIBLE = 1e-7  # A smaller share of a draw gets no part.
+STRAIGHT = Warp(1.0, -math.inf, math.inf, 0.0, 1.0)
+LONGEST_WALK = 400  # Quantiles of counts up to here are exact.
+
+# The trapezoid rule on t = 1.5 sinh(u) suits the normal and heavy tails alike.
+_U = 0.33 * np.arange(-15.5, 16)
+_NODES, _WIDTHS = 1.5 * np.sinh(_U), np.cosh(_U)
+
+
+class Laws(NamedTuple):
+    """The missing cells of some rows, under one draw."""
+
+    parts: np.ndarray
+    levels: np.ndarray  # The probabilities of every column's levels, side by side for each row.
+    warps: np.ndarray  # A `Warp` for each column.
+
+
+NO_LAWS = Laws(np.empty(0, PART), np.empty((0, 0)), np.empty((0, 5)))
+
+
+class Bounds(NamedTuple):
+    """What is known of each column."""
+
+    is_count: np.ndarray
+    ends: np.ndarray  # Of its range. A cell beyond one is rounded to it.
+    fences: np.ndarray  # Tails are followed at least this far. See `_limits`.
+
+
+@lean
+def _limits(bounds: Bounds, j: int, warp: Warp, centre: float, width: float) -> tuple[float, float]:
+    """Return how far a cell's tails count. A t on a bent scale need not have a mean."""
+    low, high = unwarp(warp, centre - 1.7 * width), unwarp(warp, centre + 1.7 * width)
+    below, above = (
+        min(2 * low - high, bounds.fences[j, 0]),
+        max(2 * high - low, bounds.fences[j, 1]),
+    )
+    return max(below, bounds.ends[j, 0]), min(above, bounds.ends[j, 1])
+
+
+@summing
+def _by_quadrature(
+    part: np.record, warp: Warp, origin: float, low: float, high: float, x: np.ndarray
+) -> tuple[float, float, float]:
+    """Return the mean and mean square from `origin`, within limits, and the mean beyond those."""
+    centre, scale, dof = part.centre, part.scale, min(part.dof, 1e7)
+    for n in range(len(x)):
+        x[n] = centre + scale * _NODES[n]
+    unwarp_all(warp, x)
+    total = first = second = beyond = 0.0
+    for n in range(len(x)):
+        weight = _WIDTHS[n] * exp(-(dof + 1) / 2 * log(1 + _NODES[n] ** 2 / dof))
+        tame = min(max(x[n], low), high)
+        total, beyond = total + weight, beyond + weight * (x[n] - tame)
+        first, second = first + weight * (tame - origin), second + weight * (tame - origin) ** 2
+    return first / total, second / total, beyond / total
+
+
+@lean
+def _count_variance(part: np.record) -> float:
+    """Where the tail is too heavy to have one, this is that of a lighter tail."""
+    mean, r, a = part.centre, part.scale, part.dof
+    return mean + mean**2 * ((1 + 1 / r) * (1 + 1 / a) * (1 + 1 / max(r * a / mean - 1, 0.1)) - 1)
+
+
+@compiled
+def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) -> np.ndarray:
+    """Return each cell's mean and variance, and what its far tails would add to the mean."""
+    sums, x = np.zeros((n_cells, 6)), np.empty(len(_NODES))
+    total, centre, width = sums[:, 0], sums[:, 1], sums[:, 2]
+    for part in parts:
+        total[part.cell] += part.share
+        centre[part.cell] += part.share * (part.centre - centre[part.cell]) / total[part.cell]
+    for part in parts:
+        width[part.cell] += part.share * (abs(part.centre - centre[part.cell]) + part.scale)
+    found = np.full((3, n_cells), np.nan)
+    origin, low, high = found[0], found[1], found[2]
+    for part in parts:
+        c, j = part.cell, part.cell % len(warps)
+        warp, beyond = warp_at(warps[j], 0, 1), 0.0
+        if math.isnan(origin[c]):
+            origin[c] = unwarp(warp, centre[c])
+            low[c], high[c] = _limits(bounds, j, warp, centre[c], width[c] / total[c])
+        first = part.centre - origin[c]
+        is_plain = warp.bend == 1 and warp.low == low[c] == -math.inf
+        if bounds.is_count[j]:
+            second = first**2 + _count_variance(part)
+        elif is_plain and part.dof > 2.5:
+            second = first**2 + part.scale**2 / (1 - 2 / part.dof)
+        else:
+            first, second, beyond = _by_quadrature(part, warp, origin[c], low[c], high[c], x)
+        for k, value in enumerate((first, second, beyond)):
+            sums[c, 3 + k] += part.share / total[c] * value
+    for c in range(n_cells):
+        if total[c]:
+            found[0, c] += sums[c, 3]
+            found[1, c], found[2, c] = max(sums[c, 4] - sums[c, 3] ** 2, 0.0), sums[c, 5]
+    return found
+
+
+@lean
+def _incomplete_beta(a: float, b: float, x: float) -> float:
+    """Return I_x(a, b) by its power series, for x up to a half."""
+    total, term, n = 0.0, 1.0, 0
+    while term > 1e-10:
+        total, term, n = total + term, term * x * (a + b + n) / (a + 1 + n), n + 1
+    return total * x**a * (1 - x) ** b / a * math.exp(-log_beta(a, b))
+
+
+@lean
+def student_cdf(t: float, dof: float) -> float:
+    """Return P(T <= t). From 5 degrees of freedom it is Hill's (1970) formula, good to 1e-6."""
+    if dof < 5:
+        x = dof / (dof + t * t)
+        if x < 0.5:
+            both = _incomplete_beta(dof / 2, 0.5, x)
+        else:
+            both = 1 - _incomplete_beta(0.5, dof / 2, 1 - x)
+        return both / 2 if t < 0 else 1 - both / 2
+    if dof < 1e7:
+        y, b = (dof - 0.5) * math.log1p(min(t * t / dof, 1e6)), 48 * (dof - 0.5) ** 2
+        series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
+        t = math.copysign((1 + series / b) * math.sqrt(y), t)
+    return math.erfc(-t * 0.5**0.5) / 2
+
+
+@compiled
+def cdf(
+    parts: np.ndarray, starts: np.ndarray, warps: np.ndarray, at: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Return P(cell <= value), for the cells with ``parts[starts[at] : starts[at + 1]]``."""
+    found = np.empty(len(at))
+    for i, c in enumerate(at):
+        total, below, draw, y = 0.0, 0.0, -1, 0.0
+        for part in parts[starts[c] : starts[c + 1]]:
+            if part.draw != draw:
+                draw = part.draw
+                y = warp_cell(warp_at(warps[draw, part.cell % warps.shape[1]], 0, 1), values[i])
+            total += part.share
+            below += part.share * student_cdf((y - part.centre) / part.scale, part.dof)
+        found[i] = below / total
+    return found
+
+
+@compiled
+def count_quantiles(parts: np.ndarray, starts: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Add up each cell's probabilities from zero. A quantile past `LONGEST_WALK` is left NaN."""
+    found = np.full((len(starts) - 1, len(levels)), np.nan)
+    for c in range(len(found)):
+        own = parts[starts[c] : starts[c + 1]]
+        work, total, below, left = np.empty((4, len(own))), 0.0, 0.0, len(levels)
+        p, r, a, ends = work[0], work[1], work[2], work[3]
+        for n, part in enumerate(own):
+            r[n], a[n], b = part.scale, part.dof, 1 + part.scale * part.dof / part.centre
+            p[n] = part.share * math.exp(log_beta(a[n], b + r[n]) - log_beta(a[n], b))
+            total, ends[n] = total + part.share, a[n] + b + r[n]
+        for count in range(LONGEST_WALK + 1):
+            for n in range(len(own)):
+                below += p[n]
+                p[n] *= (count + r[n]) * (count + a[n]) / ((count + 1) * (count + ends[n]))
+            for q, level in enumerate(levels):
+                if below >= level * total and math.isnan(found[c, q]):
+                    found[c, q], left = count, left - 1
+            if not left:
+                break
+    return found

@@ -1,0 +1,31 @@
+"""A progress bar that appears only when a query is slow."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from bnp_models._jit import telling_of_compiling
+
+DELAY = 2.0  # Seconds.
+
+
+class Bar(tqdm):
+    """Its unit is one row under one draw."""
+
+    monitor_interval = 0  # That thread would still be there when PyMC forks.
+    _lock = threading.RLock()  # The usual one fixes how `multiprocessing` starts processes.
+
+
+@contextlib.contextmanager
+def progress(what: str, total: int) -> Iterator[Bar]:
+    """Show progress in a terminal or a notebook, and keep it out of logs."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    form = "{l_bar}{bar}| {elapsed}"
+    bar = Bar(
+        desc=what, total=total, delay=DELAY, leave=False, bar_format=form, disable=not watched
+    )
+    with bar, telling_of_compiling(not watched, "the queries"):
+        yield bar
