@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 import numpy as np
+from llvmlite.binding import parse_assembly
 from llvmlite.ir import IRBuilder, Value
 from numba import config, typeof, types
 from numba.core import cgutils
@@ -85,11 +86,20 @@ class _Cache(NullCache):
             give_notice()
             return None
         rtsys.initialize(context)  # Numba would first import all that it can compile.
-        return CompileResult._rebuild(context, *pickle.loads(code))
+        symbols, parts = pickle.loads(code)
+        context.codegen()._engine._defined_symbols |= symbols
+        return CompileResult._rebuild(context, *parts)
 
     def save_overload(self, signature: object, result: CompileResult) -> None:
-        if not result.library.has_dynamic_globals:  # Addresses mean nothing in another process.
-            store.write(*self.key(signature, result.target_context), dumps(result._reduce()))
+        if result.library.has_dynamic_globals:  # Addresses mean nothing in another process.
+            return
+        (name, kind, (machine_code, _)), *rest = result._reduce()
+        # No other code links a kernel, so its LLVM code would only be read for these names.
+        module, nothing = result.library._final_module, parse_assembly("").as_bitcode()
+        named = (*module.functions, *module.global_variables)
+        symbols = {each.name for each in named if not each.is_declaration}
+        code = dumps((symbols, ((name, kind, (machine_code, nothing)), *rest)))
+        store.write(*self.key(signature, result.target_context), code)
 
 
 class _Callee(CPUDispatcher):

@@ -59,6 +59,7 @@ class Block:
         self.domains = domains
         self._hypers = Reader(model, {k: v for k, v in hypers.items() if k not in self.priors})
         self._known = Reader(model, {k: v for k, v in data.items() if k not in self.observed})
+        self.is_constant = len(self._hypers.constants) + len(self.priors) == len(hypers)
 
     def data(self, model: pm.Model) -> Values:
         """Return the model's present data."""
@@ -128,6 +129,7 @@ class BlockStep(PlainStep):
         """Take in the model's present data, without compiling."""
         if data := self.block.data(model):
             self.sampler.read(data)
+            self._last = {}
 
     def configure(self, sweeps: int | None = None, thin: int = 1, start: str = "default") -> None:
         """Set how many times each move runs between two stored draws, and where chains start."""
@@ -148,6 +150,7 @@ class BlockStep(PlainStep):
         end_with_parent()
         self.tune, self.n_draws = tune > 0, draws
         self._caps_reached: list[int] = []
+        self._last: dict[str, bytes] = {}
         self.sampler.begin(self.rng, tune, self.resuming)
 
     def draw(self, point: Point) -> Point:
@@ -155,8 +158,15 @@ class BlockStep(PlainStep):
         names = self.block.names
         values = self.block.given(point, self.sampler.done == 0)
         values |= {key: point[name] for key, name in names.items()}
-        drawn = self.sampler.draw(values)
-        return {name: np.array(drawn[k], values[k].dtype, order="C") for k, name in names.items()}
+        drawn = self.sampler.draw(values, self._is_last(point))
+        new = {name: np.array(drawn[k], values[k].dtype, order="C") for k, name in names.items()}
+        if self.sampler.is_quick and self.block.is_constant:
+            self._last = {name: value.tobytes() for name, value in new.items()}
+        return new
+
+    def _is_last(self, point: Point) -> bool:
+        """Tell whether the sampler holds this point already."""
+        return bool(self._last) and all(point[k].tobytes() == v for k, v in self._last.items())
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, object]]]:
         """Make one draw."""

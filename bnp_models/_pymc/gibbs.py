@@ -7,7 +7,8 @@ from pymc import Model, modelcontext
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep
 from pytensor.tensor import TensorVariable
 
-from bnp_models._pymc.pymc_internals import prepare_trace, trace_of_the_run
+from bnp_models._jit import within_cores
+from bnp_models._pymc.pymc_internals import cores_of_the_run, prepare_trace, trace_of_the_run
 
 
 class Gibbs(BlockedStep):
@@ -61,7 +62,8 @@ class Gibbs(BlockedStep):
         from bnp_models.sampling.dispatch import make_steps
 
         prepare_trace(trace_of_the_run())  # A plain pm.sample offers no other moment for it.
-        steps = make_steps(modelcontext(model), vars, sweeps, thin, start, compile_kwargs or {})
+        with within_cores(cores_of_the_run()):
+            steps = make_steps(modelcontext(model), vars, sweeps, thin, start, compile_kwargs or {})
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
 
     @staticmethod

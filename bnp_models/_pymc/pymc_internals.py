@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 import pymc as pm
 from pymc.backends import NDArray, _ZarrTraceBase
+from pymc.backends.base import MultiTrace
 from pymc.distributions.distribution import _support_point
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
@@ -97,6 +98,31 @@ class SharedTrace(NDArray):
         # Pages that are never written to take no memory.
         self.fn = self.function if self.keeps_warmup or not in_warmup else lambda *_: ()
         super().record(point, sampler_stats, in_warmup=in_warmup)
+
+
+def filled_trace(
+    model: pm.Model,
+    stored: Sequence[Variable],
+    chain: int,
+    samples: dict[str, np.ndarray],
+    stats: dict[str, np.ndarray],
+) -> NDArray:
+    """Return the trace of a chain that was run outside ``pm.sample``."""
+    shapes = {name: each.shape[1:] for name, each in samples.items()}
+    dtypes = {name: each.dtype for name, each in samples.items()}
+    trace = NDArray(None, model, stored, fn=tuple, var_shapes=shapes, var_dtypes=dtypes)
+    trace.setup(0, chain, [{name: each.dtype for name, each in stats.items()}])
+    trace.samples, trace._stats = samples, [stats]
+    trace.draws = trace.draw_idx = len(next(iter(samples.values())))
+    return trace
+
+
+def finished_run(chains: Sequence[NDArray], tune: int, seconds: float) -> MultiTrace:
+    """Join such traces, with the facts that PyMC copies to a result's attributes."""
+    trace = MultiTrace(chains)
+    report = trace.report
+    report._n_tune, report._n_draws, report._t_sampling = tune, len(trace), seconds
+    return trace
 
 
 def call_that_assigns_steps() -> tuple[pm.Model, Collection[BlockedStep]] | None:
@@ -192,6 +218,11 @@ def in_worker() -> bool:
 def trace_of_the_run() -> object:
     """Return the ``trace=`` of the call of ``pm.sample`` that is now choosing steps, if any."""
     return _locals_of(pm.sample).get("trace")
+
+
+def cores_of_the_run() -> int | None:
+    """Return the ``cores=`` of the call of ``pm.sample`` that is now choosing steps, if any."""
+    return _locals_of(pm.sample).get("cores")
 
 
 def run_wants_log_likelihood() -> bool:

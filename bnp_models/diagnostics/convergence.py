@@ -1,5 +1,6 @@
 """ArviZ's convergence diagnostics, on quantities that labels cannot affect."""
 
+import itertools
 import warnings
 from collections.abc import Sequence
 
@@ -79,14 +80,20 @@ def summary(
 
 def summary_of(quantities: xr.Dataset, ci_prob: float = 0.89) -> pd.DataFrame:
     """Return the table of `summary` for some quantities."""
-    tables = []
-    for key, draws in quantities.data_vars.items():
-        table = summarise(draws.astype(float), ci_prob)
+    if not quantities.data_vars:
+        return pd.DataFrame(columns=["r_hat", "ess_bulk"], index=pd.Index([], dtype=str))
+    # ArviZ takes longer to set up for a variable than to summarise it, so they go in as one.
+    arrays = {key: each.transpose(*SAMPLE_DIMS, ...) for key, each in quantities.data_vars.items()}
+    flat = [each.values.reshape(*each.shape[:2], -1) for each in arrays.values()]
+    joined = xr.DataArray(np.concatenate(flat, 2, dtype=float), dims=[*SAMPLE_DIMS, "i"], name="x")
+    rest, tables = summarise(joined, ci_prob), []
+    for key, draws in arrays.items():
+        places = itertools.product(*(draws[dim].values for dim in draws.dims[2:]))
+        names = [f"{key}[{', '.join(map(str, at))}]" if at else str(key) for at in places]
+        table, rest = rest[: len(names)].set_axis(names), rest[len(names) :]
         if str(draws.dims[-1]).endswith("anchor"):
             table = table.iloc[[int(np.argmax(table["r_hat"].fillna(0)))]].set_axis([key])
         tables.append(table)
-    if not tables:
-        return pd.DataFrame(columns=["r_hat", "ess_bulk"], index=pd.Index([], dtype=str))
     return pd.concat(tables)
 
 

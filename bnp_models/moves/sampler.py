@@ -40,6 +40,9 @@ class Sampler:
     has_fast_start = fast_start = False  # Whether chains can, and do, start from MAD-Bayes.
     sweeps = 1  # In a draw.
     sweeps_given = False
+    # Whether a draw is so quick that the Python around it matters. Such a sampler is not loaded
+    # with its own last draw, and may be copied to run in threads.
+    is_quick = False
     thin = 1  # The factor that `sweeps` includes.
 
     def __init__(self, moves: Sequence[str] = ()) -> None:
@@ -53,11 +56,11 @@ class Sampler:
         """Begin a chain. If it is `resuming`, its first values are a posterior draw."""
         self.rng, self.tune, self.done, self.resuming = rng, tune, 0, resuming
 
-    def draw(self, values: Values) -> Values:
+    def draw(self, values: Values, is_last: bool = False) -> Values:
         """Make one draw. Hyperparameters that are not learned or changed are given only once."""
         if self.done == 0 and not self.resuming:
             self.start(values)
-        else:
+        elif not is_last:
             self.load(values)
         if self.done <= self.tune:
             self.adapt()
@@ -101,6 +104,10 @@ class Sampler:
 
     def values(self, like: Values) -> Values:
         """Return a copy of the state and the learned hyperparameters, shaped `like` the last."""
+        raise NotImplementedError
+
+    def signs_of_settling(self) -> np.ndarray:
+        """Return numbers that labels do not affect, by which a quick sampler's tuning is judged."""
         raise NotImplementedError
 
     def full_cap(self) -> int:

@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
 
+from bnp_models._jit import within_cores
 from bnp_models.data.arguments import check_count
 from bnp_models.data.table import quoted
 from bnp_models.errors import warn
@@ -95,7 +96,8 @@ def resume(
     names = [each.name for each in model.unobserved_RVs if each.name in posterior.data_vars]
     stored = stored_variables(model, names)
     require_memory(model, stored, chains, draws, 0, thin, posterior.sizes["draw"])
-    steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin, compile_kwargs=compiling)
+    with within_cores(kwargs.get("cores")):
+        steps = our_steps(model, sweeps=settings.get("sweeps"), thin=thin, compile_kwargs=compiling)
     for step in block_steps(steps):
         step.resuming = True
     more = run_steps(

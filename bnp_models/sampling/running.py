@@ -20,6 +20,7 @@ from pytensor.tensor.shape import Reshape
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from bnp_models import interrupts
+from bnp_models._jit import usable_cores
 from bnp_models._pymc.block import BlockStep
 from bnp_models._pymc.builder import descriptions
 from bnp_models._pymc.counts import CountServed, CountUsed
@@ -39,7 +40,9 @@ from bnp_models.results.statistics import statistics
 from bnp_models.sampling.edges import edge_problems
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part
+from bnp_models.sampling.threads import ThreadedRun, suits_threads
 
+NOTHING_KEPT = "Stopped while tuning, so there are no draws to keep."
 # Operations that record a draw quickly enough without being compiled.
 QUICK_UNCOMPILED = (
     CountServed,
@@ -128,16 +131,14 @@ def run_steps(
     if options.get("initvals") is not None:
         options["initvals"] = checked_initvals(model, options["initvals"])
     cores = None if options.get("cores") is None else check_count("cores", options["cores"])
-    options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
     stored = stored_variables(model, options.get("var_names"))
-    if len(stored) < len(model.unobserved_RVs) or options.get("var_names") is not None:
-        options["var_names"] = [each.name for each in stored]
-    transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
-    if options.get("trace") is None and not transformed:
-        options["trace"] = _recorder(model, stored, options)
-    prepare_trace(options.get("trace"))
-    with _exact_labels(model), script_hidden(options.get("mp_ctx")):
-        idata = _to_the_end(options, check)
+    with _exact_labels(model):
+        if suits_threads(model, steps, options) and _is_plain(model, stored):
+            options["cores"] = cores or usable_cores()
+            idata = _in_threads(ThreadedRun(options, check), stored)
+        else:
+            options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
+            idata = _by_pymc(model, stored, options, check)
     if has_posterior(idata):
         idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
         idata["sample_stats"] = statistics(idata)
@@ -146,6 +147,31 @@ def run_steps(
         for problem in problems + edge_problems(model, idata):
             warn(str(problem), type(problem))
     return idata
+
+
+def _in_threads(run: ThreadedRun, stored: list[TensorVariable]) -> xr.DataTree:
+    with interrupts.at_a_safe_point(KeyboardInterrupt), interrupts.first_one_calls(run.stop):
+        idata = run.sample(stored)
+    if idata is None:
+        raise KeyboardInterrupt(NOTHING_KEPT)
+    _warn_if_short(idata, run.options, "Interrupted")
+    return idata
+
+
+def _by_pymc(
+    model: pm.Model,
+    stored: list[TensorVariable],
+    options: dict[str, Any],
+    check: Callable[[Draw], None],
+) -> xr.DataTree:
+    if len(stored) < len(model.unobserved_RVs) or options.get("var_names") is not None:
+        options["var_names"] = [each.name for each in stored]
+    transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
+    if options.get("trace") is None and not transformed:
+        options["trace"] = _recorder(model, stored, options)
+    prepare_trace(options.get("trace"))
+    with script_hidden(options.get("mp_ctx")):
+        return _to_the_end(options, check)
 
 
 def _drop_unused_nuts_options(model: pm.Model, steps: list[Step], options: dict[str, Any]) -> None:
@@ -159,12 +185,15 @@ def _drop_unused_nuts_options(model: pm.Model, steps: list[Step], options: dict[
         del options[key]
 
 
-def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, Any]) -> Recorder:
-    # To compile a function that only copies and counts takes seconds, and gains nothing.
+def _is_plain(model: pm.Model, stored: list[TensorVariable]) -> bool:
+    """Tell whether recording only copies and counts. To compile that would gain nothing."""
     computed = {node.op for node in applys_between(model.free_RVs, stored)}
     plain = all(isinstance(op, QUICK_UNCOMPILED) for op in computed)
-    plain &= not any(model.rvs_to_transforms[rv] for rv in model.free_RVs)
-    mode = "FAST_COMPILE" if plain else options["compile_kwargs"].get("mode")
+    return plain and not any(model.rvs_to_transforms[rv] for rv in model.free_RVs)
+
+
+def _recorder(model: pm.Model, stored: list[TensorVariable], options: dict[str, Any]) -> Recorder:
+    mode = "FAST_COMPILE" if _is_plain(model, stored) else options["compile_kwargs"].get("mode")
     warmup = options.get("callback") is not None or not options.get("discard_tuned_samples", True)
     recorder = Recorder.of(model, stored, mode, warmup)
     if not (warmup or options.get("idata_kwargs")) and options.get("return_inferencedata", True):
@@ -187,9 +216,7 @@ def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.Da
     """Return all the draws, or with a warning those that were made before the run was stopped."""
     watcher, trace = Watcher(options.pop("callback", None), check), options.get("trace")
     idata, cause = None, "Interrupted"
-    failure: BaseException = KeyboardInterrupt(
-        "Stopped while tuning, so there are no draws to keep."
-    )
+    failure: BaseException = KeyboardInterrupt(NOTHING_KEPT)
     alone = min(options["cores"], options["chains"]) == 1
     with interrupts.at_a_safe_point(KeyboardInterrupt), contextlib.ExitStack() as stack:
         if alone:  # After a plain interrupt, PyMC would go on to the next chain.
@@ -217,10 +244,14 @@ def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.Da
     if idata is None:
         raise failure
     if has_posterior(idata):
-        chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
-        if chains * draws < options["chains"] * options.get("draws", 1000):
-            warn(f"{cause}. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
+        _warn_if_short(idata, options, cause)
     return idata
+
+
+def _warn_if_short(idata: xr.DataTree, options: Mapping[str, Any], cause: str) -> None:
+    chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
+    if chains * draws < options["chains"] * options.get("draws", 1000):
+        warn(f"{cause}. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
 
 
 def _step_problems(

@@ -8,7 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models import interrupts
-from bnp_models._jit import telling_of_compiling
+from bnp_models._jit import telling_of_compiling, within_cores
 from bnp_models._pymc.builder import descriptions
 from bnp_models._pymc.gibbs import Gibbs
 from bnp_models._pymc.pymc_internals import checksums
@@ -65,7 +65,8 @@ def sample(
         less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
     **kwargs
         Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
-        The first two are 1,000 by default, or fewer for `hdp_topics`.
+        The first two are 1,000 by default, or fewer for `hdp_topics`. A small mixture stops its
+        default tuning early if the chains have settled.
         The variables of the Gibbs step are stored whatever ``var_names`` says. NUTS's options,
         such as ``target_accept``, apply if some variable needs NUTS.
         ``idata_kwargs={"log_likelihood": True}`` stores that of `compute_log_likelihood`.
@@ -140,7 +141,7 @@ def _run(model: pm.Model, options: dict[str, Any], /, **kwargs: Any) -> xr.DataT
         require_memory(model, stored, chains, draws, tune, check_count("thin", options["thin"]))
     given, quiet = kwargs.pop("step", None) or [], kwargs.get("quiet", False)
     steps = list(given) if isinstance(given, list | tuple) else [given]
-    with telling_of_compiling(quiet):
+    with telling_of_compiling(quiet), within_cores(kwargs.get("cores")):
         made = our_steps(model, steps, **options)
     if steps:  # They are bound to the model's present variables.
         return run_steps(model, [*steps, *made], made, **kwargs)

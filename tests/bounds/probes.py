@@ -8,8 +8,8 @@ import pytest
 from cases import CASES, likelihood_of
 from numba import types
 
-from bnp_models import compiling
-from bnp_models.families import blocks as table
+from bnp_models import _jit as compiling
+from bnp_models.moves import blocks as table
 
 SHORT = np.arange(9.0)[:3]
 SIGNATURE = types.float64(types.float64[::1], types.int64)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from bnp_models.models.network.sweep import MOVES, sweep
 from cases import X3
 from linear_cases import INTERCEPT_SD, SCALES, restructured, state_in
 from reference import features, networks
@@ -14,9 +13,12 @@ from weights import process_of
 from bnp_models.models.linear.design import Data
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
+from bnp_models.models.network.nodes import sweep_nodes
+from bnp_models.models.network.parameters import update_weights
+from bnp_models.models.network.restaurant_moves import restructure
+from bnp_models.models.network.sampler import MOVES, ROUND
 from bnp_models.models.network.state import Network, as_signs, new_weights
 from bnp_models.moves.features.state import new_structure
-from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.tally import new_tally
 
 # Gamma, discount and M.
@@ -38,9 +40,11 @@ def linear(rng, structure, process, law):
 def network(rng, structure, process, law):
     weights, tally = new_weights(3, len(structure.z), MOST_TABLES), new_tally(len(MOVES))
     given = structure, weights, np.zeros(1), process, WEIGHT_SD, *networks.BIAS
-    net, priors, states = Network(as_signs(LINKS, True), *given), encode(None), []
+    net, states = Network(as_signs(LINKS, True), *given), []
     for _ in range(DRAWS * (4 if process.discount_base > 0.9 else 1)):  # It mixes slowly there.
-        sweep(rng, net, priors, np.arange(0), tally)
+        sweep_nodes(rng, net, True, True, tally[-1])
+        restructure(rng, net, tally, ROUND)
+        update_weights(rng, net)
         states.append(features.state_of(structure.z.T, True))
     return states, networks.joint(LINKS, True, law, WEIGHT_SD)
 

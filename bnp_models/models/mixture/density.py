@@ -21,6 +21,7 @@ from bnp_models.data.table import Table, quoted
 from bnp_models.data.wild import is_drawn_in
 from bnp_models.models.mixture.result import MixtureResult
 from bnp_models.results.component import component
+from bnp_models.results.progress import Bar, progress
 from bnp_models.results.queries.averaging import (
     batches,
     given_weights,
@@ -28,7 +29,6 @@ from bnp_models.results.queries.averaging import (
     weighted_quantiles,
 )
 from bnp_models.results.queries.predictive import Predictive
-from bnp_models.results.queries.progress import Bar, progress
 from bnp_models.results.queries.rows import Rows, blank_row, read_conditions
 from bnp_models.results.summaries.draws import evenly
 

@@ -27,6 +27,7 @@ class GroupedSampler(MixtureSampler):
         priors: Priors,
     ) -> None:
         super().__init__(prior, groups, data, priors)
+        self.is_quick = False  # Its tables are seated from Python.
         self.franchise = Franchise(of_row, prior.slots)
         self.row_groups = new_groups(of_row, of_row.max() + 1, self.franchise.shares)
         self.encoded = {key: encode(priors[key])[0] for key in CONCENTRATIONS if key in priors}

@@ -10,7 +10,13 @@ from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
 from bnp_models.models.mixture.search import disperse, split_clusters
 from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
-from bnp_models.models.mixture.tuning import FEWEST_PROPOSALS, proposals_for, repeats_for
+from bnp_models.models.mixture.tuning import (
+    FEWEST_PROPOSALS,
+    SEARCH_DRAWS,
+    proposals_for,
+    repeats_for,
+    size_summaries,
+)
 from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.base_measure import LEARNED, update_base
@@ -58,7 +64,7 @@ class MixtureSampler(FamiliesSampler):
         super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors)
         self.prior, likelihood = prior, self.likelihood
         if groups:
-            self.has_fast_start, self.schedule = True, Schedule(share=0.5, most=50)
+            self.has_fast_start, self.schedule = True, Schedule(share=0.5, most=SEARCH_DRAWS)
         self.clusters = new_clusters(prior.n, prior.slots, likelihood.n_stats, likelihood.n_atom)
         learned = [encode(priors.get(key)) for key in self.prior_hypers if prior.own_update]
         self.learner = Learner(0, np.empty(0), np.concatenate([encode(None), *learned]))
@@ -66,6 +72,7 @@ class MixtureSampler(FamiliesSampler):
         work = max(prior.n, prior.n * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
         self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
+        self.is_quick = self.is_small and bool(groups)
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
         return list(prior.domains)
@@ -159,6 +166,10 @@ class MixtureSampler(FamiliesSampler):
             z = self.rng.permutation(self.prior.slots)[z]
         self.clusters.atoms[self.clusters.sizes == 0] = 0
         return self.parameters(self.clusters.atoms, like) | {"z": z}
+
+    def signs_of_settling(self) -> np.ndarray:
+        learned = self.likelihood.blocks.prior[self.entries.numbers["position"]]
+        return np.concatenate([size_summaries(self.clusters.sizes), learned])
 
     def full_cap(self) -> int:
         room = self.prior.slots == self.prior.n or not self.clusters.sizes.all()

@@ -4,7 +4,10 @@ Under that base measure many partitions of a real table are about as likely, so 
 work to move among them. On a small table that work is cheap.
 """
 
+import math
+
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import entr
 
 FEWEST_PROPOSALS = 2  # To split or merge, in a sweep.
@@ -12,6 +15,9 @@ MOST_PROPOSALS = 150  # They then cost as much as the rest of a sweep.
 BATCH = 50  # Draws.
 WANTED = 8  # Draws per effective one.
 MOST_REPEATS = 4
+SEARCH_DRAWS = 50
+TRIAL_BATCHES = 12  # Over all the chains, to tell whether tuning may stop.
+MOST_SLOWNESS = 25  # Of a hyperparameter, in draws per effective one.
 
 
 def proposals_for(sizes: np.ndarray) -> int:
@@ -21,12 +27,36 @@ def proposals_for(sizes: np.ndarray) -> int:
     return min(FEWEST_PROPOSALS + int(typical_count**3 / 3 * min(1, 600 / n_rows)), MOST_PROPOSALS)
 
 
+def size_summaries(sizes: np.ndarray) -> np.ndarray:
+    """Return the entropy of the clusters' shares and their number, along the last axis."""
+    shares = sizes / sizes.sum(-1, keepdims=True)
+    return np.array([entr(shares).sum(-1), (sizes > 0).sum(-1)]).T
+
+
+def _slowness(draws: np.ndarray) -> np.ndarray:
+    """Return each column's draws per effective one, from the means of whole batches."""
+    between = draws.reshape(-1, BATCH, draws.shape[-1]).mean(1).var(0, ddof=1)
+    within = draws.var(0)
+    return BATCH * between / np.where(np.ptp(draws, axis=0) > 0, within, np.inf)
+
+
 def repeats_for(sizes: np.ndarray) -> int:
     """Return a factor for the sweeps, from how slowly some draws of the sizes changed."""
     if len(sizes) < 4 * BATCH:
         return 1
-    shares = sizes[len(sizes) % BATCH :] / sizes[0].sum()
-    traces = np.array([entr(shares).sum(1), np.count_nonzero(shares, axis=1)])
-    between = traces.reshape(2, -1, BATCH).mean(2).var(1, ddof=1)
-    slowness = BATCH * between / (traces.var(1) + 1e-12)
+    slowness = _slowness(size_summaries(sizes[len(sizes) % BATCH :]))
     return int(np.clip(round(slowness.max() / WANTED), 1, MOST_REPEATS))
+
+
+def trial_length(n_chains: int) -> int:
+    """Return the draws of tuning after which `has_settled` is asked."""
+    return SEARCH_DRAWS + BATCH * max(math.ceil(TRIAL_BATCHES / n_chains), 3)
+
+
+def has_settled(signs: ArrayLike) -> bool:
+    """Tell from chains by draws of `size_summaries` and hyperparameters whether tuning may stop.
+
+    The batches of all the chains are compared. So chains that disagree, drift or mix slowly go on.
+    """
+    slowness = _slowness(np.concatenate(np.asarray(signs)[:, SEARCH_DRAWS:]))
+    return bool(slowness[:2].max() < 1.5 * WANTED and slowness.max() < MOST_SLOWNESS)

@@ -184,7 +184,7 @@ class OutcomeSampler(OwnSampler):
         self.mixture, self.draw_mixture, self.counted = mixture, draw_mixture, mixture.counted
         self.sweeps = min(mixture.sweeps, MOST_TURNS)
         mixture.sweeps //= self.sweeps
-        mixture.tally = self.tally
+        mixture.tally, mixture.is_quick = self.tally, False
 
     def begin(self, rng: np.random.Generator, tune: int, resuming: bool = False) -> None:
         super().begin(rng, tune, resuming)

@@ -13,8 +13,8 @@ from scipy.special import softmax
 
 from bnp_models.data.arguments import Domain, check_choice, check_number
 from bnp_models.results.component import component
+from bnp_models.results.progress import progress
 from bnp_models.results.queries.predictive import Predictive
-from bnp_models.results.queries.progress import progress
 from bnp_models.results.queries.rounds import Rounds
 
 MOST_NUMBERS = 25_000_000  # In a working array. Rows are taken in batches to keep within it.

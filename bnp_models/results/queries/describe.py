@@ -8,11 +8,11 @@ import numpy as np
 from bnp_models.data.arguments import PROBABILITY, Seed, check_number
 from bnp_models.data.table import Table, quoted
 from bnp_models.errors import DataWarning, warn
+from bnp_models.results.progress import Bar
 from bnp_models.results.queries import averaging
 from bnp_models.results.queries.averaging import TOLERANCE, batches, by_gaps, rounds_of
 from bnp_models.results.queries.laws import PART, Bounds, Laws, moments
 from bnp_models.results.queries.predictive import Predictive, Seating
-from bnp_models.results.queries.progress import Bar
 from bnp_models.results.queries.quantiles import by_cell, of_continuous, of_counts
 from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
 

@@ -10,8 +10,8 @@ from bnp_models.data.ranges import Ranges
 from bnp_models.data.table import Table
 from bnp_models.moves.features.process import Process
 from bnp_models.results.component import Component
+from bnp_models.results.progress import progress
 from bnp_models.results.queries.laws import NO_LAWS, Laws
-from bnp_models.results.queries.progress import progress
 
 GOLDEN = (5**0.5 - 1) / 2
 

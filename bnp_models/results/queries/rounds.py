@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bnp_models._jit import lean
-from bnp_models.results.queries.progress import Bar
+from bnp_models.results.progress import Bar
 
 FIRST_ROUND = 50
 ENOUGH = 0.8  # Of the tolerance. From here up to all of it, the next round fades in.

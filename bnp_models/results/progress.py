@@ -1,4 +1,4 @@
-"""A progress bar that appears only when a query is slow."""
+"""A progress bar that appears only when the work is slow."""
 
 import contextlib
 import sys
@@ -13,16 +13,17 @@ DELAY = 2.0  # Seconds.
 
 
 class Bar(tqdm):
-    """Its unit is one row under one draw."""
+    """A bar that leaves the process as it found it."""
 
     monitor_interval = 0  # That thread would still be there when PyMC forks.
     _lock = threading.RLock()  # The usual one fixes how `multiprocessing` starts processes.
 
 
 @contextlib.contextmanager
-def progress(what: str, total: int) -> Iterator[Bar]:
+def progress(what: str, total: int, hidden: bool = False) -> Iterator[Bar]:
     """Show progress in a terminal or a notebook, and keep it out of logs."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    watched &= not hidden
     form = "{l_bar}{bar}| {elapsed}"
     bar = Bar(
         desc=what, total=total, delay=DELAY, leave=False, bar_format=form, disable=not watched
