@@ -21,10 +21,9 @@ from bnp_models._pymc.pytensor_internals import numba_function
 from bnp_models.models.mixture.sweep import sweep
 
 
-def test_numba_still_reads_our_cache_stamp():
-    index = sweep._cache._cache_file
-    assert fingerprint(sweep.py_func) in index._source_stamp
-    assert "_source_stamp" in type(index)._load_index.__code__.co_names
+def test_numba_still_asks_a_cache_for_these_two_things():
+    assert {"load_overload", "save_overload"} <= set(type(sweep).compile.__code__.co_names)
+    assert str(fingerprint(sweep.py_func)) in sweep._cache.source
 
 
 def test_a_callee_gets_no_machine_code_of_its_own():

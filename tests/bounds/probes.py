@@ -20,7 +20,7 @@ def picker(kind):
     def pick(x, i):
         return x[i]
 
-    pick.__qualname__ += f"_{kind}"  # The cache would take one kind for another.
+    pick.__qualname__ += f"_{kind}"  # The store would take one kind for another.
     return getattr(compiling, kind)(pick)
 
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import bnp_models as bnp
 from bnp_models.cli import app
-from bnp_models.results.queries.averaging import sample_cells
+from bnp_models.models.mixture.predictive import MixturePredictive
 
 
 def test_conditional_scores_match_enumeration():
@@ -90,17 +90,17 @@ def test_the_command(options, code, text, tmp_path):
 
 
 @pytest.mark.thorough
-def test_one_wild_sample_does_not_decide_the_mean(monkeypatch):
+def test_one_wild_cluster_does_not_decide_the_mean(monkeypatch):
     def with_a_wild_one(*given):
-        samples = sample_cells(*given)
-        samples[:, 0] = 1e9
-        return samples
+        laws = usual_laws(*given)
+        wild = laws.parts[np.unique(laws.parts["cell"], return_index=True)[1]]
+        wild["share"], wild["centre"] = 1e-4, 1e9
+        return laws._replace(parts=np.concatenate([laws.parts, wild], dtype=wild.dtype))
 
-    idata = quick(bnp.dp_mixture(line()[0]), 50, 50, 1)
-    usual = bnp.predict(idata, {"x": [-1, 1]})[["mean", "mean_lower", "mean_upper"]].to_dataarray()
-    monkeypatch.setattr("bnp_models.results.queries.cells.sample_cells", with_a_wild_one)
+    idata, usual_laws = quick(bnp.dp_mixture(line()[0]), 50, 50, 1), MixturePredictive._laws
+    shown = ["mean", "mean_lower", "mean_upper"]
+    usual = bnp.predict(idata, {"x": [-1, 1]})[shown].to_dataarray()
+    monkeypatch.setattr(MixturePredictive, "_laws", with_a_wild_one)
     with pytest.warns(bnp.DataWarning, match="may have no mean"):
-        found = bnp.predict(idata, {"x": [-1, 1]})[
-            ["mean", "mean_lower", "mean_upper"]
-        ].to_dataarray()
+        found = bnp.predict(idata, {"x": [-1, 1]})[shown].to_dataarray()
     np.testing.assert_allclose(found, usual, atol=0.02)

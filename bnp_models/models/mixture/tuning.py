@@ -59,4 +59,4 @@ def has_settled(signs: ArrayLike) -> bool:
     The batches of all the chains are compared. So chains that disagree, drift or mix slowly go on.
     """
     slowness = _slowness(np.concatenate(np.asarray(signs)[:, SEARCH_DRAWS:]))
-    return bool(slowness[:2].max() < 1.5 * WANTED and slowness.max() < MOST_SLOWNESS)
+    return bool(slowness[:2].max() < WANTED and slowness.max() < MOST_SLOWNESS)
