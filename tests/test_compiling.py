@@ -149,9 +149,10 @@ sys.executable = os.environ.get("PYTHON", sys.executable)
 logging.basicConfig(level="INFO", stream=sys.stdout, format="%(message)s")
 started = []
 sys.addaudithook(lambda event, _: started.append(1) if event == "subprocess.Popen" else None)
-with within_cores(int(sys.argv[1])), telling_of_compiling(), side_by_side([job(log_beta, 1.0, 1.0)]):
+jobs = [job(log_beta, 1.0, 1.0)]
+with within_cores(int(sys.argv[1])), telling_of_compiling(), side_by_side(jobs):
     for _ in range(int(os.environ.get("PATIENCE", 0))):
-        time.sleep(0.1 * log_beta.awaits_storing(job(log_beta, 1.0, 1.0).types))
+        time.sleep(0.1 * log_beta.awaits_storing(jobs[0].types))
 print(log_beta(1.0, 1.0), log_beta.stats.cache_hits.total(), len(started))
 """
 

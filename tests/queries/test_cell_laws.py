@@ -8,7 +8,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES, NAN, quick
+from cases import CASES, COUNTS, NAN, quick
 from reference.compare import assert_mean
 from scipy import integrate, stats
 
@@ -38,11 +38,14 @@ MODELS = {
 }
 for key, case in CASES.items():
     MODELS[key] = functools.partial(bnp.dp_mixture, case.x, concentration=1, base=case.base)
+MODELS["negative binomial"] = functools.partial(  # That of CASES has no variance.
+    bnp.dp_mixture, COUNTS, concentration=1, base=bnp.BetaNegativeBinomial(2, 1.4, 2.5)
+)
 
 
 @functools.cache
 def fitted(name):
-    return quick(MODELS[name](), 8, 60, 1)
+    return quick(MODELS[name](), 8, 500, 1)
 
 
 def law_by_scores(idata, row, column):

@@ -81,7 +81,7 @@ def test_default_answers_are_within_the_tolerance_of_all_the_draws():
     assert abs((found["upper"] - best["upper"]) / best["sd"]).max() < 0.2
     assert abs(found["membership"] - best["membership"]).max() < 3 * 0.02
     assert (found["mcse"] > 0).all()
-    for data in (None, ROWS):
+    for data in (None, bnp.datasets.faithful()[60:100]):
         scores = [bnp.score(faithful(), data, tolerance=t) for t in (0.02, 0)]
         assert 0 < abs(scores[0] - scores[1]).max() < 4 * 0.02
 

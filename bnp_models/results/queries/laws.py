@@ -83,19 +83,30 @@ def _by_quadrature(
 def _count_variance(part: np.record) -> float:
     """Where the tail is too heavy to have one, this is that of a lighter tail."""
     mean, r, a = part.centre, part.scale, part.dof
-    return mean + mean**2 * ((1 + 1 / r) * (1 + 1 / a) * (1 + 1 / max(r * a / mean - 1, 0.1)) - 1)
+    return mean + mean**2 * ((1 + 1 / r) * (1 + 1 / a) * (1 + 1 / max(r * a / mean - 1, 0.5)) - 1)
+
+
+@compiled
+def _typical(parts: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each cell's total share, and a centre and a width that no rare part can sway."""
+    sums = np.zeros((4, n_cells))
+    total, centre, width, lead = sums[0], sums[1], sums[2], sums[3]
+    for part in parts:
+        c = part.cell
+        total[c], lead[c] = total[c] + part.share, lead[c] + part.share**4
+        centre[c] += part.share**4 / lead[c] * (part.centre - centre[c])
+    for part in parts:
+        width[part.cell] += part.share * log(abs(part.centre - centre[part.cell]) + part.scale)
+    for c in range(n_cells):
+        width[c] = exp(width[c] / total[c])
+    return total, centre, width
 
 
 @compiled
 def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) -> np.ndarray:
     """Return each cell's mean and variance, and what its far tails would add to the mean."""
-    sums, x = np.zeros((n_cells, 6)), np.empty(len(_NODES))
-    total, centre, width = sums[:, 0], sums[:, 1], sums[:, 2]
-    for part in parts:
-        total[part.cell] += part.share
-        centre[part.cell] += part.share * (part.centre - centre[part.cell]) / total[part.cell]
-    for part in parts:
-        width[part.cell] += part.share * (abs(part.centre - centre[part.cell]) + part.scale)
+    sums, x = np.zeros((n_cells, 3)), np.empty(len(_NODES))
+    total, centre, width = _typical(parts, n_cells)
     found = np.full((3, n_cells), np.nan)
     origin, low, high = found[0], found[1], found[2]
     for part in parts:
@@ -103,7 +114,7 @@ def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) 
         warp, beyond = warp_at(warps[j], 0, 1), 0.0
         if math.isnan(origin[c]):
             origin[c] = unwarp(warp, centre[c])
-            low[c], high[c] = _limits(bounds, j, warp, centre[c], width[c] / total[c])
+            low[c], high[c] = _limits(bounds, j, warp, centre[c], width[c])
         first = part.centre - origin[c]
         is_plain = warp.bend == 1 and warp.low == low[c] == -math.inf
         if bounds.is_count[j]:
@@ -113,11 +124,11 @@ def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) 
         else:
             first, second, beyond = _by_quadrature(part, warp, origin[c], low[c], high[c], x)
         for k, value in enumerate((first, second, beyond)):
-            sums[c, 3 + k] += part.share / total[c] * value
+            sums[c, k] += part.share / total[c] * value
     for c in range(n_cells):
         if total[c]:
-            found[0, c] += sums[c, 3]
-            found[1, c], found[2, c] = max(sums[c, 4] - sums[c, 3] ** 2, 0.0), sums[c, 5]
+            found[0, c] += sums[c, 0]
+            found[1, c], found[2, c] = max(sums[c, 1] - sums[c, 0] ** 2, 0.0), sums[c, 2]
     return found
 
 

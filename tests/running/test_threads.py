@@ -15,7 +15,9 @@ from bnp_models.sampling import running
 PENGUINS = bnp.datasets.penguins().drop(columns="year")[::6]
 MODELS = {
     "default": lambda: bnp.dp_mixture(PENGUINS),
-    "mfm": lambda: bnp.mfm_mixture(PENGUINS, base=[bnp.NormalInverseWishart()], name="m"),
+    "named": lambda: bnp.dp_mixture(
+        PENGUINS, discount=None, base=[bnp.NormalInverseWishart()], name="m"
+    ),
 }
 
 
