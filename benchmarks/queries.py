@@ -26,10 +26,6 @@ N_ROWS, MISSING = 1000, 0.1
 MODELS = {
     "Mixture": ("dp_mixture", lambda n: bnp.datasets.make_blobs(n, 4, 10, random_seed=1)),
     "Views": ("sparse_crp_views", lambda n: bnp.datasets.make_views(n, random_seed=1)),
-    "IBP": (
-        "ibp_linear_gaussian",
-        lambda n: bnp.datasets.make_factors(n, (2, 2, 2, 2), 10, random_seed=1),
-    ),
     "Product": (
         "sparse_crp_product",
         lambda n: bnp.datasets.make_factors(n, n_columns=10, random_seed=1),

@@ -76,18 +76,18 @@ def test_ctrl_c_during_the_closing_checks_keeps_the_draws(monkeypatch):
 @pytest.mark.thorough
 @pytest.mark.parametrize(("chains", "tune"), [(1, 10), (2, 10), (2, 10**5)])
 def test_ctrl_c_at_a_terminal(tmp_path, chains, tune):
-    # The command says when each chain has taken 50 steps, so that nothing depends on timing.
+    # The command says when a chain has taken 60 steps, so that nothing depends on timing.
     script = """if True:
         from bnp_models.cli import app
-        from bnp_models.sampling.recording import Watcher
+        from bnp_models.models.mixture.sampler import MixtureSampler
         import pathlib, signal
 
-        def watch(self, trace, draw, usual=Watcher.__call__):
-            if draw.draw_idx == 50:
-                pathlib.Path(f"chain{draw.chain}").touch()
-            usual(self, trace, draw)
+        def sweep(self, usual=MixtureSampler.sweep):
+            if self.done == 60:
+                pathlib.Path("chain").touch()
+            usual(self)
 
-        Watcher.__call__ = watch
+        MixtureSampler.sweep = sweep
         signal.signal(signal.SIGINT, signal.default_int_handler)
         app()
     """

@@ -42,7 +42,7 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def within_cores(cores: int | None) -> Iterator[None]:
+def within_cores(cores: object) -> Iterator[None]:
     """Start no helper meanwhile, if the user asked for one core."""
     token = _ALONE.set(_ALONE.get() or cores == 1)
     try:

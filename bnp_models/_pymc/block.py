@@ -108,6 +108,7 @@ class BlockStep(PlainStep):
         self._rates = {ACCEPTANCE_STATISTIC.format(z.name, move): row for move, row in counted}
         for name in self._rates:
             self.declare(name, np.float64)
+        self._last: dict[str, bytes] = {}  # The point that a quick sampler holds.
         self.rng, self.log_warnings = np.random.default_rng(), True
         self.setup_chain(self.rng, 0, 0)
         with side_by_side(self.sampler.kernels()):
@@ -150,7 +151,7 @@ class BlockStep(PlainStep):
         end_with_parent()
         self.tune, self.n_draws = tune > 0, draws
         self._caps_reached: list[int] = []
-        self._last: dict[str, bytes] = {}
+        self._last = {}
         self.sampler.begin(self.rng, tune, self.resuming)
 
     def draw(self, point: Point) -> Point:

@@ -115,7 +115,7 @@ def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np
         counts[i], half_log_dets[i] = size, half_log_det
         n_incomplete += math.isnan(distance[i])
     if n_incomplete:
-        scale, gaps, last = outer(factor), _new_gaps(size), np.int64(-1)
+        scale, gaps, last = outer(factor), _new_gaps(size), -1
         for i in range(n):
             if math.isnan(distance[i]):
                 n_seen, last = _whiten(centre, scale, x, i, last, gaps), i
@@ -162,7 +162,7 @@ def fill_student(
 ) -> None:
     """Draw a row's missing cells given its observed ones."""
     order, factor, white = gaps = _new_gaps(len(centre))
-    n_seen, stretch = _whiten(centre, scale, x, row, np.int64(-1), gaps), 1.0
+    n_seen, stretch = _whiten(centre, scale, x, row, -1, gaps), 1.0
     if not math.isinf(dof):
         total = dof
         for j in range(n_seen):

@@ -65,8 +65,8 @@ def sample(
         less tuning is needed. Each chain has its own penalty and seed, and a few shuffled rows.
     **kwargs
         Passed to ``pm.sample``: ``draws``, ``tune``, ``random_seed``, ``cores`` and the rest.
-        The first two are 1,000 by default, or fewer for `hdp_topics`. A small `dp_mixture` stops its
-        default tuning early if the chains have settled.
+        The first two are 1,000 by default, or fewer for `hdp_topics`. A small `dp_mixture` stops
+        its default tuning early if the chains have settled.
         The variables of the Gibbs step are stored whatever ``var_names`` says. NUTS's options,
         such as ``target_accept``, apply if some variable needs NUTS.
         ``idata_kwargs={"log_likelihood": True}`` stores that of `compute_log_likelihood`.

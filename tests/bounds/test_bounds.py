@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 def run_checked(paths, scratch):
     """Run tests in a new process, after the probes which show that the check is on there."""
-    # Checked code would displace the usual in our cache, and be taken for it in PyTensor's.
+    # Checked code would be taken for the usual in PyTensor's cache.
     flags = f"{os.environ.get('PYTENSOR_FLAGS', '')},base_compiledir={scratch / 'pytensor'}"
     variables = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(scratch), "PYTENSOR_FLAGS": flags}
     options = ["-n0", "-q", "-m", "not long", "-p", "no:cacheprovider"]
@@ -26,4 +26,4 @@ def run_checked(paths, scratch):
 
 @pytest.mark.long
 def test_no_kernel_reads_or_writes_outside_an_array(tmp_path):
-    run_checked(["tests/moves", "tests/families"], tmp_path)
+    run_checked(["tests/moves", "tests/families", "tests/queries/test_cell_laws.py"], tmp_path)

@@ -106,6 +106,16 @@ def test_a_fitted_rows_gaps_have_the_law_of_its_replicates(name):
         assert_mean(drawn, found["value"], 0.02 * found["sd"])
 
 
+def test_every_missing_cell_has_all_its_parts_when_views_differ_by_row():
+    table = bnp.datasets.make_views(80, (4, 4), 3, 0, separation=9, random_seed=1)[0]
+    model = predictive_of(quick(bnp.sparse_crp_views(table), 2, 300, 1), None)
+    x = model.table.values.copy()
+    x[::2, :3] = x[1::2, 3:] = NAN
+    parts = model.seat(0, x, None, True).laws.parts
+    totals = np.bincount(parts["cell"], parts["share"], x.size)
+    np.testing.assert_allclose(totals, np.isnan(x).ravel(), atol=1e-5)
+
+
 def test_quantiles_of_large_counts():
     x = np.random.default_rng(1).poisson(50_000, (40, 1))
     base = bnp.GammaPoisson(1, 1e-5)

@@ -16,7 +16,7 @@ from cases import quick
 from running.runs import PIPES, POSIX, galaxies, stop_at
 
 import bnp_models as bnp
-from bnp_models.sampling import recording
+from bnp_models.sampling import recording, running
 
 pytestmark = pytest.mark.thorough
 
@@ -85,6 +85,7 @@ def test_a_stopped_run_keeps_the_variables_that_are_gathered_apart(monkeypatch, 
 
     with monkeypatch.context() as patch:
         patch.setattr(recording, "LARGE", 50)  # A user's callback would turn that gathering off.
+        patch.setattr(running, "suits_threads", lambda *_: False)
         patch.setattr(recording.Watcher, "__call__", watch)
         with pytest.warns(bnp.ConvergenceWarning, match="Kept"):
             stopped = quick(galaxies(), 400, 50, chains=3, cores=cores).posterior.to_dataset()
@@ -95,22 +96,33 @@ def test_a_stopped_run_keeps_the_variables_that_are_gathered_apart(monkeypatch, 
 # It says when a chain has taken 50 steps, so that nothing depends on timing.
 COMMAND = """
 from bnp_models.cli import app
+from bnp_models.models.mixture.sampler import MixtureSampler
+from bnp_models.sampling import running
 from bnp_models.sampling.recording import Watcher
-import pathlib
+import os, pathlib
 
 def watch(self, trace, draw, usual=Watcher.__call__):
     if draw.draw_idx == 50:
         pathlib.Path("drawing").touch()
     usual(self, trace, draw)
 
-Watcher.__call__ = watch
+def sweep(self, usual=MixtureSampler.sweep):
+    if self.done == 50:
+        pathlib.Path("drawing").touch()
+    usual(self)
+
+if os.environ["RUN_IN"] == "threads":
+    MixtureSampler.sweep = sweep
+else:
+    Watcher.__call__, running.suits_threads = watch, lambda *_: False
 app()
 """
 
 
 @POSIX
-@pytest.mark.parametrize("how", ["parent", "group", "kill"])
-def test_a_scheduler_ends_the_command(tmp_path, how):
+@pytest.mark.parametrize("how", ["parent", "group", "kill", "threads"])
+def test_a_scheduler_ends_the_command(tmp_path, monkeypatch, how):
+    monkeypatch.setenv("RUN_IN", how)
     arguments = [sys.executable, "-c", COMMAND, "fit", "--tune=10", "--draws=20000", "--cores=2"]
     with subprocess.Popen(arguments, cwd=tmp_path, start_new_session=True, **PIPES) as command:
         while command.poll() is None and not (tmp_path / "drawing").exists():
@@ -123,7 +135,7 @@ def test_a_scheduler_ends_the_command(tmp_path, how):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(command.pid, signal.SIGKILL)
-    assert len(workers) == 4
+    assert len(workers) == (0 if how == "threads" else 4)
     if how != "kill":
         assert (command.returncode, "Traceback" in output) == (143, False), output
         idata = xr.load_datatree(tmp_path / "bnp-results/posterior.nc")

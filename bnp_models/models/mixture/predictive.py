@@ -80,7 +80,7 @@ class PartitionPredictive(Predictive):
     ) -> Laws:
         """Return the laws of the missing cells, given each row's shares in each restaurant."""
         missing = np.isnan(x[:, : self.n_modelled]).sum(1)
-        most = max(missing @ (each.shares > NEGLIGIBLE).sum(1) for each in seated)
+        most = missing @ np.max([(each.shares > NEGLIGIBLE).sum(1) for each in seated], axis=0)
         levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
         laws, n = Laws(np.empty(most, PART), levels, warps), 0
         for blocks, restaurant, atoms, shares in seated if most else ():

@@ -60,7 +60,7 @@ def describe_cells(
     n_missing, order = np.isnan(table.values).sum(1), by_gaps(table.values)
     costs = n_missing * USUAL_PARTS * NUMBERS_IN_A_PART + query.width * Average.NUMBERS
     costs *= (n_missing > 0) | (also is not None)
-    work = np.count_nonzero(costs) * FIRST_ROUND
+    work = int(np.count_nonzero(costs)) * FIRST_ROUND
     work += len(costs) * min(model.n_draws, BAND_DRAWS) * bool(banded)
     with rounds_of(model, tolerance, "Predicting", work) as rounds:
         for rows in batches(costs[order]):
@@ -133,8 +133,9 @@ class _Query:
     def _describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
         n, x, average = self.n, self.x[rows], Average(rounds, len(rows), self.width)
         wanted = np.isin(np.arange(n), columns) & (self.bounds.is_count | ~np.isnan(self.levels[1]))
-        least = np.nanmin([self.levels, 1 - self.levels]) / 1000  # A share that moves no quantile.
-        gathered, warps, room = [], [], averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
+        least = np.nanmin([self.levels, 1 - self.levels]) / 1e4  # A share that moves no quantile.
+        gathered, warps = list[np.ndarray](), list[np.ndarray]()
+        room = averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
 
         def errors() -> np.ndarray:
             means, between = average.moments()

@@ -78,7 +78,7 @@ def simulate(
 def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: int) -> np.ndarray:
     """Return `n` copies of each new row, with its missing cells drawn."""
     missing, drawn = np.isnan(x), np.repeat(x[:, None], n, axis=1)
-    blank, n_rows = missing[:, : model.n_modelled].all(), missing.any(1).sum()
+    blank, n_rows = missing[:, : model.n_modelled].all(), int(missing.any(1).sum())
     first = max(FEWEST_DRAWS, n * (n_rows if blank else 1) // SAMPLES_PER_DRAW)
     with rounds_of(model, UNEVEN, "Simulating", n_rows * (n + first * (not blank))) as rounds:
         for rows in batches(missing.sum(1) * n + missing.any(1) * 3 * model.n_draws * (not blank)):
