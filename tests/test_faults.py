@@ -82,12 +82,12 @@ def test_ctrl_c_at_a_terminal(tmp_path, chains, tune):
         from bnp_models.models.mixture.sampler import MixtureSampler
         import pathlib, signal
 
-        def sweep(self, usual=MixtureSampler.sweep):
+        def values(self, like, usual=MixtureSampler.values):
             if self.done == 60:
                 pathlib.Path("chain").touch()
-            usual(self)
+            return usual(self, like)
 
-        MixtureSampler.sweep = sweep
+        MixtureSampler.values = values
         signal.signal(signal.SIGINT, signal.default_int_handler)
         app()
     """

@@ -66,7 +66,8 @@ def law_by_scores(idata, row, column):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_cells_summaries_are_those_of_its_density(name):
+def test_a_cells_summaries_are_those_of_its_density(name, monkeypatch):
+    monkeypatch.setattr("bnp_models.models.linear.predictive.WIDTH", 10**5)  # No resampling.
     idata = fitted(name)
     table = predictive_of(idata, None).table
     row, column = table.as_given().iloc[[3]], table.names[1]

@@ -65,6 +65,11 @@ def test_a_row_that_rests_on_one_draw_gets_them_all():
     assert set(averaged(np.ones((1000, 5)), log_weights, 0.02)[1]) == {1000}
 
 
+def test_no_round_begins_after_the_most_draws():
+    turns = rounds_over(4000, 0.02)._replace(most=625).turns(3, lambda: np.ones(3))
+    assert len({turn.draw for turn in turns}) == 800
+
+
 def test_the_stated_error_allows_for_autocorrelation():
     values = np.repeat(np.random.default_rng(1).normal(size=(160, 400)), 10, axis=0)
     average = averaged(values, np.zeros(values.shape), 0)[0]

@@ -50,7 +50,7 @@ class LinearPredictive(Predictive):
         self.intercept_sd = float(sd)
         self.origin, self.width = np.array(origin), WIDTH
         self.x = self.table.values[:, : self.n_modelled]
-        self.missing = np.isnan(self.x)
+        self.gaps = np.nonzero(np.isnan(self.x))
         self.noise_sd, self.effect_sd = part.flat("noise_sd"), part.flat("effect_sd")
         self.units = np.broadcast_to(self.scale, (self.n_draws, len(self.scale)))
         if part.noise_per_column:
@@ -63,7 +63,7 @@ class LinearPredictive(Predictive):
         if self.covariates.columns:
             self.covariate_effects = part.flat("covariate_effects")
         self.usual_covariates = expanded(self.covariates.values, self.covariates.columns).mean(0)
-        if self.missing.any():
+        if len(self.gaps[0]):
             self.effects = part.flat("effects")
             self.intercept = part.flat("intercept") if self.centred else np.zeros(self.n_draws)
 
@@ -73,7 +73,8 @@ class LinearPredictive(Predictive):
         rate = own_rate(self.process(draw)._replace(n_rows=max(n, 2), size=math.inf), 0)
         most_new = math.ceil(rate + 8 * rate**0.5 + 8)  # More have a prior probability under 1e-14.
         starts = np.cumsum([0, 1, *(z.max(0) + 2 - self.n_blank), most_new + 1])
-        own = starts[:-1] + np.pad(z, [(0, 0), (1, 1)])
+        own = np.tile(starts[:-1], (n, 1))
+        own[:, 1:-1] += z
         return Layout(slots, starts, own, np.bincount(own.ravel(), minlength=starts[-1]))
 
     def _log_prior(self, draw: int, layout: Layout, sizes: np.ndarray) -> np.ndarray:
@@ -91,7 +92,7 @@ class LinearPredictive(Predictive):
         weights[:, 0], rates = 1.0, own_rate(process, active.sum(1, keepdims=True) + j)
         with np.errstate(divide="ignore"):
             rises = np.log(np.maximum(rates, 0) / (j + 1))
-            counts = np.cumsum(np.pad(rises, [(0, 0), (1, 0)]), axis=1)
+            counts = np.cumsum(np.column_stack([np.zeros(len(rises)), rises]), axis=1)
             weights[:, layout.starts[-2] :] = np.exp(counts - counts.max(1, keepdims=True))
             return np.log(weights / layout.per_line(layout.per_level(weights)))
 
@@ -121,7 +122,7 @@ class LinearPredictive(Predictive):
         if self.scores.size:
             x -= self.scores[draw] @ self.loadings[draw]
         x = np.ascontiguousarray(x / self.units[draw])
-        if not self.missing.any():
+        if not len(self.gaps[0]):
             return x
         effects = np.zeros((layout.starts[-1], self.x.shape[1]))
         if not self.n_blank:
@@ -129,14 +130,19 @@ class LinearPredictive(Predictive):
             effects[tables] = self.effects[draw, : len(tables)]
         else:
             effects[layout.starts[2:-1] - 1] = self.effects[draw, layout.slots]
-        means = sum((effects[options] for options in layout.own.T), np.zeros_like(self.x))
-        means = means + self.intercept[draw] - self.centred * means.mean(0)
-        means = ((means - self.origin) / self.units[draw])[self.missing]
-        x[self.missing] = rng.normal(means, self.noise_sd[draw])
+        level = (
+            self.intercept[draw] - self.centred * (layout.sizes @ effects) / len(x) - self.origin
+        )
+        i, j = self.gaps
+        means = (effects[layout.own[i], j[:, None]].sum(1) + level[j]) / self.units[draw, j]
+        x[i, j] = rng.normal(means, self.noise_sd[draw])
         return x
 
-    def _options(self, draw: int, layout: Layout, x: np.ndarray) -> Options:
-        """Return the options' posterior, each measured from its level's mean over the rows."""
+    def _options(self, draw: int, layout: Layout, x: np.ndarray, usual: np.ndarray) -> Options:
+        """Return the options' posterior, each measured from its level's mean over the rows.
+
+        `usual` has a new row's prior probability of each.
+        """
         (starts, sizes), n_options = (layout.starts, layout.sizes), layout.starts[-1]
         level, share = layout.per_line(np.arange(len(starts) - 1)), sizes / len(x)
         variances = np.ones(n_options)
@@ -157,7 +163,6 @@ class LinearPredictive(Predictive):
         covariance = root.T @ root
         mean = root.T @ (root @ (seats.T @ x)) / noise
 
-        usual = np.exp(self._log_prior(draw, layout, sizes[None])[0])
         spread = layout.per_level(usual * ((mean**2).mean(1) + covariance.diagonal()))
         order = np.array([0, *(1 + np.argsort(-spread[1:]))])  # Large effects are settled first.
         remainder = np.append(np.cumsum(spread[order][:0:-1])[::-1], 0.0)
@@ -170,15 +175,18 @@ class LinearPredictive(Predictive):
     ) -> tuple[Layout, Axes, Seated, np.ndarray]:
         rng, layout = self.own_rng(draw), self._layout(draw)
         cells, rows = self._cells(rng, draw, layout), np.arange(0) if own is None else own
-        sizes = np.tile(layout.sizes, (max(len(rows), 1), 1))
-        sizes[np.arange(len(rows))[:, None], layout.own[rows]] -= 1
+        log_prior = usual = self._log_prior(draw, layout, layout.sizes[None])
+        if len(rows):
+            sizes = np.tile(layout.sizes, (len(rows), 1))
+            sizes[np.arange(len(rows))[:, None], layout.own[rows]] -= 1
+            log_prior = self._log_prior(draw, layout, sizes)
         x = (x[:, : self.n_modelled] - self._baseline(draw, x)) / self.units[draw]
         axes = self._axes(draw, ~np.isnan(x))
         seated, parts = seat_rows(
-            self._options(draw, layout, cells),
+            self._options(draw, layout, cells, np.exp(usual[0])),
             axes,
             np.ascontiguousarray(x),
-            np.ascontiguousarray(self._log_prior(draw, layout, sizes)),
+            np.ascontiguousarray(log_prior),
             np.ascontiguousarray(layout.own[rows]),
             cells[rows],
             self.width,

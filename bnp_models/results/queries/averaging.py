@@ -4,6 +4,7 @@ A new row's observed cells are data too, so each draw counts in proportion to it
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -53,7 +54,9 @@ def rounds_of(model: Predictive, tolerance: float, what: str, work: int) -> Iter
     """Begin a query. `work` is the rows times the draws that it is sure to need."""
     tolerance = check_number("tolerance", tolerance, Domain("0 or more", low=0, closed=True))
     with progress(what, work) as bar:
-        yield Rounds(model.order(), tolerance, bar)
+        # So many draws settle any probability. A row that wants more would hold up the rest.
+        most = (0.5 / tolerance) ** 2 if tolerance > 1e-6 else math.inf
+        yield Rounds(model.order(), tolerance, bar, most=most)
 
 
 def given_weights(log_densities: np.ndarray) -> np.ndarray:

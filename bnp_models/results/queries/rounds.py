@@ -38,6 +38,7 @@ class Rounds(NamedTuple):
     tolerance: float
     bar: Bar  # Its total begins with the first round of every row.
     first: int = FIRST_ROUND
+    most: float = math.inf  # No round begins after so many draws.
 
     def turns(self, n_rows: int, errors: Callable[[], np.ndarray]) -> Iterator[Turn]:
         """Yield the draws, and ask for every row's error after each round."""
@@ -51,7 +52,7 @@ class Rounds(NamedTuple):
             for draw in np.sort(self.order[done:stop]).tolist():
                 yield Turn(draw, rows, log_trust)
                 self.bar.update(len(rows))
-            if stop == len(self.order):
+            if stop >= min(len(self.order), self.most):
                 return
             trust = trust * np.clip((errors()[rows] / self.tolerance - ENOUGH) / (1 - ENOUGH), 0, 1)
             rows, trust, done, counted = rows[trust > 0], trust[trust > 0], stop, 0

@@ -82,7 +82,7 @@ def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: in
     first = max(FEWEST_DRAWS, n * (n_rows if blank else 1) // SAMPLES_PER_DRAW)
     with rounds_of(model, UNEVEN, "Simulating", n_rows * (n + first * (not blank))) as rounds:
         for rows in batches(missing.sum(1) * n + missing.any(1) * 3 * model.n_draws * (not blank)):
-            own = rounds._replace(order=model.order(rng.random()), first=first)
+            own = rounds._replace(order=model.order(rng.random()), first=first, most=np.inf)
             draws, weights = own.order[:first], np.ones((min(first, model.n_draws), 1))
             if not blank:
                 draws, weights = _weighted_draws(model, own, x[rows])
