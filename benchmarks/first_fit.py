@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 MODELS = {
-    "Mixture, galaxies": "bnp.dp_mixture(data.galaxies())",
+    "Mixture, Old Faithful": "bnp.dp_mixture(data.faithful())",
     "IBP, 100 × 36": "bnp.ibp_linear_gaussian(data.make_shapes(random_seed=1)[0])",
     "Product, 300 × 20": "bnp.sparse_crp_product(data.make_factors(random_seed=1)[0])",
     "Views, 1,000 × 15": "bnp.sparse_crp_views(data.make_views(random_seed=1)[0])",

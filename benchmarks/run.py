@@ -12,7 +12,8 @@ from pathlib import Path
 
 SECTIONS = {
     "peers": "mixture_speed linear_speed views_speed own_likelihood_speed mad_bayes_speed",
-    "first-fit": "first_fit",
+    "first-fit": "first_fit compiled_wheel",
+    "queries": "queries",
     "scale": "ten_times large linear_scale mad_bayes_scale",
     "accuracy": "real_tables mixture_recovery limit linear_recovery linear_real views_recovery "
     "groups topics regression network imputation loo calibration own_likelihood "

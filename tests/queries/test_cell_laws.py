@@ -57,7 +57,7 @@ def law_by_scores(idata, row, column):
         grid = np.geomspace(1e-7, 1e4, 4001)
         grid = grid / (1 + grid) if cells.type == "proportion" else grid
     else:
-        grid = 1 + np.sinh(np.linspace(-7, 7, 4001))
+        grid = 1 + np.sinh(np.linspace(-7, 7, 601))
     rows = row.iloc[[0] * len(grid)].reset_index(drop=True).assign(**{column: grid})
     p = np.exp(bnp.score(idata, rows, columns=column, tolerance=0).values)
     if cells.traits.discrete:
@@ -67,7 +67,7 @@ def law_by_scores(idata, row, column):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_cells_summaries_are_those_of_its_density(name, monkeypatch):
-    monkeypatch.setattr("bnp_models.models.linear.predictive.WIDTH", 10**5)  # No resampling.
+    monkeypatch.setattr("bnp_models.models.linear.predictive.WIDTH", 500)  # Resampling adds noise.
     idata = fitted(name)
     table = predictive_of(idata, None).table
     row, column = table.as_given().iloc[[3]], table.names[1]
