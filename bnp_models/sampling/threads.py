@@ -41,7 +41,7 @@ def suits_threads(model: pm.Model, steps: Sequence[object], options: Mapping[str
     if len(steps) != 1 or not isinstance(step := steps[0], BlockStep) or options.keys() - OPTIONS:
         return False
     has_all = set(step.vars) == set(model.value_vars) and step.block.is_constant
-    return has_all and step.sampler.is_quick
+    return has_all and step.sampler.is_quick and options.get("progressbar", True) in (True, False)
 
 
 class _Chain:

@@ -117,6 +117,34 @@ def test_every_missing_cell_has_all_its_parts_when_views_differ_by_row():
     np.testing.assert_allclose(totals, np.isnan(x).ravel(), atol=1e-5)
 
 
+def test_a_row_far_from_its_cluster_has_a_wider_cell():
+    row = pd.DataFrame({"a": [9.0], "b": NAN, "c": -6.0})
+    grid, p = law_by_scores(fitted("default"), row, "b")
+    found = bnp.predict(fitted("default"), row, quantiles=LEVELS)["quantiles"].sel(column="b")
+    np.testing.assert_allclose(np.interp(found[0], grid, p.cumsum()), LEVELS, atol=3e-3)
+
+
+def test_a_counts_moments_ignore_the_tail_that_is_never_seen():
+    """A new cluster's rate has the prior mean 1,000, although it is nearly always under 100."""
+    x = np.random.default_rng(1).negative_binomial(8, 0.008, (60, 1))
+    base = bnp.BetaNegativeBinomial(1, 1e-3, 8)
+    idata = quick(bnp.dp_mixture(x, concentration=6, base=base, types={"x0": "count"}), 40, 50, 1)
+    found = bnp.predict(idata, [NAN]).squeeze()
+    drawn = bnp.simulate(idata, 60_000, random_seed=1)["x0"].clip(upper=3 * x.max())
+    np.testing.assert_allclose([found["mean"], found["sd"]], [drawn.mean(), drawn.std()], 0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "ends"), [("ibp", [-np.inf, np.inf]), ("proportion", [0, 1]), ("poisson", [0, np.inf])]
+)
+def test_the_outermost_quantiles_are_the_ends_of_the_range(name, ends):
+    table = predictive_of(fitted(name), None).table
+    options = {"columns": table.names[1], "quantiles": [0, 1e-300, 0.5, 1], "ci_prob": 1 - 1e-16}
+    found = bnp.predict(fitted(name), table.as_given()[3:4], **options).isel(row=0, column=1)
+    assert found["quantiles"].values[[0, -1]].tolist() == ends
+    assert (np.diff(found["quantiles"]) >= 0).all()
+
+
 def test_quantiles_of_large_counts():
     x = np.random.default_rng(1).poisson(50_000, (40, 1))
     base = bnp.GammaPoisson(1, 1e-5)

@@ -60,9 +60,11 @@ def test_rows_take_the_draws_that_they_need():
     assert 0.012 < np.sqrt(np.mean(average.moments()[0][200:400] ** 2)) < 0.02
 
 
-def test_a_row_that_rests_on_one_draw_gets_them_all():
+def test_a_row_that_rests_on_one_draw_gets_them_all_and_states_no_error():
     log_weights = np.random.default_rng(1).normal(0, 100, (1000, 5))
-    assert set(averaged(np.ones((1000, 5)), log_weights, 0.02)[1]) == {1000}
+    average, used = averaged(np.ones((1000, 5)), log_weights, 0.02)
+    assert set(used) == {1000}
+    assert np.isnan(average.mcse()).all()
 
 
 def test_no_round_begins_after_the_most_draws():

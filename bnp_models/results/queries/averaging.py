@@ -74,7 +74,7 @@ def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: ArrayLik
     order = np.argsort(values, axis=0)
     values, weights = (np.take_along_axis(each, order, 0) for each in (values, weights))
     below, found = weights.cumsum(0) / weights.sum(0), []
-    for level in np.asarray(levels):  # The mean of the quantiles that are near this one.
+    for level in np.clip(levels, 1e-9, 1 - 1e-9):  # The mean of the quantiles near this one.
         reach = min(level, 1 - level) / 5
         shares = np.diff(below.clip(level - reach, level + reach), axis=0, prepend=level - reach)
         found.append((np.where(shares > 0, values, 0) * shares).sum(0) / shares.sum(0))

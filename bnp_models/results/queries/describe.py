@@ -17,6 +17,7 @@ from bnp_models.results.queries.quantiles import by_cell, of_continuous, of_coun
 from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
 
 BAND_DRAWS = 400
+FARTHEST = 1e-9  # A quantile that is further out, but not at 0 or 1, is taken from here.
 USUAL_PARTS = 600  # Of a cell, over all its draws. Rows that have more are done in smaller batches.
 NUMBERS_IN_A_PART = PART.itemsize // 8
 
@@ -70,8 +71,8 @@ def describe_cells(
     if query.wild:
         warn(
             f"Some predictions of {quoted(sorted(query.wild))} have tails so heavy that they may "
-            "have no mean, as happens far from the data. The mean and sd given leave out the far "
-            "tails. Intervals and quantiles do not, so prefer those.",
+            "have no mean. The mean and sd given leave out the far tails. "
+            "Intervals and quantiles do not, so prefer those.",
             DataWarning,
         )
     return query.cells()
@@ -97,6 +98,7 @@ class _Query:
             np.nan if ci_prob is None else (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
         )
         self.levels = np.array([0.5, tail, 1 - tail, *quantiles])  # Only counts need the median.
+        self.solvable = self.levels.clip(FARTHEST, 1 - FARTHEST)
         self.bounds, starts = _bounds(model), model.level_starts
         self.of_level = np.repeat(np.arange(self.n), np.diff(starts))
         self.level_cells = np.concatenate([c.cells for c in self.columns[: self.n]])
@@ -133,7 +135,9 @@ class _Query:
     def _describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
         n, x, average = self.n, self.x[rows], Average(rounds, len(rows), self.width)
         wanted = np.isin(np.arange(n), columns) & (self.bounds.is_count | ~np.isnan(self.levels[1]))
-        least = np.nanmin([self.levels, 1 - self.levels]) / 1e4  # A share that moves no quantile.
+        least = (
+            np.nanmin([self.solvable, 1 - self.solvable]) / 1e4
+        )  # A share that moves no quantile.
         gathered, warps = list[np.ndarray](), list[np.ndarray]()
         room = averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
 
@@ -180,7 +184,8 @@ class _Query:
             out[rows, :n] = np.where(missing, found, out[rows, :n])
         found = means[:, 3 * n :]
         self.probabilities[rows] = np.where(np.isnan(found), self.probabilities[rows], found)
-        self.probability_mcse[rows] = np.fmax.reduce(mcse[:, 3 * n :], 1, initial=0)
+        largest = np.fmax.reduce(mcse[:, 3 * n :], 1, initial=0)
+        self.probability_mcse[rows] = np.where(np.isnan(mcse).all(1), np.nan, largest)
         beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.bounds.ends)
         heavy = (beyond < -sd) & is_open[:, 0] | (beyond > sd) & is_open[:, 1]
         self.wild |= {self.columns[j].name for j in np.flatnonzero(heavy.any(0))}
@@ -193,10 +198,11 @@ class _Query:
             if not len(cells):
                 continue
             if counts:
-                found = of_counts(own, starts, self.levels[which], self.seed)
+                found = of_counts(own, starts, self.solvable[which], self.seed)
             else:
                 guess = self.mean[i, j], self.sd[i, j]
-                found = of_continuous(own, starts, warps, self.levels[which], *guess)
+                found = of_continuous(own, starts, warps, self.solvable[which], *guess)
+            found[:, self.levels[which] == 0], found[:, self.levels[which] == 1] = -np.inf, np.inf
             ends = self.bounds.ends[j].T[..., None]
             self.quantiles[i[:, None], j[:, None], which] = found.clip(*ends)
 

@@ -80,10 +80,24 @@ def _by_quadrature(
 
 
 @lean
-def _count_variance(part: np.record) -> float:
-    """Where the tail is too heavy to have one, this is that of a lighter tail."""
-    mean, r, a = part.centre, part.scale, part.dof
-    return mean + mean**2 * ((1 + 1 / r) * (1 + 1 / a) * (1 + 1 / max(r * a / mean - 1, 0.5)) - 1)
+def _count_moments(part: np.record) -> tuple[float, float]:
+    """Return a count's mean and variance, with its far tail pulled in.
+
+    Its rate is Gamma(r) Gamma(a) / G, where G is Gamma(b). In a new cluster b is near 1, and the
+    moments then come from values that are never seen. So G counts as at least b / 100.
+    """
+    r, a, b = part.scale, part.dof, 1 + part.scale * part.dof / part.centre
+    first, second = 1 / (b - 1), 1 / ((b - 1) * (b - 2))  # The moments of 1 / G.
+    if b < 12:
+        least, step = b / 100, math.log(100 * (b + 40) / b) / 48
+        below = math.exp(b * math.log(least) - math.lgamma(b + 1) - least * b / (b + 1))
+        first, second, constant = below / least, below / least**2, math.lgamma(b)
+        for n in range(48):
+            g = least * exp((n + 0.5) * step)
+            weight = step * exp(b * log(g) - g - constant)
+            first, second = first + weight / g, second + weight / g**2
+    mean = r * a * first
+    return mean, mean + mean**2 * ((1 + 1 / r) * (1 + 1 / a) * second / first**2 - 1)
 
 
 @compiled
@@ -118,7 +132,9 @@ def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) 
         first = part.centre - origin[c]
         is_plain = warp.bend == 1 and warp.low == low[c] == -math.inf
         if bounds.is_count[j]:
-            second = first**2 + _count_variance(part)
+            mean, variance = _count_moments(part)
+            first, beyond = mean - origin[c], part.centre - mean
+            second = first**2 + variance
         elif is_plain and part.dof > 2.5:
             second = first**2 + part.scale**2 / (1 - 2 / part.dof)
         else:

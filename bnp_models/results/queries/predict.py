@@ -52,7 +52,8 @@ def predict(
     ci_prob : float, default 0.9
         The probability of the equal-tailed intervals.
     quantiles : float or sequence of float, optional
-        Probabilities at which to give each numeric cell's predictive quantile.
+        Probabilities at which to give each numeric cell's predictive quantile. At 0 and 1 they are
+        the ends of its range, which may be infinite.
     tolerance : float, default 0.02
         Each row gets more draws until the Monte Carlo error of its probabilities, and of its means
         in units of their ``sd``, is about this or less. With 0, every draw is used.

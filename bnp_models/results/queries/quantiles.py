@@ -5,7 +5,7 @@ from scipy.optimize.elementwise import bracket_root, find_root
 from scipy.special import ndtri
 
 from bnp_models.families.gamma_poisson import LARGEST_RATE
-from bnp_models.results.queries.laws import cdf, count_quantiles
+from bnp_models.results.queries.laws import LONGEST_WALK, cdf, count_quantiles
 
 SAMPLES = 4000  # Of a count that is too large for its probabilities to be added up.
 
@@ -49,5 +49,5 @@ def of_counts(parts: np.ndarray, starts: np.ndarray, levels: np.ndarray, seed: i
         r, a, gamma = own["scale"], own["dof"], rng.standard_gamma
         rates = gamma(r) * gamma(a) / gamma(1 + r * a / own["centre"])
         drawn = np.quantile(rng.poisson(rates.clip(0, LARGEST_RATE)), levels, method="nearest")
-        found[c] = np.fmin(found[c], np.maximum(drawn, np.nan_to_num(np.fmax.reduce(found[c]))))
+        found[c] = np.fmin(found[c], np.maximum(drawn, LONGEST_WALK + 1))
     return found

@@ -20,6 +20,7 @@ ENOUGH = 0.8  # Of the tolerance. From here up to all of it, the next round fade
 # Between draws, every quantity is taken to vary by this much at least. A row that gives one draw
 # all its weight would otherwise seem to have no error.
 LEAST_SPREAD = 0.1
+FEWEST_EFFECTIVE = 3  # Draws. A row that rests on fewer has no error to state.
 N_BATCHES = 16  # Runs of draws. Their means give an error that allows for autocorrelation.
 
 
@@ -61,10 +62,11 @@ class Rounds(NamedTuple):
         """Return the run that a draw is in."""
         return draws * N_BATCHES // len(self.order)
 
-    def mcse(self, residuals: np.ndarray) -> np.ndarray:
+    def mcse(self, residuals: np.ndarray, squared_weights: np.ndarray) -> np.ndarray:
         """Return a standard error, from each run's weighted sum of residuals on the last axis."""
-        n = min(N_BATCHES, len(self.order))
-        return np.sqrt((residuals**2).sum(-1) * (n / (n - 1) if n > 1 else math.nan))
+        n = max(min(N_BATCHES, len(self.order)), 2)
+        found = np.sqrt((residuals**2).sum(-1) * n / (n - 1))
+        return np.where(squared_weights * FEWEST_EFFECTIVE < 1, found, np.nan)
 
 
 class Sums(NamedTuple):
@@ -146,7 +148,8 @@ class Average:
     def mcse(self) -> np.ndarray:
         """Return the Monte Carlo standard error of each mean."""
         (weight, gap), (weights, totals) = self._totals(), self.sums.by_batch
-        return self.rounds.mcse(np.moveaxis((totals - gap * weights) / weight, 0, -1))
+        residuals = np.moveaxis((totals - gap * weights) / weight, 0, -1)
+        return self.rounds.mcse(residuals, self.sums.squared[0] / weight**2)
 
 
 class Ratio:
@@ -178,4 +181,6 @@ class Ratio:
         """Return the log of the ratio, and its Monte Carlo standard error."""
         upper, lower = logsumexp(self._logs[: len(self.draws)], axis=0)
         runs = np.eye(N_BATCHES)[self.rounds.batch_of(np.array(self.draws))]
-        return upper - lower, self.rounds.mcse(np.subtract(*self.shares()).T @ runs)
+        shares = self.shares()
+        residuals = (shares[0] - shares[1]).T @ runs
+        return upper - lower, self.rounds.mcse(residuals, (shares**2).sum(1).max(0))

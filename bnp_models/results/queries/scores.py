@@ -87,7 +87,7 @@ def score(
             )
             scores[rows], mcse[rows] = Ratio(rounds, len(rows), terms).logarithm()
     found = xr.DataArray(scores, {"mcse": ("row", mcse)}, "row", "score")
-    return asked.labelled(found, {"score": -np.inf, "mcse": 0})
+    return asked.labelled(found, {"score": -np.inf})
 
 
 def _terms(
