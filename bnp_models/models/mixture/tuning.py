@@ -17,7 +17,8 @@ WANTED = 8  # Draws per effective one.
 MOST_REPEATS = 4
 SEARCH_DRAWS = 50
 TRIAL_BATCHES = 12  # Over all the chains, to tell whether tuning may stop.
-MOST_SLOWNESS = 25  # Of a hyperparameter, in draws per effective one.
+# In draws per effective one. Sizes that are slower might call for `repeats_for`.
+SLOWEST_SIZES, SLOWEST_HYPER = 10, 25
 
 
 def proposals_for(sizes: np.ndarray) -> int:
@@ -59,4 +60,4 @@ def has_settled(signs: ArrayLike) -> bool:
     The batches of all the chains are compared. So chains that disagree, drift or mix slowly go on.
     """
     slowness = _slowness(np.concatenate(np.asarray(signs)[:, SEARCH_DRAWS:]))
-    return bool(slowness[:2].max() < WANTED and slowness.max() < MOST_SLOWNESS)
+    return bool(slowness[:2].max() < SLOWEST_SIZES and slowness.max() < SLOWEST_HYPER)
