@@ -34,9 +34,8 @@ def test_the_first_releases_own_checksum_holds(path):
     assert float(found.sum()) == pytest.approx(idata.attrs["checksum"], rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    "file", [pytest.param(f, marks=[pytest.mark.thorough] * (f[3:] in BY_HAND)) for f in ANSWERS]
-)
+@pytest.mark.thorough
+@pytest.mark.parametrize("file", ANSWERS)
 def test_a_saved_result_resumes(file):
     model = BY_HAND[file[3:]]() if file[3:] in BY_HAND else None
     options = {"quiet": True, "cores": 1, "compute_convergence_checks": False}

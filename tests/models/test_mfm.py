@@ -52,6 +52,7 @@ def test_the_density_under_each_way_to_give_a_prior(components, p):
     np.testing.assert_allclose(np.exp(logp.eval(mode="FAST_COMPILE")), [exact[z] for z in labels])
 
 
+@pytest.mark.thorough
 def test_forward_draws_and_the_step_on_the_prior_alone():
     with pm.Model() as model:
         z = bnp.MFM("z", OWN, 0.5, n=4, max_clusters=4)

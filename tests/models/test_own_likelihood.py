@@ -152,6 +152,7 @@ def run(step, point, draws=30, tune=0):
     return point
 
 
+@pytest.mark.thorough
 def test_a_cold_start_finds_the_lines_and_atoms_are_not_diagnosed(lines):
     model, step, truth = lines
     idata = quick(model, 150, tune=200, chains=1, step=step)
@@ -160,6 +161,7 @@ def test_a_cold_start_finds_the_lines_and_atoms_are_not_diagnosed(lines):
     assert [name for name in bnp.summary(idata).index if name[:4] in ("beta", "sigm")] == ["sigma"]
 
 
+@pytest.mark.thorough
 def test_a_step_can_be_pickled_and_reused(lines):
     model, step, _ = lines
     start = model.initial_point()
@@ -169,6 +171,7 @@ def test_a_step_can_be_pickled_and_reused(lines):
     np.testing.assert_equal(start, model.initial_point())
 
 
+@pytest.mark.thorough
 def test_a_new_chain_uses_new_data(lines, monkeypatch):
     model, step, _ = lines
     start, old = (
@@ -188,6 +191,7 @@ def test_a_new_chain_uses_new_data(lines, monkeypatch):
     ("change", "message"),
     [({"z": np.full(60, 9, "int8")}, "impossible labels"), ({"sigma_log__": -1e3}, "not finite")],
 )
+@pytest.mark.thorough
 def test_bad_starts(lines, change, message):
     model, step, _ = lines
     with pytest.raises(ValueError, match=message):

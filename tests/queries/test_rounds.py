@@ -80,6 +80,7 @@ def test_the_stated_error_allows_for_autocorrelation():
         assert np.sqrt(np.mean(errors**2)) == pytest.approx(160**-0.5, rel=0.05)
 
 
+@pytest.mark.thorough
 def test_default_answers_are_within_the_tolerance_of_all_the_draws():
     found, best = (
         bnp.predict(faithful(), ROWS, tolerance=t).sel(column="waiting") for t in (0.02, 0)

@@ -143,6 +143,7 @@ def test_a_word_never_copies_itself():
 
 
 @pytest.mark.filterwarnings("ignore::pymc.exceptions.ImplicitFreezeWarning")
+@pytest.mark.thorough
 def test_pymc_may_not_draw_words_from_new_topics():
     with bnp.hdp_topics(6 * np.eye(2, dtype=int)[np.arange(30) % 2].repeat(2, axis=1)):
         with pytest.raises(ValueError, match=r"new topics\. Use bnp"):

@@ -36,6 +36,7 @@ def slots(model):
     ],
     ids=["dp", "own prior", "hdp", "pickled copy"],
 )
+@pytest.mark.thorough
 def test_sixty_groups_are_found_from_a_default_of_fifty(make):
     model = make()
     assert slots(model) == [50]
