@@ -5,6 +5,7 @@ Usage: run.py [--save] [NOTEBOOK ...]. With --save, the new outputs replace the 
 
 import argparse
 import json
+import os
 import re
 import sys
 import time
@@ -47,5 +48,6 @@ if __name__ == "__main__":
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--save", action="store_true")
     given = parser.parse_args()
+    os.environ["TQDM_DISABLE"] = "1"  # Whether a bar appears depends on the machine's speed.
     passed = [run(path, given.save) for path in given.paths or sorted(FOLDER.rglob("0*.ipynb"))]
     sys.exit(not all(passed))

@@ -10,11 +10,14 @@ import functools
 import io
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from outputs import alike
+from tiers import long_except
 
 import bnp_models as bnp
 
@@ -46,6 +49,9 @@ def tolerances_of(code):
     return next((each for phrase, each in TOLERANCES.items() if phrase in code), ())
 
 
+SLOWEST = {"continuous.md", "meta-analysis.md"}
+
+
 def test_every_tolerance_belongs_to_an_example():
     blocks = [each for path in PAGES.values() for each in EXAMPLE.findall(path.read_text("utf-8"))]
     shown = "".join(code for code, output in blocks if output)
@@ -56,7 +62,7 @@ def test_every_tolerance_belongs_to_an_example():
 @pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 @pytest.mark.usefixtures("example")
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", long_except(PAGES, *PAGES.keys() - SLOWEST))
 def test_the_examples_print_what_is_shown(page, monkeypatch):
     def quietly(model=None, **options):
         # Nothing is shown of a fit whose block, and whose next, has no output.
@@ -95,3 +101,14 @@ def test_every_public_callable_has_an_example():
     public = {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in m.__all__}
     lacking = [k for k, v in public.items() if callable(v) and ">>>" not in (v.__doc__ or "")]
     assert lacking == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("notebooks/solutions/*.ipynb")), ids=lambda p: p.stem
+)
+def test_a_notebook_of_solutions_runs(path):
+    pytest.importorskip("nbclient", reason="Run with `uv run --group docs`.")
+    command = [sys.executable, ROOT / "notebooks/run.py", path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -23,10 +23,9 @@ class Bar(tqdm):
 def progress(what: str, total: int, hidden: bool = False) -> Iterator[Bar]:
     """Show progress in a terminal or a notebook, and keep it out of logs."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    watched &= not hidden
+    # Where `disable` is not given, tqdm takes it from the variable TQDM_DISABLE.
+    hiding = {} if watched and not hidden else {"disable": True}
     form = "{l_bar}{bar}| {elapsed}"
-    bar = Bar(
-        desc=what, total=total, delay=DELAY, leave=False, bar_format=form, disable=not watched
-    )
-    with bar, telling_of_compiling(not watched, "the queries"):
+    bar = Bar(desc=what, total=total, delay=DELAY, leave=False, bar_format=form, **hiding)
+    with bar, telling_of_compiling(bar.disable, "more of the model"):
         yield bar

@@ -41,6 +41,7 @@ def test_a_wrong_weight_fails(monkeypatch):
         bnp.dp_mixture(EIGHT, concentration=1, base=bnp.NormalInverseGamma()),
     )
     monkeypatch.setattr(mixture, "sweep", doubled)
+    monkeypatch.setattr(mixture.MixtureSampler, "kernels", lambda _: [])
     result = calibrate(model)
     assert result.verdict == result.table.loc["n_clusters", "verdict"] == "failed"
 
