@@ -82,12 +82,12 @@ def test_ctrl_c_at_a_terminal(tmp_path, chains, tune):
         from bnp_models.models.mixture.sampler import MixtureSampler
         import pathlib, signal
 
-        def values(self, like, usual=MixtureSampler.values):
-            if self.done == 60:
+        def arguments(self, *given, usual=MixtureSampler._arguments):
+            if self.done >= 60:
                 pathlib.Path("chain").touch()
-            return usual(self, like)
+            return usual(self, *given)
 
-        MixtureSampler.values = values
+        MixtureSampler._arguments = arguments
         signal.signal(signal.SIGINT, signal.default_int_handler)
         app()
     """

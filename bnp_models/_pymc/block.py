@@ -181,10 +181,20 @@ class BlockStep(PlainStep):
         for name, row in self._rates.items():
             proposed, accepted = counts[row]
             stats[name] = accepted / proposed if proposed else math.nan
-        stats["warning"] = None if self.tune else self._watch_caps(cap)
+        stats["warning"] = None if self.tune else self.watch_caps(cap)
         return point | values, [stats]
 
-    def _watch_caps(self, cap: int) -> SamplerWarning | None:
+    def many_steps(self, like: Point, n: int) -> tuple[Point, dict[str, object]]:
+        """Go on with a quick sampler's `n` kept draws. The caller does `watch_caps`."""
+        names = self.block.names
+        drawn = self.sampler.many(n, {key: like[name] for key, name in names.items()})
+        stats: dict[str, object] = {"cap_reached": drawn.full_cap, **self.stats}
+        for name, row in self._rates.items():
+            proposed, accepted = drawn.tally[:, row].T
+            stats[name] = accepted / np.where(proposed, proposed, math.nan)
+        return {name: drawn.values[key] for key, name in names.items()}, stats
+
+    def watch_caps(self, cap: int) -> SamplerWarning | None:
         """Note a kept draw's cap. At the chain's end, return any warning."""
         self._caps_reached.append(cap)
         if len(self._caps_reached) == TRIAL_DRAWS:

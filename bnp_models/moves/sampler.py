@@ -33,6 +33,14 @@ class Schedule(NamedTuple):
         return min(self.share * tune, self.most * max(tune / USUAL_TUNE, 1))
 
 
+class Draws(NamedTuple):
+    """Several draws, along the first axis of every array."""
+
+    values: Values
+    tally: np.ndarray
+    full_cap: np.ndarray
+
+
 class Sampler:
     """One chain at a time. Call `begin`, and then `draw` for each draw."""
 
@@ -104,6 +112,10 @@ class Sampler:
 
     def values(self, like: Values) -> Values:
         """Return a copy of the state and the learned hyperparameters, shaped `like` the last."""
+        raise NotImplementedError
+
+    def many(self, n: int, like: Values) -> Draws:
+        """Make a quick sampler's next `n` draws, after its first kept one. Only this may follow."""
         raise NotImplementedError
 
     def signs_of_settling(self) -> np.ndarray:

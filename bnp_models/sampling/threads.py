@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from bnp_models.moves.sampler import USUAL_TUNE
 from bnp_models.results.progress import Bar, progress
 from bnp_models.sampling.recording import most_draws
 
+BATCH = 25  # Kept draws in one call of compiled code. An interrupt waits for them.
 # With any other option, the run is PyMC's.
 OPTIONS = {"model", "step", "draws", "tune", "chains", "cores", "random_seed", "initvals"}
 OPTIONS |= {"var_names", "quiet", "progressbar", "compile_kwargs", "compute_convergence_checks"}
@@ -41,6 +43,7 @@ def suits_threads(model: pm.Model, steps: Sequence[object], options: Mapping[str
     if len(steps) != 1 or not isinstance(step := steps[0], BlockStep) or options.keys() - OPTIONS:
         return False
     has_all = set(step.vars) == set(model.value_vars) and step.block.is_constant
+    has_all &= not step.log_warnings  # PyMC logs those of a step that the user made.
     return has_all and step.sampler.is_quick and options.get("progressbar", True) in (True, False)
 
 
@@ -61,13 +64,24 @@ class _Chain:
         self.tune()
         self.watched.append(self.step.sampler.signs_of_settling())
 
-    def keep(self) -> dict[str, object]:
-        self.point, (stats,) = self.step.step(self.point)
-        for drawn, kept in ((self.point, self.values), (stats, self.stats)):
+    def keep(self, check: Callable[[Draw], None]) -> None:
+        """Make the first kept draw, or the next batch. `check` sees any that fills a cap."""
+        start, step, caps = self.kept, self.step, self.stats["cap_reached"]
+        stop = min(start + BATCH if start else 1, len(caps))
+        if start:
+            values, stats = step.many_steps(self.point, stop - start)
+        else:
+            step.stop_tuning()
+            values, (stats,) = step.step(self.point)
+        for drawn, kept in ((values, self.values), (stats, self.stats)):
             for name, value in drawn.items():
-                kept[name][self.kept] = value
-        self.kept += 1
-        return stats
+                kept[name][start:stop] = value
+        self.kept = stop
+        for draw, cap in enumerate(caps[start:stop].tolist(), start):
+            if cap:
+                check(Draw(self.number, False, draw, False, [{"cap_reached": cap}], self.point))
+            if draw:
+                step.watch_caps(cap)
 
 
 class ThreadedRun:
@@ -87,13 +101,12 @@ class ThreadedRun:
             self.chains[-1].step.setup_chain(rng, self.tune, self.draws)
 
     def stop(self) -> None:
-        """End every chain at its next draw."""
+        """End every chain within a batch of draws."""
         self.stopped = True
 
-    def _keep(self, chain: _Chain) -> None:
-        if (stats := chain.keep())["cap_reached"]:
-            with self.checking:
-                self.check(Draw(chain.number, False, chain.kept, False, [stats], chain.point))
+    def _check_alone(self, draw: Draw) -> None:
+        with self.checking:
+            self.check(draw)
 
     def _each_chain(self, bar: Bar, *stages: tuple[Callable[[_Chain], None], int]) -> None:
         """Take every chain through some stages, each of which is a function and a count."""
@@ -128,8 +141,9 @@ class ThreadedRun:
                 self._each_chain(bar, (_Chain.try_out, done := trial_length(n)))
                 if not self.stopped and has_settled([chain.watched for chain in self.chains]):
                     self.tune, bar.total = done, n * (done + self.draws)
-            finish = (lambda chain: chain.step.stop_tuning(), 1)
-            self._each_chain(bar, (_Chain.tune, self.tune - done), finish, (self._keep, self.draws))
+            keep = partial(_Chain.keep, check=self._check_alone)
+            n_batches = 1 + math.ceil((self.draws - 1) / BATCH)
+            self._each_chain(bar, (_Chain.tune, self.tune - done), (keep, n_batches))
         seconds = time.time() - start
         chosen, draws = most_draws([chain.kept for chain in self.chains])
         if not draws:

@@ -106,13 +106,13 @@ def watch(self, trace, draw, usual=Watcher.__call__):
         pathlib.Path("drawing").touch()
     usual(self, trace, draw)
 
-def sweep(self, usual=MixtureSampler.sweep):
-    if self.done == 50:
+def many(self, *given, usual=MixtureSampler.many):
+    if self.done >= 50:
         pathlib.Path("drawing").touch()
-    usual(self)
+    return usual(self, *given)
 
 if os.environ["RUN_IN"] == "threads":
-    MixtureSampler.sweep = sweep
+    MixtureSampler.many = many
 else:
     Watcher.__call__, running.suits_threads = watch, lambda *_: False
 app()

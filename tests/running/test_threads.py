@@ -15,12 +15,14 @@ from bnp_models.sampling import running
 PENGUINS = bnp.datasets.penguins().drop(columns="year")[::6]
 MODELS = {
     "default": lambda: bnp.dp_mixture(PENGUINS),
+    "capped": lambda: bnp.dp_mixture(PENGUINS, concentration=2, max_clusters=3),
     "named": lambda: bnp.dp_mixture(
         PENGUINS, discount=None, base=[bnp.NormalInverseWishart()], name="m"
     ),
 }
 
 
+@pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_result_is_that_of_pymcs_loop(name, monkeypatch):
     by_pymc = quick(MODELS[name](), 30, 30, 3, callback=lambda **_: None)
@@ -52,13 +54,13 @@ def test_chains_that_disagree_drift_or_crawl_have_not_settled():
 
 @pytest.mark.parametrize("cores", [1, 2])
 def test_an_interrupt_keeps_the_draws(cores, monkeypatch):
-    def sweep(sampler):
-        if sampler.done == 60 and not sent:
+    def many(sampler, *given):
+        if sampler.done >= 60 and not sent:
             sent.append(_thread.interrupt_main())
-        usual(sampler)
+        return usual(sampler, *given)
 
-    usual, sent = MixtureSampler.sweep, []
-    monkeypatch.setattr(MixtureSampler, "sweep", sweep)
+    usual, sent = MixtureSampler.many, []
+    monkeypatch.setattr(MixtureSampler, "many", many)
     with pytest.warns(bnp.ConvergenceWarning, match="Interrupted. Kept"):
         idata = quick(MODELS["default"](), 50_000, 20, 4, cores=cores)
     assert 40 <= idata.posterior.sizes["draw"] < 50_000
@@ -74,7 +76,7 @@ def test_an_error_in_one_chain_ends_the_others(monkeypatch):
     calls = []
     monkeypatch.setattr(MixtureSampler, "sweep", sweep)
     with pytest.raises(ArithmeticError, match="in a chain"):
-        quick(MODELS["default"](), 5000, 0, 4, cores=2)
+        quick(MODELS["default"](), 5, 5000, 4, cores=2)
     assert len(calls) < 5000
 
 

@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from bnp_models._jit import Job, Kernel, address_of, job
+from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
+from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
 from bnp_models.models.mixture.search import disperse, split_clusters
 from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
 from bnp_models.models.mixture.tuning import (
@@ -17,9 +18,8 @@ from bnp_models.models.mixture.tuning import (
     repeats_for,
     size_summaries,
 )
-from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.hyperpriors import encode
-from bnp_models.moves.partitions.base_measure import LEARNED, update_base
+from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.state import (
     count_sizes,
     draw_atoms,
@@ -28,7 +28,7 @@ from bnp_models.moves.partitions.state import (
     sum_rows,
 )
 from bnp_models.moves.partitions.urn import ROW_MOVE, UPDATE, Learner, Urn
-from bnp_models.moves.sampler import Priors, Schedule, Values
+from bnp_models.moves.sampler import Draws, Priors, Schedule, Values
 from bnp_models.moves.starts import partition_start
 from bnp_models.processes.labels import by_first_appearance
 
@@ -72,14 +72,13 @@ class MixtureSampler(FamiliesSampler):
         work = max(prior.n, prior.n * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
         self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
-        self.is_quick = self.is_small and bool(groups)
+        self.is_quick = self.is_small and bool(groups) and not prior.ordered
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
         return list(prior.domains)
 
     def kernels(self) -> list[Job]:
-        state = BLOCKS, self.clusters, self.urn, self.learner, LEARNED
-        jobs = [job(sweep, self.rng, *state, (0, 0), Effort(0, 0, 0, 0), self.tally[0])]
+        jobs = [Job(sweep, SWEEP.args)]
         if self.groups:
             jobs.append(Job(split_clusters, SEARCH.args))
         if row_move := self.likelihood.row_move:
@@ -142,15 +141,33 @@ class MixtureSampler(FamiliesSampler):
             else:
                 self.repeats = repeats_for(np.array(self._history))
 
-    def _run(self, turns: tuple[int, int], search: int) -> None:
-        """Make the sweeps numbered ``range(*turns)``. `search` is an address, as in `Effort`."""
+    def _arguments(self, turns: tuple[int, int], search: int) -> tuple:
+        """Return those of `sweep`, but for the tally. `search` is an address, as in `Effort`."""
         kernel, block = self.likelihood.row_move or (None, 0)
-        effort = Effort(
-            self.proposals, address_of(kernel, ROW_MOVE) if kernel else 0, block, search
-        )
+        row_move = address_of(kernel, ROW_MOVE) if kernel else 0
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
-        sweep(self.rng, *state, turns, effort, self.tally[0])
+        return self.rng, *state, turns, Effort(self.proposals, row_move, block, search)
+
+    def _run(self, turns: tuple[int, int], search: int) -> None:
+        """Make the sweeps numbered ``range(*turns)``."""
+        sweep(*self._arguments(turns, search), self.tally[0])
         self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
+
+    def many(self, n: int, like: Values) -> Draws:
+        likelihood, clusters = self.likelihood, self.clusters
+        state = clusters.z, clusters.atoms, likelihood.blocks.prior, self.learner.values
+        arrays = (np.zeros((n, *each.shape), each.dtype) for each in (*state, self.tally[0]))
+        kept = Kept._make([*arrays, np.zeros(n, bool)])
+        arguments = self._arguments((0, self.sweeps * self.repeats), 0)
+        keep_draws(address_of(sweep, SWEEP), *arguments, kept)
+        self.done += n
+        values = {"z": kept.z} | dict(zip(self.prior_hypers, kept.hypers.T, strict=False))
+        values |= {key: kept.atoms[:, :, index] for key, index in likelihood.atom_index.items()}
+        for key in self.base_priors:
+            values[key] = kept.prior[:, likelihood.positions(key, like[key].ndim)]
+        return Draws(
+            values, kept.tally[:, None], kept.could_grow & (self.prior.slots < self.prior.n)
+        )
 
     def sweep(self) -> None:
         self._run((0, self.sweeps * self.repeats), 0)
