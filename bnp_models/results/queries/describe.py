@@ -135,19 +135,15 @@ class _Query:
     def _describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
         n, x, average = self.n, self.x[rows], Average(rounds, len(rows), self.width)
         wanted = np.isin(np.arange(n), columns) & (self.bounds.is_count | ~np.isnan(self.levels[1]))
-        least = (
-            np.nanmin([self.solvable, 1 - self.solvable]) / 1e4
-        )  # A share that moves no quantile.
+        # A smaller share moves no quantile.
+        least = np.nanmin([self.solvable, 1 - self.solvable]) / 1e4
         gathered, warps = list[np.ndarray](), list[np.ndarray]()
         room = averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
 
         def errors() -> np.ndarray:
             means, between = average.moments()
             units = np.ones(means.shape)
-            units[:, :n], units[:, n : 3 * n] = (
-                np.sqrt(means[:, n : 2 * n] + between[:, :n]),
-                np.inf,
-            )
+            units[:, :n], units[:, n : 3 * n] = self._sd(means, between), np.inf
             units[:, self.of_level] = np.inf  # Their probabilities decide.
             return average.errors(units)
 
@@ -177,9 +173,13 @@ class _Query:
             parts["share"] = np.exp(parts["share"] - average.sums.largest[parts["cell"] // n])
             self._keep_quantiles(rows, parts, np.array(warps))
 
+    def _sd(self, means: np.ndarray, between: np.ndarray) -> np.ndarray:
+        """A cell's variance is the mean of the draws' own, plus the variance of their means."""
+        return np.sqrt(means[:, self.n : 2 * self.n] + between[:, : self.n])
+
     def _keep_means(self, rows: np.ndarray, average: Average) -> None:
         n, (means, between), mcse = self.n, average.moments(), average.mcse()
-        missing, sd = np.isnan(self.x[rows, :n]), np.sqrt(means[:, n : 2 * n] + between[:, :n])
+        missing, sd = np.isnan(self.x[rows, :n]), self._sd(means, between)
         for out, found in ((self.mean, means[:, :n]), (self.sd, sd), (self.mcse, mcse[:, :n])):
             out[rows, :n] = np.where(missing, found, out[rows, :n])
         found = means[:, 3 * n :]
