@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from python_calamine import (
@@ -52,11 +53,12 @@ def _chosen(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
         for each in workbook.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet
     }
-    if name in shown and (sheet := workbook.get_sheet_by_name(str(name))).height:
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+    if name in shown and (sheet := load(str(name))).height:
         return sheet
     visible, hidden, found = list[str](), list[str](), None
     for each in shown:
-        if (sheet := workbook.get_sheet_by_name(each)).height:
+        if (sheet := load(each)).height:
             (visible if shown[each] else hidden).append(each)
             found = sheet if shown[each] else found
     if not visible and not hidden:
