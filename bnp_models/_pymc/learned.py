@@ -17,6 +17,7 @@ from bnp_models.moves.hyperpriors import (
     LogNormalPrior,
     PowerPrior,
     RootInverseGammaPrior,
+    ShiftedLogNormalPrior,
     WishartPrior,
 )
 
@@ -38,6 +39,7 @@ _PRINTED = {  # What a printed model calls each law.
     GammaPrior: "Gamma",
     LogNormalPrior: "TruncatedLogNormal",
     RootInverseGammaPrior: "RootInverseGamma",
+    ShiftedLogNormalPrior: "ShiftedLogNormal",
     PowerPrior: "ScaledBeta",
     WishartPrior: "Wishart",
 }
@@ -59,6 +61,9 @@ class Recipe(NamedTuple):
         if isinstance(self.prior, PowerPrior):
             rv, c = pm.Beta.dist(a, b), inputs["c"]
             return Law(c * rv, lambda value: (pm.logp(rv, value / c) - pt.log(c)).sum(), c / 2)
+        if isinstance(self.prior, ShiftedLogNormalPrior):
+            rv = pm.LogNormal.dist(pt.log(a - b), 1.0)
+            return Law(b + rv, lambda value: pm.logp(rv, value - b).sum(), a + 0)
         if isinstance(self.prior, RootInverseGammaPrior):
             rv = pm.InverseGamma.dist(a, b)
             return Law(

@@ -2,12 +2,14 @@
 
 import functools
 import inspect
+import warnings
 from collections.abc import Callable
 
 import numba
 from numba.extending import is_jitted
 from pytensor.compile import Function
 from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 from pytensor.tensor import _as_tensor_variable
 
 from bnp_models._jit import Kernel
@@ -27,6 +29,17 @@ def wrap_nodes(op: type[Op], make: Callable[..., Apply]) -> None:
         return make(functools.partial(usual, self), *inputs)
 
     op.make_node = make_node
+
+
+def runs_in_python(op: type[Op]) -> type[Op]:
+    """Have compiled graphs call an operation's `perform`, with no warning that they do."""
+
+    @numba_funcify.register(op)
+    def fall_back(op: Op, node: Apply, **kwargs: object) -> Kernel:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return generate_fallback_impl(op, node)
+
+    return op
 
 
 def numba_function(function: Function, n_inputs: int) -> Kernel | None:

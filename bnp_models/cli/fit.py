@@ -90,6 +90,9 @@ def fit(
     groups: Annotated[
         str | None, typer.Option(help="hdp-mixture, hard-hdp: the column of groups.")
     ] = None,
+    frequencies: Annotated[
+        str | None, typer.Option(help="Mixtures: the column of how often each row was seen.")
+    ] = None,
     outcome: Annotated[
         str | None, typer.Option(help="Mixtures: a numeric column to predict from the others.")
     ] = None,
@@ -131,7 +134,7 @@ def fit(
         whole = _read(file, edges, skip_lines=skip_lines, missing=absent.get(None), **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
         predictors = _names(whole, covariates)
-        known = predictors + _names(whole, [groups] if groups else None)
+        known = predictors + _names(whole, [name for name in (groups, frequencies) if name])
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
         data = whole[modelled + known]
         if groups in codes:  # Groups are not modelled. Their type only served to read them as text.
@@ -151,6 +154,7 @@ def fit(
             "--factors": factors,
             "--covariates": predictors or None,
             "--groups": groups,
+            "--frequencies": frequencies,
             "--outcome": outcome,
             "--noise-per-column": noise_per_column,
             "--directed": directed,

@@ -46,14 +46,14 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any], all_columns
     arguments = {choice.options[option]: value for option, value in given.items()}
     if choice.record and choice.record.reads_edges:
         data = as_edge_list(data)
-    known = [*(options.get("--covariates") or []), options.get("--groups")]
+    known = [*(options.get("--covariates") or []), *map(options.get, ("--groups", "--frequencies"))]
     others = [name for name in all_columns if name not in known]
     plan = _plan_sampling if choice.record else _plan_estimate
     fit = plan(getattr(bnp, choice.function), data, dict(arguments), for_report, others)
 
     if (outcome := options.get("--outcome")) is not None:
         reading = {key: arguments.get(key) for key in ("types", "missing")}
-        types = bnp.column_types(data, **reading).drop(arguments.get("groups", []))
+        types = bnp.column_types(data, **reading).drop(known, errors="ignore")
         numeric = types.index[~types["type"].isin([*UNORDERED, "ignore"])]
         check_choice("--outcome", outcome, numeric)
     return fit

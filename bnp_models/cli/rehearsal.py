@@ -27,6 +27,7 @@ def _mixed(n_columns: int = 3) -> pd.DataFrame:
     table = table.rename(columns=str).assign(
         count=rng.poisson(40, N_ROWS) * 2 + 1,
         rating=pd.Categorical(rng.integers(5, size=N_ROWS), ordered=True),
+        debt=rng.lognormal(size=N_ROWS) * (rng.random(N_ROWS) < 0.6),
         flag=rng.choice(["no", "yes"], N_ROWS),
         kind=rng.choice(list("abc"), N_ROWS),
     )
@@ -56,6 +57,10 @@ def mixtures() -> None:
     _fit_and_ask(bnp.dp_mixture(table, types=types), table, *summaries, bnp.density, bnp.weights)
     _fit(bnp.dp_mixture(table, discount=None), start="mad-bayes")
     _fit(bnp.dp_mixture(_mixed(41)))
+    _fit_and_ask(bnp.dp_mixture(table.iloc[:, :3]), table.iloc[:, :3], bnp.density)
+    _fit_and_ask(
+        bnp.dp_mixture(table, base=bnp.PooledStudentT(intervals=False), types=types), table
+    )
     _fit(bnp.mfm_mixture(table), bnp.weights)
     grouped = table.assign(site=np.arange(N_ROWS) % 3)
     _fit_and_ask(bnp.hdp_mixture(grouped, "site"), grouped, bnp.weights)

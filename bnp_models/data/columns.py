@@ -47,6 +47,26 @@ TYPES = (*TRAITS, "ignore")
 UNORDERED = tuple(name for name, traits in TRAITS.items() if not traits.ordered)
 
 
+class Recording(NamedTuple):
+    """How a latent value becomes a cell. ``recording.py`` finds it, for ``intervals.py``."""
+
+    step: float  # Of the grid that cells are rounded to, or 0.
+    floor: float  # Any value beyond one of these two is recorded as that one.
+    ceiling: float
+    spikes: tuple[float, ...] = ()  # Values that have a probability of their own.
+    values: tuple[float, ...] = ()  # The levels of a scale, which then has no step or spikes.
+    cuts: tuple[float, ...] = ()  # The latent values between those levels.
+
+
+class Window(NamedTuple):
+    """The limits of a censored cell, as in ``pandas.Interval``, and the number that stands in."""
+
+    cell: float
+    low: float
+    high: float
+    closed: str
+
+
 class Column(NamedTuple):
     """A column's name and type, and the `levels` that its cells can take, if they are few."""
 
@@ -56,6 +76,8 @@ class Column(NamedTuple):
     numeric: bool = False  # Whether the levels are numbers, which the cells then hold themselves.
     knots: tuple[tuple[float, float], ...] = ()  # Of the map in ``wild.py``, if it has one.
     missing: tuple[float | str, ...] = ()  # Codes for "no answer", in new rows too.
+    recording: Recording | None = None  # If its cells are seen as intervals.
+    windows: tuple[Window, ...] = ()  # Those of its censored cells.
 
     @property
     def traits(self) -> Traits:
@@ -75,7 +97,30 @@ class Column(NamedTuple):
     @property
     def kind(self) -> str:
         """The type whose base measure models this column."""
-        return self.traits.kind
+        return "real" if self.recording else self.traits.kind
+
+    @property
+    def recorded(self) -> Recording:
+        """Its `recording`, or one that changes no value in its range."""
+        return self.recording or Recording(0.0, self.traits.low, self.traits.high)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether its cells have probabilities, or some do, and not only densities."""
+        if not (how := self.recording):
+            return False
+        at_end = how.floor == self.traits.low or how.ceiling == self.traits.high
+        return bool(how.step or how.values or how.spikes or self.windows or at_end)
+
+    @property
+    def support(self) -> np.ndarray:
+        """The cells that it can hold, if they are few."""
+        return np.array(self.recorded.values) if self.recorded.values else self.cells
+
+    @property
+    def discrete(self) -> bool:
+        """Whether it is shown by probabilities, and not by a density."""
+        return self.traits.discrete or bool(self.recorded.values)
 
 
 def as_read(columns: Sequence[Column]) -> dict[str, object]:

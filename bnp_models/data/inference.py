@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnp_models.data.cells import LARGEST_COUNT, LONGEST_SCALE, as_numbers, mostly_numbers
+from bnp_models.data.censoring import EXACT, Limits
 from bnp_models.data.identifiers import are_padded, label_ids, not_measured, written_as_labels
 from bnp_models.data.labels import text_kind
 from bnp_models.data.ranges import ROWS_TO_JUDGE
@@ -18,13 +19,24 @@ NEAR_ZERO = 100  # In ranges of the column. For cells further from zero, that li
 
 
 def infer_type(
-    present: pd.Series, numbers: str | None, narrow: Container[str] = ()
+    present: pd.Series, numbers: str | None, narrow: Container[str] = (), limits: Limits = EXACT
 ) -> tuple[str, str]:
     """Return the type of these cells, none of them missing, and the reason for it.
 
     Numbers get the type `numbers`, if set. A type among `narrow` gives way to one with a range,
-    if the cells suggest it. Only the values count, not their dtype.
+    if the cells suggest it. Only the values count, not their dtype. A column with `limits` has an
+    end in place of each censored cell, and is always a measurement.
     """
+    if limits.intervals:
+        x = np.append(as_numbers(present), [(i.left, i.right) for i in limits.intervals])
+        x = x[np.isfinite(x)]
+        is_count = (
+            np.any(limits.of_cell < 0) and not np.any(x % 1) and 0 <= x.min() <= SMALLEST_COUNT
+        )
+        broad = (
+            (numbers or "count", "whole numbers") if is_count else (numbers or "real", "numbers")
+        )
+        return _narrower_type(broad[0], pd.Series(x), ["real"] * ("real" in narrow)) or broad
     broad = _broad_type(present, numbers)
     if broad[0] in ("real", "count"):  # A slip such as 55 does not make a rating a count.
         tame = present[~wild_cells(pd.to_numeric(present).to_numpy(float)[:, None])[:, 0]]

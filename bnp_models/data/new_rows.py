@@ -7,6 +7,7 @@ import pandas as pd
 
 from bnp_models.data.arguments import TableLike
 from bnp_models.data.cells import LARGEST_VALUE, as_floats, blank_as_missing, plain_level
+from bnp_models.data.censoring import EXACT, Limits, with_windows, without_limits
 from bnp_models.data.codes import without_codes
 from bnp_models.data.columns import Column
 from bnp_models.data.frames import as_frame, in_memory
@@ -40,7 +41,7 @@ def frame_like(data: TableLike, names: Sequence[str], others: Sequence[str] = ()
 def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool = False) -> Table:
     """Encode `frame` as `columns` were. Those that it lacks are missing in every row.
 
-    A cell that its column cannot hold becomes `RULED_OUT`.
+    A cell that its column cannot hold becomes `RULED_OUT`. The columns get these rows' windows.
     """
     names = [column.name for column in columns]
     absent = [name for name in names if name not in frame]
@@ -51,16 +52,25 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
         unused = f" The model has no {quoted(others)}." if others else ""
         warn(f"The new rows lack {quoted(absent)}, taken as unobserved.{unused}", DataWarning)
     values = np.full((len(frame), len(columns)), np.nan)
-    for j, column in enumerate(columns):
+    read = [column._replace(windows=()) for column in columns]
+    for j, column in enumerate(read):
         if column.name in frame:
-            values[:, j] = _encode(without_codes(frame[column.name], column.missing), column)
-    return Table(values, tuple(columns), frame.index)
+            series, limits = without_codes(frame[column.name], column.missing), EXACT
+            if column.recording and not column.labelled:
+                series, limits = without_limits(series, among_numbers=True)
+            read[j], values[:, j] = with_windows(column, _encode(series, column, limits), limits)
+    return Table(values, tuple(read), frame.index)
 
 
-def _encode(series: pd.Series, column: Column) -> np.ndarray:
+def _encode(series: pd.Series, column: Column, limits: Limits) -> np.ndarray:
     if not column.labelled:
         x, text = as_floats(series)
-        return np.where(text | (np.abs(x) > LARGEST_VALUE) | outside(column, x), RULED_OUT, x)
+        out, traits = outside(column, x), column.traits
+        if limits.intervals:  # Limits need only reach into the range.
+            allowed = pd.Interval(traits.low, traits.high, "both")
+            apart = np.array([not each.overlaps(allowed) for each in limits.intervals])
+            out = np.where(limits.of_cell >= 0, apart[limits.of_cell], out)
+        return np.where(text | (np.abs(x) > LARGEST_VALUE) | out, RULED_OUT, x)
     codes, found = pd.factorize(blank_as_missing(series))
     # A file may hold as text what was a number in the fitted table.
     known = {key: k for k, level in enumerate(column.levels) for key in (str(level), level)}

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnp_models.data.arguments import Code
+from bnp_models.data.censoring import SIGN
 from bnp_models.data.identifiers import are_padded
 from bnp_models.errors import DataWarning, warn
 
@@ -59,23 +60,28 @@ class TextColumn:
         self.name, self.cells = name, distinct.to_numpy(zero_copy_only=False)
         self.codes = pc.index_in(cells, distinct).to_numpy()
         self.absent = np.array([cell.lower() in MISSING_NUMBER for cell in self.cells])
-        self.bare = self._bare()
+        signs = [SIGN.match(cell) for cell in self.cells]  # Of censored cells, such as "<0,5".
+        self.signs = np.array([each[0] if each else "" for each in signs], object)
+        self.bare = self._bare(
+            np.array(list(map(str.removeprefix, self.cells, self.signs)), object)
+        )
         self.valid = {
             mark: np.array([pattern.fullmatch(cell) is not None for cell in self.bare])
             for mark, pattern in NUMBER.items()
         }
         counts, numbers = np.bincount(self.codes), self.valid["."] | self.valid[","]
-        self.numeric = numbers.any() and 2 * counts[numbers].sum() >= counts[~self.absent].sum()
+        plain = numbers & (self.signs == "")
+        self.numeric = plain.any() and 2 * counts[numbers].sum() >= counts[~self.absent].sum()
         self.padded = are_padded(self.cells[~self.absent])
 
-    def _bare(self) -> list[str]:
+    def _bare(self, cells: np.ndarray) -> list[str]:
         # "3 kg" and "2.5kg" are measurements if the whole column has that unit. "2nd" is a label.
-        found = [_WITH_UNIT.fullmatch(cell) for cell in self.cells[~self.absent][:CELLS_TO_JUDGE]]
+        found = [_WITH_UNIT.fullmatch(cell) for cell in cells[~self.absent][:CELLS_TO_JUDGE]]
         units = {each[3] if each else None for each in found}
         measured = any(each and (each[2] or not each[1].isdecimal()) for each in found)
         unit = units.pop() if len(units) == 1 and measured else None
-        cells = [cell.removesuffix(unit).rstrip() for cell in self.cells] if unit else self.cells
-        return [cell if NUMBER["."].fullmatch(cell) else bare(cell) for cell in cells]
+        rest = [cell.removesuffix(unit).rstrip() for cell in cells] if unit else cells
+        return [cell if NUMBER["."].fullmatch(cell) else bare(cell) for cell in rest]
 
     @property
     def marks(self) -> dict[str, str]:
@@ -102,13 +108,14 @@ class TextColumn:
         return "."
 
     def as_numbers(self, mark: str) -> np.ndarray:
-        """Return floats. Cells that are not numbers stay text, so that a model names them."""
+        """Return floats. Censored cells stay text, as do those that are not numbers."""
         plain = str.maketrans({",": None, ".": None, "'": None, " ": None} | {mark: "."})
         values = np.where(self.absent, np.nan, self.cells)
         for i in np.flatnonzero(self.valid[mark]):
-            values[i] = float(self.bare[i].translate(plain))
+            number = self.bare[i].translate(plain)
+            values[i] = self.signs[i].strip() + number if self.signs[i] else float(number)
         self._require_one_unit(self.cells[self.valid[mark] & (values != 0)])
-        clean = np.all(self.valid[mark] | self.absent)
+        clean = np.all(self.valid[mark] | self.absent) and np.all(self.signs == "")
         return (values.astype(float) if clean else values)[self.codes]
 
     def _require_one_unit(self, cells: np.ndarray) -> None:

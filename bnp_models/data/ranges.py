@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bnp_models.data.censoring import is_censored
 from bnp_models.data.columns import Column
 
 ROWS_TO_JUDGE = 20  # With fewer, a range or a gap says little.
@@ -15,7 +16,8 @@ def outside(column: Column, x: np.ndarray) -> np.ndarray:
     if column.numeric:
         return ~np.isin(x, column.cells) & ~np.isnan(x)
     traits = column.traits
-    return (x < traits.low) | (x > traits.high) | (traits.whole and np.floor(x) < x)
+    found = (x < traits.low) | (x > traits.high) | (traits.whole and np.floor(x) < x)
+    return found & ~is_censored(column, x)
 
 
 def supported(column: Column, x: np.ndarray) -> np.ndarray:
@@ -28,9 +30,15 @@ def limits(column: Column, x: np.ndarray) -> tuple[float, float]:
     """Return the open interval on which a continuous column with these cells has its density.
 
     A cell at an end of the range was rounded to it. The limit then lies beyond that end, by half
-    the distance to the nearest other cell.
+    a step, or else by half the distance to the nearest other cell.
     """
     low, high = column.traits.low, column.traits.high
+    if how := column.recording:
+        if how.values:
+            return -np.inf, np.inf
+        if how.step:
+            return low - how.step / 2, high + how.step / 2
+        x = np.append(x, [how.floor, how.ceiling])
     return low - _margin(x - low), high + _margin(high - x)
 
 
@@ -42,10 +50,11 @@ def _margin(distance: np.ndarray) -> float:
 
 
 class Ranges:
-    """The ranges of a fitted table's columns, for other rows."""
+    """For other rows, the ranges of a fitted table's columns whose cells are taken as exact."""
 
     def __init__(self, columns: Sequence[Column], fitted: np.ndarray) -> None:
-        self.bounded = [j for j, c in enumerate(columns) if c.traits.ends and not c.traits.discrete]
+        exact = [not (column.recording or column.traits.discrete) for column in columns]
+        self.bounded = [j for j, column in enumerate(columns) if exact[j] and column.traits.ends]
         self._traits = [columns[j].traits for j in self.bounded]
         found = [limits(columns[j], fitted[:, j]) for j in self.bounded]
         self._low, self._high = np.reshape(found, (-1, 2)).T

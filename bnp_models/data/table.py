@@ -9,8 +9,9 @@ import pandas as pd
 from bnp_models.data import doubts
 from bnp_models.data.arguments import Code, ColumnTypes, MissingCodes, TableLike, check_choice
 from bnp_models.data.cells import blank_as_missing, encode, mostly_numbers, present_cells
+from bnp_models.data.censoring import EXACT, Limits, as_intervals, with_windows, without_limits
 from bnp_models.data.codes import answers, chosen_codes, spelled, without_codes
-from bnp_models.data.columns import TYPES, UNORDERED, Column
+from bnp_models.data.columns import TRAITS, TYPES, UNORDERED, Column
 from bnp_models.data.frames import as_frame
 from bnp_models.data.inference import BROAD_TYPES, are_labels, infer_type, predictor_type
 from bnp_models.data.labels import text_kind
@@ -44,6 +45,11 @@ class Table(NamedTuple):
             for column, values in zip(self.columns, self.values.T, strict=True)
         }
         return pd.DataFrame(cells, index=self.rows)
+
+    def with_limits(self) -> pd.DataFrame:
+        """Return `to_frame`, with each censored cell as a ``pandas.Interval``."""
+        pairs = zip(self.columns, self.values.T, strict=True)
+        return self.to_frame().assign(**{c.name: as_intervals(c, x) for c, x in pairs if c.windows})
 
     def as_given(self) -> pd.DataFrame:
         """Return `to_frame`, with flags as the numbers or booleans that they were."""
@@ -88,9 +94,11 @@ def column_types(
     chosen, given = chosen_types(types, frame), chosen_codes(missing, frame)
     rows = []
     for name in frame:
-        cells, codes = answers(frame[name], chosen.get(name), given.get(name))
+        cells, codes, limits = _read(frame[name], chosen.get(name), given.get(name))
         typed = (chosen[name], "chosen by you") if name in chosen else None
-        kind, reason = typed or infer_type(present_cells(cells), None, BROAD_TYPES)
+        kind, reason = typed or infer_type(present_cells(cells), None, BROAD_TYPES, limits)
+        if limits.intervals:
+            reason += f"; {np.sum(limits.of_cell >= 0):,} censored"
         if codes and name not in given:
             reason += f"; {spelled(codes)} read as missing"
         rows.append((kind, reason, int(blank_as_missing(cells).isna().sum())))
@@ -103,22 +111,24 @@ def as_table(
     numbers: str | None = None,
     narrow: Container[str] = (),
     missing: MissingCodes = None,
+    counted: bool = False,
 ) -> Table:
     """Validate `data`. Numeric columns that `types` leaves open get the type `numbers`, if set.
 
-    An inferred type among `narrow` gives way to one with a range, if the cells suggest it.
+    An inferred type among `narrow` gives way to one with a range, if the cells suggest it. Rows
+    that were `counted` are known to repeat.
     """
     frame = as_frame(data)
     chosen, given = chosen_types(types, frame), chosen_codes(missing, frame)
     columns, values, left_out = [], [], []
     for name in frame:
-        series, codes = answers(frame[name], kind := chosen.get(name), given.get(name))
+        series, codes, limits = _read(frame[name], kind := chosen.get(name), given.get(name))
         if kind is None:
-            kind, reason = infer_type(present_cells(series), numbers, narrow)
+            kind, reason = infer_type(present_cells(series), numbers, narrow, limits)
             if kind == "ignore":
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
-            column, cells = _encoded(series, kind, guessed=name not in chosen)
+            column, cells = with_windows(*_encoded(series, kind, name not in chosen), limits)
             columns.append(column._replace(missing=codes))
             values.append(cells)
     if not columns:
@@ -131,8 +141,20 @@ def as_table(
         warn(f"Not modelled: {listing(left_out)}. {advice}", DataWarning)
     doubts.warn_of_codes([column for column in columns if column.name not in given])
     table = Table(np.array(values).T, tuple(columns), frame.index)
-    warn_of_repeats(table.values, [column.labelled for column in columns])
+    if not counted:
+        warn_of_repeats(table.values, [column.labelled for column in columns])
     return table
+
+
+def _read(
+    series: pd.Series, kind: str | None, codes: tuple[Code, ...] | None
+) -> tuple[pd.Series, tuple[Code, ...], Limits]:
+    """Take a column's codes for no answer out of it, and the limits of its censored cells."""
+    series, codes = answers(series, kind, codes)
+    if kind in TRAITS and TRAITS[kind].has_levels:
+        return series, codes, EXACT
+    series, limits = without_limits(series)
+    return series, codes, limits
 
 
 def _encoded(series: pd.Series, kind: str, guessed: bool) -> tuple[Column, np.ndarray]:
@@ -154,7 +176,7 @@ def as_real_table(
     frame = as_frame(data)
     chosen, given = chosen_types(types, frame, ("real", "ignore")), chosen_codes(missing, frame)
     for name in (name for name in frame if name not in chosen):
-        cells = without_codes(frame[name], given.get(name, ()))
+        cells = without_limits(without_codes(frame[name], given.get(name, ())))[0]
         if pd.api.types.infer_dtype(cells) == "boolean":
             chosen[name] = "real"
         elif cells.dtype.kind == "O" and infer_type(present_cells(cells), "real")[0] in UNORDERED:
@@ -162,7 +184,16 @@ def as_real_table(
             raise ValueError(
                 f"Column {name!r} holds {held}, and this model takes numbers. Drop it."
             )
-    return as_table(frame, chosen, numbers="real", missing=given)
+    table = as_table(frame, chosen, numbers="real", missing=given)
+    refuse_censored(table.columns, "Only the mixtures and views take those.")
+    return table
+
+
+def refuse_censored(columns: Sequence[Column], advice: str) -> None:
+    """Refuse cells that give only limits."""
+    for column in (each for each in columns if each.windows):
+        first = pd.Interval(*column.windows[0][1:])
+        raise ValueError(f"Column {column.name!r} has censored cells, such as {first}. {advice}")
 
 
 def encode_predictor(

@@ -73,6 +73,7 @@ class Family:
     single_precision: ClassVar[tuple[str, ...]] = ()  # Atoms that are too large to store in double.
     joint: ClassVar[bool] = False
     warped: ClassVar[bool] = False
+    beside: ClassVar[bool] = False  # Whether its columns' cells are another family's. See `Spikes`.
     # Exceptions to the rule that a hyperparameter is positive, with one value per column.
     domains: ClassVar[dict[str, Domain]] = {}
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
@@ -120,9 +121,19 @@ class Family:
         """Whether columns of its type may be inferred to have a range."""
         return False
 
-    def for_columns(self, n_columns: int, views: bool) -> "Family":
-        """Return the family that does this base measure's work on so many columns."""
+    @property
+    def takes_intervals(self) -> bool:
+        """Whether it sees cells as intervals, and so can model any numeric or ordered column."""
+        return False
+
+    def for_columns(self, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> "Family":
+        """Return the family that does this base measure's work on these columns."""
         return self
+
+    @staticmethod
+    def as_seen(column: Column) -> Column:
+        """Return a table's column as this family's `Group` has it."""
+        return column
 
     def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
         """Refuse cells on which the sampler's arithmetic would be inaccurate."""
@@ -153,6 +164,11 @@ class Family:
     @staticmethod
     def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         """Return the law of the cells. `given` has the atoms of each row's cluster."""
+        raise NotImplementedError
+
+    @staticmethod
+    def bell_law(laws: ModuleType, given: SimpleNamespace) -> tuple["TensorVariable", ...]:
+        """Return each row's scale as the kernel `bell` writes it, and the degrees of freedom."""
         raise NotImplementedError
 
 

@@ -32,10 +32,8 @@ def learned_entries(likelihood: Likelihood, priors: Mapping[str, Hyperprior]) ->
     numbers, encoded = np.empty(0, NUMBER), [encode(None)]
     updates, members = list[tuple[int, int, int, float]](), list[int]()
     for name, group, plan in _plans(likelihood, priors):
-        at, columns = (
-            likelihood.positions(name, 1).ravel(),
-            likelihood.places[list(group.positions)],
-        )
+        at = likelihood.positions(name, 1).ravel()
+        columns = likelihood.places[list(group.positions)]
         own, sets, move = np.zeros(len(at), NUMBER), [[j] for j in range(len(at))], 0
         own["position"], own["in_carrier"] = at, name in likelihood.carrier_hypers
         own["block"] = np.searchsorted(likelihood.blocks.layout["prior_to"], at, side="right")
@@ -52,4 +50,4 @@ def learned_entries(likelihood: Likelihood, priors: Mapping[str, Hyperprior]) ->
         numbers = np.concatenate([numbers, own], dtype=NUMBER)
         encoded.append(np.broadcast_to(encode(priors[name]), len(at)))
     indices = np.array(updates, UPDATE), np.array(members, np.int64)
-    return Learned(numbers, np.concatenate(encoded, dtype=ENCODED), *indices, likelihood.raw)
+    return Learned(numbers, np.concatenate(encoded, dtype=ENCODED), *indices, likelihood.cells)

@@ -1,5 +1,6 @@
 """Lay a table and its families out as the flat arrays that kernels work on."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.data.columns import Column
+from bnp_models.data.intervals import as_recorded, distinct_values
 from bnp_models.data.wild import drawn_in
+from bnp_models.families.boxes import Boxes, boxes_of
 from bnp_models.families.family import Family, shape_of
-from bnp_models.families.warps import Warp, unwarp_columns, warp_columns
+from bnp_models.families.latent import starting_cells
+from bnp_models.families.warps import Warp, bend_table, unwarp_columns, warp_columns
 from bnp_models.moves.blocks import LAYOUT, SIGNATURES, Blocks
 
 ONLY_SAMPLING = {"retally", "log_marginals"}
@@ -58,14 +62,18 @@ class Likelihood:
     def __init__(
         self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
     ) -> None:
+        self._predicting = predicting
         self._unused = ONLY_SAMPLING if predicting else ONLY_PREDICTING
         self.groups = groups
         self.row_move: tuple[Kernel, int] | None = None  # A family's own, and its block.
-        self.order = [position for group in groups for position in group.positions]
+        own = [group for group in groups if not group.family.beside]
+        self.order = [position for group in own for position in group.positions]
+        self.columns = [column for group in own for column in group.columns]  # In that order.
         self.hyper_index: dict[str, np.ndarray] = {}
         self.atom_index: dict[str, np.ndarray] = {}
         self.carrier_hypers = {g.hyper_name(h) for g in groups for h in g.family.carrier_hypers}
         self.places = np.empty(values.shape[1], int)  # Each column's place in `Blocks.x`.
+        self._sources: dict[int, int] = {}  # The place of the spikes of the column in each place.
         self._families: list[type[Family]] = []
         self._ranges: list[tuple[int, ...]] = []
         self._ends = dict.fromkeys(("x", "prior", "stats", "atom"), 0)
@@ -73,10 +81,11 @@ class Likelihood:
             self._place(group, len(values))
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
-        self.weighted = self._ends["x"] > len(self.order)
-        placed = [pair for g in groups for pair in zip(g.positions, g.columns, strict=True)]
-        self._scales = {self.places[j]: column.cells for j, column in placed if column.numeric}
-        self._mapped = {self.places[j]: column for j, column in placed if column.knots}
+        self.weighted = any(group.family.kernels.reweigh for group in groups)
+        placed = dict(zip(self.places[self.order].tolist(), self.columns, strict=True))
+        self._scales = {at: c.cells for at, c in placed.items() if c.numeric and not c.recording}
+        self._mapped = {at: column for at, column in placed.items() if column.knots}
+        self.recorded = {at: column for at, column in placed.items() if column.recording}
         self.warped, self._warp_index = np.empty(0, int), np.empty((0, 5), int)
         for group in (group for group in groups if group.family.warped):
             self.warped = self.places[list(group.positions)]
@@ -84,6 +93,9 @@ class Likelihood:
             self._warp_index = np.column_stack(places)
         self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
         self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
+        self._fitted = {at: values[:, j] for j, at in enumerate(self.places) if at in self.recorded}
+        self.cells = starting_cells(self.recorded, self._fitted, self._sources, self.raw)
+        self._first_places = self.cells.place.copy()
         self._origin = np.array([_middle(place) for place in self.raw])
         for family, (x_from, x_to, prior_from, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
@@ -117,7 +129,12 @@ class Likelihood:
             self._take("stats", family.n_stats(columns))
             self._families.append(family)
             self._ranges.append(tuple(end for p in starts for end in (starts[p], self._ends[p])))
-        self.places[list(group.positions)] = cells
+        if family.beside:
+            self._sources |= dict(
+                zip(self.places[list(group.positions)].tolist(), cells, strict=True)
+            )
+        else:
+            self.places[list(group.positions)] = cells
         for piece, (part, name, dims) in zip(pieces, named, strict=True):
             index = np.concatenate(piece).reshape(shape_of(dims, group.columns))
             if part == "prior":
@@ -140,7 +157,7 @@ class Likelihood:
 
     def _laid_out(self, values: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
         x, log_slopes = np.full((self._ends["x"], len(values)), weight), np.zeros(len(values))
-        x[self.places] = values.T
+        x[self.places], x[list(self._sources.values())] = values.T, np.nan
         for place, levels in self._scales.items():
             x[place] = np.interp(x[place], levels, np.arange(len(levels))).round()
         for place, column in self._mapped.items():
@@ -164,7 +181,23 @@ class Likelihood:
             unwarp_columns(self._prior[self._warp_index], self.warped, batch)
         for place, levels in self._scales.items():
             batch[place] = levels[batch[place].astype(int)]
+        for place, column in self.recorded.items():
+            batch[place] = as_recorded(column, batch[place], self._distinct[place])
+            if place in self._sources:
+                source = batch[self._sources[place]].astype(int)
+                batch[place] = np.choose(source, [batch[place], *column.recorded.spikes])
         return batch[self.places].T
+
+    @functools.cached_property
+    def _distinct(self) -> dict[int, np.ndarray]:
+        return {at: distinct_values(self.recorded[at], x) for at, x in self._fitted.items()}
+
+    def boxes(self, columns: Sequence[Column], values: np.ndarray) -> tuple[Boxes, np.ndarray]:
+        """Return other rows' intervals, and each one's log factor. `columns` has their windows."""
+        x, warps = np.empty((len(self.raw), len(values))), np.empty((len(self.raw), 5))
+        x[self.places], warps[self.warped] = values.T, self._prior[self._warp_index]
+        placed = zip(self.places.tolist(), columns, strict=True)
+        return boxes_of({at: column for at, column in placed if at in self.recorded}, x, warps)
 
     def warps(self, otherwise: Warp) -> np.ndarray:
         """Return each column's present transform."""
@@ -178,9 +211,7 @@ class Likelihood:
             return False
         warps, blocks = self._prior[self._warp_index], self.blocks
         if changed := not np.array_equal(warps, self._warps):
-            warp_columns(warps, self.warped, self.raw, blocks.x)
-            if blocks.filled is not blocks.x:
-                np.copyto(blocks.filled, blocks.x, where=~np.isnan(blocks.x))
+            bend_table(warps, self.warped, self.cells, blocks.x, blocks.filled)
             self._warps = warps
         return changed
 
@@ -190,18 +221,24 @@ class Likelihood:
 
     def as_numbers(self) -> np.ndarray:
         """Return the blocks' cells, with each categorical column as an indicator per level."""
-        columns = [column for group in self.groups for column in group.columns]
         numbers = [
             x[:, None] == np.arange(len(column.levels)) if column.traits.needs_indicators else x
-            for column, x in zip(columns, self.blocks.x[self.places[self.order]], strict=True)
+            for column, x in zip(self.columns, self.blocks.x[self.places[self.order]], strict=True)
         ]
         return np.column_stack(numbers).astype(float)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether any fitted cell has a latent value."""
+        return bool(self.cells.latent.any())
 
     def _wanted(self, b: int) -> list[Kernel | None]:
         """Return block b's kernels, with None for those that it will not call."""
         family, (start, stop, *_) = self._families[b], self._ranges[b]
         has_gaps = family.joint and np.isnan(self.raw[start:stop]).any()
         unused = self._unused | (set() if has_gaps else {"fill"})
+        if start not in self.recorded or not (self.has_intervals or self._predicting):
+            unused = unused | {"bell"}
         return [None if name in unused else own for name, own in family.kernels._asdict().items()]
 
     def kernels(self) -> list[Job]:
@@ -214,12 +251,14 @@ class Likelihood:
         """The arrays for the kernels. The first use compiles the families or loads them."""
         if self._blocks is None:
             x = self.raw.copy() if len(self.warped) else self.raw
+            owners = {source: place for place, source in self._sources.items()}
             layout, joint_missing = np.zeros(len(self._ranges), LAYOUT), np.zeros(x.shape, bool)
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
                 joint_missing[cells] = family.joint & np.isnan(x[cells])
                 wanted = zip(self._wanted(b), SIGNATURES, strict=True)
-                layout[b] = (*ranges, *(address_of(own, s) if own else 0 for own, s in wanted))
+                addresses = (address_of(own, s) if own else 0 for own, s in wanted)
+                layout[b] = (*ranges, owners.get(ranges[0], ranges[0]), *addresses)
             incomplete = joint_missing.any(axis=0)
             filled = np.where(joint_missing, self._origin[:, None], x) if incomplete.any() else x
             self._blocks = Blocks(layout, self._prior, x, filled, incomplete)
@@ -228,7 +267,14 @@ class Likelihood:
 
     def reset(self) -> None:
         """Forget the cells that were drawn, so that one chain leaves nothing to the next."""
-        self._blocks = None
+        self._blocks, self.cells.place[:] = None, self._first_places
+
+    def restart_cells(self) -> None:
+        """Put the latent values back where they started, and keep the `blocks`."""
+        blocks = self.blocks
+        blocks.x[:], self.cells.place[:] = self.raw, self._first_places
+        np.copyto(blocks.filled, self.raw, where=~np.isnan(self.raw))
+        self._warps = np.zeros(self._warp_index.shape)
 
     def __getstate__(self) -> dict[str, object]:
         # Addresses mean nothing in another process.

@@ -85,14 +85,28 @@ def _draw_cells(
 
 
 @lean
+def _law(prior: np.ndarray, stats: np.ndarray, atom: np.ndarray) -> tuple[float, float, float]:
+    """Return a cell's centre, squared scale and degrees of freedom."""
+    if len(atom):
+        return atom[1], atom[0], math.inf
+    mean, kappa, shape, scale = _posterior(prior, stats)
+    return mean, scale / shape * (1 + 1 / kappa), 2 * shape
+
+
+@lean
 def _cell_laws(
     prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray
 ) -> None:
-    if len(atom):
-        set_law(out, atom[1], math.sqrt(atom[0]), math.inf)
-    else:
-        mean, kappa, shape, scale = _posterior(prior, stats)
-        set_law(out, mean, math.sqrt(scale / shape * (1 + 1 / kappa)), 2 * shape)
+    centre, square, dof = _law(prior, stats, atom)
+    set_law(out, centre, math.sqrt(square), dof)
+
+
+@lean
+def _bell(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, centre: np.ndarray, scale: np.ndarray
+) -> float:
+    centre[0], scale[0, 0], dof = _law(prior, stats, atom)
+    return dof
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +152,7 @@ class NormalInverseGamma(Family):
         _log_likelihood,
         _draw_cells,
         cell_laws=_cell_laws,
+        bell=_bell,
     )
 
     @staticmethod

@@ -26,6 +26,30 @@ def _log_kernel(dof: float, size: float, distance: float) -> float:
     return -distance / 2 if math.isinf(dof) else -(dof + size) / 2 * log(1 + distance / dof)
 
 
+@inlined
+def _hill(y: float, dof: float) -> float:
+    b = 48 * (dof - 0.5) ** 2
+    return 1 + ((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3) / b
+
+
+@lean
+def normal_score(t: float, dof: float) -> float:
+    """Return the normal value with t's probability. From 5 dof it is good to 1e-6 (Hill, 1970)."""
+    if not abs(t) < 1e100:
+        return t
+    y = (dof - 0.5) * math.log1p(t * t / dof)
+    return math.copysign(_hill(y, dof) * math.sqrt(y), t)
+
+
+@lean
+def from_normal_score(z: float, dof: float) -> float:
+    """Undo `normal_score`, nearly."""
+    y = z * z
+    for _ in range(2):
+        y = (z / _hill(y, dof)) ** 2
+    return math.copysign(math.sqrt(dof * math.expm1(min(y / (dof - 0.5), 400.0))), z)
+
+
 class Gaps(NamedTuple):
     """A row's columns with the observed ones first, and its scale's factor in that order."""
 

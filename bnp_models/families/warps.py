@@ -22,6 +22,7 @@ import numpy as np
 
 from bnp_models._jit import compiled, inlined, lean, summing
 from bnp_models._jit.vector_math import exp, log
+from bnp_models.moves.intervals import Intervals, value_at
 
 
 class Warp(NamedTuple):
@@ -69,9 +70,7 @@ def _warp_one(warp: Warp, x: float, at_centre: float, slope: float) -> tuple[flo
 
 
 @summing
-def bend_column(prior: np.ndarray, at: int, step: int, cells: np.ndarray, out: np.ndarray) -> float:
-    """Write the transform of each observed cell to `out`. Return the log Jacobian."""
-    warp = warp_at(prior, at, step)
+def _bend_points(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
     (at_centre, slope), total = _bounded(warp, warp.centre, warp.high < math.inf), 0.0
     for i in range(len(cells)):
         value, own = _warp_one(warp, cells[i], at_centre, slope)
@@ -79,6 +78,78 @@ def bend_column(prior: np.ndarray, at: int, step: int, cells: np.ndarray, out: n
         out[i] = out[i] if missing else value
         total += 0.0 if missing else log_slope
     return total
+
+
+@lean
+def _warp_finite(warp: Warp, ends: np.ndarray, out: np.ndarray) -> None:
+    at_centre, slope = _bounded(warp, warp.centre, warp.high < math.inf)
+    for i in range(len(ends)):
+        value = _warp_one(warp, ends[i], at_centre, slope)[0]
+        out[i] = value if abs(ends[i]) < math.inf else ends[i]
+
+
+@summing
+def _bend_intervals(warp: Warp, cells: Intervals, column: int, out: np.ndarray) -> float:
+    """Each latent value keeps its place in its interval, so the Jacobian is that one's width."""
+    low, high, place = cells.low[column], cells.high[column], cells.place[column]
+    _warp_finite(warp, cells.raw_low[column], low)
+    _warp_finite(warp, cells.raw_high[column], high)
+    total, n_points = 0.0, 0
+    for i in range(len(out)):
+        width, missing = high[i] - low[i], math.isnan(place[i])
+        value, log_width = value_at(low[i], high[i], place[i]), log(max(width, 1e-300))
+        out[i] = out[i] if missing else value
+        total += log_width if 0 < width < math.inf and not missing else 0.0
+        n_points += width <= 0
+    at_centre, slope = _bounded(warp, warp.centre, warp.high < math.inf)
+    if not n_points:
+        return total
+    for i in range(len(out)):
+        if high[i] <= low[i]:
+            width = cells.raw_high[column, i] - cells.raw_low[column, i]
+            own = _warp_one(warp, cells.raw_low[column, i], at_centre, slope)[1]
+            total += log(own * (width if width else 1.0))
+    return total
+
+
+@lean
+def bend_column(
+    prior: np.ndarray, at: int, step: int, cells: Intervals, column: int, out: np.ndarray
+) -> float:
+    """Write the transform of each observed cell to `out`. Return the log Jacobian."""
+    if cells.latent[column]:
+        return _bend_intervals(warp_at(prior, at, step), cells, column, out)
+    return _bend_points(warp_at(prior, at, step), cells.raw_low[column], out)
+
+
+@lean
+def bend_table(
+    warps: np.ndarray, columns: np.ndarray, cells: Intervals, x: np.ndarray, filled: np.ndarray
+) -> None:
+    """Apply `bend_column` to some columns of a table's `Blocks`."""
+    for j, column in enumerate(columns):
+        bend_column(warps[j], np.int64(0), np.int64(1), cells, column, filled[column])
+        for i in range(x.shape[1]):
+            x[column, i] = math.nan if math.isnan(x[column, i]) else filled[column, i]
+
+
+@compiled
+def warp_ends(
+    warps: np.ndarray, columns: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Transform some columns' intervals in place. Return each row's log Jacobian at its points."""
+    log_slopes, ends = np.zeros(low.shape[1]), np.empty(low.shape[1])
+    for column in columns:
+        warp = warp_at(warps[column], 0, 1)
+        at_centre, slope = _bounded(warp, warp.centre, True)
+        for i in range(len(ends)):
+            if low[column, i] == high[column, i]:
+                log_slopes[i] += log(_warp_one(warp, low[column, i], at_centre, slope)[1])
+        for line in (low[column], high[column]):
+            _warp_finite(warp, line, ends)
+            for i in range(len(ends)):
+                line[i] = ends[i]
+    return log_slopes
 
 
 @lean

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from bnp_models._jit import RNG, Kernel, indirect, lean
+from bnp_models._jit import RNG, Kernel, indirect, inlined, lean
 
 
 class Kernels(NamedTuple):
@@ -35,6 +35,9 @@ class Kernels(NamedTuple):
     # (prior, stats, atom, x, out): three numbers for each missing cell, as ``queries/laws.py`` has
     # them. It is the predictive if `atom` is empty. A family whose cells have levels needs none.
     cell_laws: Kernel | None = None
+    # (prior, stats, atom, centre, scale) -> dof: the cells' joint t, or the one nearest to their
+    # predictive if `atom` is empty. Only families whose cells can be intervals have it.
+    bell: Kernel | None = None
 
 
 _VECTOR, _CELLS, _ROWS = numba.float64[::1], numba.float64[:, ::1], numba.int64[::1]
@@ -53,11 +56,13 @@ SIGNATURES = Kernels(
     retally=numba.none(_VECTOR, _CELLS, numba.int64, _ROWS, _BY_SLOT),
     log_marginals=numba.float64(_VECTOR, _ROWS, _BY_SLOT),
     cell_laws=numba.none(_VECTOR, _VECTOR, _VECTOR, _CELLS, numba.float64[:, :, ::1]),
+    bell=numba.float64(_VECTOR, _VECTOR, _VECTOR, _VECTOR, _CELLS),
 )
 
 
 _RANGES = [f"{part}_{end}" for part in ("x", "prior", "stats", "atom") for end in ("from", "to")]
-_FIELDS = [(field, np.int64) for field in (*_RANGES, *Kernels._fields)]
+# A block's `column` is its `x_from`, unless it holds the spikes of the column that is there.
+_FIELDS = [(field, np.int64) for field in (*_RANGES, "column", *Kernels._fields)]
 LAYOUT = np.dtype((np.record, _FIELDS), align=True)  # Records have attributes in Python too.
 
 _add_rows = indirect(SIGNATURES.add_rows)
@@ -72,6 +77,7 @@ _reweigh = indirect(SIGNATURES.reweigh)
 _retally = indirect(SIGNATURES.retally)
 _log_marginals = indirect(SIGNATURES.log_marginals)
 _cell_laws = indirect(SIGNATURES.cell_laws)
+_bell = indirect(SIGNATURES.bell)
 
 
 class Blocks(NamedTuple):
@@ -86,6 +92,12 @@ class Blocks(NamedTuple):
 
 _TYPICAL = np.empty(0, LAYOUT), np.empty(0), np.empty((0, 0)), np.empty((0, 0)), np.empty(0, bool)
 BLOCKS = numba.typeof(Blocks(*_TYPICAL))  # For the signatures of moves that have an address.
+
+
+@inlined
+def n_cells(b: np.record) -> int:
+    """Return how many cells a row has in block `b`, not counting its weight."""
+    return int(b.x_to - b.x_from - (b.reweigh != 0))
 
 
 @lean
@@ -223,6 +235,20 @@ def block_laws(
     """Write the laws of a block's missing cells `x`, given an `atom` or else a cluster's rows."""
     prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
     _cell_laws(b.cell_laws, (prior, own, atom[b.atom_from : b.atom_to], x, out))
+
+
+@lean
+def block_bell(
+    blocks: Blocks,
+    b: np.record,
+    stats: np.ndarray,
+    atom: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+) -> float:
+    """Write a block's t, given an `atom` or else a cluster's rows. Return its dof."""
+    prior, own = blocks.prior[b.prior_from : b.prior_to], stats[b.stats_from : b.stats_to]
+    return _bell(b.bell, (prior, own, atom[b.atom_from : b.atom_to], centre, scale))
 
 
 @lean

@@ -10,7 +10,7 @@ from bnp_models._jit import lean
 # A log-normal prior ends this many standard deviations from its median. Without a floor,
 # tied values would drive a scale to zero.
 CUT = 6.0
-_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA, _WISHART, _POWER = range(5)
+_GAMMA, _LOG_NORMAL, _ROOT_INVERSE_GAMMA, _WISHART, _POWER, _SHIFTED = range(6)
 # A prior as kernels take it: which law, and its two fields in order.
 ENCODED = np.dtype((np.record, [("law", np.int64), ("a", float), ("b", float)]))
 
@@ -27,6 +27,13 @@ class LogNormalPrior(NamedTuple):
 
     median: float | np.ndarray
     sigma: float | np.ndarray
+
+
+class ShiftedLogNormalPrior(NamedTuple):
+    """x - least is log-normal with sigma 1, and x has this median."""
+
+    median: float | np.ndarray
+    least: float | np.ndarray
 
 
 class RootInverseGammaPrior(NamedTuple):
@@ -53,11 +60,19 @@ class WishartPrior(NamedTuple):
     floor: np.ndarray
 
 
-Hyperprior = GammaPrior | LogNormalPrior | RootInverseGammaPrior | PowerPrior | WishartPrior
+Hyperprior = (
+    GammaPrior
+    | LogNormalPrior
+    | ShiftedLogNormalPrior
+    | RootInverseGammaPrior
+    | PowerPrior
+    | WishartPrior
+)
 type Defaults = dict[str, float | np.ndarray | Hyperprior]
 _LAWS = {
     GammaPrior: _GAMMA,
     LogNormalPrior: _LOG_NORMAL,
+    ShiftedLogNormalPrior: _SHIFTED,
     RootInverseGammaPrior: _ROOT_INVERSE_GAMMA,
     PowerPrior: _POWER,
     WishartPrior: _WISHART,
@@ -67,7 +82,7 @@ _LAWS = {
 def typical(prior: Hyperprior) -> float | np.ndarray:
     """Return a value in the bulk of a prior."""
     a, b = prior
-    if isinstance(prior, LogNormalPrior | WishartPrior):
+    if isinstance(prior, LogNormalPrior | ShiftedLogNormalPrior | WishartPrior):
         return a
     if isinstance(prior, PowerPrior):
         return b / 2
@@ -92,6 +107,12 @@ def log_hyperprior(prior: np.record, log_value: float) -> float:
     if prior.law == _ROOT_INVERSE_GAMMA:
         shape, scale = prior.a, prior.b
         return -2 * shape * log_value - scale * math.exp(-2 * log_value)
+    if prior.law == _SHIFTED:
+        median, least, value = prior.a, prior.b, math.exp(log_value)
+        if value <= least or value == math.inf:
+            return -math.inf
+        log_excess = math.log(value - least)
+        return log_value - log_excess - 0.5 * (log_excess - math.log(median - least)) ** 2
     median, sigma = prior.a, prior.b
     standardised = (log_value - math.log(median)) / sigma
     return -0.5 * standardised**2 if abs(standardised) < CUT else -math.inf

@@ -5,6 +5,7 @@ that matters, so that a large table is not failed for a trifle. The model has se
 which makes the check lenient: a failure is evidence, and a pass is no proof.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -62,6 +63,11 @@ def check_numbers(real: pd.DataFrame, simulated: pd.DataFrame, source: str) -> S
 def compare(real: Table, simulated: np.ndarray, source: str) -> Section:
     """Test each column's distribution, and each pair's rank correlation."""
     x, y = real.values[evenly(len(real.values), 10 * MOST_ROWS)], simulated.astype(float)
+    for column, *both in zip(real.columns, x.T, y.T, strict=True):
+        for cells, each in itertools.product(both, column.windows):  # Censor both tables alike.
+            above = cells >= each.low if each.closed in ("left", "both") else cells > each.low
+            below = cells <= each.high if each.closed in ("right", "both") else cells < each.high
+            cells[above & below] = each.cell
     coded = [_coded(*cells) for cells in zip(real.columns, x.T, y.T, strict=True)]
     gaps, pairs = _gaps(coded), _correlations(real, coded)
     worst = np.argsort(-(gaps["gap"] / gaps["allowed"]).to_numpy(), kind="stable")

@@ -16,9 +16,10 @@ MOMENTS = "cluster_mean", "cluster_variance"  # In the data's units, beside a wa
 
 def groups_of(description: Description) -> list[Group]:
     """Return the families and their columns."""
+    named = ((Family.registry[name], tuple(at)) for name, at in description.families)
     return [
-        Group(Family.registry[family], tuple(description.columns[j] for j in at), tuple(at))
-        for family, at in description.families
+        Group(family, tuple(family.as_seen(description.columns[j]) for j in at), at)
+        for family, at in named
     ]
 
 

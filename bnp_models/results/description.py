@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from bnp_models.data.columns import Column
+from bnp_models.data.columns import Column, Recording, Window
 
 type OwnAxis = tuple[str, list[str] | None]  # A dimension, and its labels as text.
 
@@ -58,6 +58,12 @@ def columns_from(stored: Iterable[Sequence[Any]]) -> tuple[Column, ...]:
             levels=tuple(each.levels),
             knots=tuple((a, b) for a, b in each.knots),
             missing=tuple(each.missing),
+            recording=each.recording and _recording_from(each.recording),
+            windows=tuple(map(Window._make, each.windows)),
         )
         for each in (Column(*fields) for fields in stored)
     )
+
+
+def _recording_from(stored: Iterable[Any]) -> Recording:
+    return Recording._make(tuple(each) if isinstance(each, list) else each for each in stored)

@@ -17,8 +17,10 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods.compound import CompoundStep
 from rich.progress import track
 
+from bnp_models._pymc.builder import descriptions
 from bnp_models._pymc.graph import as_values, observed_values
 from bnp_models.data.arguments import Seed, check_count
+from bnp_models.data.intervals import censored_alike
 from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.diagnostics.ranks import Calibration, judge_ranks
 from bnp_models.errors import CapWarning, warn
@@ -45,8 +47,9 @@ def check_calibration(
     Parameters
     ----------
     model : pymc.Model, optional
-        From any factory, or hand-written. Its data give only the shape, the missing cells, and
-        the scale of any default priors, which then stay fixed. Default: the model in context.
+        From any factory, or hand-written. Its data give only the shape, the missing cells, the
+        limits of censored ones, how each column is recorded, and the scale of any default priors,
+        which then stay fixed. Default: the model in context.
     replicates : int, default 200
         The number of data sets.
     draws, tune, thin : int, default 300, 500 and 1
@@ -99,7 +102,8 @@ class _Experiment:
                 "Potential."
             )
         self.model = model = model.copy()
-        self.missing = [np.isnan(observed_values(model, rv)) for rv in model.observed_RVs]
+        self.real = [observed_values(model, rv) for rv in model.observed_RVs]
+        self.columns = {each.variables["y"]: each.columns for each in descriptions(model)}
         for rv in model.observed_RVs:
             data = observed_values(model, rv).astype(model.rvs_to_values[rv].dtype)
             shared = pytensor.shared(data, rv.name, shape=data.shape)
@@ -145,9 +149,12 @@ class _Experiment:
         model, drawn = self.model, self.simulate()
         truth = {value.name: each for value, each in zip(model.value_vars, drawn, strict=False)}
         simulated = drawn[len(truth) :]
-        for rv, missing, data in zip(model.observed_RVs, self.missing, simulated, strict=True):
-            shared = model.rvs_to_values[rv]
-            shared.set_value(np.where(missing, np.nan, data).astype(shared.dtype))
+        for rv, real, data in zip(model.observed_RVs, self.real, simulated, strict=True):
+            shared, data = model.rvs_to_values[rv], np.where(np.isnan(real), np.nan, data)
+            for j, column in enumerate(self.columns.get(rv.name, ())):
+                if column.windows:
+                    data[:, j] = censored_alike(column, real[:, j], data[:, j])
+            shared.set_value(data.astype(shared.dtype))
         points = [truth, *self._chain(rng, tune, draws)]
         *values, fit = map(np.array, zip(*map(self.record, points), strict=True))
         posterior = {k: v[None] for k, v in zip(self.names, values, strict=True) if k in model}

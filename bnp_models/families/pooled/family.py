@@ -1,9 +1,10 @@
-"""The default base measure for real columns, and the two families that do its work."""
+"""The default base measure for numeric columns, and the two families that do its work."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.spatial.distance import squareform
 
 from bnp_models._jit import Kernel
-from bnp_models.data.arguments import FINITE, Domain, Hyper
+from bnp_models.data.arguments import FINITE, Domain, Hyper, is_symbolic
 from bnp_models.data.columns import Column
+from bnp_models.data.intervals import typical_values
 from bnp_models.data.ranges import limits
 from bnp_models.data.wild import wild_cells
 from bnp_models.families.family import Family, Law, Plan, spread
@@ -22,6 +24,7 @@ from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import positive_definite
 from bnp_models.families.pooled.collapsed_rows import reseat_rows
 from bnp_models.families.pooled.kernels import KERNELS
+from bnp_models.families.pooled.uncorrelated import hides_round_groups
 from bnp_models.families.pooled.updates import update_covariance, update_df
 from bnp_models.families.warps import bend_column
 from bnp_models.moves.hyperpriors import (
@@ -29,6 +32,7 @@ from bnp_models.moves.hyperpriors import (
     Hyperprior,
     LogNormalPrior,
     PowerPrior,
+    ShiftedLogNormalPrior,
     WishartPrior,
 )
 
@@ -52,11 +56,12 @@ _DOMAINS = {
 
 @dataclass(frozen=True, eq=False)
 class PooledStudentT(Family):
-    """Base measure for real, positive and proportion columns. It is their default.
+    """Base measure for numeric and ordered columns. It is their default.
 
-    Each column is transformed to take out its skew. Clusters are then Student's t, with covariances
-    that are drawn around one that they share. Each parameter takes numbers, or a PyMC variable or
-    ``.dist()``, and is learned by default unless stated.
+    A cell is a latent value, seen through an interval: it may be rounded, a level of a scale, or
+    censored. Each column is transformed to take out its skew. Clusters are then Student's t, with
+    covariances that are drawn around one that they share. Each parameter takes numbers, or a PyMC
+    variable or ``.dist()``, and is learned by default unless stated.
 
     Parameters
     ----------
@@ -74,7 +79,8 @@ class PooledStudentT(Family):
         How far the transform pulls in a column's right tail, one value or one per column. If it
         is left to be learned, the transform also draws wild cells in to the edge of the others.
     correlated : bool, optional
-        Default: true for up to 40 columns, and false in views. Columns that are not correlated are
+        Default: true for up to 40 columns, unless weak, round groups explain their correlations
+        better than continuous factors do, and false in views. Columns that are not correlated are
         Gaussian after the transform, and take no `pooling`, `df` or `covariance`.
     pooled : bool, default True
         If false, the clusters share only each column's scale, as in `NormalInverseWishart`.
@@ -82,6 +88,10 @@ class PooledStudentT(Family):
         If false, the clusters are Gaussian after the transform.
     transform : bool, default True
         If false, the bend is not learned and no range is inferred, so columns stay as they are.
+    intervals : bool, optional
+        If false, cells are exact and have no spikes, and counts and ordinal columns keep base
+        measures of their own. Default: true, unless `transform` is false or you give `df` or
+        `bend` a prior, which PyMC could not sample exactly through the intervals.
 
     Examples
     --------
@@ -102,6 +112,7 @@ class PooledStudentT(Family):
     pooled: bool = field(default=True, kw_only=True, metadata=_SWITCH)
     heavy_tails: bool = field(default=True, kw_only=True, metadata=_SWITCH)
     transform: bool = field(default=True, kw_only=True, metadata=_SWITCH)
+    intervals: bool | None = field(default=None, kw_only=True, metadata=_SWITCH)
 
     column_type = "real"
     warped = True
@@ -109,9 +120,9 @@ class PooledStudentT(Family):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("correlated", "pooled", "heavy_tails", "transform"):
-            value = getattr(self, name)
-            if not isinstance(value, bool | np.bool_) and (name, value) != ("correlated", None):
+        for name in ("correlated", "pooled", "heavy_tails", "transform", "intervals"):
+            value, optional = getattr(self, name), name in ("correlated", "intervals")
+            if not isinstance(value, bool | np.bool_) and not (optional and value is None):
                 raise TypeError(f"PooledStudentT's {name} must be True or False, got {value!r}.")
         for name, switch in {"pooling": "pooled", "df": "heavy_tails", "bend": "transform"}.items():
             if getattr(self, name) is not None and not getattr(self, switch):
@@ -121,27 +132,50 @@ class PooledStudentT(Family):
     def infers_ranges(self) -> bool:
         return self.transform
 
-    def for_columns(self, n_columns: int, views: bool) -> Family:
-        bend = self.bend if self.transform else 1.0
-        usual = n_columns <= MOST_CORRELATED and not views
+    @property
+    def takes_intervals(self) -> bool:
+        usual = self.transform and not (is_symbolic(self.df) or is_symbolic(self.bend))
+        return usual if self.intervals is None else self.intervals
+
+    def for_columns(self, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Family:
+        bend, intervals = self.bend if self.transform else 1.0, self.takes_intervals
+        usual = len(columns) <= MOST_CORRELATED and not views
+        parts = self.correlated, self.pooling, self.df, self.covariance
+        if usual and intervals and self.pooled and all(each is None for each in parts):
+            usual = not hides_round_groups(_latent(columns, values))
         if usual if self.correlated is None else self.correlated:
             df = self.df if self.heavy_tails else math.inf
             family = CorrelatedStudent if self.pooled else UnpooledStudent
-            return family(self.mean, self.kappa, self.pooling, df, self.covariance, bend)
+            return family(
+                self.mean, self.kappa, self.pooling, df, self.covariance, bend, intervals=intervals
+            )
         for name in ("pooling", "df", "covariance"):
             if getattr(self, name) is not None:
                 raise ValueError(
                     f"PooledStudentT's {name} is for correlated columns. They are independent in "
                     f"views, and above {MOST_CORRELATED} columns unless you pass correlated=True."
                 )
-        return IndependentNormal(self.mean, self.kappa, bend=bend)
+        return IndependentNormal(self.mean, self.kappa, bend=bend, intervals=intervals)
+
+
+def _latent(columns: tuple[Column, ...], values: np.ndarray) -> np.ndarray:
+    """Return the cells on the scale that is transformed, without those of spikes if others vary."""
+    values = values.copy()
+    for column, x in zip(columns, values.T, strict=True):
+        spiked = np.isin(x, column.recorded.spikes)
+        if column.recorded.values:
+            x[:] = typical_values(column, x)
+        elif spiked.any() and len(np.unique(x[~spiked & ~np.isnan(x)])) > 2:
+            x[spiked] = np.nan
+    return values
 
 
 def _common_defaults(
     columns: tuple[Column, ...], values: np.ndarray
 ) -> tuple[Defaults, np.ndarray]:
     """Return the defaults of the mean and the transform, and the cells that are not wild."""
-    tame = np.where(wild_cells(values), np.nan, values)
+    latent = _latent(columns, values)
+    tame = np.where(wild_cells(latent), np.nan, latent)
     low, high = np.array([limits(*each) for each in zip(columns, values.T, strict=True)]).T
     centre, bend = np.nanmean(tame, axis=0), LogNormalPrior(1.0, np.where(low > -np.inf, 2.0, 1.0))
     warp = {"bend": bend, "low": low, "high": high, "centre": centre, "spread": spread(tame)}
@@ -178,8 +212,10 @@ class CorrelatedStudent(Family):
     high: ArrayLike | None = None
     centre: ArrayLike | None = None
     spread: ArrayLike | None = None
+    intervals: bool = field(default=False, kw_only=True, metadata=_SWITCH)
 
     title = "PooledStudentT"
+    takes_intervals = property(lambda self: self.intervals)
     column_type = "real"
     joint = warped = True
     atoms = {"cluster_factor": ("pair",), "cluster_location": ("column",)}
@@ -224,7 +260,9 @@ class CorrelatedStudent(Family):
             # so little that they stood in for every flaw in a group's shape.
             "kappa": PowerPrior(0.5, min(0.05, 0.5 / len(columns))),
             "pooling": LogNormalPrior(float(len(columns)), 1.5),
-            "df": LogNormalPrior(10.0, 1.0),
+            "df": ShiftedLogNormalPrior(10.0, 2.0)
+            if columns[0].recording
+            else LogNormalPrior(10.0, 1.0),
             "covariance": WishartPrior(0.3 * width**2, floor),
         }
 
@@ -241,6 +279,10 @@ class CorrelatedStudent(Family):
     def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         covariance = laws.unpacked(given.cluster_factor, given.spread)
         return laws.unwarped(laws.mv_student(given.cluster_location, covariance, given.df), given)
+
+    @staticmethod
+    def bell_law(laws: ModuleType, given: SimpleNamespace) -> tuple[Any, Any]:
+        return laws.unpacked(given.cluster_factor, given.spread), given.df[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,8 +320,10 @@ class IndependentNormal(Family):
     high: ArrayLike | None = None
     centre: ArrayLike | None = None
     spread: ArrayLike | None = None
+    intervals: bool = field(default=False, kw_only=True, metadata=_SWITCH)
 
     title = "PooledStudentT"
+    takes_intervals = property(lambda self: self.intervals)
     column_type = "real"
     warped = True
     atoms = {"cluster_squared_scale": ("column",), "cluster_location": ("column",)}
@@ -315,3 +359,7 @@ class IndependentNormal(Family):
     def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:
         sigma = given.cluster_squared_scale**0.5
         return laws.unwarped(laws.standard("Normal", mu=given.cluster_location, sigma=sigma), given)
+
+    @staticmethod
+    def bell_law(laws: ModuleType, given: SimpleNamespace) -> tuple[Any, Any]:
+        return given.cluster_squared_scale[..., None], math.inf

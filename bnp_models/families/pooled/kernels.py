@@ -357,6 +357,24 @@ def _cell_laws(
         widen(out, row, stretch, own_dof)
 
 
+@compiled
+def _bell(
+    prior: np.ndarray, stats: np.ndarray, atom: np.ndarray, centre: np.ndarray, scale: np.ndarray
+) -> float:
+    h, size = hypers_of(prior), len(centre)
+    if len(atom):
+        mean, own, stretch, dof = atom[-size:], outer(unpack(atom, h.spread)), 1.0, h.df
+    else:
+        mean, kappa, dof, own = posterior(prior, stats, stats[-2])
+        table, _ = _over_weights(h.df, kappa, dof + 1 - size, 0.0, 0.0)
+        stretch, dof = _nearest_student(table, 1 / kappa, dof + 1 - size)
+    for i in range(size):
+        centre[i] = mean[i]
+        for j in range(i + 1):
+            scale[i, j] = stretch * own[i, j]
+    return dof
+
+
 KERNELS = Kernels(
     add_rows,
     _log_marginal,
@@ -369,4 +387,5 @@ KERNELS = Kernels(
     retally=_retally,
     log_marginals=_log_marginals,
     cell_laws=_cell_laws,
+    bell=_bell,
 )

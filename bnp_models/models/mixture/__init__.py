@@ -20,7 +20,12 @@ DP = Model(
     predictive="predictive:MixturePredictive",
     caps=("max_clusters",),
     dims={"z": ("row",), "y": ("row", "column")},
-    options={"--type": "types", "--missing": "missing", "--outcome": "outcome"},
+    options={
+        "--type": "types",
+        "--missing": "missing",
+        "--frequencies": "frequencies",
+        "--outcome": "outcome",
+    },
 )
 MFM = replace(
     DP,

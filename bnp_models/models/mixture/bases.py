@@ -1,6 +1,5 @@
 """Choose a family for each column, and add the families' hyperparameters to a model."""
 
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from pytensor.tensor import TensorVariable
 from bnp_models._pymc.builder import Builder, check_hyper
 from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
 from bnp_models.data.columns import Column, as_read
-from bnp_models.data.table import BROAD_TYPES, Table, as_table
+from bnp_models.data.recording import with_recording
+from bnp_models.data.table import BROAD_TYPES, Table, as_table, refuse_censored
 from bnp_models.data.wild import with_knots
 from bnp_models.families import (
     BetaBernoulli,
@@ -20,6 +20,7 @@ from bnp_models.families import (
 )
 from bnp_models.families.family import Family, shape_of
 from bnp_models.families.likelihood import Group
+from bnp_models.families.spikes import Spikes
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
 from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.variables import AtomRV
@@ -53,6 +54,7 @@ def read_with_bases(
     base: Measures,
     views: bool = False,
     missing: MissingCodes = None,
+    counted: bool = False,
 ) -> tuple[Table, list[Base]]:
     """Validate a table and the base measures for a mixture or for `views`. Touches no model."""
     given = list(base) if isinstance(base, list | tuple) else [] if base is None else [base]
@@ -70,23 +72,22 @@ def read_with_bases(
     numbers = given[0].column_type if retypes else None
     narrow = [kind for kind in BROAD_TYPES if kind not in measures or measures[kind].infers_ranges]
     narrow = [kind for kind in narrow if numbers in (None, kind)]
-    table = as_table(data, types, numbers, narrow, missing)
+    table = as_table(data, types, numbers, narrow, missing, counted)
     warn_of_wild_cells(table)
-    bases = []
+    table, bases = _as_recorded(table, measures), []
     for kind in dict.fromkeys(column.kind for column in table.columns):
         positions = tuple(j for j, column in enumerate(table.columns) if column.kind == kind)
         columns, values = tuple(table.columns[j] for j in positions), table.values[:, positions]
-        measure = measures.pop(kind, DEFAULTS[kind]).for_columns(len(columns), views)
+        measure = measures.pop(kind, DEFAULTS[kind]).for_columns(columns, values, views)
         _check_suited(measure, columns, views)
-        if measure.warped and vars(measure)["bend"] is None:
-            columns = tuple(map(with_knots, columns, values.T))
-            mapped = dict(zip(positions, columns, strict=True))
-            table = table._replace(columns=tuple(starmap(mapped.get, enumerate(table.columns))))
         group = Group(type(measure), columns, positions)
         bases.append(Base(group, _hypers(measure, group, values, views)))
         measure.check_cells(columns, values)
         if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
             warn_if_degenerate(columns, values, measure.joint)
+    if spiked := tuple(j for j, column in enumerate(table.columns) if column.recorded.spikes):
+        group = Group(Spikes, tuple(Spikes.as_seen(table.columns[j]) for j in spiked), spiked)
+        bases.append(Base(group, _hypers(Spikes(), group, table.values[:, spiked], views)))
     if measures:  # No column took these.
         kind, measure = next(iter(measures.items()))
         raise ValueError(
@@ -94,6 +95,22 @@ def read_with_bases(
             "See bnp.column_types(data), and set types= to override."
         )
     return table, bases
+
+
+def _as_recorded(table: Table, measures: dict[str, Family]) -> Table:
+    """Give the real columns' measure every ordered column that has none, if it takes intervals."""
+    real, columns = measures.get("real", DEFAULTS["real"]), []
+    for column, x in zip(table.columns, table.values.T, strict=True):
+        free = column.traits.ordered and column.kind not in measures
+        joins = real.takes_intervals and (free or column.kind == "real")
+        if (joins or column.kind == "real") and real.warped and vars(real)["bend"] is None:
+            column = with_knots(column, x)
+        if joins:
+            column = with_recording(column, x, alone=len(table.columns) == 1)
+        else:
+            refuse_censored([column], "Only the default base measure takes those.")
+        columns.append(column)
+    return table._replace(columns=tuple(columns))
 
 
 def _check_suited(measure: Family, columns: tuple[Column, ...], views: bool) -> None:
@@ -154,11 +171,13 @@ def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
     fixed = dict(part.description.fixed)
-    bases = [
-        group.family(**{h: fixed.pop(group.hyper_name(h), None) for h in group.family.hypers()})
-        for group in part.groups
-    ]
-    return part.table.to_frame(), fixed | {"base": bases} | as_read(part.columns)
+    bases = []
+    for group in (group for group in part.groups if not group.family.beside):
+        given = {h: fixed.pop(group.hyper_name(h), None) for h in group.family.hypers()}
+        bases.append(
+            group.family(**given, **{"intervals": True} if group.columns[0].recording else {})
+        )
+    return part.table.with_limits(), fixed | {"base": bases} | as_read(part.columns)
 
 
 def _add_dims(builder: Builder, group: Group) -> dict[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnp_models._jit import compiled
 from bnp_models.models.mixture.seating import NEW_ROW, Restaurant, stats_without
-from bnp_models.moves.blocks import Blocks, block_laws, block_log_density
+from bnp_models.moves.blocks import Blocks, block_laws, block_log_density, n_cells
 from bnp_models.results.queries.laws import NEGLIGIBLE, Laws
 
 
@@ -63,7 +63,7 @@ def _add_table(
 ) -> int:
     gappy, n_columns = np.empty(len(rows), np.int64), len(places.level_starts) - 1
     for b in blocks.layout:
-        columns, n_gappy = places.column[b.x_from : b.x_to - (b.reweigh != 0)], 0
+        columns, n_gappy = places.column[b.x_from : b.x_from + n_cells(b)], 0
         for i in rows:
             gappy[n_gappy], missing = i, False
             for j in range(len(columns)):

@@ -14,7 +14,8 @@ from bnp_models.data.arguments import (
     check_count,
     check_number,
 )
-from bnp_models.data.columns import Column
+from bnp_models.data.columns import Column, Recording
+from bnp_models.data.intervals import as_recorded, foreseen
 from bnp_models.data.new_rows import frame_like
 from bnp_models.data.ranges import supported
 from bnp_models.data.table import Table, quoted
@@ -75,7 +76,10 @@ def density(
     -------
     xarray.Dataset
         ``mean``, ``lower`` and ``upper``, with a dimension named after each column. For counts
-        and ordinal columns they are probabilities.
+        and other columns of set levels they are probabilities. A measurement's density leaves out
+        its spikes, and any floor or ceiling that the data reach. For one column, those values lie
+        along ``spike``, and ``spike_mean``, ``spike_lower`` and ``spike_upper`` give the
+        probability of a cell that equals each.
 
     Examples
     --------
@@ -93,16 +97,20 @@ def density(
     rows = asked.answerable()
     ticks = _grids(model.table, shown, grid)
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
-    inside = np.all(list(map(supported, [model.table.columns[j] for j in shown], points.T)), 0)
-    heights = np.zeros((3, len(rows.values), len(points)))
-    n_draws = min(model.n_draws, MOST_DRAWS)
-    with progress("Averaging", n_draws * len(rows.values)) as bar:
-        for at in batches(np.full(len(rows.values), 6 * n_draws * inside.sum())):
-            curves, weights = _curves(model, bar, rows.values[at], shown, points[inside])
-            band = weighted_quantiles(curves, weights, [tail, 1 - tail])
-            heights[np.ix_(range(3), at, inside)] = np.average(curves, 0, weights), *band
+    spikes = _spikes(model.table, shown[0]) if len(shown) == 1 else np.empty(0)
+    masses = _heights(model, rows.values, shown, spikes[:, None], tail)
+    inside, columns = np.ones(len(points), bool), list(model.asked)
+    for j, x in zip(shown, points.T, strict=True):
+        inside &= _has_height(model.table, j, x)
+        if (how := columns[j].recording) and not columns[j].discrete:  # Ask of exact values.
+            columns[j] = columns[j]._replace(
+                recording=Recording(0.0, -np.inf, np.inf, how.spikes), windows=()
+            )
+            x[:] = np.where(np.isin(x, how.spikes), np.nextafter(x, np.inf), x)
+    heights, model.asked = np.zeros((3, len(rows.values), len(points))), tuple(columns)
+    heights[..., inside] = _heights(model, rows.values, shown, points[inside], tail)
     names = [model.table.names[j] for j in shown]
-    dims = [f"{each} (data)" if each in (*VARIABLES, "row") else each for each in names]
+    dims = [f"{each} (data)" if each in (*VARIABLES, "row", "spike") else each for each in names]
     found = xr.Dataset(
         {
             key: (["row", *dims], each.reshape(-1, *map(len, ticks)))
@@ -111,7 +119,44 @@ def density(
         dict(zip(dims, ticks, strict=True)),
         {"ci_prob": ci_prob} | ({"given": condition} if condition else {}),
     )
+    if len(spikes):
+        named = {
+            f"spike_{key}": (("row", "spike"), each)
+            for key, each in zip(VARIABLES, masses, strict=True)
+        }
+        found = found.assign(named).assign_coords(spike=spikes)
     return asked.labelled(found) if len(asked.possible) > 1 else found.isel(row=0)
+
+
+def _spikes(table: Table, j: int) -> np.ndarray:
+    """Return the values of a measurement that its density leaves out."""
+    how, x = table.columns[j].recording, table.values[:, j]
+    if not how or table.columns[j].discrete:
+        return np.empty(0)
+    return np.union1d(how.spikes, x[np.isin(x, (how.floor, how.ceiling))])
+
+
+def _has_height(table: Table, j: int, x: np.ndarray) -> np.ndarray:
+    column, spikes = table.columns[j], _spikes(table, j)
+    found, how = supported(column, x), column.recorded
+    if column.discrete:
+        return found & foreseen(column, x)
+    return found & ~(
+        (how.floor in spikes) & (x < how.floor) | (how.ceiling in spikes) & (x > how.ceiling)
+    )
+
+
+def _heights(
+    model: Predictive, x: np.ndarray, columns: list[int], points: np.ndarray, tail: float
+) -> np.ndarray:
+    """Return the mean and the band's ends, by rows by points."""
+    found, n_draws = np.zeros((3, len(x), len(points))), min(model.n_draws, MOST_DRAWS)
+    with progress("Averaging", n_draws * len(x)) as bar:
+        for at in batches(np.full(len(x), 6 * n_draws * len(points))):
+            curves, weights = _curves(model, bar, x[at], columns, points)
+            band = weighted_quantiles(curves, weights, [tail, 1 - tail])
+            found[:, at] = np.average(curves, 0, weights), *band
+    return found
 
 
 def _curves(
@@ -182,14 +227,15 @@ def _grid(column: Column, cells: np.ndarray, asked: ArrayLike) -> np.ndarray:
         return points
     n = check_count("grid", points.item(), 2)
     traits = column.traits
-    if traits.has_levels:
-        return column.cells
+    if len(column.support):
+        return column.support
     cells = cells[supported(column, cells)]  # Without missing cells, and any rounded to an end.
     cells = cells[~is_drawn_in(column, cells)]
     low, high = (cells.min(), cells.max()) if len(cells) else (0.5, 0.5)
     margin = 0.1 * (high - low) or 1.0
     if traits.whole:
-        return np.unique(np.linspace(max(low - margin, traits.low), high + margin, n).round())
+        points = np.linspace(max(low - margin, traits.low), high + margin, n)
+        return np.unique(as_recorded(column, points, points[:0]).round())
     # A density may have no limit at the end of its range, so the grid stops short of it.
     start = low - min(margin, 0.9 * (low - traits.low))
     ends = np.array([start, high + min(margin, 0.9 * (traits.high - high))])

@@ -32,17 +32,16 @@ def warn_if_degenerate(columns: tuple[Column, ...], values: np.ndarray, joint: b
         return
     frame = pd.DataFrame(values, columns=[column.name for column in columns])
     tied = [
-        name
-        for name, cells in frame.items()
-        if len(seen := cells.dropna().to_numpy()) >= ROWS_TO_JUDGE
+        column.name
+        for column, x in zip(columns, values.T, strict=True)
+        if not column.recording
+        and len(seen := x[~np.isnan(x)]) >= ROWS_TO_JUDGE
         and np.unique_counts(seen).counts.max() > len(seen) / 4
     ]
     if tied:
         warn(
-            f"Over a quarter of the values tie in {quoted(tied)}, so each tied value may get its "
-            "own cluster, and predictions of any column may be far too wide. Consider "
-            "types='ordinal', 'categorical' or 'ignore' for them. Split an amount that is often 0 "
-            "into whether it is, and the amount with its zeros left empty.",
+            f"Over a quarter of the values tie in {quoted(tied)}. This base measure takes cells as "
+            "exact, so each tied value may get its own cluster. The default one does not.",
             DataWarning,
         )
     if not joint:

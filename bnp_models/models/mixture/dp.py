@@ -17,6 +17,7 @@ from bnp_models.data.arguments import (
     TableLike,
     is_symbolic,
 )
+from bnp_models.data.frequencies import repeated_rows
 from bnp_models.models.mixture.bases import Measures, read_with_bases
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
 from bnp_models.moves.hyperpriors import GammaPrior
@@ -33,6 +34,7 @@ def dp_mixture(
     max_clusters: int | None = None,
     types: ColumnTypes = None,
     missing: MissingCodes = None,
+    frequencies: TableLike = None,
     name: str = "",
 ) -> pm.Model:
     """Build a mixture with an unknown number of clusters.
@@ -45,15 +47,16 @@ def dp_mixture(
     ----------
     data : array, pandas or polars frame, or xarray object
         Rows are observations. Columns may be real, positive, proportions, counts, ordinal, binary
-        or categorical, and cells may be missing. `column_types` shows how they are read.
+        or categorical, and cells may be missing or censored, as in ``"<0.5"``.
+        `column_types` shows how they are read.
     concentration : optional
         Larger values favour more clusters. Default: learned under a Gamma(1, 1) prior.
     discount : default 0
         In [0, 1). Above zero the prior is Pitman-Yor, with many small clusters.
     base : base measure or list of them, optional
         One for each type of column that should not have its default. A single measure, not in a
-        list, also makes every numeric column its type, unless it is `PooledStudentT`. The defaults
-        are that, `BetaNegativeBinomial`, `OrderedDirichlet`, `BetaBernoulli` and
+        list, also makes every numeric column its type, unless it is `PooledStudentT`. That is the
+        default of every numeric or ordered column, and labels have `BetaBernoulli` or
         `DirichletCategorical`. `NormalInverseWishart` and `NormalInverseGamma` give the textbook
         Gaussian mixtures.
     max_clusters : int, optional
@@ -65,6 +68,9 @@ def dp_mixture(
     missing : list or dict, optional
         The codes that mean "no answer", for all columns or by column. ``[]`` says that there are
         none. Default: codes such as 99 or -9 that stand apart from their column's other values.
+    frequencies : str, or a whole number for each row, optional
+        How many times each row was seen, or the column that says so. The model is that of the
+        table with its rows repeated, and each copy keeps its row's label.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.
 
@@ -89,7 +95,8 @@ def dp_mixture(
     discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
     concentration = check_hyper("concentration", concentration, FINITE)
     check_crp_arguments(concentration, discount)
-    table, bases = read_with_bases(data, types, base, missing=missing)
+    data, counted = repeated_rows(data, frequencies, types)[0], frequencies is not None
+    table, bases = read_with_bases(data, types, base, missing=missing, counted=counted)
     if max_clusters is None:
         expected = _expected_slots(len(table.rows), concentration, discount)
         max_clusters = max(usual_slots(bases), expected)

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bnp_models._jit import Job
+from bnp_models.families.latent import latent_kernels, latent_moves, recover_cells
 from bnp_models.families.learned import learned_entries, learned_kernels
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.moves.partitions.base_measure import Learned
-from bnp_models.moves.partitions.state import Clusters
+from bnp_models.moves.partitions.state import Clusters, count_sizes
 from bnp_models.moves.sampler import Priors, Sampler, Values
+
+RESUMING_ROUNDS = 50
 
 
 class FamiliesSampler(Sampler):
@@ -33,11 +36,13 @@ class FamiliesSampler(Sampler):
         self.base_priors = {k: v for k, v in priors.items() if k in self.likelihood.hyper_index}
 
     def kernels(self) -> list[Job]:
-        return learned_kernels(self.likelihood, self.base_priors) + self.likelihood.kernels()
+        learned = learned_kernels(self.likelihood, self.base_priors)
+        return latent_kernels(self.likelihood.cells) + learned + self.likelihood.kernels()
 
     def read(self, data: Values) -> None:
         self.likelihood = Likelihood(self.groups, data["table"])
         self._entries: Learned | None = None
+        self._latent_moves: tuple[int, int] | None = None
 
     @property
     def entries(self) -> Learned:
@@ -46,8 +51,15 @@ class FamiliesSampler(Sampler):
             self._entries = learned_entries(self.likelihood, self.base_priors)
         return self._entries
 
+    @property
+    def latent_moves(self) -> tuple[int, int]:
+        """The addresses of the two moves of latent cells, with 0 for one that is not needed."""
+        self._latent_moves = self._latent_moves or latent_moves(self.likelihood.cells)
+        return self._latent_moves
+
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"_entries": None}  # Addresses mean nothing in another process.
+        # Addresses mean nothing in another process.
+        return self.__dict__ | {"_entries": None, "_latent_moves": None}
 
     def load_hypers(self, values: Values) -> bool:
         """Take every hyperparameter. Tell whether the prior over labels may have changed."""
@@ -68,11 +80,17 @@ class FamiliesSampler(Sampler):
         return changed
 
     def load_clusters(self, values: Values, clusters: Clusters) -> None:
-        """Take a mixture's labels and atoms."""
+        """Take a mixture's labels and atoms. A chain that resumes must draw its latent values."""
+        if self.done == 0:
+            self.likelihood.reset()
         self.likelihood.renew_cells()
         clusters.z[:] = values["z"]
         for key, index in self.likelihood.atom_index.items():
             clusters.atoms[:, index] = values[key]
+        if self.done == 0:
+            count_sizes(clusters)
+            likelihood = self.likelihood
+            recover_cells(self.rng, likelihood.blocks, clusters, likelihood.cells, RESUMING_ROUNDS)
 
     def parameters(self, atoms: np.ndarray, like: Values) -> Values:
         """Return `atoms` by name, and the learned hyperparameters."""

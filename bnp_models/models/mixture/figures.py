@@ -7,8 +7,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnp_models.data.arguments import TableLike
+from bnp_models.data.censoring import is_censored
 from bnp_models.data.columns import Column
-from bnp_models.models.mixture.density import Grid, chosen_columns
+from bnp_models.models.mixture.density import VARIABLES, Grid, chosen_columns
 from bnp_models.models.mixture.density import density as density_on_grid
 from bnp_models.plots.lettering import write
 from bnp_models.plots.style import GREY, axes_or_new, colour, note_subset, panels
@@ -30,7 +31,7 @@ def density(
 ) -> Axes | np.ndarray:
     """Draw a mixture's density of one or two numeric columns, with a pointwise credible band.
 
-    `bnp_models.density` gives the numbers.
+    `bnp_models.density` gives the numbers. One column's spikes are drawn as stems.
 
     Parameters
     ----------
@@ -69,7 +70,10 @@ def density(
     cells = table.values[: 0 if condition else None, shown]
     if len(shown) == 1:
         column = table.columns[shown[0]]
-        drawn = _curve(axes_or_new(ax), column, cells[:, 0], ticks[0], heights, ci_prob)
+        spikes = found["spike"].values if "spike" in found.dims else []
+        drawn = _curve(axes_or_new(ax), column, cells[:, 0], ticks[0], heights, ci_prob, spikes)
+        if len(spikes):
+            _stems(drawn.twinx(), found, cells[:, 0])
         if condition:
             write(drawn.set_title, f"Given {condition}", 60)
         return drawn
@@ -86,20 +90,25 @@ def _curve(
     grid: np.ndarray,
     heights: list[np.ndarray],
     ci_prob: float,
+    spikes: Sequence[float],
 ) -> Axes:
-    x, discrete = x[~np.isnan(x)], column.traits.discrete
-    if len(x) and column.traits.has_levels:
+    n, discrete, few = np.sum(~np.isnan(x)), column.discrete, len(column.support) > 0
+    x = x[~np.isnan(x) & ~np.isin(x, spikes) & ~is_censored(column, x)]
+    if len(x) and few:
         levels, counts = np.unique(x, return_counts=True)
         width = 0.8 * np.diff(levels).min(initial=np.ptp(levels) or 1)
         ax.bar(levels, counts / len(x), width, color=GREY, alpha=0.35, label="data")
     elif len(x):
-        step = 1 + np.ptp(x) // 300
-        whole = list(np.arange(x.min() - 0.5, x.max() + step, step)) if discrete else None
-        bins = whole or int(np.clip(3 * len(x) ** 0.5, 5, 60))
-        ax.hist(x, bins, density=True, color=GREY, alpha=0.35, label="data")
+        # A bin holds a whole number of the column's steps, or rounding would look like gaps.
+        step = column.recorded.step or float(discrete)
+        width = (np.ptp(x) or 1.0) / (300 if discrete else np.clip(3 * len(x) ** 0.5, 5, 60))
+        width = step * np.ceil(width / step) if step else width
+        bins = x.min() - step / 2 + width * np.arange(np.ptp(x) // width + 2)
+        each = np.full(len(x), (step if discrete else 1.0) / width / n)
+        ax.hist(x, list(bins), weights=each, color=GREY, alpha=0.35, label="data")
     band = f"{100 * ci_prob:g}% credible band"
     ax.fill_between(grid, heights[0], heights[2], color=colour(0), alpha=0.3, lw=0, label=band)
-    marker = "o" if column.traits.has_levels else ""
+    marker = "o" if few else ""
     ax.plot(grid, heights[1], color=colour(0), marker=marker, label="posterior mean")
     write(ax.set_xlabel, column.name)
     ax.set_ylabel("probability" if discrete else "density")
@@ -107,6 +116,18 @@ def _curve(
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False)
     return ax
+
+
+def _stems(ax: Axes, found: xr.Dataset, x: np.ndarray) -> None:
+    """Draw the values that have a probability of their own, on an axis of their own."""
+    at, (mean, lower, upper) = found["spike"].values, (found[f"spike_{key}"] for key in VARIABLES)
+    ax.vlines(at, 0, mean, color=colour(1), lw=1)
+    ax.vlines(at, lower, upper, color=colour(1), alpha=0.4, lw=6)
+    ax.plot(at, mean, "o", color=colour(1))
+    if len(x := x[~np.isnan(x)]):
+        ax.plot(at, (x[:, None] == at).mean(0), "_", color=GREY, markersize=16)
+    ax.set_ylabel("probability of a spike", color=colour(1))
+    ax.set_ylim(0, 1.4 * float(upper.max()))
 
 
 def _surfaces(

@@ -8,6 +8,7 @@ from pytensor.tensor import TensorVariable
 from bnp_models._pymc.builder import Builder
 from bnp_models._pymc.remaking import remakeable
 from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.frequencies import repeated_rows
 from bnp_models.data.groups import split_groups
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import build, usual_slots
@@ -27,6 +28,7 @@ def hdp_mixture(
     max_clusters: int | None = None,
     types: ColumnTypes = None,
     missing: MissingCodes = None,
+    frequencies: TableLike = None,
     name: str = "",
 ) -> pm.Model:
     """Build a mixture for rows in known groups, which share clusters but weigh them differently.
@@ -46,7 +48,7 @@ def hdp_mixture(
         Of the top level. Larger values favour more clusters. Default: learned under Gamma(1, 1).
     group_concentration : optional
         Larger values make the groups' weights more alike. Default: learned under Gamma(1, 0.1).
-    base, max_clusters, types, missing, name
+    base, max_clusters, types, missing, frequencies, name
         As in `dp_mixture`.
 
     Returns
@@ -73,10 +75,14 @@ def hdp_mixture(
         types = {key: kind for key, kind in types.items() if str(key) != column.name}
     if isinstance(missing, Mapping):
         missing = {key: codes for key, codes in missing.items() if str(key) != column.name}
-    table, measures = bases.read_with_bases(data, types, base, missing=missing)
+    (data, rows), counted = (
+        repeated_rows(data, frequencies, types, known.values[:, 0]),
+        frequencies is not None,
+    )
+    table, measures = bases.read_with_bases(data, types, base, missing=missing, counted=counted)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
-        return add_tables(builder, known.values[:, 0], len(column.levels), slots, *hypers)
+        return add_tables(builder, known.values[rows, 0], len(column.levels), slots, *hypers)
 
     cap = usual_slots(measures) if max_clusters is None else max_clusters
     keys, details = ["groups", "tables"], {"group_column": [column]}

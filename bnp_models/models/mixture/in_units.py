@@ -11,23 +11,40 @@ from pytensor.tensor import TensorVariable
 from bnp_models._jit import compiled, fingerprint, lean
 from bnp_models._pymc.builder import Builder
 from bnp_models._pymc.laws import through_knots
+from bnp_models.data.columns import Recording
 from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.kernels import unpack
 from bnp_models.families.student import outer
-from bnp_models.families.warps import Warp, unwarp
+from bnp_models.families.warps import Warp, unwarp, warp_cell
+from bnp_models.models.mixture.recorded_law import by_column, levels_and_cuts, spike_values
+from bnp_models.moves.normal import upper_tail
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _WEIGHTS /= _WEIGHTS.sum()
 
 
 @lean
-def _moments(warp: Warp, location: float, variance: float) -> tuple[float, float]:
-    """Return the mean and variance of a cell whose transform is normal."""
+def _moments(warp: Warp, ends: np.ndarray, location: float, variance: float) -> tuple[float, float]:
+    """Return the mean and variance of a cell whose transform is normal, between two `ends`."""
     middle, first, second = unwarp(warp, location), 0.0, 0.0
     for node, weight in zip(_NODES, _WEIGHTS):  # noqa: B905  Numba has no strict=.
-        gap = unwarp(warp, location + node * variance**0.5) - middle if node else 0.0
+        value = unwarp(warp, location + node * variance**0.5) if node else middle
+        gap = min(max(value, ends[0]), ends[1]) - middle
         first, second = first + weight * gap, second + weight * gap * gap
-    return middle + first, second - first**2
+    return middle + first, max(second - first**2, 0.0)
+
+
+@lean
+def _of_levels(
+    warp: Warp, values: np.ndarray, cuts: np.ndarray, location: float, variance: float
+) -> tuple[float, float]:
+    """Return the same for a level of a scale."""
+    above, first, second = 1.0, 0.0, 0.0
+    for level, cut in enumerate(cuts):
+        rest = upper_tail((warp_cell(warp, cut) - location) / variance**0.5)
+        gap, share, above = values[level] - values[0], above - rest, rest
+        first, second = first + share * gap, second + share * gap * gap
+    return values[0] + first, max(second - first**2, 0.0)
 
 
 @compiled
@@ -37,6 +54,7 @@ def _in_units(
     df: np.ndarray,
     bend: np.ndarray,
     rest: np.ndarray,
+    scales: np.ndarray,
     joint: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the means and the variances, as slots by columns."""
@@ -50,8 +68,11 @@ def _in_units(
             if atom[k, 0 if joint else i] == 0:  # In views, each column has its own empty slots.
                 continue
             warp = Warp(bend[i % len(bend)], rest[0, i], rest[1, i], rest[2, i], rest[3, i])
-            before = latent[i, i] if joint else atom[k, i]
-            means[k, i], variances[k, i] = _moments(warp, location[k, i], inflation * before)
+            law = location[k, i], inflation * (latent[i, i] if joint else atom[k, i])
+            if scales[1, i, 0] < np.inf:
+                means[k, i], variances[k, i] = _of_levels(warp, scales[0, i], scales[1, i], *law)
+            else:
+                means[k, i], variances[k, i] = _moments(warp, rest[4:, i], *law)
     return means, variances
 
 
@@ -59,7 +80,7 @@ class InUnits(Op):
     """`_in_units` as one operation. It is recorded at every draw, and so must be quick."""
 
     __props__ = ("joint",)
-    gufunc_signature = "(k,d),(k,a),(f),(b),(r,d)->(k,d),(k,d)"
+    gufunc_signature = "(k,d),(k,a),(f),(b),(r,d),(s,d,l)->(k,d),(k,d)"
 
     def __init__(self, joint: bool) -> None:
         self.joint = joint
@@ -81,9 +102,9 @@ def _compile(
 
     @numba_dispatch.numba_njit
     def in_units(
-        a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, e: np.ndarray
+        a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, e: np.ndarray, f: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        return _in_units(a.copy(), b.copy(), c.copy(), d.copy(), e.copy(), joint)
+        return _in_units(a.copy(), b.copy(), c.copy(), d.copy(), e.copy(), f.copy(), joint)
 
     return in_units, fingerprint(_in_units)
 
@@ -94,14 +115,26 @@ def add_in_units(
     """Add ``cluster_mean`` and ``cluster_variance`` for a warped family."""
     atom, location = map(inputs.get, group.family.atoms)
     fixed = [builder.fixed[group.hyper_name(name)] for name in Warp._fields[1:]]
+    unbounded = Recording(0.0, -np.inf, np.inf)
+    fixed += list(np.transpose([(c.recording or unbounded)[1:3] for c in group.columns]))
+    scales = pt.constant(np.array(levels_and_cuts(group.columns)))
     rest = pt.constant(np.array([np.broadcast_to(each, len(group.columns)) for each in fixed]))
     df, bend = (
         pt.atleast_1d(inputs.get(key, np.inf)).astype("float64") for key in ("real_df", "real_bend")
     )
-    means, variances = InUnits(group.family.joint)(location, atom, df, bend, rest)
+    means, variances = InUnits(group.family.joint)(location, atom, df, bend, rest, scales)
     if any(each.knots for each in group.columns):
         moved, slopes = through_knots(group.columns, means, inverse=True)
         means, variances = pt.where(pt.eq(means, 0), 0, moved), variances * slopes**2
+    if "cluster_spikes" in inputs:
+        shares, values = (
+            by_column(group.columns, inputs["cluster_spikes"]),
+            spike_values(group.columns),
+        )
+        other, before = shares[..., 0], means
+        means = other * before + (shares * values).sum(-1)
+        apart = (shares[..., 1:] * (values[:, 1:] - means[..., None]) ** 2).sum(-1)
+        variances = other * (variances + (before - means) ** 2) + apart
     dims = [slot, builder.dim_name(group.dim_name("column"))]
     builder.deterministic("cluster_mean", means, dims)
     builder.deterministic("cluster_variance", variances, dims)

@@ -16,6 +16,7 @@ from bnp_models.data.arguments import (
     check_cap,
     is_symbolic,
 )
+from bnp_models.data.frequencies import repeated_rows
 from bnp_models.models.mixture import bases
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
 from bnp_models.priors.mfm import MFM, ComponentsRV, Tabulated, is_count, tabulate
@@ -35,6 +36,7 @@ def mfm_mixture(
     max_clusters: int | None = None,
     types: ColumnTypes = None,
     missing: MissingCodes = None,
+    frequencies: TableLike = None,
     name: str = "",
 ) -> pm.Model:
     """Build a finite mixture with a prior on its number of components.
@@ -76,7 +78,8 @@ def mfm_mixture(
     g = check_hyper("concentration", 1.0 if concentration is None else concentration, POSITIVE)
     cap = None if max_clusters is None else check_cap("max_clusters", max_clusters)
     (log_prior,) = tabulate(components, cap)
-    table, measures = bases.read_with_bases(data, types, base, missing=missing)
+    data, counted = repeated_rows(data, frequencies, types)[0], frequencies is not None
+    table, measures = bases.read_with_bases(data, types, base, missing=missing, counted=counted)
     usual = usual_slots(measures)
     if not is_symbolic(log_prior):
         likely = 1 + np.exp(log_prior).cumsum().searchsorted(0.99)

@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bnp_models.data.censoring import kept_inside
 from bnp_models.data.table import Table
+from bnp_models.families.boxes import Boxes, spread_choices
+from bnp_models.families.latent import is_coarse, recover_cells
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.cell_laws import Places, add_laws
+from bnp_models.models.mixture.interval_rows import (
+    Tables,
+    add_interval_laws,
+    choose_latent_values,
+    weigh_rows,
+)
 from bnp_models.models.mixture.seating import (
     NEW_ROW,
     Restaurant,
@@ -18,10 +27,33 @@ from bnp_models.models.mixture.seating import (
     seat_rows,
 )
 from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
-from bnp_models.moves.partitions.state import fill_missing, new_clusters
+from bnp_models.moves.partitions.state import Clusters
 from bnp_models.results.component import Component
-from bnp_models.results.queries.laws import NEGLIGIBLE, PART, STRAIGHT, Laws
+from bnp_models.results.queries.laws import NEGLIGIBLE, PART, STRAIGHT, Laws, onto_levels
 from bnp_models.results.queries.predictive import Predictive, Seating
+
+N_PATHS = 8  # Through a row's intervals, in each draw.
+SOME_SHARE = 1e-4  # A table with less is weighed by one path only.
+COARSE_ROUNDS = 3  # Of `recover_cells`. Finely rounded cells need one.
+
+
+class Batch(NamedTuple):
+    """Rows as kernels take them, under one draw."""
+
+    cells: np.ndarray
+    log_slopes: np.ndarray
+    own: np.ndarray
+    boxes: Boxes | None  # If some cells are intervals. `cells` then lacks all of that family's.
+    choices: np.ndarray
+
+    def plain(self, blocks: Blocks) -> Blocks:
+        """Return the blocks whose cells are in `cells`."""
+        if self.boxes is None:
+            return blocks
+        layout = blocks.layout
+        return blocks._replace(
+            layout=layout[(layout["bell"] == 0) & (layout["column"] == layout["x_from"])]
+        )
 
 
 class Seated(NamedTuple):
@@ -31,6 +63,26 @@ class Seated(NamedTuple):
     restaurant: Restaurant
     atoms: np.ndarray  # Of its first tables, if they are given.
     shares: np.ndarray
+
+    def tables(self, batch: Batch) -> Tables:
+        """Return it as the kernels for intervals take it."""
+        assert batch.boxes is not None
+        return Tables(
+            self.blocks, self.restaurant, self.atoms, batch.boxes, batch.own, batch.choices
+        )
+
+
+def _seated(blocks: Blocks, restaurant: Restaurant, batch: Batch) -> tuple[np.ndarray, Seated]:
+    """Return each row's log density too."""
+    more, plain = np.zeros((len(restaurant.sizes), len(batch.own))), batch.plain(blocks)
+    found = Seated(blocks, restaurant, np.empty((0, 0)), more)
+    if batch.boxes is not None:
+        used = np.append(restaurant.sizes[:-1] > 0, True).repeat(len(batch.own)).reshape(more.shape)
+        weigh_rows(found.tables(batch._replace(choices=batch.choices[:0])), used, more)
+        shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)[1]
+        weigh_rows(found.tables(batch), np.ascontiguousarray(shares.T > SOME_SHARE), more)
+    log_density, shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)
+    return log_density, found._replace(shares=shares)
 
 
 class PartitionPredictive(Predictive):
@@ -46,77 +98,12 @@ class PartitionPredictive(Predictive):
             self.likelihood.set(key, self.hypers.pop(key)[0])
         self._places = Places(np.full(len(self.likelihood.raw), -1), self.level_starts)
         self._places.column[self.likelihood.places] = np.arange(self.n_modelled)
-
-    def _blocks(self, draw: int) -> Blocks:
-        for key, values in self.hypers.items():
-            self.likelihood.set(key, values[draw])
-        self.likelihood.renew_cells()
-        return self.likelihood.blocks
-
-    def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
-        """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
-        raise NotImplementedError
-
-    def _batch(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return rows as kernels take them under the draw in `_blocks`, and their log Jacobians."""
-        return self.likelihood.batch(self.ranges.unrounded(x[:, : self.n_modelled]))
-
-    def _for_rows(
-        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
-    ) -> Restaurant:
-        """Add the prior's weights, if they depend on the row."""
-        return restaurant
-
-    def _with_priors(
-        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
-    ) -> Restaurant:
-        """A fitted row with an outcome keeps its drawn label, which alone knows of that outcome."""
-        if own is not None and self.knows_outcome:
-            return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
-        return self._for_rows(restaurant, draw, x, own)
-
-    def _laws(
-        self, x: np.ndarray, batch: np.ndarray, own: np.ndarray, seated: Sequence[Seated]
-    ) -> Laws:
-        """Return the laws of the missing cells, given each row's shares in each restaurant."""
-        missing = np.isnan(x[:, : self.n_modelled]).sum(1)
-        most = missing @ np.max([(each.shares > NEGLIGIBLE).sum(1) for each in seated], axis=0)
-        levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
-        laws, n = Laws(np.empty(most, PART), levels, warps), 0
-        for blocks, restaurant, atoms, shares in seated if most else ():
-            rest = laws._replace(parts=laws.parts[n:])
-            n += add_laws(blocks, restaurant, atoms, batch, own, shares, self._places, rest)
-        return laws._replace(parts=laws.parts[:n])
-
-    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
-        restaurants = list(self._restaurants(draw, own is None))
-        batch, log_slopes = self._batch(x)
-        rows = np.full(len(x), NEW_ROW) if own is None else own
-        total, shares, familiar, seated = log_slopes, {}, np.ones(len(x)), []
-        for slot, blocks, restaurant in restaurants:
-            given = self._with_priors(restaurant, draw, x, own)
-            log_density, shares[slot] = seat_rows(blocks, given, batch, rows)
-            total += log_density
-            familiar *= 1 - shares[slot][:, -1]
-            seated.append(Seated(blocks, given, np.empty((0, 0)), shares[slot]))
-        found = Seating(total, shares, 1 - familiar)
-        return found._replace(laws=self._laws(x, batch, rows, seated)) if laws else found
-
-    def complete(
-        self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
-    ) -> np.ndarray:
-        restaurants, (batch, _) = list(self._restaurants(draw, own is None)), self._batch(x)
-        rows = np.full(len(x), NEW_ROW) if own is None else own
-        for _, blocks, restaurant in restaurants:
-            complete_rows(rng, blocks, self._with_priors(restaurant, draw, x, own), batch, rows)
-        drawn = self.ranges.rounded(self.likelihood.values(batch))
-        return np.where(np.isnan(x), np.hstack([drawn, x[:, self.n_modelled :]]), x)
-
-
-class MixturePredictive(PartitionPredictive):
-    """One restaurant has every column."""
-
-    has_random_density = True
+        recorded = [(j, column) for j, column in enumerate(part.columns) if column.recording]
+        self._recorded = [j for j, _ in recorded]
+        self._ends = np.array(
+            [(*c.recorded[1:3], c.traits.low, c.traits.high) for _, c in recorded]
+        ).T
+        self._rounds = COARSE_ROUNDS if is_coarse(self.likelihood.cells) else 1
 
     @functools.cached_property
     def _atom_draws(self) -> dict[str, np.ndarray]:
@@ -133,11 +120,124 @@ class MixturePredictive(PartitionPredictive):
             atoms[:, self.likelihood.atom_index[key]] = draws[draw]
         return atoms
 
+    def _blocks(self, draw: int) -> Blocks:
+        for key, values in self.hypers.items():
+            self.likelihood.set(key, values[draw])
+        if self.likelihood.has_intervals:
+            self.likelihood.restart_cells()
+        self.likelihood.renew_cells()
+        return self.likelihood.blocks
+
+    def _recover(self, draw: int, blocks: Blocks, z: np.ndarray) -> None:
+        """Draw the weights, missing cells and latent values that the statistics need."""
+        likelihood = self.likelihood
+        if likelihood.weighted or likelihood.has_intervals or blocks.incomplete.any():
+            clusters = Clusters(
+                z, np.bincount(z), np.empty((0, 0)), self._atoms(draw), self._rows_by_value
+            )
+            recover_cells(self.own_rng(draw), blocks, clusters, likelihood.cells, self._rounds)
+
+    def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
+        """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
+        raise NotImplementedError
+
+    def _batch(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Batch:
+        """Lay rows out, under the draw that was last given to `_blocks`."""
+        x, rows = x[:, : self.n_modelled], np.full(len(x), NEW_ROW) if own is None else own
+        is_exact = not any(self.asked[j].has_intervals for j in self._recorded)
+        if not self._recorded or (
+            is_exact and not (x[:, None, self._recorded] == self._ends).any()
+        ):
+            return Batch(*self.likelihood.batch(self.ranges.unrounded(x)), rows, None, np.empty(0))
+        (boxes, log_factors), others = self.likelihood.boxes(self.asked, x), x.copy()
+        others[:, self._recorded] = np.nan
+        cells, log_slopes = self.likelihood.batch(others)
+        choices = spread_choices(self.own_rng(draw).spawn(1)[0], N_PATHS, len(cells))
+        return Batch(cells, log_slopes + log_factors, rows, boxes, choices)
+
+    def _for_rows(
+        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> Restaurant:
+        """Add the prior's weights, if they depend on the row."""
+        return restaurant
+
+    def _with_priors(
+        self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> Restaurant:
+        """A fitted row with an outcome keeps its drawn label, which alone knows of that outcome."""
+        if own is not None and self.knows_outcome:
+            return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
+        return self._for_rows(restaurant, draw, x, own)
+
+    def _laws(self, x: np.ndarray, batch: Batch, seated: Sequence[Seated]) -> Laws:
+        """Return the laws of the unknown cells, given each row's shares in each restaurant."""
+        x = x[:, : self.n_modelled]
+        unknown, spikes = self.unknown(x), [len(column.recorded.spikes) for column in self.asked]
+        each = (unknown * (np.where(np.isnan(x), 1, N_PATHS) + spikes)).sum(1)
+        most = each @ np.max([(one.shares > NEGLIGIBLE).sum(1) for one in seated], axis=0)
+        levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
+        laws, n = Laws(np.empty(most, PART), levels, warps), 0
+        for one in seated if most else ():
+            given = batch.plain(one.blocks), one.restaurant, one.atoms, batch.cells, batch.own
+            n += add_laws(*given, one.shares, self._places, laws._replace(parts=laws.parts[n:]))
+            if batch.boxes is not None:
+                rest = laws._replace(parts=laws.parts[n:])
+                n += add_interval_laws(one.tables(batch), one.shares, self._places, rest)
+        laws = laws._replace(parts=laws.parts[:n])
+        if len(self._cuts):
+            return laws._replace(
+                parts=laws.parts[: onto_levels(laws, self._cuts, self.level_starts)]
+            )
+        return laws
+
+    @functools.cached_property
+    def _cuts(self) -> np.ndarray:
+        """The cut above each level of every column, or NaN if its levels have no latent value."""
+        each = [
+            (*c.recorded.cuts, np.inf) if c.recorded.values else [np.nan] * len(c.levels)
+            for c in self.part.columns
+        ]
+        cuts = np.concatenate(each)
+        return cuts if np.isinf(cuts).any() else cuts[:0]
+
+    def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
+        restaurants, batch = list(self._restaurants(draw, own is None)), self._batch(draw, x, own)
+        total, shares, familiar, seated = batch.log_slopes, {}, np.ones(len(x)), []
+        for slot, blocks, restaurant in restaurants:
+            log_density, one = _seated(blocks, self._with_priors(restaurant, draw, x, own), batch)
+            total, shares[slot] = total + log_density, one.shares
+            familiar *= 1 - one.shares[:, -1]
+            seated.append(one)
+        found = Seating(total, shares, 1 - familiar)
+        return found._replace(laws=self._laws(x, batch, seated)) if laws else found
+
+    def complete(
+        self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
+    ) -> np.ndarray:
+        restaurants, batch = list(self._restaurants(draw, own is None)), self._batch(draw, x, own)
+        if np.isnan(x[:, self._recorded]).all():  # There are no intervals to weigh.
+            batch = batch._replace(boxes=None)
+        for _, blocks, restaurant in restaurants:
+            one = _seated(blocks, self._with_priors(restaurant, draw, x, own), batch)[1]
+            below = one.shares.cumsum(1)
+            seats = (below <= rng.random((len(x), 1)) * below[:, -1:]).sum(1)
+            if batch.boxes is not None:
+                choose_latent_values(rng, one.tables(batch), seats, batch.cells)
+            complete_rows(rng, blocks, one.restaurant, batch.cells, batch.own, seats)
+        drawn = self.ranges.rounded(self.likelihood.values(batch.cells))
+        for j in (j for j in self._recorded if self.asked[j].windows):
+            drawn[:, j] = kept_inside(self.asked[j], x[:, j], drawn[:, j])
+        return np.where(self.unknown(x), np.hstack([drawn, x[:, self.n_modelled :]]), x)
+
+
+class MixturePredictive(PartitionPredictive):
+    """One restaurant has every column."""
+
+    has_random_density = True
+
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
         blocks, z = self._blocks(draw), self.z[draw].astype(np.int64)
-        if self.likelihood.weighted or blocks.incomplete.any():  # The statistics need those drawn.
-            state = {"z": z, "atoms": self._atoms(draw), "rows": self._rows_by_value}
-            fill_missing(self.own_rng(draw), blocks, new_clusters(0, 0, 0, 0)._replace(**state))
+        self._recover(draw, blocks, z)
         urn = self.prior.urn(len(z) + new, self.part.description.slots[-1], **self.parameters(draw))
         yield 0, blocks, restaurant_of(blocks, z, urn)
 
@@ -154,20 +254,31 @@ class MixturePredictive(PartitionPredictive):
 
     def seat_at_random(self, draw: int, x: np.ndarray, laws: bool = False) -> Seating:
         """Use the draw's atoms and random weights. Clusters that no row has are averaged over."""
-        ((_, blocks, restaurant),) = self._restaurants(draw, True)
-        (batch, log_slopes), used = self._batch(x), np.flatnonzero(restaurant.sizes)
+        blocks, sizes = self._blocks(draw), np.append(np.bincount(self.z[draw]), 0)
+        urn = self.prior.urn(
+            len(self.z[draw]) + 1, self.part.description.slots[-1], **self.parameters(draw)
+        )
+        batch, used = self._batch(draw, x, None), np.flatnonzero(sizes)
+        no_rows = np.zeros((len(used) + 1, self.likelihood.n_stats))
+        restaurant = Restaurant(
+            self.z[draw].astype(np.int64), sizes, no_rows, urn, np.empty((0, 0))
+        )
         atoms, log_p = self._atoms(draw)[used], np.empty((len(used) + 1, len(x)))
+        seated, plain = Seated(blocks, restaurant, atoms, log_p), batch.plain(blocks)
         for out, atom in zip(log_p, atoms, strict=False):
-            log_likelihood(blocks, atom, batch, out)
-        log_predictive(blocks, restaurant.stats[-1], batch, log_p[-1])
+            log_likelihood(plain, atom, batch.cells, out)
+        log_predictive(plain, no_rows[-1], batch.cells, log_p[-1])
+        if batch.boxes is not None:
+            weigh_rows(
+                seated.tables(batch), np.ones(log_p.shape, bool), more := np.empty_like(log_p)
+            )
+            log_p += more
         with np.errstate(divide="ignore"):  # A weight may round to zero.
             log_p += np.log(self._random_weights(np.random.default_rng(draw), draw, restaurant, x))
         shares = np.exp(log_p - (largest := log_p.max(0)))
-        log_density = largest + np.log(total := shares.sum(0))
+        log_density = largest + np.log(total := shares.sum(0)) + log_carriers(plain, batch.cells)
         shares = np.ascontiguousarray((shares / total).T)
-        found = Seating(log_density + log_carriers(blocks, batch) + log_slopes, {}, shares[:, -1])
+        found = Seating(log_density + batch.log_slopes, {}, shares[:, -1])
         if not laws:
             return found
-        tables = restaurant._replace(stats=restaurant.stats[[*used, -1]])
-        seated = [Seated(blocks, tables, atoms, shares)]
-        return found._replace(laws=self._laws(x, batch, np.full(len(x), NEW_ROW), seated))
+        return found._replace(laws=self._laws(x, batch, [seated._replace(shares=shares)]))

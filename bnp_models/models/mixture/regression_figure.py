@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bnp_models.data.arguments import check_choice
+from bnp_models.data.censoring import is_censored
 from bnp_models.models.mixture.density import chosen_columns
 from bnp_models.models.mixture.figures import MOST_POINTS
 from bnp_models.plots.lettering import write
@@ -75,8 +76,9 @@ def regression(
         check_choice("Each column of given", str(key), free)
     x, y = table.values[:, table.names.index(predictor)], table.values[:, j]
     grid = np.linspace(np.nanmin(x), np.nanmax(x), CURVE_POINTS)
-    if table.columns[table.names.index(predictor)].traits.discrete:
-        grid = (seen := np.unique(x[~np.isnan(x)]))[evenly(len(seen), CURVE_POINTS)]
+    if (column := table.columns[table.names.index(predictor)]).discrete:
+        seen = np.unique(x[~np.isnan(x) & ~is_censored(column, x)])
+        grid = seen[evenly(len(seen), CURVE_POINTS)]
     rows = read_conditions(model, pd.DataFrame({predictor: grid, **given})).answerable()
     cells, ax = describe_cells(model, rows, True, ci_prob, 0, banded=[j]), axes_or_new(ax)
     bands = {

@@ -19,7 +19,7 @@ from bnp_models.report.words import counted, probability
 from bnp_models.results.component import Component
 from bnp_models.results.queries.averaging import named_columns, predictive_of
 from bnp_models.results.queries.describe import describe_cells
-from bnp_models.results.summaries.clusters import describe_groups
+from bnp_models.results.summaries.clusters import describe_groups, uncensored
 from bnp_models.results.summaries.draws import evenly
 from bnp_models.results.summaries.partition import partition
 
@@ -36,7 +36,8 @@ _PRIORS = {
 _MODEL = (
     "Each row belongs to one cluster, and its cells come from that cluster's distribution. {} The "
     "base measure of each column says what kind of distribution a cluster has. The default, "
-    "PooledStudentT, is a bell shape with heavy tails, after a transform that takes out skew."
+    "PooledStudentT, is a bell shape with heavy tails, after a transform that takes out skew. It "
+    "allows for rounding, for the levels of a scale, for censoring, and for spikes such as zeros."
 )
 
 
@@ -46,7 +47,7 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     labels = partition(idata, name=name)
     empty = np.isnan(part.table.values).all(1)
     headline, text = counts.describe_partition(labels.values, empty)
-    clusters = describe_groups(part.table, labels.values, labels["certainty"].values)
+    clusters = describe_groups(uncensored(part), labels.values, labels["certainty"].values)
     how = "Each cluster's number of rows, their certainty, and their means or commonest labels."
     listing = Listing("Clusters", how, counts.mark_strays(clusters, labels.values, empty))
     listings, pictures = [listing, *atoms.of_clusters(part, labels.values)], []
@@ -89,7 +90,7 @@ def _component_listing(part: Component) -> Listing:
 def _regression_listing(part: Component, outcome: str) -> Listing:
     model = predictive_of(part.idata, part.name)
     (j,), table = named_columns(model, outcome), model.table
-    known = np.flatnonzero(~np.isnan(table.values[:, j]))
+    known = np.flatnonzero(~model.unknown(table.values)[:, j])
     rows = known[evenly(len(known), MOST_ROWS)]
     x, y = table.values[rows], table.values[rows, j]
     x[:, j] = np.nan

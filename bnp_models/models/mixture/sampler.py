@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from bnp_models._jit import Job, Kernel, address_of
+from bnp_models.families.latent import recover_cells
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
 from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
@@ -23,7 +24,6 @@ from bnp_models.moves.partitions.base_measure import update_base
 from bnp_models.moves.partitions.state import (
     count_sizes,
     draw_atoms,
-    fill_missing,
     new_clusters,
     sum_rows,
 )
@@ -120,9 +120,6 @@ class MixtureSampler(FamiliesSampler):
         if self.load_hypers(values):
             self._set_urn()
         self.load_clusters(values, self.clusters)
-        if self.done == 0:
-            count_sizes(self.clusters)
-            fill_missing(self.rng, self.likelihood.blocks, self.clusters)
 
     def adapt(self) -> None:
         """Give more work to the families whose chains mix slowly."""
@@ -146,7 +143,8 @@ class MixtureSampler(FamiliesSampler):
         kernel, block = self.likelihood.row_move or (None, 0)
         row_move = address_of(kernel, ROW_MOVE) if kernel else 0
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
-        return self.rng, *state, turns, Effort(self.proposals, row_move, block, search)
+        effort = Effort(self.proposals, row_move, block, search, *self.latent_moves)
+        return self.rng, *state, turns, effort
 
     def _run(self, turns: tuple[int, int], search: int) -> None:
         """Make the sweeps numbered ``range(*turns)``."""
@@ -220,7 +218,7 @@ class AtomSampler(FamiliesSampler):
     def sweep(self) -> None:
         rng, blocks, clusters = self.rng, self.likelihood.blocks, self.clusters
         for _ in range(self.sweeps):
-            fill_missing(rng, blocks, clusters)
+            recover_cells(rng, blocks, clusters, self.likelihood.cells, 1)
             sum_rows(blocks, clusters)
             update_base(rng, blocks, clusters, self.entries)
             draw_atoms(rng, blocks, clusters)

@@ -18,7 +18,6 @@ from bnp_models.moves.blocks import (
     gather,
     log_density,
 )
-from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.partitions.state import count_occupied
 from bnp_models.moves.partitions.urn import Urn
 
@@ -78,11 +77,12 @@ def _set_urn(restaurant: Restaurant, row: int, weights: np.ndarray) -> None:
 
 @compiled
 def seat_rows(
-    blocks: Blocks, restaurant: Restaurant, batch: np.ndarray, own: np.ndarray
+    blocks: Blocks, restaurant: Restaurant, batch: np.ndarray, own: np.ndarray, more: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's log density, and its probability of each table.
 
     `batch` is columns by rows, and `own` says which row of the data each one is, or NEW_ROW.
+    `more` is tables by rows: the log probability of any cells that are not in these blocks.
     """
     n_tables, zeros = len(restaurant.sizes), np.zeros_like(restaurant.z)
     log_p, one = np.zeros((n_tables, len(own))), np.empty((len(batch), 1))
@@ -103,6 +103,7 @@ def seat_rows(
             log_density(blocks, rest, one, log_p[k, i : i + 1])
         largest, total = -math.inf, 0.0
         for k in range(n_tables):
+            log_p[k, i] += more[k, i]
             largest = max(largest, log_p[k, i] if shares[i, k] else -math.inf)
         for k in range(n_tables):
             shares[i, k] *= math.exp(log_p[k, i] - largest) if shares[i, k] else 0.0
@@ -120,12 +121,12 @@ def complete_rows(
     restaurant: Restaurant,
     batch: np.ndarray,
     own: np.ndarray,
+    seats: np.ndarray,
 ) -> None:
-    """Draw each row's table, and then its missing cells."""
-    shares, zeros = seat_rows(blocks, restaurant, batch, own)[1], np.zeros_like(restaurant.z)
+    """Draw each row's missing cells, at its table."""
+    zeros = np.zeros_like(restaurant.z)
     for i, row in enumerate(own):
-        table = draw_weighted(rng, shares[i], shares.shape[1])
-        draw_cells(rng, blocks, stats_without(blocks, restaurant, table, row, zeros), batch, i)
+        draw_cells(rng, blocks, stats_without(blocks, restaurant, seats[i], row, zeros), batch, i)
 
 
 @compiled

@@ -5,6 +5,7 @@ from functools import partial
 
 import pymc as pm
 from pymc.pytensorf import extract_obs_data
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.block import Block, BlockStep, Variables
@@ -44,7 +45,15 @@ def families_block(
     private = [rv for key, rv in owned.items() if not (takes_outcomes and key == "z")]
     require_private(model, private, [*owned.values(), table])
     hypers = {name: inputs[name] for name in base} | {**hypers}
-    return Block(model, offered, owned, hypers, base | {**domains}, {"table": table})
+    block = Block(model, offered, owned, hypers, base | {**domains}, {"table": table})
+    if any(column.has_intervals for group in groups for column in group.columns):
+        for key in {"real_df", "real_bend"} & hypers.keys() - block.priors.keys():
+            if not set(model.free_RVs).isdisjoint(ancestors([hypers[key]])):
+                raise ValueError(
+                    f"Only the Gibbs step can update {key!r} exactly while cells are seen as "
+                    "intervals. Leave it to that step, or use PooledStudentT(intervals=False)."
+                )
+    return block
 
 
 def _require_updatable(offered: set[TensorVariable], z: TensorVariable) -> None:

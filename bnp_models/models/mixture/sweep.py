@@ -8,6 +8,7 @@ import numpy as np
 from bnp_models._jit import RNG, indirect, lean
 from bnp_models.moves.blocks import BLOCKS, Blocks
 from bnp_models.moves.partitions.base_measure import Learned, update_base
+from bnp_models.moves.partitions.latent_cells import move_at, redraw_at
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import (
@@ -21,7 +22,7 @@ from bnp_models.moves.partitions.state import (
 )
 from bnp_models.moves.partitions.urn import ROW_MOVE, URN, Learner, Urn, learn
 
-SWEEPS_PER_SLOW_MOVE = 4  # On small tables two of the moves cost more than the rest do.
+SWEEPS_PER_SLOW_MOVE = 4  # On small tables some of the moves cost more than the rest do.
 SEARCH = numba.none(RNG, BLOCKS, CLUSTERS, URN)
 _row_move, _search = indirect(ROW_MOVE), indirect(SEARCH)
 
@@ -33,6 +34,8 @@ class Effort(NamedTuple):
     row_move: int  # The address of a family's own move of the rows, or 0.
     block: int  # The block of columns that `row_move` belongs to.
     search: int  # The address of a move from ``search.py``, or 0 once the search is over.
+    redraw: int = 0  # The addresses of the two moves of ``latent_cells.py``, or 0.
+    move: int = 0
 
 
 @lean
@@ -56,6 +59,10 @@ def sweep(
     for done in range(turns[0], turns[1]):
         reassign_rows(rng, blocks, clusters, urn)
         fill_missing(rng, blocks, clusters)
+        if effort.move and done % SWEEPS_PER_SLOW_MOVE == 0:
+            move_at(effort.move, (rng, blocks, clusters, urn, learned.cells))
+        if effort.move or (effort.redraw and done % SWEEPS_PER_SLOW_MOVE == 0):
+            redraw_at(effort.redraw, (rng, blocks, clusters, learned.cells))
         sum_rows(blocks, clusters)
         if effort.row_move and done % SWEEPS_PER_SLOW_MOVE == 0:
             _row_move(effort.row_move, (rng, blocks, clusters, urn, effort.block))

@@ -15,6 +15,7 @@ from bnp_models._pymc import laws
 from bnp_models._pymc.recipes import RecipeRV
 from bnp_models.families.family import Law, shape_of
 from bnp_models.families.likelihood import Group
+from bnp_models.models.mixture.recorded_law import recorded
 
 
 class AtomRV(RecipeRV):
@@ -95,10 +96,14 @@ class TableRecipe(NamedTuple):
 
 def join_groups(groups: tuple[Group, ...], given: list[SimpleNamespace], n_rows: int) -> Law:
     """Return the law of a table, from what each group's cells are given."""
-    parts = [
-        laws.with_wild_cells(group.family.cell_law(laws, own), group.columns)
-        for group, own in zip(groups, given, strict=True)
-    ]
+    spikes, parts = None, []
+    if groups[-1].family.beside:
+        spikes, groups = (groups[-1].family.cell_law(laws, given[-1]), given[-1]), groups[:-1]
+    for group, own in zip(groups, given, strict=False):
+        law = laws.with_wild_cells(group.family.cell_law(laws, own), group.columns)
+        if group.columns[0].recording:
+            law = recorded(law, group.family.bell_law(laws, own), own, spikes)
+        parts.append(law)
     order = np.argsort([position for group in groups for position in group.positions])
 
     def join(columns: list[TensorVariable]) -> TensorVariable:

@@ -11,6 +11,7 @@ from bnp_models._jit import NO, compiled
 from bnp_models.models.views.state import BACKGROUND, Views, move_column
 from bnp_models.moves.blocks import Blocks, block_log_marginals
 from bnp_models.moves.draws import draw_posterior
+from bnp_models.moves.intervals import spike_block
 
 
 @compiled
@@ -21,6 +22,7 @@ def reassign_columns(rng: np.random.Generator, blocks: Blocks, views: Views) -> 
     for column, old in enumerate(views.slot_of):
         if old != BACKGROUND and views.n_columns[old] == 1:
             continue
+        spikes = spike_block(blocks, column)
         for choice in range(n_slots):
             slot = choice + BACKGROUND
             weights[choice] = log_p[choice] = 0.0
@@ -28,5 +30,8 @@ def reassign_columns(rng: np.random.Generator, blocks: Blocks, views: Views) -> 
                 weights[choice] = views.n_columns[slot] + (slot != old)
                 block, sizes = blocks.layout[column], views.sizes[slot]
                 log_p[choice] = block_log_marginals(blocks, block, sizes, views.stats[slot])
+                if spikes >= 0:
+                    block = blocks.layout[spikes]
+                    log_p[choice] += block_log_marginals(blocks, block, sizes, views.stats[slot])
         choice = draw_posterior(rng, weights, log_p, n_slots, NO)
         move_column(views, column, choice + BACKGROUND)

@@ -20,6 +20,7 @@ from bnp_models.data.arguments import (
     check_size,
     is_symbolic,
 )
+from bnp_models.data.frequencies import repeated_rows
 from bnp_models.models.mixture.bases import (
     Measures,
     add_bases,
@@ -108,6 +109,7 @@ def sparse_crp_views(
     """
     discount = check_hyper("discount", DEFAULT_DISCOUNT if discount is None else discount, DISCOUNT)
     M, gamma = check_size("M", M), check_hyper("gamma", gamma, POSITIVE)
+    table = repeated_rows(table, None, types)[0]  # It refuses a table of patterns.
     cells, bases = read_with_bases(table, types, base, views=True, missing=missing)
     n_rows, n_columns = cells.values.shape
     if n_rows < 2:

@@ -21,12 +21,11 @@ class ViewsPredictive(PartitionPredictive):
         self.view = part.flat("view")[:, self.likelihood.order]
 
     def _restaurants(self, draw: int, new: bool) -> Iterator[tuple[int, Blocks, Restaurant]]:
-        blocks = self._blocks(draw)
+        blocks, closed = self._blocks(draw), Urn(0.0, np.zeros(2))
         urn = urn_of(self.process(draw), self.part.description.slots[-1])
         for slot in np.unique(self.view[draw]):
-            own = blocks._replace(layout=blocks.layout[self.view[draw] == slot])
-            z = self.z[draw, :, slot].astype(np.int64)
-            if slot == BACKGROUND:
-                yield slot, own, restaurant_of(own, np.zeros_like(z), Urn(0.0, np.zeros(2)))
-            else:
-                yield slot, own, restaurant_of(own, z, urn)
+            in_view = self.view[draw][blocks.layout["column"]] == slot
+            own = blocks._replace(layout=blocks.layout[in_view])
+            z = self.z[draw, :, slot].astype(np.int64) * (slot != BACKGROUND)
+            self._recover(draw, own, z)
+            yield slot, own, restaurant_of(own, z, closed if slot == BACKGROUND else urn)

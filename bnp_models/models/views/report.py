@@ -13,7 +13,7 @@ from bnp_models.report.features import label_table
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
 from bnp_models.report.words import counted, listed
-from bnp_models.results.summaries.clusters import describe_groups
+from bnp_models.results.summaries.clusters import describe_groups, uncensored
 from bnp_models.results.summaries.features import features
 
 MOST_DESCRIBED = 8
@@ -28,7 +28,7 @@ _MODEL = (
 def findings(part: ViewsResult) -> Findings:
     """Summarise `sparse_crp_views`."""
     idata, name = part.idata, part.name
-    found, table = features(idata, name=name), part.table
+    found, table = features(idata, name=name), uncensored(part)
     owner, names = view_of_each_column(found), np.array(table.names, object)
     overview = pd.DataFrame(
         {

@@ -5,11 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnp_models._jit import Job, address_of, job
+from bnp_models.families.latent import recover_cells
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler
 from bnp_models.models.views.affinity import affinities
 from bnp_models.models.views.split_merge import PROPOSAL, Proposer, split_or_merge_views
-from bnp_models.models.views.state import BACKGROUND, VIEWS, move_column, new_views, seat
+from bnp_models.models.views.state import (
+    BACKGROUND,
+    VIEWS,
+    clusters_of,
+    move_column,
+    new_views,
+    only,
+    seat,
+)
 from bnp_models.models.views.sweep import MOVES, Moves, collect_atoms, draw_view_atoms, sweep
 from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.features.sampler import FeaturePrior
@@ -38,7 +47,7 @@ class ViewsSampler(FamiliesSampler):
         super().__init__(groups, prior.domains, MOVES, data, priors)
         self.prior, self.most_tables = prior, most_tables
         self.schedule = Schedule(1.0, SEARCH_DRAWS, min(SEARCH_DRAWS, prior.n**2))
-        self.gamma_prior, cells = encode(priors.get("gamma")), self.likelihood.raw
+        self.gamma_prior, cells = encode(priors.get("gamma")), data["table"].T
         self.moves = Moves(clusters=1, openings=min(max(len(cells), 2), MOST_OPENINGS), views=1)
         self.sweeps = int(np.clip(CELLS_PER_DRAW // cells.size, 1, MOST_SWEEPS))
         for key, hyperprior in self.base_priors.items():
@@ -58,8 +67,8 @@ class ViewsSampler(FamiliesSampler):
 
     def read(self, data: Values) -> None:
         super().read(data)
-        unordered = [c.traits.needs_indicators for group in self.groups for c in group.columns]
-        self.affinity = affinities(self.likelihood.raw, np.array(unordered))
+        unordered = [column.traits.needs_indicators for column in self.likelihood.columns]
+        self.affinity = affinities(data["table"].T[self.likelihood.order], np.array(unordered))
 
     def _seat(self, z: np.ndarray, view: np.ndarray) -> None:
         active = np.flatnonzero((z != z[0]).any(0))
@@ -88,9 +97,22 @@ class ViewsSampler(FamiliesSampler):
 
     def load(self, values: Values) -> None:
         self.load_hypers(values)
+        if self.done == 0:
+            self.likelihood.reset()
         labels, bent = [values["z"], values["view"]], self.likelihood.renew_cells()
         if bent or self.done == 0 or not all(map(np.array_equal, labels, self._returned)):
             self._seat(*labels)
+        if self.done == 0 and self.resuming and self.likelihood.has_intervals:
+            self._recover_cells(values)
+
+    def _recover_cells(self, values: Values) -> None:
+        """Draw the latent values given the stored atoms, whose tables are in the views' order."""
+        views, likelihood = self.views, self.likelihood
+        for key, index in likelihood.atom_index.items():
+            views.atoms[:, :, index] = values[key]
+        for slot in np.unique(views.slot_of):
+            own, clusters = only(likelihood.blocks, views.slot_of, slot), clusters_of(views, slot)
+            recover_cells(self.rng, own, clusters, likelihood.cells, 1)
 
     def _run(self, moves: Moves) -> None:
         blocks, hypers = self.likelihood.blocks, self.prior_hypers
@@ -104,7 +126,7 @@ class ViewsSampler(FamiliesSampler):
             self.gamma_prior,
             self.entries,
             Proposer(self.affinity, guide, address_of(split_or_merge_views, PROPOSAL)),
-            moves,
+            Moves(*moves[:3], *self.latent_moves),
             self.sweeps,
             self.tally,
         )

@@ -31,7 +31,7 @@ VIEWS = numba.types.NamedTuple((_ROW, _ROW, _ROWS, _ROWS, _CUBE, _CUBE, _ROW), V
 
 def new_views(blocks: Blocks, n_slots: int, n_tables: int) -> Views:
     """Return a state with every column in the background."""
-    (width, n_rows), last = blocks.x.shape, blocks.layout[-1]
+    width, n_rows, last = blocks.layout["column"].max() + 1, blocks.x.shape[1], blocks.layout[-1]
     views = Views(
         np.full(width, BACKGROUND),
         np.append(np.zeros(n_slots, np.int64), width),
@@ -56,9 +56,9 @@ def clusters_of(views: Views, slot: int) -> Clusters:
 def only(blocks: Blocks, labels: np.ndarray, label: int) -> Blocks:
     """Return the table with only the columns that have this label."""
     layout, n = blocks.layout.copy(), 0
-    for column in range(len(labels)):
-        if labels[column] == label:
-            layout[n] = blocks.layout[column]
+    for at in range(len(layout)):
+        if labels[blocks.layout[at].column] == label:
+            layout[n] = blocks.layout[at]
             n += 1
     return Blocks(layout[:n], blocks.prior, blocks.x, blocks.filled, blocks.incomplete)
 

@@ -17,7 +17,9 @@ from bnp_models.models.views.split_merge import (
 from bnp_models.models.views.state import BACKGROUND, Views, clusters_of, only, seat
 from bnp_models.moves.blocks import Blocks, retally
 from bnp_models.moves.features.process import Process
+from bnp_models.moves.intervals import Intervals
 from bnp_models.moves.partitions.base_measure import Learned, make_update
+from bnp_models.moves.partitions.latent_cells import move_at, redraw_at
 from bnp_models.moves.partitions.rows import reassign_rows
 from bnp_models.moves.partitions.split_merge import split_merge
 from bnp_models.moves.partitions.state import draw_atoms, sum_rows
@@ -33,6 +35,28 @@ class Moves(NamedTuple):
     clusters: int  # To split or merge clusters, in each view.
     openings: int  # To open a view from the background, or close one into it.
     views: int  # To split or merge views.
+    redraw: int = 0  # The addresses of the two moves of ``latent_cells.py``, or 0.
+    move: int = 0
+
+
+@compiled
+def update_cells(
+    rng: np.random.Generator,
+    blocks: Blocks,
+    views: Views,
+    process: Process,
+    cells: Intervals,
+    moves: Moves,
+) -> None:
+    """Move the latent cells. Needs current atoms, and leaves the views' statistics stale."""
+    urn = urn_of(process, views.sizes.shape[1])
+    for slot in range(BACKGROUND, len(views.n_columns) + BACKGROUND):
+        if views.n_columns[slot]:
+            own, clusters = only(blocks, views.slot_of, slot), clusters_of(views, slot)
+            redraw_at(moves.redraw, (rng, own, clusters, cells))
+            if moves.move and slot != BACKGROUND:
+                move_at(moves.move, (rng, own, clusters, urn, cells))
+    sum_rows(blocks, clusters_of(views, np.int64(BACKGROUND)))
 
 
 @compiled
@@ -61,10 +85,8 @@ def update_bases(rng: np.random.Generator, blocks: Blocks, views: Views, learned
     """Update each column's hyperparameters under its own view. Leaves atoms stale."""
     for update in learned.updates:
         number = learned.numbers[learned.members[update.first]]
-        clusters, block = (
-            clusters_of(views, views.slot_of[number.block]),
-            blocks.layout[number.block],
-        )
+        block = blocks.layout[number.block]
+        clusters = clusters_of(views, views.slot_of[block.column])
         if make_update(rng, blocks, clusters, learned, update) and number.transform:
             for slot in range(BACKGROUND, len(views.n_columns) + BACKGROUND):
                 if slot == BACKGROUND or views.n_columns[slot]:
@@ -94,6 +116,8 @@ def sweep(
 ) -> float:
     """Run every move `n_sweeps` times, from current statistics and atoms. Return gamma."""
     for _ in range(n_sweeps):
+        if moves.redraw:
+            update_cells(rng, blocks, views, process, learned.cells, moves)
         update_partitions(rng, blocks, views, process, moves.clusters, tally[-1])
         reassign_columns(rng, blocks, views)
         for turn in range(moves.openings + moves.views):
@@ -112,8 +136,9 @@ def sweep(
 def collect_atoms(blocks: Blocks, views: Views) -> np.ndarray:
     """Return every column's atoms, tables by parameters, with zeros for tables not in use."""
     atoms = np.zeros_like(views.atoms[0])
-    for column, slot in enumerate(views.slot_of):
+    for b in blocks.layout:
+        slot = views.slot_of[b.column]
         for k, size in enumerate(views.sizes[slot]):
-            for a in range(blocks.layout[column].atom_from, blocks.layout[column].atom_to):
+            for a in range(b.atom_from, b.atom_to):
                 atoms[k, a] = views.atoms[slot, k, a] if size else 0.0
     return atoms

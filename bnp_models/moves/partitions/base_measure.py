@@ -15,6 +15,7 @@ from bnp_models._jit import RNG, indirect, lean
 from bnp_models.moves.blocks import Blocks, block_log_carrier, block_log_marginals, retally
 from bnp_models.moves.draws import slice_sampler
 from bnp_models.moves.hyperpriors import ENCODED, log_hyperprior
+from bnp_models.moves.intervals import INTERVALS, Intervals, exact_cells
 from bnp_models.moves.partitions.state import Clusters
 
 WIDTH = 3.0  # Of a slice's first bracket. It affects the cost, never the result.
@@ -24,8 +25,8 @@ _VECTOR, _CELLS, _ROWS = numba.float64[::1], numba.float64[:, ::1], numba.int64[
 OWN_MOVE = numba.none(
     RNG, _VECTOR, numba.from_dtype(ENCODED)[::1], _CELLS, _CELLS, _ROWS, _ROWS, numba.float64[:, :]
 )
-# (Blocks.prior, the number's position, its block's columns, raw cells, out) -> the log Jacobian
-TRANSFORM = numba.float64(_VECTOR, numba.int64, numba.int64, _VECTOR, _VECTOR)
+# (Blocks.prior, the number's position, its block's columns, cells, column, out) -> log Jacobian
+TRANSFORM = numba.float64(_VECTOR, numba.int64, numba.int64, INTERVALS, numba.int64, _VECTOR)
 _own_move, _transform = indirect(OWN_MOVE), indirect(TRANSFORM)
 
 
@@ -48,21 +49,21 @@ class Learned(NamedTuple):
     prior: np.ndarray  # Each one's encoded hyperprior.
     updates: np.ndarray
     members: np.ndarray  # The numbers that each update moves, end to end.
-    raw: np.ndarray  # The cells before any transform.
+    cells: Intervals
 
 
 _NONE = (np.empty(0, kind) for kind in (NUMBER, ENCODED, UPDATE, np.int64))
-LEARNED = numba.typeof(Learned(*_NONE, np.empty((0, 0))))  # type: ignore[call-arg]
+LEARNED = numba.typeof(Learned(*_NONE, exact_cells(np.empty((0, 0)))))  # type: ignore[call-arg]
 
 
 @lean
 def _transform_column(
-    blocks: Blocks, clusters: Clusters, raw: np.ndarray, number: np.record
+    blocks: Blocks, clusters: Clusters, cells: Intervals, number: np.record
 ) -> float:
     """Transform a column anew, and return its log Jacobian."""
     column = number.column
     source, target = blocks.filled[column], blocks.x[column]
-    given = blocks.prior, number.position, number.n_columns, raw[column], source
+    given = blocks.prior, number.position, number.n_columns, cells, column, source
     log_jacobian = _transform(number.transform, given)
     for i in range(len(source)):
         target[i] = math.nan if math.isnan(target[i]) else source[i]
@@ -84,7 +85,7 @@ def _log_shifted(
         number = learned.numbers[h]
         blocks.prior[number.position] = math.exp(number.start + shift)
         if number.transform:
-            total += _transform_column(blocks, clusters, learned.raw, number)
+            total += _transform_column(blocks, clusters, learned.cells, number)
     block = blocks.layout[first.block]
     total += block_log_marginals(blocks, block, clusters.sizes, clusters.stats)
     if first.in_carrier:

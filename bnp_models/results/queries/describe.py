@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bnp_models.data.arguments import PROBABILITY, Seed, check_number
+from bnp_models.data.censoring import kept_inside
+from bnp_models.data.intervals import as_recorded
 from bnp_models.data.table import Table, quoted
 from bnp_models.errors import DataWarning, warn
 from bnp_models.results.progress import Bar
@@ -13,7 +15,7 @@ from bnp_models.results.queries import averaging
 from bnp_models.results.queries.averaging import TOLERANCE, batches, by_gaps, rounds_of
 from bnp_models.results.queries.laws import PART, Bounds, Laws, moments
 from bnp_models.results.queries.predictive import Predictive, Seating
-from bnp_models.results.queries.quantiles import by_cell, of_continuous, of_counts
+from bnp_models.results.queries.quantiles import JUMP, by_cell, of_continuous, of_counts
 from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
 
 BAND_DRAWS = 400
@@ -32,7 +34,7 @@ class Also(NamedTuple):
 class Cells(NamedTuple):
     """The law of every cell of a table. An observed cell is certain."""
 
-    best: np.ndarray  # The mean of a real, the median of other numbers, or the likeliest label.
+    best: np.ndarray  # A number's mean, a whole one's median if asked for, or the likeliest label.
     moments: dict[str, np.ndarray]  # "mean", "sd", "mcse", "lower" and "upper" of numbers.
     probabilities: dict[int, np.ndarray]  # For each column with levels, rows by levels.
     quantiles: np.ndarray  # Rows by columns by those that were asked for.
@@ -55,10 +57,11 @@ def describe_cells(
     quantiles: Sequence[float] = (),
     banded: Sequence[int] = (),
     also: Also | None = None,
+    medians: bool = False,
 ) -> Cells:
     """Describe `table`, which is `new` or the data. With no `ci_prob` there are no intervals."""
-    query = _Query(model, table, new, ci_prob, seed, quantiles, also)
-    n_missing, order = np.isnan(table.values).sum(1), by_gaps(table.values)
+    query = _Query(model, table, new, ci_prob, seed, quantiles, also, medians)
+    n_missing, order = query.unknown.sum(1), by_gaps(table.values)
     costs = n_missing * USUAL_PARTS * NUMBERS_IN_A_PART + query.width * Average.NUMBERS
     costs *= (n_missing > 0) | (also is not None)
     work = int(np.count_nonzero(costs)) * FIRST_ROUND
@@ -90,18 +93,23 @@ class _Query:
         seed: Seed,
         quantiles: Sequence[float],
         also: Also | None,
+        medians: bool,
     ) -> None:
         self.model, self.x, self.new, self.also = model, table.values, new, also
         self.columns, self.n = table.columns, model.n_modelled
+        self.unknown = model.unknown(self.x)
+        self.medians = medians & np.array(
+            [c.traits.discrete and not c.labelled for c in self.columns]
+        )
         self.seed, self.wild = int(np.random.default_rng(seed).integers(2**63)), set[str]()
         tail = (
             np.nan if ci_prob is None else (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
         )
-        self.levels = np.array([0.5, tail, 1 - tail, *quantiles])  # Only counts need the median.
+        self.levels = np.array([0.5 if self.medians.any() else np.nan, tail, 1 - tail, *quantiles])
         self.solvable = self.levels.clip(FARTHEST, 1 - FARTHEST)
         self.bounds, starts = _bounds(model), model.level_starts
         self.of_level = np.repeat(np.arange(self.n), np.diff(starts))
-        self.level_cells = np.concatenate([c.cells for c in self.columns[: self.n]])
+        self.level_cells = np.concatenate([c.support for c in self.columns[: self.n]])
         # A draw's quantities: each column's mean, variance and far tails, and then probabilities.
         self.width = 3 * self.n + starts[-1] + (also.width if also else 0)
         self.mean, self.sd, self.mcse = self.x.copy(), np.zeros_like(self.x), np.zeros_like(self.x)
@@ -134,9 +142,9 @@ class _Query:
 
     def _describe(self, rounds: Rounds, rows: np.ndarray, columns: np.ndarray) -> None:
         n, x, average = self.n, self.x[rows], Average(rounds, len(rows), self.width)
-        wanted = np.isin(np.arange(n), columns) & (self.bounds.is_count | ~np.isnan(self.levels[1]))
+        wanted = np.isin(np.arange(n), columns) & (self.medians[:n] | ~np.isnan(self.levels[1]))
         # A smaller share moves no quantile.
-        least = np.nanmin([self.solvable, 1 - self.solvable]) / 1e4
+        least = np.nanmin([*self.solvable, *(1 - self.solvable), 0.5]) / 1e4
         gathered, warps = list[np.ndarray](), list[np.ndarray]()
         room = averaging.MOST_NUMBERS // NUMBERS_IN_A_PART
 
@@ -153,7 +161,7 @@ class _Query:
             laws = seating.laws
             # A new row's cells are data too. The posterior has seen the others already.
             log_weights = turn.log_trust + (seating.log_density if self.new else 0)
-            levels = np.where(np.isnan(some[:, self.of_level]), laws.levels, np.nan)
+            levels = np.where(self.unknown[rows[turn.rows]][:, self.of_level], laws.levels, np.nan)
             more = [self.also.of(turn.draw, seating)] if self.also else []
             average.add(turn, log_weights, np.hstack([*self._moments(laws, some), levels, *more]))
             if wanted.any():
@@ -179,7 +187,7 @@ class _Query:
 
     def _keep_means(self, rows: np.ndarray, average: Average) -> None:
         n, (means, between), mcse = self.n, average.moments(), average.mcse()
-        missing, sd = np.isnan(self.x[rows, :n]), self._sd(means, between)
+        missing, sd = self.unknown[rows, :n], self._sd(means, between)
         for out, found in ((self.mean, means[:, :n]), (self.sd, sd), (self.mcse, mcse[:, :n])):
             out[rows, :n] = np.where(missing, found, out[rows, :n])
         found = means[:, 3 * n :]
@@ -194,17 +202,17 @@ class _Query:
         asked, is_count = np.flatnonzero(~np.isnan(self.levels)), self.bounds.is_count
         for counts in np.unique(is_count):
             own, cells, starts = by_cell(parts.compress(is_count[parts["cell"] % self.n] == counts))
-            i, j, which = rows[cells // self.n], cells % self.n, asked if counts else asked[1:]
+            i, j = rows[cells // self.n], cells % self.n
             if not len(cells):
                 continue
             if counts:
-                found = of_counts(own, starts, self.solvable[which], self.seed)
+                found = of_counts(own, starts, self.solvable[asked], self.seed)
             else:
                 guess = self.mean[i, j], self.sd[i, j]
-                found = of_continuous(own, starts, warps, self.solvable[which], *guess)
-            found[:, self.levels[which] == 0], found[:, self.levels[which] == 1] = -np.inf, np.inf
+                found = of_continuous(own, starts, warps, self.solvable[asked], *guess)
+            found[:, self.levels[asked] == 0], found[:, self.levels[asked] == 1] = -np.inf, np.inf
             ends = self.bounds.ends[j].T[..., None]
-            self.quantiles[i[:, None], j[:, None], which] = found.clip(*ends)
+            self.quantiles[i[:, None], j[:, None], asked] = found.clip(*ends)
 
     def add_bands(self, bar: Bar, rows: np.ndarray, columns: list[int]) -> None:
         """Find credible intervals for the means of some columns, from draws of all parameters."""
@@ -220,18 +228,34 @@ class _Query:
         ends = averaging.weighted_quantiles(means, weights, self.levels[1:3])
         ends += self.mean[rows][:, columns] - (means * weights).sum(0)
         at = np.ix_(range(2), rows, columns)
-        self.band[at] = np.where(np.isnan(x[:, columns]), ends, self.band[at])
+        self.band[at] = np.where(self.unknown[rows][:, columns], ends, self.band[at])
+
+    def _as_recorded(self, j: int) -> None:
+        """Put a column's quantiles on its spikes, a count's on its grid, and all within limits."""
+        column, rows = self.columns[j], self.unknown[:, j]
+        x, found = self.x[rows, j], self.quantiles[rows, j]
+        for spike in column.recorded.spikes:
+            found[abs(found - spike) < 10 * JUMP * self.sd[rows, j, None]] = spike
+        if column.traits.whole and not column.recorded.values:
+            found = as_recorded(column, found, x[:0])
+        self.quantiles[rows, j] = kept_inside(column, x, found)
+        self.mean[rows, j] = kept_inside(column, x, self.mean[rows, j])
 
     def cells(self) -> Cells:
         """Return the answers."""
+        for j in (j for j in range(self.n) if self.columns[j].recording):
+            self._as_recorded(j)
         best, starts, probabilities = self.mean.copy(), self.model.level_starts, {}
         for j in np.unique(self.of_level).tolist():
             column, p = self.columns[j], self.probabilities[:, starts[j] : starts[j + 1]]
             below = (p.cumsum(1)[:, :-1, None] < self.levels).sum(1)
-            probabilities[j], self.quantiles[:, j] = p, column.cells[below]
-            best[:, j] = p.argmax(1)
-        medians = [column.traits.discrete and not column.labelled for column in self.columns]
-        best[:, medians] = self.quantiles[:, medians, 0]
+            unknown = self.unknown[:, j]
+            self.quantiles[unknown, j] = column.support[below[unknown]]
+            if column.levels:
+                probabilities[j] = p
+            if column.labelled:
+                best[:, j] = p.argmax(1)
+        best[:, self.medians] = self.quantiles[:, self.medians, 0]
         labelled = [column.labelled for column in self.columns]
         self.quantiles[:, labelled] = np.nan
         found = {"mean": self.mean, "sd": self.sd, "mcse": self.mcse}
@@ -243,11 +267,11 @@ class _Query:
 
 
 def _bounds(model: Predictive) -> Bounds:
-    traits = [column.traits for column in model.table.columns[: model.n_modelled]]
-    ends = np.array([(each.low, each.high) for each in traits], float)
-    fences = np.tile([-np.inf, np.inf], (len(traits), 1))
+    columns = model.table.columns[: model.n_modelled]
+    ends = np.array([(each.recorded.floor, each.recorded.ceiling) for each in columns], float)
+    fences = np.tile([-np.inf, np.inf], (len(columns), 1))
     if model.heavy_tails:
         cells = model.table.values[:, : model.n_modelled]
         least, most = np.fmin.reduce(cells), np.fmax.reduce(cells)
         fences = np.column_stack([2 * least - most, 2 * most - least])
-    return Bounds(np.array([each.whole for each in traits]), ends, fences)
+    return Bounds(np.array([each.kind == "count" for each in columns]), ends, fences)

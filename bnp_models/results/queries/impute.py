@@ -17,16 +17,17 @@ def impute(
     data: TableLike = None,
     *,
     covariates: TableLike = None,
+    whole: bool = False,
     return_uncertainty: bool = False,
     ci_prob: float = 0.9,
     tolerance: float = TOLERANCE,
     random_seed: Seed = 0,
     name: str | None = None,
 ) -> TableLike:
-    """Fill in a table's missing cells.
+    """Fill in a table's missing and censored cells.
 
-    A real cell gets its posterior mean, a count or a rating its median, and a label its likeliest
-    level.
+    A number gets its posterior mean, which for a censored cell lies within its limits. A label gets
+    its likeliest level.
 
     Parameters
     ----------
@@ -37,6 +38,8 @@ def impute(
         that the model rules out is returned as it came, and a `DataWarning` names the cells.
     covariates : table, optional
         The new rows' covariates, if the model has some and they are not among the rows' columns.
+    whole : bool, default False
+        Give a count or a rating its median, which is a value that its column can hold.
     return_uncertainty : bool, default False
         Also return how sure each filled cell is.
     ci_prob : float, default 0.9
@@ -70,11 +73,15 @@ def impute(
     table = rows.answerable()
     check_number("ci_prob", ci_prob, PROBABILITY)
     wanted = ci_prob if return_uncertainty else None
-    cells = describe_cells(model, table, data is not None, wanted, random_seed, tolerance)
-    whole = _in_place(rows, cells.best, model.n_modelled)
+    cells = describe_cells(
+        model, table, data is not None, wanted, random_seed, tolerance, medians=whole
+    )
+    filled = _in_place(rows, cells.best, model.n_modelled)
     if isinstance(data, pd.DataFrame):  # Its labels may have been spelt as text.
-        whole = whole.set_axis(data.index).rename(columns=dict(zip(whole, data, strict=False)))
-    return (whole, _uncertainty(table, cells)) if return_uncertainty else whole
+        filled = filled.set_axis(data.index).rename(columns=dict(zip(filled, data, strict=False)))
+    if return_uncertainty:
+        return filled, _uncertainty(table, cells, model.unknown(table.values))
+    return filled
 
 
 def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
@@ -97,13 +104,13 @@ def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
     return rows.frame.assign(**{name: cells.array for name, cells in filled.items()})
 
 
-def _uncertainty(table: Table, cells: Cells) -> pd.DataFrame:
+def _uncertainty(table: Table, cells: Cells, unknown: np.ndarray) -> pd.DataFrame:
     filled = table._replace(values=cells.best).as_given()
-    i, j = np.nonzero(np.isnan(table.values))
+    i, j = np.nonzero(unknown)
     sure = np.full(table.values.shape, np.nan)
     for column, probabilities in cells.probabilities.items():
         chosen = cells.best[:, [column]] == table.columns[column].cells
-        sure[:, column] = (probabilities * chosen).sum(1)
+        sure[:, column] = np.where(chosen.any(1), (probabilities * chosen).sum(1), np.nan)
     found = {"value": filled.to_numpy()[i, j]}
     found |= {key: cells.moments[key][i, j] for key in ("sd", "lower", "upper")}
     index = pd.MultiIndex.from_arrays([table.rows[i], filled.columns[j]], names=["row", "column"])

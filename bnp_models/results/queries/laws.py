@@ -7,6 +7,8 @@ numbers:
   degrees of freedom, which may be infinite.
 - A count is beta-negative-binomial with the mean `centre`. In the terms of
   ``families/beta_negative_binomial.py``, `scale` is r and `dof` is the first shape of q.
+- A part whose `dof` is 0 is the one value `centre`, in the cell's own units: a spike, or a value
+  within a censored cell's limits.
 """
 
 import math
@@ -17,7 +19,9 @@ import numpy as np
 from bnp_models._jit import compiled, lean, summing
 from bnp_models._jit.vector_math import exp, log
 from bnp_models.families.moments import log_beta
+from bnp_models.families.student import normal_score
 from bnp_models.families.warps import Warp, unwarp, unwarp_all, warp_at, warp_cell
+from bnp_models.moves.normal import upper_tail
 
 _FIELDS = [("cell", "i8"), ("draw", "i8")]  # Cells are numbered along the rows.
 _FIELDS += [(name, "f8") for name in ("share", "centre", "scale", "dof")]
@@ -52,7 +56,9 @@ class Bounds(NamedTuple):
 
 @lean
 def _limits(bounds: Bounds, j: int, warp: Warp, centre: float, width: float) -> tuple[float, float]:
-    """Return how far a cell's tails count. A t on a bent scale need not have a mean."""
+    """Return how far a cell's tails count. With no ends, a t on a bent scale may have no mean."""
+    if bounds.ends[j, 1] - bounds.ends[j, 0] < math.inf:
+        return bounds.ends[j, 0], bounds.ends[j, 1]
     low, high = unwarp(warp, centre - 1.7 * width), unwarp(warp, centre + 1.7 * width)
     below, above = (
         min(2 * low - high, bounds.fences[j, 0]),
@@ -110,7 +116,8 @@ def _typical(parts: np.ndarray, n_cells: int) -> tuple[np.ndarray, np.ndarray, n
         total[c], lead[c] = total[c] + part.share, lead[c] + part.share**4
         centre[c] += part.share**4 / lead[c] * (part.centre - centre[c])
     for part in parts:
-        width[part.cell] += part.share * log(abs(part.centre - centre[part.cell]) + part.scale)
+        reach = abs(part.centre - centre[part.cell]) + part.scale
+        width[part.cell] += part.share * log(max(reach, 1e-300))
     for c in range(n_cells):
         width[c] = exp(width[c] / total[c])
     return total, centre, width
@@ -127,11 +134,14 @@ def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) 
         c, j = part.cell, part.cell % len(warps)
         warp, beyond = warp_at(warps[j], 0, 1), 0.0
         if math.isnan(origin[c]):
-            origin[c] = unwarp(warp, centre[c])
+            origin[c] = min(max(unwarp(warp, centre[c]), bounds.ends[j, 0]), bounds.ends[j, 1])
             low[c], high[c] = _limits(bounds, j, warp, centre[c], width[c])
         first = part.centre - origin[c]
         is_plain = warp.bend == 1 and warp.low == low[c] == -math.inf
-        if bounds.is_count[j]:
+        if part.dof == 0:
+            first = min(max(part.centre, bounds.ends[j, 0]), bounds.ends[j, 1]) - origin[c]
+            second = first**2
+        elif bounds.is_count[j]:
             mean, variance = _count_moments(part)
             first, beyond = mean - origin[c], part.centre - mean
             second = first**2 + variance
@@ -159,7 +169,7 @@ def _incomplete_beta(a: float, b: float, x: float) -> float:
 
 @lean
 def student_cdf(t: float, dof: float) -> float:
-    """Return P(T <= t). From 5 degrees of freedom it is Hill's (1970) formula, good to 1e-6."""
+    """Return P(T <= t)."""
     if dof < 5:
         x = dof / (dof + t * t)
         if x < 0.5:
@@ -167,11 +177,7 @@ def student_cdf(t: float, dof: float) -> float:
         else:
             both = 1 - _incomplete_beta(0.5, dof / 2, 1 - x)
         return both / 2 if t < 0 else 1 - both / 2
-    if dof < 1e7:
-        y, b = (dof - 0.5) * math.log1p(min(t * t / dof, 1e6)), 48 * (dof - 0.5) ** 2
-        series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
-        t = math.copysign((1 + series / b) * math.sqrt(y), t)
-    return math.erfc(-t * 0.5**0.5) / 2
+    return upper_tail(-normal_score(t, dof) if dof < 1e7 else -t)
 
 
 @compiled
@@ -187,9 +193,32 @@ def cdf(
                 draw = part.draw
                 y = warp_cell(warp_at(warps[draw, part.cell % warps.shape[1]], 0, 1), values[i])
             total += part.share
-            below += part.share * student_cdf((y - part.centre) / part.scale, part.dof)
+            if part.dof:
+                below += part.share * student_cdf((y - part.centre) / part.scale, part.dof)
+            else:
+                below += part.share * (part.centre <= values[i])
         found[i] = below / total
     return found
+
+
+@lean
+def onto_levels(laws: Laws, cuts: np.ndarray, level_starts: np.ndarray) -> int:
+    """Turn the parts of cells on scales into `levels`. Move the others up, and count them."""
+    n = 0
+    for at, part in enumerate(laws.parts):
+        row, j = divmod(part.cell, len(laws.warps))
+        if level_starts[j] == level_starts[j + 1]:
+            laws.parts[n], n = laws.parts[at], n + 1
+            continue
+        warp, before = warp_at(laws.warps[j], 0, 1), 0.0
+        for level in range(level_starts[j], level_starts[j + 1]):
+            below = 1.0 * (part.centre <= cuts[level])
+            if part.dof and cuts[level] < math.inf:
+                t = (warp_cell(warp, cuts[level]) - part.centre) / part.scale
+                below = upper_tail(-normal_score(t, part.dof))
+            laws.levels[row, level] += part.share * (below - before)
+            before = below
+    return n
 
 
 @compiled

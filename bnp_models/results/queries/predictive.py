@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bnp_models.data.censoring import is_censored
 from bnp_models.data.covariates import covariates_like
 from bnp_models.data.ranges import Ranges
 from bnp_models.data.table import Table
@@ -50,7 +51,15 @@ class Predictive:
         self._parameters = {key: part.flat(key) for key in self.prior.domains}
         self.ranges = Ranges(columns, values)
         self._labels = [part.z[dim].values for dim in ("chain", "draw")]
-        self.level_starts = np.cumsum([0, *(len(column.levels) for column in columns)])
+        self.level_starts = np.cumsum([0, *(len(column.support) for column in columns)])
+        self.asked = columns  # As the rows in question have them. New rows bring their own windows.
+
+    def unknown(self, x: np.ndarray) -> np.ndarray:
+        """Tell which cells are missing or censored."""
+        found = np.isnan(x)
+        for j in (j for j, column in enumerate(self.asked) if column.windows):
+            found[:, j] |= is_censored(self.asked[j], x[:, j])
+        return found
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         """Return those of new rows."""
@@ -82,7 +91,7 @@ class Predictive:
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:
-        """Return `x` with its missing cells drawn."""
+        """Return `x` with its `unknown` cells drawn."""
         raise NotImplementedError
 
     def log_densities(self, x: np.ndarray, own: np.ndarray | None) -> np.ndarray:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from bnp_models.families.gamma_poisson import LARGEST_RATE
 from bnp_models.results.queries.laws import LONGEST_WALK, cdf, count_quantiles
 
+JUMP = 1e-7  # In standard deviations: how nearly a quantile is found where the law jumps.
 SAMPLES = 4000  # Of a count that is too large for its probabilities to be added up.
 
 
@@ -27,16 +28,18 @@ def of_continuous(
     sd: np.ndarray,
 ) -> np.ndarray:
     """Solve for cells by levels. On the scale of normal scores the equation is nearly linear."""
+    step = np.maximum(sd, 1e-12 * np.abs(mean) + 1e-300)
 
-    def misfit(values: np.ndarray, at: np.ndarray, score: np.ndarray) -> np.ndarray:
-        below = cdf(parts, starts, warps, at.astype(np.int64).ravel(), values.flatten())
-        return ndtri(below.clip(1e-16, 1 - 1e-16)).reshape(values.shape) - score
+    def misfit(scores: np.ndarray, at: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        at = at.astype(np.int64).ravel()
+        below = cdf(parts, starts, warps, at, mean[at] + step[at] * scores.ravel())
+        return ndtri(below.clip(1e-16, 1 - 1e-16)).reshape(scores.shape) - wanted
 
     given = np.arange(len(mean))[:, None], ndtri(levels)
-    step = np.maximum(sd, 1e-12 * np.abs(mean) + 1e-300)[:, None]
-    guess = mean[:, None] + step * given[1]
-    ends = bracket_root(misfit, guess - step / 2, guess + step / 2, args=given).bracket
-    return np.asarray(find_root(misfit, ends, args=given, tolerances={"fatol": 1e-5}).x)
+    guess = np.tile(given[1], (len(mean), 1))
+    ends = bracket_root(misfit, guess - 0.5, guess + 0.5, args=given).bracket
+    scores = find_root(misfit, ends, args=given, tolerances={"fatol": 1e-5, "xatol": JUMP}).x
+    return mean[:, None] + step[:, None] * scores
 
 
 def of_counts(parts: np.ndarray, starts: np.ndarray, levels: np.ndarray, seed: int) -> np.ndarray:

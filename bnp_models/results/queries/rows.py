@@ -106,8 +106,9 @@ def _read(
     else:
         known = model.read_covariates(given)
         rest = frame.drop(columns=names, errors="ignore")
-        values = table_like(rest, modelled, expect_all).values
-        table = Table(np.hstack([values, known.values]), model.table.columns, frame.index)
+        values, columns, rows = table_like(rest, modelled, expect_all)
+        table = Table(np.hstack([values, known.values]), columns + model.covariates.columns, rows)
+    model.asked = table.columns[: model.n_modelled]
     table.values[:, list(hidden)] = np.nan
     return Rows(frame, table), _impossible_cells(table, frame, given)
 

@@ -77,8 +77,8 @@ def simulate(
 
 def _completed(rng: np.random.Generator, model: Predictive, x: np.ndarray, n: int) -> np.ndarray:
     """Return `n` copies of each new row, with its missing cells drawn."""
-    missing, drawn = np.isnan(x), np.repeat(x[:, None], n, axis=1)
-    blank, n_rows = missing[:, : model.n_modelled].all(), int(missing.any(1).sum())
+    missing, drawn = model.unknown(x), np.repeat(x[:, None], n, axis=1)
+    blank, n_rows = np.isnan(x[:, : model.n_modelled]).all(), int(missing.any(1).sum())
     first = max(FEWEST_DRAWS, n * (n_rows if blank else 1) // SAMPLES_PER_DRAW)
     with rounds_of(model, UNEVEN, "Simulating", n_rows * (n + first * (not blank))) as rounds:
         for rows in batches(missing.sum(1) * n + missing.any(1) * 3 * model.n_draws * (not blank)):
@@ -117,7 +117,7 @@ def _sample_cells(
     # Systematic resampling: a draw makes a row's samples up to its share of them.
     shares, offsets = np.cumsum(weights, 0) / weights.sum(0), rng.random(len(x))
     shares[-1] = 1
-    missing, done = np.isnan(x), np.zeros(len(x), int)
+    missing, done = model.unknown(x), np.zeros(len(x), int)
     cell = np.cumsum(missing).reshape(x.shape) - 1
     samples = np.empty((missing.sum(), n))
     for draw, share in zip(draws.tolist(), shares, strict=True):

@@ -13,6 +13,8 @@ from bnp_models.results.atoms import cluster_draws
 from bnp_models.results.component import Component, component
 from bnp_models.results.coordinates import in_order
 from bnp_models.results.kinds import FeaturesResult, PartitionResult
+from bnp_models.results.queries.averaging import predictive_of
+from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.summaries.draws import Partitions, as_partitions
 from bnp_models.results.summaries.intervals import column_intervals, memberships, size_intervals
 from bnp_models.results.summaries.partition import certainty, estimate, partition
@@ -52,8 +54,9 @@ def describe_clusters(
         ``share`` of the population, and of each column's mean or its commonest value's share.
 
         A column that is named after one of the data's is the mean of the cluster's rows, which no
-        prior shrinks. One that is named after a variable of yours is that parameter's posterior
-        mean. In each draw, a cluster's parameter is the one that most of its rows pick.
+        prior shrinks. A censored cell counts as its posterior mean. One that is named after a
+        variable of yours is that parameter's posterior mean. In each draw, a cluster's parameter is
+        the one that most of its rows pick.
 
     Examples
     --------
@@ -73,7 +76,7 @@ def describe_clusters(
         members, bounds = _members(part, groups, 1, estimated), {}
         table = _with_sizes(pd.DataFrame(index=pd.Index(np.unique(labels))), labels, sure)
     else:
-        data = _tamed(part.table, labels)
+        data = _tamed(uncensored(part), labels)
         members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
     atoms = cluster_draws(part, groups) if isinstance(part, PartitionResult) else {}
@@ -88,6 +91,16 @@ def describe_clusters(
             key += " (data)"
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
     return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+
+
+def uncensored(part: Component) -> Table:
+    """Return the data, with each censored cell at its posterior mean."""
+    table = part.table
+    if not any(column.windows for column in table.columns):
+        return table
+    model = predictive_of(part.idata, part.name)
+    best = describe_cells(model, model.table, False, None).best[:, : model.n_modelled]
+    return table._replace(values=np.where(np.isnan(table.values), np.nan, best))
 
 
 def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: bool) -> np.ndarray:

@@ -1,0 +1,125 @@
+"""Tell from a numeric column's cells how it was recorded. ``intervals.py`` uses the answer."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from bnp_models.data.censoring import is_censored
+from bnp_models.data.columns import Column, Recording
+from bnp_models.data.ranges import ROWS_TO_JUDGE
+from bnp_models.data.steps import step_of, tidy
+from bnp_models.data.wild import is_drawn_in
+
+REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
+MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
+SHORT, FEW, LONGEST = 7, 20, 250  # Levels: of any scale, of an uneven one, and of a closed one.
+UNSEEN = 0.5  # The rows that are added to each level, so that none is impossible.
+
+
+def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column:
+    """Describe a column. One that is `alone` keeps equal steps, or it could show no clusters."""
+    x = x[~np.isnan(x)]
+    if column.levels:
+        return _by_shares(column, x, column.cells)
+    censored = is_censored(column, x)
+    tame = x[~censored & ~is_drawn_in(column, x)]
+    step, (values, counts) = step_of(tame), np.unique_counts(tame)
+    values, counts = np.sort(values), counts[np.argsort(values)]
+    spikes, closed = _spikes(values, counts), _closed_ends(values, counts, step)
+    floor, ceiling = _ends(column, x, tame, step)
+    if not censored.any():
+        floor = values[0] if closed[0] or values[0] in spikes else floor
+        ceiling = values[-1] if closed[1] or values[-1] in spikes else ceiling
+    if not (alone or censored.any()) and len(tame) >= ROWS_TO_JUDGE and len(values) > 1:
+        if _is_uneven_scale(values, counts, step, spikes):
+            return _by_shares(column, x, np.unique(x))
+        if step and _is_even_scale(values, step, closed):
+            grid = tidy(floor + step * np.arange(round((ceiling - floor) / step) + 1), step)
+            unseen = abs(grid[:, None] - values).min(1) > step / 2
+            return _by_shares(column, x, np.union1d(x, grid[unseen]))
+    return column._replace(recording=Recording(step, float(floor), float(ceiling), spikes))
+
+
+def _by_shares(column: Column, x: np.ndarray, values: np.ndarray) -> Column:
+    """Cut a normal law with the cells' mean and spread into the levels' shares."""
+    counts = np.bincount(values.searchsorted(x), minlength=len(values))
+    seen = np.flatnonzero(counts)
+    beyond = abs(np.arange(len(values)) - np.arange(len(values)).clip(seen[0], seen[-1]))
+    weights = counts + UNSEEN * 0.5 ** np.minimum(beyond, 20)
+    tame = x[~is_drawn_in(column, x)]
+    cuts = tame.mean() + (tame.std() or 1.0) * ndtri(weights.cumsum()[:-1] / weights.sum())
+    levels = tuple(values.tolist())
+    recording = Recording(0.0, levels[0], levels[-1], (), levels, tuple(cuts.tolist()))
+    return column._replace(recording=recording, knots=())
+
+
+def _spikes(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+    """Return the common values that stand far above those beside them."""
+    if len(values) < 2:
+        return ()
+    beside = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
+    found = np.flatnonzero(
+        counts >= np.maximum(SPIKE_HEIGHT * beside + 3, SPIKE_SHARE * sum(counts))
+    )
+    largest = found[np.argsort(-counts[found], kind="stable")[:MOST_SPIKES]]
+    return tuple(values[np.sort(largest)].tolist())
+
+
+def _closed_ends(values: np.ndarray, counts: np.ndarray, step: float) -> tuple[bool, bool]:
+    """Tell at which ends the cells stop short, and do not thin out."""
+    if not step or len(values) < 2:
+        return False, False
+    places, n = ((values - values[0]) / step).round(), counts.sum()
+    n_levels = places[-1] + 1
+    misfit = abs(counts.cumsum() / n - (places + 1) / n_levels).max()
+    if n >= max(100, 2 * n_levels) and misfit < 1.6 / math.sqrt(n):  # Flat, as years often are.
+        return True, True
+
+    def is_common(end: int) -> bool:
+        near = counts[abs(places - places[end]) <= 3].sum() - counts[end]
+        return bool(counts[end] >= max(4, near / 6, n / n_levels / 2))
+
+    return is_common(0), is_common(-1)
+
+
+def _is_even_scale(values: np.ndarray, step: float, closed: tuple[bool, bool]) -> bool:
+    """Tell a rating, a year or a small count. An empty stretch would be a valley between groups."""
+    n_levels = round(np.ptp(values) / step) + 1
+    has_valley = np.diff(values).max() > max(2.5 * step, np.ptp(values) / 4)
+    return not has_valley and n_levels <= (LONGEST if all(closed) else SHORT)
+
+
+def _is_uneven_scale(
+    values: np.ndarray, counts: np.ndarray, step: float, spikes: tuple[float, ...]
+) -> bool:
+    """Tell a few set values, such as doses, or mostly customary ones."""
+    if len(values) > FEW or counts.mean() < 5 or 4 * np.sum(counts == 1) > len(values):
+        return False
+    touching = np.diff(values) < 1.5 * step
+    isolated = ~(np.r_[False, touching] | np.r_[touching, False])
+    customary = len(spikes) > 1 and 2 * counts[np.isin(values, spikes)].sum() > counts.sum()
+    return bool(isolated.mean() > 0.5 or customary)
+
+
+def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple[float, float]:
+    """Return a floor and a ceiling that leave room beyond the cells, but not for absurd ones."""
+    limits = np.array([(each.low, each.high) for each in column.windows]).reshape(-1, 2)
+    cells, traits = np.append(tame, limits[np.isfinite(limits)]), column.traits
+    least, most = cells.min(), cells.max()
+    open_ended = [each.cell for each in column.windows if math.isinf(each.high - each.low)]
+    # A few rows say little of the range, and nor do cells that have only one limit.
+    reach = min(
+        (REACH + (ROWS_TO_JUDGE / len(x)) ** 2) * (1 + 10 * np.isin(x, open_ended).mean()), 30
+    )
+    span, found = (most - least) or abs(most) or 1.0, []
+    for sign, edge, limit in ((-1, least, traits.low), (1, most, traits.high)):
+        room = sign * (limit - edge)
+        if math.isfinite(room) and not traits.whole:  # The same reach, on a logarithmic scale.
+            room *= 1 - max((room / (room + span)) ** reach, 1e-6)
+        end = edge + sign * min(reach * span, room)
+        if step:
+            steps = math.floor(sign * (end - tame.min()) / step + 1e-6)
+            end = tidy(tame.min() + sign * steps * step, step)
+        found.append(np.clip(end, traits.low, traits.high))
+    return min(found[0], tame.min(initial=np.inf)), max(found[1], tame.max(initial=-np.inf))
