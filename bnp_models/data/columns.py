@@ -54,7 +54,7 @@ class Recording(NamedTuple):
     floor: float  # Any value beyond one of these two is recorded as that one.
     ceiling: float
     spikes: tuple[float, ...] = ()  # Values that have a probability of their own.
-    values: tuple[float, ...] = ()  # The levels of a scale, which then has no step or spikes.
+    values: tuple[float, ...] = ()  # The levels of a scale, which then has no step.
     cuts: tuple[float, ...] = ()  # The latent values between those levels.
 
 

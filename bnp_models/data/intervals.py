@@ -14,6 +14,7 @@ A cell that equals a spike may instead have come from that spike, whatever its l
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bnp_models.data.censoring import is_censored, window_of
 from bnp_models.data.columns import Column, Recording
@@ -37,36 +38,40 @@ class Seen(NamedTuple):
 
 def seen_through(column: Column, x: np.ndarray) -> Seen:
     """Return the interval of each cell."""
-    how, at = column.recorded, window_of(column, x)
-    first, last = _first_and_last(column, x, at)
-    unforeseen = np.where(foreseen(column, x) | np.isnan(x) | (at >= 0), 0.0, np.log(UNFORESEEN))
-    if how.values:
-        return _between_cuts(how, x, first, last, at >= 0)._replace(log_factor=unforeseen)
+    how, censored = column.recorded, is_censored(column, x)
+    first, last = _first_and_last(column, x)
     spikes, slack = np.zeros(len(x), np.uint8), 2 * OFF_GRID * how.step
     for bit, value in enumerate(how.spikes):
         spikes |= np.uint8(1 << bit) * ((first - slack <= value) & (value <= last + slack))
-    half, traits, slopes = how.step / 2, column.traits, np.ones(len(x))
-    if not how.step:  # The end of a range has no density.
-        first, last = (np.where(x == traits.high, how.ceiling, each) for each in (first, last))
-        first, last = (np.where(x == traits.low, how.floor, each) for each in (first, last))
-    low = np.where((first - half <= how.floor) & (how.floor <= last + half), -np.inf, first - half)
-    high = np.where(
-        (first - half <= how.ceiling) & (how.ceiling <= last + half), np.inf, last + half
-    )
-    low[first <= traits.low], high[last >= traits.high] = -np.inf, np.inf
-    narrow = (at < 0) & np.isfinite(high - low)
-    if column.knots:
-        (x, slopes), low, high = (
-            drawn_in(column, x),
-            drawn_in(column, low)[0],
-            drawn_in(column, high)[0],
-        )
-    room = np.minimum(x - traits.low, traits.high - x)
-    narrow &= how.step * slopes <= np.minimum(FINEST * (how.ceiling - how.floor), 1e-4 * room)
-    point = np.where(spikes > 0, np.nan, x)  # Beside a spike, a point has no probability.
-    low, high = np.where(narrow, point, low), np.where(narrow, point, high)
-    log_factor = np.where(narrow & (spikes == 0), np.log((how.step or 1.0) * slopes), 0.0)
-    return _unless_whole_line(low, high, spikes, log_factor + unforeseen)
+    log_factor = np.where(foreseen(column, x) | np.isnan(x) | censored, 0.0, np.log(UNFORESEEN))
+    if how.values:
+        low, high = _between_cuts(how, x, first, last, censored)
+    else:
+        low, high = _between_steps(column, x, first, last)
+        latent, slopes = drawn_in(column, x) if column.knots else (x, np.ones(len(x)))
+        room = np.minimum(latent - column.traits.low, column.traits.high - latent)
+        is_point = how.step * slopes <= np.minimum(FINEST * (how.ceiling - how.floor), 1e-4 * room)
+        is_point &= ~censored & np.isfinite(high - low)
+        point = np.where(spikes > 0, np.nan, latent)  # Beside a spike, a point has no probability.
+        low, high = np.where(is_point, point, [low, high])
+        log_factor += np.where(is_point & (spikes == 0), np.log((how.step or 1.0) * slopes), 0.0)
+    says_nothing = (low == -np.inf) & (high == np.inf)
+    low, high = np.where(says_nothing, np.nan, [low, high])
+    return Seen(low, high, spikes * ~says_nothing, log_factor)
+
+
+def _between_steps(
+    column: Column, x: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> np.ndarray:
+    how, traits = column.recorded, column.traits
+    low, high = first - how.step / 2, last + how.step / 2
+    at_floor, at_ceiling = ((low <= end) & (end <= high) for end in (how.floor, how.ceiling))
+    if not how.step:  # The end of a range has no density, so it counts as the floor or ceiling.
+        high[x == traits.low], low[x == traits.high] = how.floor, how.ceiling
+    low[at_floor | (first <= traits.low)] = -np.inf
+    high[at_ceiling | (last >= traits.high)] = np.inf
+    ends = np.array([low, high])
+    return drawn_in(column, ends)[0] if column.knots else ends
 
 
 def foreseen(column: Column, x: np.ndarray) -> np.ndarray:
@@ -79,32 +84,22 @@ def foreseen(column: Column, x: np.ndarray) -> np.ndarray:
     if not how.step:
         floor = floor if how.floor in how.spikes else -np.inf
         ceiling = ceiling if how.ceiling in how.spikes else np.inf
-    inside = (floor <= x) & (x <= ceiling)
-    return (
-        inside & ((x - how.floor) % how.step == 0) if column.traits.whole and how.step else inside
-    )
+    found = (floor <= x) & (x <= ceiling)
+    if column.traits.whole and how.step:
+        found &= (x - how.floor) % how.step == 0
+    return found
 
 
 def _nearest(how: Recording, x: np.ndarray) -> np.ndarray:
     return ((np.array(how.values[1:]) + how.values[:-1]) / 2).searchsorted(x)
 
 
-def _unless_whole_line(
-    low: np.ndarray, high: np.ndarray, spikes: np.ndarray, log_factor: np.ndarray
-) -> Seen:
-    silent = (low == -np.inf) & (high == np.inf)
-    low, high = np.where(silent, np.nan, low), np.where(silent, np.nan, high)
-    return Seen(low, high, spikes * ~silent, log_factor)
-
-
-def _first_and_last(column: Column, x: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _first_and_last(column: Column, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the least and the greatest value that each cell could have been recorded as."""
     if not column.windows:
         return x, x
-    how, (cell, low, high, closed) = (
-        column.recorded,
-        map(np.array, zip(*column.windows, strict=True)),
-    )
+    how, at = column.recorded, window_of(column, x)
+    cell, low, high, closed = map(np.array, zip(*column.windows, strict=True))
     open_low, open_high = (~np.isin(closed, (side, "both")) for side in ("left", "right"))
     first = np.where(open_low & np.isfinite(low), np.nextafter(low, np.inf), low)
     last = np.where(open_high & np.isfinite(high), np.nextafter(high, -np.inf), high)
@@ -120,15 +115,14 @@ def _first_and_last(column: Column, x: np.ndarray, at: np.ndarray) -> tuple[np.n
 
 def _between_cuts(
     how: Recording, x: np.ndarray, first: np.ndarray, last: np.ndarray, censored: np.ndarray
-) -> Seen:
+) -> np.ndarray:
     """A cell between levels counts as the nearest, and one beyond them lies that much further."""
     values, cuts = np.array(how.values), np.array([-np.inf, *how.cuts, np.inf])
     nearest = _nearest(how, x)
     start = np.where(censored, values.searchsorted(first).clip(max=len(values) - 1), nearest)
     stop = np.maximum(np.where(censored, values.searchsorted(last, "right"), 0), start + 1)
     beyond = x - x.clip(how.floor, how.ceiling)  # NaN for a missing cell.
-    low, high = cuts[start] + beyond * ~censored, cuts[stop] + beyond * ~censored
-    return _unless_whole_line(low, high, np.zeros(len(x), np.uint8), np.zeros(len(x)))
+    return cuts[[start, stop]] + beyond * ~censored
 
 
 def typical_values(column: Column, x: np.ndarray) -> np.ndarray:
@@ -136,10 +130,18 @@ def typical_values(column: Column, x: np.ndarray) -> np.ndarray:
     how = column.recorded
     if not how.values:
         return drawn_in(column, x)[0] if column.knots else x
-    if not how.cuts:
-        return x
     reach = 0.8 * (np.nanstd(x.clip(*np.nanquantile(x, [0.02, 0.98]))) or np.ptp(how.values) / 4)
-    cuts = np.array([how.cuts[0] - reach, *how.cuts, how.cuts[-1] + reach])
+    return level_middles(column, x, reach)
+
+
+def level_middles(column: Column, x: ArrayLike, reach: float = 1.0) -> np.ndarray:
+    """Return a latent value of each level of a scale. The two end levels count as `reach` wide."""
+    how = column.recorded
+    cuts = (
+        np.array([how.cuts[0] - reach, *how.cuts, how.cuts[-1] + reach])
+        if how.cuts
+        else how.floor * np.ones(2)
+    )
     return np.interp(x, how.values, (cuts[1:] + cuts[:-1]) / 2)
 
 

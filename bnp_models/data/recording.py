@@ -33,7 +33,9 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
         ceiling = values[-1] if closed[1] or values[-1] in spikes else ceiling
     if not (alone or censored.any()) and len(tame) >= ROWS_TO_JUDGE and len(values) > 1:
         if _is_uneven_scale(values, counts, step, spikes):
-            return _by_shares(column, x, np.unique(x))
+            return _by_shares(
+                column, x, np.unique(x), even=bool(np.ptp(np.diff(values)) < step / 2)
+            )
         if step and _is_even_scale(values, step, closed):
             grid = tidy(floor + step * np.arange(round((ceiling - floor) / step) + 1), step)
             unseen = abs(grid[:, None] - values).min(1) > step / 2
@@ -41,16 +43,19 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
     return column._replace(recording=Recording(step, float(floor), float(ceiling), spikes))
 
 
-def _by_shares(column: Column, x: np.ndarray, values: np.ndarray) -> Column:
+def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = True) -> Column:
     """Cut a normal law with the cells' mean and spread into the levels' shares."""
     counts = np.bincount(values.searchsorted(x), minlength=len(values))
     seen = np.flatnonzero(counts)
     beyond = abs(np.arange(len(values)) - np.arange(len(values)).clip(seen[0], seen[-1]))
+    if spikes := _customary(values, counts) if even else ():  # They take part of their levels.
+        others = np.flatnonzero(~np.isin(values, spikes))
+        counts = np.sqrt(counts * np.interp(np.arange(len(values)), others, counts[others]))
     weights = counts + UNSEEN * 0.5 ** np.minimum(beyond, 20)
     tame = x[~is_drawn_in(column, x)]
     cuts = tame.mean() + (tame.std() or 1.0) * ndtri(weights.cumsum()[:-1] / weights.sum())
     levels = tuple(values.tolist())
-    recording = Recording(0.0, levels[0], levels[-1], (), levels, tuple(cuts.tolist()))
+    recording = Recording(0.0, levels[0], levels[-1], spikes, levels, tuple(cuts.tolist()))
     return column._replace(recording=recording, knots=())
 
 
@@ -64,6 +69,16 @@ def _spikes(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     )
     largest = found[np.argsort(-counts[found], kind="stable")[:MOST_SPIKES]]
     return tuple(values[np.sort(largest)].tolist())
+
+
+def _customary(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+    """Return a scale's spikes, if one stands on a plain between its ends and so is no mere peak."""
+    spikes = _spikes(values, counts)
+    for at in np.flatnonzero(np.isin(values[1:-1], spikes)) + 1:
+        sides = [side for side in (-1, 1) if 0 <= at + 2 * side < len(values)]
+        if sides and all(4 * counts[at + 2 * side] >= counts[at + side] > 0 for side in sides):
+            return spikes
+    return ()
 
 
 def _closed_ends(values: np.ndarray, counts: np.ndarray, step: float) -> tuple[bool, bool]:

@@ -15,7 +15,7 @@ from bnp_models._jit import compiled, inlined, lean
 from bnp_models._jit.vector_math import dot
 from bnp_models.data.censoring import is_censored
 from bnp_models.data.columns import Column
-from bnp_models.data.intervals import seen_through
+from bnp_models.data.intervals import level_middles, seen_through
 from bnp_models.data.recording import MOST_SPIKES
 from bnp_models.families.student import from_normal_score, normal_score
 from bnp_models.families.warps import warp_ends
@@ -34,7 +34,7 @@ class Boxes(NamedTuple):
     high: np.ndarray
     spikes: np.ndarray  # A bit for each spike that the cell could be.
     censored: np.ndarray
-    spike_values: np.ndarray  # Columns by levels.
+    spike_values: np.ndarray  # Columns by levels. On a scale they are latent values.
 
 
 def boxes_of(
@@ -45,7 +45,10 @@ def boxes_of(
     spikes, censored = np.zeros(x.shape, np.uint8), np.zeros(x.shape, bool)
     values = np.full((len(x), MOST_SPIKES + 1), np.nan)
     for j, column in columns.items():
-        values[j, 1 : 1 + len(column.recorded.spikes)] = column.recorded.spikes
+        if own := column.recorded.spikes:
+            values[j, 1 : 1 + len(own)] = (
+                level_middles(column, own) if column.recorded.values else own
+            )
         if not np.isnan(x[j]).all():
             low[j], high[j], spikes[j], log_factor = seen_through(column, x[j])
             censored[j] = is_censored(column, x[j])

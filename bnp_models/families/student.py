@@ -11,7 +11,9 @@ import numpy as np
 from bnp_models._jit import compiled, inlined, lean
 from bnp_models._jit.lanes import WIDTH, load, multiply_add, store
 from bnp_models._jit.vector_math import dot, log
-from bnp_models.moves.algebra import cholesky
+from bnp_models.moves.algebra import cholesky, invert
+
+MOST_INFLATION = 1e6  # Of a variance over its conditional one, for a precision to be trusted.
 
 
 @lean
@@ -59,8 +61,9 @@ class Gaps(NamedTuple):
 
 
 @compiled
-def _new_gaps(size: int) -> Gaps:
-    return Gaps(np.empty(size, np.int64), np.empty((size, size)), np.empty(size))
+def new_gaps(size: int) -> Gaps:
+    """Allocate them, with one spare line."""
+    return Gaps(np.empty(size + 1, np.int64), np.empty((size + 1, size)), np.empty(size))
 
 
 @lean
@@ -78,7 +81,7 @@ def _whiten(
         for i in range(size):
             for j in range(i + 1):
                 factor[i, j] = scale[max(order[i], order[j]), min(order[i], order[j])]
-        cholesky(factor)
+        cholesky(factor[:size])
     for i in range(n_seen):
         total = x[order[i], row] - centre[order[i]]
         for j in range(i):
@@ -124,6 +127,65 @@ def _distances(
     return half_log_det
 
 
+@inlined
+def solve_gaps(
+    centre: np.ndarray, precision: np.ndarray, x: np.ndarray, row: int, gaps: Gaps
+) -> tuple[int, float]:
+    """Condition a row's missing cells on its others, through the precision P.
+
+    With r the residuals, zero where missing, and L L' the missing cells' part of P, leave the
+    missing columns in `order`, L with its diagonal inverted in `factor`, and L^-1 (P r) in `white`.
+    Return the number of missing cells, and 1 / det L. With few gaps it is quicker than `_whiten`.
+    """
+    (order, factor, white), size, n, determinant = gaps, len(centre), 0, 1.0
+    residuals = factor[size]
+    for j in range(size):
+        missing = math.isnan(x[j, row])
+        order[n], residuals[j] = j, 0.0 if missing else x[j, row] - centre[j]
+        n += missing
+    for a in range(n):
+        line = precision[order[a]]
+        pull, pivot = dot(residuals, line), line[order[a]]
+        for b in range(a):
+            total = line[order[b]]
+            for c in range(b):
+                total -= factor[a, c] * factor[b, c]
+            entry = factor[a, b] = total * factor[b, b]
+            pull, pivot = pull - entry * white[b], pivot - entry * entry
+        inverse = factor[a, a] = 1 / math.sqrt(max(pivot, 1e-15 * line[order[a]]))
+        white[a], determinant = pull * inverse, determinant * inverse
+    return n, determinant
+
+
+@compiled
+def _measure_few_gaps(
+    centre: np.ndarray,
+    factor: np.ndarray,
+    x: np.ndarray,
+    n: int,
+    half_log_det: float,
+    work: np.ndarray,
+) -> None:
+    """Finish `measure` for the rows on which `solve_gaps` is quick and loses no digits."""
+    size, precision, gaps = len(centre), np.empty_like(factor), new_gaps(len(centre))
+    invert(factor, gaps.factor, precision)
+    for j in range(size):
+        if not precision[j, j] * dot(factor[j, : j + 1], factor[j]) < MOST_INFLATION:
+            return
+    patched, n_missing, full = np.empty((size, n)), np.zeros(n, np.int64), np.empty_like(work)
+    for j in range(size):
+        for i in range(n):
+            patched[j, i] = centre[j] if math.isnan(x[j, i]) else x[j, i]
+            n_missing[i] += math.isnan(x[j, i])
+    _distances(centre, factor, patched, n, full)
+    for i in range(n):
+        if 0 < 3 * n_missing[i] <= 2 * size:
+            m, determinant = solve_gaps(centre, precision, x, i, gaps)
+            if 1e-290 < determinant < 1e290:
+                work[0, i] = max(full[0, i] - dot(gaps.white[:m], gaps.white), 0.0)
+                work[1, i], work[2, i] = size - m, half_log_det - log(determinant)
+
+
 @compiled
 def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np.ndarray:
     """Measure the observed cells of `n` rows against a centre and a Cholesky factor.
@@ -138,8 +200,13 @@ def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np
     for i in range(n):
         counts[i], half_log_dets[i] = size, half_log_det
         n_incomplete += math.isnan(distance[i])
+    if n_incomplete > 2 and size > 2:
+        _measure_few_gaps(centre, factor, x, n, half_log_det, work)
+        n_incomplete = 0
+        for i in range(n):
+            n_incomplete += math.isnan(distance[i])
     if n_incomplete:
-        scale, gaps, last = outer(factor), _new_gaps(size), -1
+        scale, gaps, last = outer(factor), new_gaps(size), -1
         for i in range(n):
             if math.isnan(distance[i]):
                 n_seen, last = _whiten(centre, scale, x, i, last, gaps), i
@@ -154,14 +221,20 @@ def measure(centre: np.ndarray, factor: np.ndarray, x: np.ndarray, n: int) -> np
 def add_measured(measured: np.ndarray, size: int, dof: float, out: np.ndarray) -> None:
     """Add the log density of rows of `size` columns, from what `measure` found."""
     distance, n_seen, half_log_det = measured[0], measured[1], measured[2]
-    constant, gaps = _log_constant(dof, size), 0
+    constant, n_incomplete = _log_constant(dof, size), 0
     for i in range(len(out)):
         out[i] += constant - half_log_det[i] + _log_kernel(dof, n_seen[i], distance[i])
-        gaps += n_seen[i] < size
-    if gaps:
+        n_incomplete += n_seen[i] < size
+    for fewer in range(size - 1, -1, -1):  # Each constant is worked out once.
+        if not n_incomplete:
+            break
+        n_alike = 0
         for i in range(len(out)):
-            if n_seen[i] < size:
-                out[i] += _log_constant(dof, int(n_seen[i])) - constant
+            n_alike += n_seen[i] == fewer
+        if n_alike:
+            change, n_incomplete = _log_constant(dof, fewer) - constant, n_incomplete - n_alike
+            for i in range(len(out)):
+                out[i] += change if n_seen[i] == fewer else 0.0
 
 
 @compiled
@@ -185,7 +258,7 @@ def fill_student(
     filled: np.ndarray,
 ) -> None:
     """Draw a row's missing cells given its observed ones."""
-    order, factor, white = gaps = _new_gaps(len(centre))
+    order, factor, white = gaps = new_gaps(len(centre))
     n_seen, stretch = _whiten(centre, scale, x, row, -1, gaps), 1.0
     if not math.isinf(dof):
         total = dof
@@ -206,7 +279,7 @@ def regress(centre: np.ndarray, scale: np.ndarray, x: np.ndarray, out: np.ndarra
 
     Return each row's squared distance, above its number of observed cells.
     """
-    order, factor, white = gaps = _new_gaps(len(centre))
+    order, factor, white = gaps = new_gaps(len(centre))
     measured = np.empty((2, x.shape[1]))
     for row in range(x.shape[1]):
         n_seen = _whiten(centre, scale, x, row, row - 1, gaps)

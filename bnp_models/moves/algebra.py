@@ -23,6 +23,24 @@ def cholesky(matrix: np.ndarray) -> float:
 
 
 @lean
+def invert(factor: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+    """Write the whole of (L L')^-1, from the lower half of L. `out` may be `factor`."""
+    size = len(factor)
+    for i in range(size):
+        for j in range(size):
+            scratch[i, j] = (i == j) / factor[i, i]
+        for k in range(i):
+            add_multiple(scratch[i], -factor[i, k] / factor[i, i], scratch[k, : k + 1])
+    for i in range(size):
+        for j in range(i + 1):
+            out[i, j] = 0.0
+        for k in range(i, size):
+            add_multiple(out[i], scratch[k, i], scratch[k, : i + 1])
+        for j in range(i):
+            out[j, i] = out[i, j]
+
+
+@lean
 def solve_lower(factor: np.ndarray, right: np.ndarray) -> None:
     """Overwrite `right` with L^-1 right."""
     for i in range(len(factor)):

@@ -28,7 +28,8 @@ class Kernels(NamedTuple):
     log_carrier: Kernel | None = None  # (prior, x, rows) -> the factor that densities leave out
     fill: Kernel | None = None  # (rng, prior, atom, x, row, filled): draw a joint block's gaps
     log_density: Kernel | None = None  # As log_predictive, with the carrier
-    # (rng, prior, atoms, z, rows, x, filled): draw the rows' weights; with no atoms, from the prior
+    # (rng, prior, atoms, z, rows, x, filled): draw the rows' weights and then their missing cells.
+    # With no atoms, draw only the weights, from the prior.
     reweigh: Kernel | None = None
     retally: Kernel | None = None  # (prior, x, column, z, stats): renew what that column affects
     log_marginals: Kernel | None = None  # (prior, sizes, stats) -> their sum, if that is quicker

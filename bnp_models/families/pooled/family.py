@@ -165,7 +165,7 @@ def _latent(columns: tuple[Column, ...], values: np.ndarray) -> np.ndarray:
         spiked = np.isin(x, column.recorded.spikes)
         if column.recorded.values:
             x[:] = typical_values(column, x)
-        elif spiked.any() and len(np.unique(x[~spiked & ~np.isnan(x)])) > 2:
+        if spiked.any() and len(np.unique(x[~spiked & ~np.isnan(x)])) > 2:
             x[spiked] = np.nan
     return values
 

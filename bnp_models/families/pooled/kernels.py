@@ -22,13 +22,15 @@ from bnp_models.families.student import (
     add_measured,
     fill_student,
     measure,
+    new_gaps,
+    solve_gaps,
     outer,
     regress,
     student_laws,
     widen,
 )
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, log_normaliser, updated
-from bnp_models.moves.algebra import cholesky
+from bnp_models.moves.algebra import cholesky, invert
 from bnp_models.moves.blocks import Kernels
 
 BATCH = 256
@@ -247,6 +249,39 @@ def draw_weights(
 
 
 @compiled
+def fill_rows(
+    rng: np.random.Generator,
+    prior: np.ndarray,
+    atoms: np.ndarray,
+    z: np.ndarray,
+    rows: np.ndarray,
+    x: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    """Draw the missing cells of some rows, given their weights and their clusters' atoms."""
+    spread, size = hypers_of(prior).spread, len(x) - 1
+    precisions, centres = np.empty((len(atoms), size, size)), np.empty((len(atoms), size))
+    is_known, gaps = np.zeros(len(atoms), np.bool_), new_gaps(size)
+    for row in rows:
+        k, total = z[row], 0.0
+        for j in range(size):
+            total += x[j, row]
+        if not math.isnan(total):
+            continue
+        if not is_known[k]:
+            invert(unpack(atoms[k].copy(), spread), gaps.factor, precisions[k])
+            for j in range(size):
+                centres[k, j], is_known[k] = atoms[k, j - size], True
+        n, _ = solve_gaps(centres[k], precisions[k], x, row, gaps)
+        for a in range(n - 1, -1, -1):
+            total = rng.standard_normal() / math.sqrt(x[size, row]) - gaps.white[a]
+            for b in range(a + 1, n):
+                total -= gaps.factor[b, a] * gaps.white[b]
+            gaps.white[a] = total * gaps.factor[a, a]
+            filled[gaps.order[a], row] = centres[k, gaps.order[a]] + gaps.white[a]
+
+
+@compiled
 def _reweigh(
     rng: np.random.Generator,
     prior: np.ndarray,
@@ -260,6 +295,8 @@ def _reweigh(
     informed = len(atoms) and not math.isinf(df)
     measured = measure_rows(prior, atoms, z, rows, x) if informed else np.zeros((2, len(rows)))
     draw_weights(rng, df, measured, rows, x, filled)
+    if len(atoms):
+        fill_rows(rng, prior, atoms, z, rows, x, filled)
 
 
 @compiled
@@ -276,7 +313,7 @@ def _fill_given(
 
 
 @compiled
-def fill(
+def _fill(
     rng: np.random.Generator,
     prior: np.ndarray,
     atom: np.ndarray,
@@ -284,14 +321,8 @@ def fill(
     row: int,
     filled: np.ndarray,
 ) -> None:
-    """Draw a row's missing cells given its weight. An empty `atom` stands for the prior."""
-    if len(atom) == 0:
-        _fill_given(rng, posterior(prior, prior, 0.0), x, row, filled)
-        return
-    spread = hypers_of(prior).spread.copy()
-    for j in range(len(spread)):
-        spread[j] /= math.sqrt(x[-1, row])
-    fill_student(rng, atom[-len(spread) :], outer(unpack(atom, spread)), math.inf, x, row, filled)
+    """Draw a row's missing cells from the prior, given its weight. `_reweigh` serves atoms."""
+    _fill_given(rng, posterior(prior, prior, 0.0), x, row, filled)
 
 
 @compiled
@@ -382,7 +413,7 @@ KERNELS = Kernels(
     draw_atom,
     _log_likelihood,
     _draw_cells,
-    fill=fill,
+    fill=_fill,
     reweigh=_reweigh,
     retally=_retally,
     log_marginals=_log_marginals,

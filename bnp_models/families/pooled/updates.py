@@ -131,7 +131,5 @@ def update_df(
     df = math.exp(_slice_df(rng, math.log(pooled.hypers_of(prior).df), 2.0, given))
     pooled.set_df(prior, df)
     pooled.draw_weights(rng, df, measured, rows, x, filled)
-    for row in rows:
-        if measured[1, row] < size:
-            pooled.fill(rng, prior, atoms[z[row]], x, row, filled)
+    pooled.fill_rows(rng, prior, atoms, z, rows, x, filled)
     pooled.add_rows(prior, filled, rows, z, stats)

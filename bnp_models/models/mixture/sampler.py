@@ -15,6 +15,7 @@ from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
 from bnp_models.models.mixture.tuning import (
     FEWEST_PROPOSALS,
     SEARCH_DRAWS,
+    most_sweeps,
     proposals_for,
     repeats_for,
     size_summaries,
@@ -72,6 +73,7 @@ class MixtureSampler(FamiliesSampler):
         work = max(prior.n, prior.n * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
         self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
+        self.affordable = MOST_SWEEPS
         self.is_quick = self.is_small and bool(groups) and not prior.ordered
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
@@ -137,6 +139,15 @@ class MixtureSampler(FamiliesSampler):
                 self._history.append(self.clusters.sizes.copy())
             else:
                 self.repeats = repeats_for(np.array(self._history))
+        self.affordable = most_sweeps(
+            self.clusters.sizes, len(self.likelihood.order), self.likelihood.blocks.incomplete
+        )
+
+    @property
+    def turns(self) -> tuple[int, int]:
+        """The range of the sweeps in one draw."""
+        wanted = self.sweeps * self.repeats
+        return 0, wanted if self.sweeps_given else min(wanted, self.affordable * self.thin)
 
     def _arguments(self, turns: tuple[int, int], search: int) -> tuple:
         """Return those of `sweep`, but for the tally. `search` is an address, as in `Effort`."""
@@ -156,7 +167,7 @@ class MixtureSampler(FamiliesSampler):
         state = clusters.z, clusters.atoms, likelihood.blocks.prior, self.learner.values
         arrays = (np.zeros((n, *each.shape), each.dtype) for each in (*state, self.tally[0]))
         kept = Kept._make([*arrays, np.zeros(n, bool)])
-        arguments = self._arguments((0, self.sweeps * self.repeats), 0)
+        arguments = self._arguments(self.turns, 0)
         keep_draws(address_of(sweep, SWEEP), *arguments, kept)
         self.done += n
         values = {"z": kept.z} | dict(zip(self.prior_hypers, kept.hypers.T, strict=False))
@@ -168,10 +179,10 @@ class MixtureSampler(FamiliesSampler):
         )
 
     def sweep(self) -> None:
-        self._run((0, self.sweeps * self.repeats), 0)
+        self._run(self.turns, 0)
 
     def search(self, progress: float) -> None:
-        self._run((0, self.sweeps * self.repeats), address_of(split_clusters, SEARCH))
+        self._run(self.turns, address_of(split_clusters, SEARCH))
 
     def values(self, like: Values) -> Values:
         z = self.clusters.z.copy()

@@ -15,6 +15,7 @@ MOST_PROPOSALS = 150  # They then cost as much as the rest of a sweep.
 BATCH = 50  # Draws.
 WANTED = 8  # Draws per effective one.
 MOST_REPEATS = 4
+MOST_WORK = 1_500_000  # Cells times clusters, in the sweeps of one draw.
 SEARCH_DRAWS = 50
 TRIAL_BATCHES = 12  # Over all the chains, to tell whether tuning may stop.
 # In draws per effective one. Sizes that are slower might call for `repeats_for`.
@@ -26,6 +27,12 @@ def proposals_for(sizes: np.ndarray) -> int:
     n_rows = sizes.sum()
     typical_count = min(1 / np.sum((sizes / n_rows) ** 2), 12)
     return min(FEWEST_PROPOSALS + int(typical_count**3 / 3 * min(1, 600 / n_rows)), MOST_PROPOSALS)
+
+
+def most_sweeps(sizes: np.ndarray, n_columns: int, incomplete: np.ndarray) -> int:
+    """Return how many sweeps a draw can afford. A row with gaps costs about three without."""
+    work = (len(incomplete) + 2 * incomplete.sum()) * np.count_nonzero(sizes) * max(n_columns, 8)
+    return max(MOST_WORK // int(work), 1)
 
 
 def size_summaries(sizes: np.ndarray) -> np.ndarray:

@@ -23,8 +23,8 @@ import numba
 import numpy as np
 
 from bnp_models._jit import NO, RNG, YES, compiled, indirect, lean
-from bnp_models._jit.vector_math import add_multiple, dot
-from bnp_models.moves.algebra import cholesky
+from bnp_models._jit.vector_math import dot
+from bnp_models.moves.algebra import cholesky, invert
 from bnp_models.moves.blocks import (
     BLOCKS,
     Blocks,
@@ -48,6 +48,8 @@ from bnp_models.moves.normal import draw_between, log_between
 from bnp_models.moves.partitions.state import CLUSTERS, Clusters
 from bnp_models.moves.partitions.urn import URN, Urn, join, joining, leave, outcome_gain
 
+TRIED = 0.5  # The share of the rows that one call of `move_with_cells` tries.
+
 
 @compiled
 def _normal_laws(blocks: Blocks, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
@@ -62,23 +64,6 @@ def _normal_laws(blocks: Blocks, clusters: Clusters) -> tuple[np.ndarray, np.nda
                 own, atom = slice(b.x_from, b.x_from + n_cells(b)), clusters.atoms[k]
                 block_bell(blocks, b, atom[:0], atom, centres[k][own], scales[k][own])
     return centres, scales
-
-
-@lean
-def _invert(matrix: np.ndarray, inverse: np.ndarray) -> None:
-    """Overwrite a scale matrix's lower half with the whole of its inverse. `inverse` is scratch."""
-    size = len(matrix)
-    cholesky(matrix)
-    for i in range(size):
-        for j in range(size):
-            inverse[i, j] = (i == j) / matrix[i, i]
-        for k in range(i):
-            add_multiple(inverse[i], -matrix[i, k] / matrix[i, i], inverse[k, : k + 1])
-    for i in range(size):
-        for j in range(size):
-            matrix[i, j] = 0.0
-        for k in range(i, size):
-            add_multiple(matrix[i], inverse[k, i], inverse[k, : k + 1])
 
 
 @lean
@@ -113,7 +98,9 @@ def redraw_cells(
             continue
         for k in range(len(centres)):
             if clusters.sizes[k]:
-                _invert(precisions[k, first : first + size], scratch)
+                own = precisions[k, first : first + size]
+                cholesky(own)
+                invert(own, scratch, own)
         for j in range(size):
             spiked[j] = spike_block(blocks, first + j)
         _redraw_block(rng, blocks, b, clusters, cells, centres, precisions, spiked, gaps[:size])
@@ -250,7 +237,7 @@ def move_with_cells(
     room = np.empty(widest, np.int64), np.empty((widest, widest)), np.empty(widest)
     work = _Work(centres, scales, *room, np.empty((width, 1)), np.empty(width), np.empty(1))
     for row, old in enumerate(z):
-        if sizes[old] == 1:
+        if sizes[old] == 1 or rng.random() > TRIED:
             continue
         other = draw_index(rng, len(z) - 1)
         new = z[other + (other >= row)]

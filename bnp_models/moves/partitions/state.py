@@ -82,7 +82,8 @@ def draw_atoms(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> 
 @lean
 def fill_missing(rng: np.random.Generator, blocks: Blocks, clusters: Clusters) -> None:
     """Gibbs: draw each row's weight, and its missing cells in joint blocks, given its atom."""
-    reweigh(rng, blocks, clusters.atoms, clusters.z, clusters.rows)
+    if reweigh(rng, blocks, clusters.atoms, clusters.z, clusters.rows):
+        return
     for row in clusters.rows:
         if blocks.incomplete[row]:
             fill(rng, blocks, clusters.atoms[clusters.z[row]], row)
