@@ -12,6 +12,7 @@ from bnp_models.results.coordinates import Axis
 from bnp_models.results.description import Description
 
 MOMENTS = "cluster_mean", "cluster_variance"  # In the data's units, beside a warped family's atoms.
+_BY_TYPE = {"cluster_rate": "count", "cluster_probability": "binary", "cluster_shares": "ordinal"}
 
 
 def groups_of(description: Description) -> list[Group]:
@@ -21,6 +22,20 @@ def groups_of(description: Description) -> list[Group]:
         Group(family, tuple(family.as_seen(description.columns[j]) for j in at), at)
         for family, at in named
     ]
+
+
+def by_type(group: Group) -> dict[str, tuple[str, str, list[str]]]:
+    """Return what describes a cluster in the group's counts, flags and ordinal columns.
+
+    Each has its columns' type, a dimension and its labels, as under that type's own base measure.
+    """
+    found = {}
+    for key, kind in _BY_TYPE.items():
+        if own := [column for column in group.columns if column.recording and column.type == kind]:
+            dim = "level" if kind == "ordinal" else "column"
+            labels = group._replace(columns=tuple(own)).labels(dim)
+            found[key] = kind, f"{kind}_{dim}", list(map(str, labels))
+    return found
 
 
 def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, list[Axis]]:
@@ -41,4 +56,6 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
         for key, dims in (named | group.family.atoms | moments).items():
             first = [] if key in named else [axis("cluster", values)]
             found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]
+        for key, (_, dim, labels) in by_type(group).items():
+            found[key] = [axis("cluster", values), axis(dim, labels)]
     return found

@@ -13,6 +13,7 @@ from bnp_models.results.description import Description
 from bnp_models.sampling.memory import bytes_per_draw
 
 MOST_BYTES = 4e9  # Of the stored draws, beyond which caps do not grow.
+STREAK = 20  # Full draws in a row, well after the search, that end tuning at once.
 
 
 class GrownError(Exception):
@@ -26,14 +27,22 @@ class Growth:
         self, model: pm.Model, steps: Sequence[BlockStep], n_draws: int, quiet: bool
     ) -> None:
         self.model, self.steps, self.n_draws, self.quiet = model, steps, n_draws, quiet
-        self.has_tried = False
+        self.has_tried, self.streaks = False, dict[int, tuple[int, int]]()
+        self.settled = 2 * max((step.sampler.schedule.most for step in steps), default=0)
 
     def __call__(self, draw: Draw) -> None:
         """Raise `GrownError` if this draw fills a default cap, and the model could grow."""
-        if draw.tuning or self.has_tried:
+        if self.has_tried or (draw.tuning and draw.draw_idx < self.settled):
             return
         codes = [stats["cap_reached"] for stats in draw.stats if "cap_reached" in stats]
         if not any(map(BlockStep.is_default_cap, self.steps, codes)):
+            return
+        last, streak = self.streaks.get(draw.chain, (0, 0))
+        self.streaks[draw.chain] = (
+            draw.draw_idx,
+            (streak := 1 + streak * (last + 1 == draw.draw_idx)),
+        )
+        if draw.tuning and streak < STREAK:
             return
         # All grow, so that the outcome does not depend on which chain came first.
         self.has_tried = True

@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,13 @@ class _Chain:
         self.stats = {k: np.zeros(draws, dtype) for k, dtype in step.stats_dtypes[0].items()}
         self.watched: list[np.ndarray] = []
 
-    def tune(self) -> None:
-        self.point = self.step.step(self.point)[0]
+    def tune(self, check: Callable[[Draw], None]) -> None:
+        self.point, stats = self.step.step(self.point)
+        if stats[0]["cap_reached"]:
+            check(Draw(self.number, False, self.step.sampler.done - 1, True, stats, self.point))
 
-    def try_out(self) -> None:
-        self.tune()
+    def try_out(self, check: Callable[[Draw], None]) -> None:
+        self.tune(check)
         self.watched.append(self.step.sampler.signs_of_settling())
 
     def keep(self, check: Callable[[Draw], None]) -> None:
@@ -85,7 +86,7 @@ class _Chain:
 
 
 class ThreadedRun:
-    """A run with the `options` of ``pm.sample``. `check` sees each kept draw that fills a cap."""
+    """A run with the `options` of ``pm.sample``. `check` sees each draw that fills a cap."""
 
     def __init__(self, options: Mapping[str, Any], check: Callable[[Draw], None]) -> None:
         self.options, self.model, self.draws = options, options["model"], options.get("draws", 1000)
@@ -108,7 +109,7 @@ class ThreadedRun:
         with self.checking:
             self.check(draw)
 
-    def _each_chain(self, bar: Bar, *stages: tuple[Callable[[_Chain], None], int]) -> None:
+    def _each_chain(self, bar: Bar, *stages: tuple[Callable[..., None], int]) -> None:
         """Take every chain through some stages, each of which is a function and a count."""
 
         def run(chain: _Chain) -> None:
@@ -116,7 +117,7 @@ class ThreadedRun:
                 for act, count in stages:
                     for _ in range(count):
                         if not self.stopped:
-                            act(chain)
+                            act(chain, self._check_alone)
             except BaseException:
                 self.stop()
                 raise
@@ -141,9 +142,8 @@ class ThreadedRun:
                 self._each_chain(bar, (_Chain.try_out, done := trial_length(n)))
                 if not self.stopped and has_settled([chain.watched for chain in self.chains]):
                     self.tune, bar.total = done, n * (done + self.draws)
-            keep = partial(_Chain.keep, check=self._check_alone)
             n_batches = 1 + math.ceil((self.draws - 1) / BATCH)
-            self._each_chain(bar, (_Chain.tune, self.tune - done), (keep, n_batches))
+            self._each_chain(bar, (_Chain.tune, self.tune - done), (_Chain.keep, n_batches))
         seconds = time.time() - start
         chosen, draws = most_draws([chain.kept for chain in self.chains])
         if not draws:

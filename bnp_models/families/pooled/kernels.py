@@ -23,9 +23,9 @@ from bnp_models.families.student import (
     fill_student,
     measure,
     new_gaps,
-    solve_gaps,
     outer,
     regress,
+    solve_gaps,
     student_laws,
     widen,
 )

@@ -20,11 +20,13 @@ from bnp_models.families import (
 )
 from bnp_models.families.family import Family, shape_of
 from bnp_models.families.likelihood import Group
+from bnp_models.families.pooled.family import MOST_CORRELATED
 from bnp_models.families.spikes import Spikes
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
 from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.variables import AtomRV
 from bnp_models.moves.hyperpriors import Hyperprior, WishartPrior
+from bnp_models.results.axes import by_type
 from bnp_models.results.component import Arguments, Component
 
 DEFAULTS = {
@@ -74,7 +76,7 @@ def read_with_bases(
     narrow = [kind for kind in narrow if numbers in (None, kind)]
     table = as_table(data, types, numbers, narrow, missing, counted)
     warn_of_wild_cells(table)
-    table, bases = _as_recorded(table, measures), []
+    table, bases = _as_recorded(table, measures, views), []
     for kind in dict.fromkeys(column.kind for column in table.columns):
         positions = tuple(j for j, column in enumerate(table.columns) if column.kind == kind)
         columns, values = tuple(table.columns[j] for j in positions), table.values[:, positions]
@@ -97,15 +99,27 @@ def read_with_bases(
     return table, bases
 
 
-def _as_recorded(table: Table, measures: dict[str, Family]) -> Table:
-    """Give the real columns' measure every ordered column that has none, if it takes intervals."""
+def _as_recorded(table: Table, measures: dict[str, Family], views: bool) -> Table:
+    """Give the real columns' measure every ordered column that has none, if it takes intervals.
+
+    Flags go with them, to be correlated with them. Where flags abound they are latent classes'
+    items, and a correlation between every two would leave the classes nothing to explain.
+    """
     real, columns = measures.get("real", DEFAULTS["real"]), []
+    free = [c for c in table.columns if c.kind == "real" or c.kind not in measures]
+    ordered, flags = [c for c in free if c.traits.ordered], [c for c in free if c.type == "binary"]
+    correlated = not views and vars(real).get("correlated") is not False
+    if correlated and len(flags) < len(ordered) <= MOST_CORRELATED - len(flags):
+        ordered += flags
+    joining = {column.name for column in ordered if real.takes_intervals}
     for column, x in zip(table.columns, table.values.T, strict=True):
-        free = column.traits.ordered and column.kind not in measures
-        joins = real.takes_intervals and (free or column.kind == "real")
-        if (joins or column.kind == "real") and real.warped and vars(real)["bend"] is None:
+        if (
+            (column.name in joining or column.kind == "real")
+            and real.warped
+            and vars(real)["bend"] is None
+        ):
             column = with_knots(column, x)
-        if joins:
+        if column.name in joining:
             column = with_recording(column, x, alone=len(table.columns) == 1)
         else:
             refuse_censored([column], "Only the default base measure takes those.")
@@ -139,7 +153,7 @@ def _hypers(measure: Family, group: Group, values: np.ndarray, views: bool) -> d
 
 def atom_names(bases: list[Base]) -> list[str]:
     """Return the names of the clusters' parameters."""
-    return [atom for base in bases for atom in base.group.family.atoms]
+    return [key for base in bases for key in (*base.group.family.atoms, *by_type(base.group))]
 
 
 def add_bases(

@@ -23,6 +23,7 @@ def usual_slots(bases: list[Base]) -> int:
     for group in (base.group for base in bases if base.group.family.warped):
         size = len(group.columns)
         each = 24 * size + (2 * size * (size + 1) if group.family.joint else 8 * size)
+        each += 8 * sum(len(column.levels) for column in group.columns)
         return min(max(BYTES_PER_DRAW // each, FEWEST_SLOTS), USUAL_SLOTS)
     return USUAL_SLOTS
 

@@ -18,6 +18,7 @@ from bnp_models.families.student import outer
 from bnp_models.families.warps import Warp, unwarp, warp_cell
 from bnp_models.models.mixture.recorded_law import by_column, levels_and_cuts, spike_values
 from bnp_models.moves.normal import upper_tail
+from bnp_models.results.axes import by_type
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _WEIGHTS /= _WEIGHTS.sum()
@@ -36,14 +37,15 @@ def _moments(warp: Warp, ends: np.ndarray, location: float, variance: float) -> 
 
 @lean
 def _of_levels(
-    warp: Warp, values: np.ndarray, cuts: np.ndarray, location: float, variance: float
+    warp: Warp, scale: np.ndarray, location: float, variance: float, shares: np.ndarray
 ) -> tuple[float, float]:
-    """Return the same for a level of a scale."""
-    above, first, second = 1.0, 0.0, 0.0
+    """Return the same for a level of a scale, and write each level's share."""
+    values, cuts, above, first, second = scale[0], scale[1], 1.0, 0.0, 0.0
     for level, cut in enumerate(cuts):
         rest = upper_tail((warp_cell(warp, cut) - location) / variance**0.5)
         gap, share, above = values[level] - values[0], above - rest, rest
         first, second = first + share * gap, second + share * gap * gap
+        shares[level] = share
     return values[0] + first, max(second - first**2, 0.0)
 
 
@@ -56,11 +58,11 @@ def _in_units(
     rest: np.ndarray,
     scales: np.ndarray,
     joint: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the means and the variances, as slots by columns."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the means, the variances and the shares of any levels, as slots by columns."""
     (n_slots, size), inflation = location.shape, 1 + 2 / df[0]  # Unlike a t's own, it is finite.
     means, variances = np.zeros((n_slots, size)), np.zeros((n_slots, size))
-    latent = np.empty((0, 0))
+    latent, shares = np.empty((0, 0)), np.zeros((n_slots, size, scales.shape[2]))
     for k in range(n_slots):
         if joint and atom[k, 0]:
             latent = outer(unpack(atom[k], rest[3]))
@@ -70,40 +72,39 @@ def _in_units(
             warp = Warp(bend[i % len(bend)], rest[0, i], rest[1, i], rest[2, i], rest[3, i])
             law = location[k, i], inflation * (latent[i, i] if joint else atom[k, i])
             if scales[1, i, 0] < np.inf:
-                means[k, i], variances[k, i] = _of_levels(warp, scales[0, i], scales[1, i], *law)
+                means[k, i], variances[k, i] = _of_levels(warp, scales[:, i], *law, shares[k, i])
             else:
                 means[k, i], variances[k, i] = _moments(warp, rest[4:, i], *law)
-    return means, variances
+    return means, variances, shares
 
 
 class InUnits(Op):
     """`_in_units` as one operation. It is recorded at every draw, and so must be quick."""
 
     __props__ = ("joint",)
-    gufunc_signature = "(k,d),(k,a),(f),(b),(r,d),(s,d,l)->(k,d),(k,d)"
+    gufunc_signature = "(k,d),(k,a),(f),(b),(r,d),(s,d,l)->(k,d),(k,d),(k,d,l)"
 
     def __init__(self, joint: bool) -> None:
         self.joint = joint
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
-        outputs = [pt.tensor(dtype="float64", shape=inputs[0].type.shape) for _ in range(2)]
+        shapes = *[inputs[0].type.shape] * 2, (*inputs[0].type.shape, inputs[-1].type.shape[-1])
+        outputs = [pt.tensor(dtype="float64", shape=shape) for shape in shapes]
         return Apply(self, inputs, outputs)
 
     def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list[object]]) -> None:
         given = (np.array(each, order="C") for each in inputs)  # One layout, so one compilation.
-        outputs[0][0], outputs[1][0] = _in_units(*given, self.joint)
+        outputs[0][0], outputs[1][0], outputs[2][0] = _in_units(*given, self.joint)
 
 
 @numba_dispatch.register_funcify_default_op_cache_key(InUnits)
-def _compile(
-    op: InUnits, **kwargs: object
-) -> tuple[Callable[..., tuple[np.ndarray, np.ndarray]], int]:
+def _compile(op: InUnits, **kwargs: object) -> tuple[Callable[..., tuple[np.ndarray, ...]], int]:
     joint = np.bool_(op.joint)
 
     @numba_dispatch.numba_njit
     def in_units(
         a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray, e: np.ndarray, f: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, ...]:
         return _in_units(a.copy(), b.copy(), c.copy(), d.copy(), e.copy(), f.copy(), joint)
 
     return in_units, fingerprint(_in_units)
@@ -112,7 +113,7 @@ def _compile(
 def add_in_units(
     builder: Builder, group: Group, inputs: Mapping[str, TensorVariable], slot: str
 ) -> None:
-    """Add ``cluster_mean`` and ``cluster_variance`` for a warped family."""
+    """Add ``cluster_mean`` and ``cluster_variance`` for a warped family, and those `by_type`."""
     atom, location = map(inputs.get, group.family.atoms)
     fixed = [builder.fixed[group.hyper_name(name)] for name in Warp._fields[1:]]
     unbounded = Recording(0.0, -np.inf, np.inf)
@@ -122,7 +123,7 @@ def add_in_units(
     df, bend = (
         pt.atleast_1d(inputs.get(key, np.inf)).astype("float64") for key in ("real_df", "real_bend")
     )
-    means, variances = InUnits(group.family.joint)(location, atom, df, bend, rest, scales)
+    means, variances, levels = InUnits(group.family.joint)(location, atom, df, bend, rest, scales)
     if any(each.knots for each in group.columns):
         moved, slopes = through_knots(group.columns, means, inverse=True)
         means, variances = pt.where(pt.eq(means, 0), 0, moved), variances * slopes**2
@@ -135,6 +136,13 @@ def add_in_units(
         means = other * before + (shares * values).sum(-1)
         apart = (shares[..., 1:] * (values[:, 1:] - means[..., None]) ** 2).sum(-1)
         variances = other * (variances + (before - means) ** 2) + apart
+        at_spike = (values[:, 1:, None] == scales.data[0][:, None]) * 1.0
+        levels = other[..., None] * levels + (shares[..., 1:, None] * at_spike).sum(-2)
     dims = [slot, builder.dim_name(group.dim_name("column"))]
     builder.deterministic("cluster_mean", means, dims)
     builder.deterministic("cluster_variance", variances, dims)
+    for key, (kind, dim, labels) in by_type(group).items():
+        own = [j for j, column in enumerate(group.columns) if column.type == kind]
+        pairs = [(j, level) for j in own for level in range(len(group.columns[j].levels))]
+        found = levels[:, *np.transpose(pairs)] if kind == "ordinal" else means[:, own]
+        builder.deterministic(key, found, [slot, builder.dim(dim, labels)])

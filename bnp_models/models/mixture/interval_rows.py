@@ -26,8 +26,9 @@ from bnp_models.models.mixture.seating import NEW_ROW, Restaurant, stats_without
 from bnp_models.moves.blocks import Blocks, block_bell, n_cells
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.moves.intervals import NO_SPIKE, pick_spike, spike_block, spike_share
-from bnp_models.results.queries.laws import NEGLIGIBLE, Laws
+from bnp_models.results.queries.laws import Laws
 
+LEAST_SHARE, SOME_SHARE, LARGE_SHARE = 1e-5, 1e-3, 0.1  # For one path, for two, and for all.
 _NOT_SET = -2
 
 
@@ -87,26 +88,37 @@ def _hold(tables: Tables, k: int, row: int, work: _Work) -> None:
 
 
 @lean
-def _weigh(tables: Tables, b: np.record, k: int, i: int, whole: bool, work: _Work) -> float:
+def _weigh(
+    tables: Tables, b: np.record, k: int, i: int, share: float, whole: bool, work: _Work
+) -> float:
+    """Row i gets more paths at table k, the larger its `share` of it is."""
+    n_paths = len(tables.choices) if share > LARGE_SHARE else 2 if share > SOME_SHARE else 0
     row = tables.own[i]
     row = row if row != NEW_ROW and tables.restaurant.z[row] == k else NEW_ROW
     if work.held[0] != k or work.held[1] != row:
         _hold(tables, k, row, work)
     return weigh_box(
-        work.bells, tables.boxes, b.x_from, n_cells(b), i, tables.choices, whole, work.paths
+        work.bells,
+        tables.boxes,
+        b.x_from,
+        n_cells(b),
+        i,
+        tables.choices[:n_paths],
+        whole,
+        work.paths,
     )
 
 
 @compiled
-def weigh_rows(tables: Tables, wanted: np.ndarray, log_p: np.ndarray) -> None:
-    """Set ``log_p[k, i]`` to the log probability of row i's box at table k, where it is wanted."""
+def weigh_rows(tables: Tables, shares: np.ndarray, log_p: np.ndarray) -> None:
+    """Set ``log_p[k, i]`` to the log probability of row i's box, if ``shares[i, k]`` is not 0."""
     work = _new_work(tables)
     for k in range(len(log_p)):
-        for i in np.flatnonzero(wanted[k]):
+        for i in np.flatnonzero(shares[:, k]):
             log_p[k, i] = 0.0
             for b in tables.blocks.layout:
                 if b.bell:
-                    log_p[k, i] += _weigh(tables, b, k, i, NO, work)
+                    log_p[k, i] += _weigh(tables, b, k, i, shares[i, k], NO, work)
 
 
 @lean
@@ -181,8 +193,8 @@ def add_interval_laws(tables: Tables, shares: np.ndarray, places: Places, out: L
     for k in range(shares.shape[1]):
         for i in range(len(shares)):
             for b in tables.blocks.layout:
-                if shares[i, k] > NEGLIGIBLE and b.bell and _has_unknown(tables.boxes, b, i):
-                    _weigh(tables, b, k, i, YES, work)
+                if shares[i, k] > LEAST_SHARE and b.bell and _has_unknown(tables.boxes, b, i):
+                    _weigh(tables, b, k, i, shares[i, k], YES, work)
                     n = _add_block(tables.boxes, b, i, shares[i, k], places, work, out, n)
     return n
 
@@ -200,7 +212,7 @@ def choose_latent_values(
                 choices[m, column] = (choices[m, column] + shift) % 1
         for b in blocks.layout:
             if b.bell and _has_unknown(boxes, b, i):
-                _weigh(tables, b, k, i, YES, work)
+                _weigh(tables, b, k, i, 1.0, YES, work)
                 m = draw_weighted(rng, work.paths.weights, work.paths.counts[0])
                 for at, j in enumerate(work.paths.order[: n_cells(b)]):
                     place, level = b.x_from + j, NO_SPIKE

@@ -13,6 +13,7 @@ from bnp_models.families.latent import is_coarse, recover_cells
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.cell_laws import Places, add_laws
 from bnp_models.models.mixture.interval_rows import (
+    SOME_SHARE,
     Tables,
     add_interval_laws,
     choose_latent_values,
@@ -32,8 +33,8 @@ from bnp_models.results.component import Component
 from bnp_models.results.queries.laws import NEGLIGIBLE, PART, STRAIGHT, Laws, onto_levels
 from bnp_models.results.queries.predictive import Predictive, Seating
 
-N_PATHS = 8  # Through a row's intervals, in each draw.
-SOME_SHARE = 1e-4  # A table with less is weighed by one path only.
+# Paths through a row's intervals, in each draw. Averages over the draws need fewer than scores do.
+N_PATHS, N_PATHS_FOR_LAWS = 8, 4
 COARSE_ROUNDS = 3  # Of `recover_cells`. Finely rounded cells need one.
 
 
@@ -77,10 +78,11 @@ def _seated(blocks: Blocks, restaurant: Restaurant, batch: Batch) -> tuple[np.nd
     more, plain = np.zeros((len(restaurant.sizes), len(batch.own))), batch.plain(blocks)
     found = Seated(blocks, restaurant, np.empty((0, 0)), more)
     if batch.boxes is not None:
-        used = np.append(restaurant.sizes[:-1] > 0, True).repeat(len(batch.own)).reshape(more.shape)
-        weigh_rows(found.tables(batch._replace(choices=batch.choices[:0])), used, more)
+        # One path at every table tells which of them deserve more.
+        used = np.append(restaurant.sizes[:-1] > 0, True) * np.full(more.T.shape, SOME_SHARE)
+        weigh_rows(found.tables(batch), used, more)
         shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)[1]
-        weigh_rows(found.tables(batch), np.ascontiguousarray(shares.T > SOME_SHARE), more)
+        weigh_rows(found.tables(batch), shares * (shares > SOME_SHARE), more)
     log_density, shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)
     return log_density, found._replace(shares=shares)
 
@@ -141,7 +143,7 @@ class PartitionPredictive(Predictive):
         """Yield each slot of z with its columns, for a `new` row or for one of the data's."""
         raise NotImplementedError
 
-    def _batch(self, draw: int, x: np.ndarray, own: np.ndarray | None) -> Batch:
+    def _batch(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Batch:
         """Lay rows out, under the draw that was last given to `_blocks`."""
         x, rows = x[:, : self.n_modelled], np.full(len(x), NEW_ROW) if own is None else own
         is_exact = not any(self.asked[j].has_intervals for j in self._recorded)
@@ -152,7 +154,9 @@ class PartitionPredictive(Predictive):
         (boxes, log_factors), others = self.likelihood.boxes(self.asked, x), x.copy()
         others[:, self._recorded] = np.nan
         cells, log_slopes = self.likelihood.batch(others)
-        choices = spread_choices(self.own_rng(draw).spawn(1)[0], N_PATHS, len(cells))
+        choices = spread_choices(
+            self.own_rng(draw).spawn(1)[0], N_PATHS_FOR_LAWS if laws else N_PATHS, len(cells)
+        )
         return Batch(cells, log_slopes + log_factors, rows, boxes, choices)
 
     def _for_rows(
@@ -173,7 +177,7 @@ class PartitionPredictive(Predictive):
         """Return the laws of the unknown cells, given each row's shares in each restaurant."""
         x = x[:, : self.n_modelled]
         unknown, spikes = self.unknown(x), [len(column.recorded.spikes) for column in self.asked]
-        each = (unknown * (np.where(np.isnan(x), 1, N_PATHS) + spikes)).sum(1)
+        each = (unknown * (np.where(np.isnan(x), 1, N_PATHS_FOR_LAWS) + spikes)).sum(1)
         most = each @ np.max([(one.shares > NEGLIGIBLE).sum(1) for one in seated], axis=0)
         levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
         laws, n = Laws(np.empty(most, PART), levels, warps), 0
@@ -201,7 +205,10 @@ class PartitionPredictive(Predictive):
         return cuts if np.isinf(cuts).any() else cuts[:0]
 
     def seat(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Seating:
-        restaurants, batch = list(self._restaurants(draw, own is None)), self._batch(draw, x, own)
+        restaurants, batch = (
+            list(self._restaurants(draw, own is None)),
+            self._batch(draw, x, own, laws),
+        )
         total, shares, familiar, seated = batch.log_slopes, {}, np.ones(len(x)), []
         for slot, blocks, restaurant in restaurants:
             log_density, one = _seated(blocks, self._with_priors(restaurant, draw, x, own), batch)
@@ -258,7 +265,7 @@ class MixturePredictive(PartitionPredictive):
         urn = self.prior.urn(
             len(self.z[draw]) + 1, self.part.description.slots[-1], **self.parameters(draw)
         )
-        batch, used = self._batch(draw, x, None), np.flatnonzero(sizes)
+        batch, used = self._batch(draw, x, None, laws), np.flatnonzero(sizes)
         no_rows = np.zeros((len(used) + 1, self.likelihood.n_stats))
         restaurant = Restaurant(
             self.z[draw].astype(np.int64), sizes, no_rows, urn, np.empty((0, 0))
@@ -269,9 +276,7 @@ class MixturePredictive(PartitionPredictive):
             log_likelihood(plain, atom, batch.cells, out)
         log_predictive(plain, no_rows[-1], batch.cells, log_p[-1])
         if batch.boxes is not None:
-            weigh_rows(
-                seated.tables(batch), np.ones(log_p.shape, bool), more := np.empty_like(log_p)
-            )
+            weigh_rows(seated.tables(batch), np.ones(log_p.T.shape), more := np.empty_like(log_p))
             log_p += more
         with np.errstate(divide="ignore"):  # A weight may round to zero.
             log_p += np.log(self._random_weights(np.random.default_rng(draw), draw, restaurant, x))

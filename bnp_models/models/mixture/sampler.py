@@ -154,7 +154,8 @@ class MixtureSampler(FamiliesSampler):
         kernel, block = self.likelihood.row_move or (None, 0)
         row_move = address_of(kernel, ROW_MOVE) if kernel else 0
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
-        effort = Effort(self.proposals, row_move, block, search, *self.latent_moves)
+        thrifty = self.is_small and self.affordable == 1 and not self.sweeps_given
+        effort = Effort(self.proposals, row_move, block, search, *self.latent_moves, thrifty)
         return self.rng, *state, turns, effort
 
     def _run(self, turns: tuple[int, int], search: int) -> None:

@@ -36,6 +36,7 @@ class Effort(NamedTuple):
     search: int  # The address of a move from ``search.py``, or 0 once the search is over.
     redraw: int = 0  # The addresses of the two moves of ``latent_cells.py``, or 0.
     move: int = 0
+    thrifty: bool = False  # Whether the slow moves are made only half as often.
 
 
 @lean
@@ -57,20 +58,21 @@ def sweep(
     """
     count_sizes(clusters)
     for done in range(turns[0], turns[1]):
+        slow = done % SWEEPS_PER_SLOW_MOVE == 0 and not (effort.thrifty and rng.random() < 0.5)
         reassign_rows(rng, blocks, clusters, urn)
         fill_missing(rng, blocks, clusters)
-        if effort.move and done % SWEEPS_PER_SLOW_MOVE == 0:
+        if effort.move and slow:
             move_at(effort.move, (rng, blocks, clusters, urn, learned.cells))
-        if effort.move or (effort.redraw and done % SWEEPS_PER_SLOW_MOVE == 0):
+        if effort.move or (effort.redraw and slow):
             redraw_at(effort.redraw, (rng, blocks, clusters, learned.cells))
         sum_rows(blocks, clusters)
-        if effort.row_move and done % SWEEPS_PER_SLOW_MOVE == 0:
+        if effort.row_move and slow:
             _row_move(effort.row_move, (rng, blocks, clusters, urn, effort.block))
         split_merge(rng, blocks, clusters, urn, effort.proposals, counts)
         if effort.search and done == 0:
             _search(effort.search, (rng, blocks, clusters, urn))
         learn(rng, learner, urn, len(clusters.z), count_occupied(clusters.sizes))
-        if done % SWEEPS_PER_SLOW_MOVE == 0:
+        if slow:
             update_base(rng, blocks, clusters, learned)
         draw_atoms(rng, blocks, clusters)
 
