@@ -14,6 +14,7 @@ from bnp_models.data.wild import is_drawn_in
 REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
 MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
 SHORT, FEW, LONGEST = 7, 20, 250  # Levels: of any scale, of an uneven one, and of a closed one.
+ISOLATED_SHARE = 0.1  # Of the rows, at values with no neighbour on the grid, that shows set values.
 UNSEEN = 0.5  # The rows that are added to each level, so that none is impossible.
 
 
@@ -26,7 +27,9 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
     tame = x[~censored & ~is_drawn_in(column, x)]
     step, (values, counts) = step_of(tame), np.unique_counts(tame)
     values, counts = np.sort(values), counts[np.argsort(values)]
-    spikes, closed = _spikes(values, counts), _closed_ends(values, counts, step)
+    spikes = _spikes(values, counts)
+    inner = tuple(each for each in spikes if values[0] < each < values[-1])
+    closed = _closed_ends(values, _levelled(values, counts, inner), step)
     floor, ceiling = _ends(column, x, tame, step)
     if not censored.any():
         floor = values[0] if closed[0] or values[0] in spikes else floor
@@ -49,8 +52,7 @@ def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = T
     seen = np.flatnonzero(counts)
     beyond = abs(np.arange(len(values)) - np.arange(len(values)).clip(seen[0], seen[-1]))
     if spikes := _customary(values, counts) if even else ():  # They take part of their levels.
-        others = np.flatnonzero(~np.isin(values, spikes))
-        counts = np.sqrt(counts * np.interp(np.arange(len(values)), others, counts[others]))
+        counts = np.sqrt(counts * _levelled(values, counts, spikes))
     weights = counts + UNSEEN * 0.5 ** np.minimum(beyond, 20)
     tame = x[~is_drawn_in(column, x)]
     cuts = tame.mean() + (tame.std() or 1.0) * ndtri(weights.cumsum()[:-1] / weights.sum())
@@ -69,6 +71,12 @@ def _spikes(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     )
     largest = found[np.argsort(-counts[found], kind="stable")[:MOST_SPIKES]]
     return tuple(values[np.sort(largest)].tolist())
+
+
+def _levelled(values: np.ndarray, counts: np.ndarray, spikes: tuple[float, ...]) -> np.ndarray:
+    """Return the counts with each spike cut down to the values beside it."""
+    others = np.flatnonzero(~np.isin(values, spikes))
+    return np.interp(np.arange(len(values)), others, counts[others]) if spikes else counts
 
 
 def _customary(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
@@ -114,7 +122,7 @@ def _is_uneven_scale(
     touching = np.diff(values) < 1.5 * step
     isolated = ~(np.r_[False, touching] | np.r_[touching, False])
     customary = len(spikes) > 1 and 2 * counts[np.isin(values, spikes)].sum() > counts.sum()
-    return bool(isolated.mean() > 0.5 or customary)
+    return bool(counts[isolated].sum() > ISOLATED_SHARE * counts.sum() or customary)
 
 
 def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple[float, float]:

@@ -24,7 +24,7 @@ def log_between(a: float, b: float) -> float:
     if a < FAR:
         return math.log(max(upper_tail(a) - upper_tail(b), 1e-300))
     rate = a + 1 / a
-    inside = max(-math.expm1(-rate * (b - a)), 1e-300)
+    inside = max(-math.expm1((a - b) * (a + b) / 2 - math.log((b + 1 / b) / rate)), 1e-300)
     return math.log(inside / rate) - (a * a + math.log(2 * math.pi)) / 2
 
 

@@ -19,17 +19,13 @@ STARTS, ROUNDS = 3, 40
 
 
 def hides_round_groups(values: np.ndarray) -> bool:
-    """Judge rows by columns, with NaN for missing cells."""
-    values = values[:: math.ceil(len(values) / MOST_ROWS)]
+    """Judge rows by columns. Only complete rows count, since any filling would favour one side."""
+    values = values[~np.isnan(values).any(1)]
+    values = values[:: 1 + len(values) // MOST_ROWS]
     n, size = values.shape
-    if (
-        n < max(FEWEST_ROWS, 5 * size)
-        or size < 3
-        or not np.all(np.fmax.reduce(values) > np.fmin.reduce(values))
-    ):
+    if n < max(FEWEST_ROWS, 5 * size) or size < 3 or not np.ptp(values, axis=0).all():
         return False
-    ranks = pd.DataFrame(values).rank()
-    x = _standardised(ndtri(((ranks - 0.5) / ranks.count()).to_numpy()))  # Skew is no group.
+    x = _standardised(ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / n))  # Skew is no group.
     if not _are_correlated(correlations := x.T @ x / n, n):
         return False
     price, counts = size * math.log(n) / 2, range(2, MOST_GROUPS + 1)
@@ -47,8 +43,7 @@ def hides_round_groups(values: np.ndarray) -> bool:
 
 
 def _standardised(x: np.ndarray) -> np.ndarray:
-    x = np.nan_to_num(x - np.nanmean(x, 0))
-    return x / x.std(0)
+    return (x - x.mean(0)) / x.std(0)
 
 
 def _are_correlated(covariance: np.ndarray, n: int) -> bool:
