@@ -85,6 +85,8 @@ def foreseen(column: Column, x: np.ndarray) -> np.ndarray:
         floor = floor if how.floor in how.spikes else -np.inf
         ceiling = ceiling if how.ceiling in how.spikes else np.inf
     found = (floor <= x) & (x <= ceiling)
+    for end in set(column.traits.ends) - {how.floor, how.ceiling}:
+        found &= x != end
     if column.traits.whole and how.step:
         found &= (x - how.floor) % how.step == 0
     return found

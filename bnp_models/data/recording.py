@@ -46,6 +46,19 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
     return column._replace(recording=Recording(step, float(floor), float(ceiling), spikes))
 
 
+def in_words(column: Column) -> str:
+    """Say how a column was recorded, or nothing if its cells are not seen as intervals."""
+    if not (how := column.recording):
+        return ""
+    grid = f"steps of {how.step:.4g}" if how.step else "exact"
+    found = [f"{len(how.values)} levels" if how.values else grid]
+    if how.spikes:
+        found.append(
+            f"spike{'s' * (len(how.spikes) > 1)} at {', '.join(f'{x:g}' for x in how.spikes)}"
+        )
+    return "; ".join(found + ["censored"] * bool(column.windows))
+
+
 def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = True) -> Column:
     """Cut a normal law with the cells' mean and spread into the levels' shares."""
     counts = np.bincount(values.searchsorted(x), minlength=len(values))

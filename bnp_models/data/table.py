@@ -15,8 +15,10 @@ from bnp_models.data.columns import TRAITS, TYPES, UNORDERED, Column
 from bnp_models.data.frames import as_frame
 from bnp_models.data.inference import BROAD_TYPES, are_labels, infer_type, predictor_type
 from bnp_models.data.labels import text_kind
+from bnp_models.data.recording import in_words, with_recording
 from bnp_models.data.repeats import warn_of_repeats
 from bnp_models.data.text import listing, quoted
+from bnp_models.data.wild import with_knots
 from bnp_models.errors import DataWarning, warn
 
 
@@ -83,6 +85,7 @@ def column_types(
     -------
     pandas.DataFrame
         One row per column, with its ``type``, the ``reason`` and its ``missing`` cells.
+        ``recorded`` has any step, levels, spikes or censoring that the default base measure sees.
 
     Examples
     --------
@@ -97,12 +100,21 @@ def column_types(
         cells, codes, limits = _read(frame[name], chosen.get(name), given.get(name))
         typed = (chosen[name], "chosen by you") if name in chosen else None
         kind, reason = typed or infer_type(present_cells(cells), None, BROAD_TYPES, limits)
-        if limits.intervals:
-            reason += f"; {np.sum(limits.of_cell >= 0):,} censored"
         if codes and name not in given:
             reason += f"; {spelled(codes)} read as missing"
-        rows.append((kind, reason, int(blank_as_missing(cells).isna().sum())))
-    return pd.DataFrame(rows, index=frame.columns, columns=["type", "reason", "missing"])
+        recorded = _recorded(cells, kind, limits, alone=frame.shape[1] == 1)
+        rows.append((kind, reason, int(blank_as_missing(cells).isna().sum()), recorded))
+    return pd.DataFrame(rows, frame.columns, ["type", "reason", "missing", "recorded"])
+
+
+def _recorded(cells: pd.Series, kind: str, limits: Limits, alone: bool) -> str:
+    if kind not in TRAITS or not TRAITS[kind].ordered:
+        return ""
+    try:
+        column, x = with_windows(*encode(cells, kind), limits)
+    except ValueError:  # The type was chosen, and a model will say why it does not fit.
+        return ""
+    return in_words(with_recording(with_knots(column, x), x, alone))
 
 
 def as_table(

@@ -14,8 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.learned import LearnedRV
 from bnp_models._pymc.structure import StructureRV
-from bnp_models.data.censoring import is_censored
-from bnp_models.data.columns import Column
+from bnp_models.data.recording import in_words
 from bnp_models.data.table import Table, spelled
 from bnp_models.moves import hyperpriors
 from bnp_models.report.findings import Listing
@@ -33,6 +32,7 @@ _DEFAULTS = {
 _LAWS = {
     hyperpriors.GammaPrior: "Gamma, with shape {} and rate {}",
     hyperpriors.LogNormalPrior: "Log-normal, with median {} and a standard deviation of {} in logs",
+    hyperpriors.ShiftedLogNormalPrior: "Log-normal above a floor, with median {} and floor {}",
     hyperpriors.RootInverseGammaPrior: "Its square is inverse-gamma, with shape {} and scale {}",
     hyperpriors.PowerPrior: "Beta({}, 1), scaled to end at {}",
     hyperpriors.WishartPrior: "Wishart, whose mean has the diagonal {}",
@@ -98,7 +98,7 @@ def columns(table: Table, part: Component | None = None, unused: Sequence[str] =
         }
         found["base measure"] = [_DEFAULTS.get(bases[name], bases[name]) for name in found.index]
     if any(column.recording for column in table.columns):
-        found["recorded"] = list(map(_recorded, table.columns, table.values.T))
+        found["recorded"] = list(map(in_words, table.columns))
     how = "How each column was modelled, and its number of missing cells."
     if len(found) > MOST_COLUMNS:
         how += f" These are the first {MOST_COLUMNS} of {len(found):,}."
@@ -107,24 +107,6 @@ def columns(table: Table, part: Component | None = None, unused: Sequence[str] =
     if len(unused):
         how += f" Not modelled: {listed(unused, 30)}."
     return Listing("Columns", how, found.head(MOST_COLUMNS))
-
-
-def _recorded(column: Column, x: np.ndarray) -> str:
-    """Say how a column's cells are seen."""
-    if not (how := column.recording):
-        return ""
-    found = [
-        f"{len(how.values)} levels"
-        if how.values
-        else f"in steps of {readable(how.step)}"
-        if how.step
-        else "exactly"
-    ]
-    if how.spikes:
-        found.append(f"spikes at {listed(list(map(readable, how.spikes)), len(how.spikes))}")
-    if column.windows:
-        found.append(f"{is_censored(column, x).sum():,} censored")
-    return "; ".join(found)
 
 
 def rows(table: Table, left_out: Sequence[object] = ()) -> str:

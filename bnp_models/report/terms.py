@@ -81,6 +81,7 @@ TERMS = {
     "ordinal_shares": "The typical share of each level.",
     "binary_a": "The prior's weight on the second label, or on 1, within a cluster.",
     "binary_b": "The prior's weight on the first label, or on 0, within a cluster.",
+    "spike_concentration": "How evenly a cluster spreads over a column's spikes and other values.",
     "categorical_concentration": "How evenly a cluster spreads over the labels of a column.",
 }
 

@@ -180,7 +180,7 @@ def test_a_large_file_makes_no_python_call_for_each_cell(tmp_path):
 
 def test_measurements_that_become_categories_are_pointed_out(read):
     with pytest.warns(bnp.DataWarning, match="'x' is modelled as categories"):
-        as_table(read("x\n" + "<0.5\n<0.5\n<0.5\n1.5\n2.5\n" * 3))
+        as_table(read("x\n" + "trace\ntrace\ntrace\n1.5\n2.5\n" * 3))
 
 
 def test_a_numeric_column_with_text_never_becomes_categories(read):

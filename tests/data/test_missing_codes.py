@@ -141,7 +141,7 @@ def test_a_covariate_or_a_group_with_a_code_is_refused():
 
 
 def test_new_rows_are_read_with_the_saved_codes():
-    frame = pd.DataFrame({"a": coded("rating", [99], 0.1), "b": COLUMNS["rating"]})
+    frame = pd.DataFrame({"a": coded("rating", [99], 0.1), "b": np.flip(COLUMNS["rating"])})
     with pytest.warns(bnp.DataWarning, match="99 in 'a'. "):
         (spec,) = descriptions(bnp.dp_mixture(frame.assign(age=COLUMNS["age"])))
     new = table_like(pd.DataFrame({"a": [99, 2], "b": [99, 3], "age": [99, 30]}), spec.columns)

@@ -71,7 +71,7 @@ def test_every_spelling_of_a_limit_is_the_same_window():
     (window,) = {column_of(np.where(lead < 0.5, each, lead)).windows for each in spellings}
     assert window[0][1:] == (-np.inf, 0.5, "neither")
     found = bnp.column_types({"x": np.where(lead < 2, "<2", lead)}).loc["x"]
-    assert (found["type"], found["reason"][-12:]) == ("positive", f"{np.sum(lead < 2)} censored")
+    assert (found["type"], found["recorded"]) == ("positive", "steps of 0.01; censored")
 
 
 def test_brackets_are_intervals_and_labels_stay_labels():

@@ -61,9 +61,11 @@ def test_new_rows_and_rows_left_out_are_scored_exactly(base, x):
         likelihood.set(only.group.hyper_name(name), value)
     blocks = likelihood.blocks
     restaurant = restaurant_of(blocks, np.zeros(len(x), np.int64), Urn(0.0, np.ones(3)))
-    ours = seat_rows(blocks, restaurant, NEW[None], np.full(len(NEW), NEW_ROW))[0]
+    ours = seat_rows(
+        blocks, restaurant, NEW[None], np.full(len(NEW), NEW_ROW), np.zeros((2, len(NEW)))
+    )[0]
     np.testing.assert_allclose(ours, [exact_score(base, x, count) for count in NEW], 1e-9)
-    ours = seat_rows(blocks, restaurant, blocks.x, np.arange(len(x)))[0]
+    ours = seat_rows(blocks, restaurant, blocks.x, np.arange(len(x)), np.zeros((2, len(x))))[0]
     exact = [exact_score(base, x[:i] + x[i + 1 :], x[i]) for i in range(len(x))]
     np.testing.assert_allclose(ours, exact, 1e-9)
 

@@ -40,7 +40,7 @@ TABLES = {"whole": X, "gaps": GAPS, "mixed": np.hstack([X, RATINGS])}
 
 
 def start(x, z, slots=4, **changes):
-    base = [bnp.PooledStudentT(**HYPERS | {"bend": BENDS} | changes)]
+    base = [bnp.PooledStudentT(**HYPERS | {"bend": BENDS} | changes, intervals=False)]
     base += [bnp.OrderedDirichlet(**ORDINAL)] * (x.shape[1] == 4)
     likelihood, priors = likelihood_of(x, base, dict(list(TYPES.items())[: x.shape[1]]))
     clusters = state.new_clusters(len(x), slots, likelihood.n_stats, likelihood.n_atom)

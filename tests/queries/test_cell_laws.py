@@ -29,6 +29,9 @@ MODELS = {
     "default": lambda: bnp.dp_mixture(TABLE),
     "positive": lambda: bnp.dp_mixture(TABLE.assign(b=np.exp(TABLE["b"] / 2))),
     "proportion": lambda: bnp.dp_mixture(TABLE.assign(b=stats.norm.cdf(TABLE["b"] / 3))),
+    "exact proportion": lambda: bnp.dp_mixture(
+        TABLE.assign(b=stats.norm.cdf(TABLE["b"] / 3)), base=bnp.PooledStudentT(intervals=False)
+    ),
     "groups": lambda: bnp.hdp_mixture(TABLE.assign(g=np.arange(60) % 3), "g"),
     "views": lambda: bnp.sparse_crp_views(TABLE),
     "ibp": lambda: bnp.ibp_linear_gaussian(TABLE),
@@ -87,6 +90,7 @@ def test_a_cells_summaries_are_those_of_its_density(name, monkeypatch):
             np.interp(found["quantiles"], grid, p.cumsum()), LEVELS, atol=2e-3
         )
     middles = grid if discrete else grid - np.diff(grid, prepend=grid[0]) / 2
+    middles = middles.clip(*table.columns[1].recorded[1:3])  # Its floor and its ceiling.
     sd = (p @ (middles - p @ middles) ** 2) ** 0.5
     assert found["mean"] == pytest.approx(p @ middles, abs=0.01 * sd)
     assert found["sd"] == pytest.approx(sd, rel=0.03)  # The far tails of a t do not count.
@@ -121,7 +125,9 @@ def test_a_row_far_from_its_cluster_has_a_wider_cell():
     row = pd.DataFrame({"a": [9.0], "b": NAN, "c": -6.0})
     grid, p = law_by_scores(fitted("default"), row, "b")
     found = bnp.predict(fitted("default"), row, quantiles=LEVELS)["quantiles"].sel(column="b")
-    np.testing.assert_allclose(np.interp(found[0], grid, p.cumsum()), LEVELS, atol=3e-3)
+    ends = predictive_of(fitted("default"), None).table.columns[1].recorded[1:3]
+    exact = LEVELS.clip(*np.interp(ends, grid, p.cumsum()))
+    np.testing.assert_allclose(np.interp(found[0], grid, p.cumsum()), exact, atol=3e-3)
 
 
 def test_a_counts_moments_ignore_the_tail_that_is_never_seen():
@@ -135,7 +141,8 @@ def test_a_counts_moments_ignore_the_tail_that_is_never_seen():
 
 
 @pytest.mark.parametrize(
-    ("name", "ends"), [("ibp", [-np.inf, np.inf]), ("proportion", [0, 1]), ("poisson", [0, np.inf])]
+    ("name", "ends"),
+    [("ibp", [-np.inf, np.inf]), ("exact proportion", [0, 1]), ("poisson", [0, np.inf])],
 )
 def test_the_outermost_quantiles_are_the_ends_of_the_range(name, ends):
     table = predictive_of(fitted(name), None).table

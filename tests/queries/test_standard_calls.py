@@ -215,7 +215,9 @@ def test_a_factorys_log_prior_needs_no_model(name):
 
 def test_a_printed_prior_has_the_parameters_that_pymc_takes():
     model = bnp.dp_mixture(bnp.datasets.faithful())
-    mu, sigma = map(float, re.search(r"real_df ~ \w+\((.*), (.*)\)", model.str_repr()).groups())
-    drawn = np.log(pm.draw(model["real_df"], 1200, random_seed=1, mode="FAST_COMPILE"))
+    mu, sigma = map(
+        float, re.search(r"real_pooling ~ \w+\((.*), (.*)\)", model.str_repr()).groups()
+    )
+    drawn = np.log(pm.draw(model["real_pooling"], 6000, random_seed=1, mode="FAST_COMPILE"))
     assert_mean(np.c_[drawn, (drawn - mu) ** 2], [mu, sigma**2], 0.06)
     assert " ~ Normal(" not in bnp.sparse_crp_product(np.eye(3)).str_repr()

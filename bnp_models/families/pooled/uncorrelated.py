@@ -25,7 +25,9 @@ def hides_round_groups(values: np.ndarray) -> bool:
     n, size = values.shape
     if n < max(FEWEST_ROWS, 5 * size) or size < 3 or not np.ptp(values, axis=0).all():
         return False
-    x = _standardised(ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / n))  # Skew is no group.
+    x = _standardised(
+        ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / n)
+    )  # Skew is no group.
     if not _are_correlated(correlations := x.T @ x / n, n):
         return False
     price, counts = size * math.log(n) / 2, range(2, MOST_GROUPS + 1)
