@@ -144,7 +144,7 @@ def level_middles(column: Column, x: ArrayLike, reach: float = 1.0) -> np.ndarra
         if how.cuts
         else how.floor * np.ones(2)
     )
-    return np.interp(x, how.values, (cuts[1:] + cuts[:-1]) / 2)
+    return np.interp(np.asarray(x, float), how.values, (cuts[1:] + cuts[:-1]) / 2)
 
 
 def as_recorded(column: Column, x: np.ndarray, fitted: np.ndarray) -> np.ndarray:

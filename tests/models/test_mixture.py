@@ -136,8 +136,8 @@ def test_tiny_data(n):
 )
 def test_degenerate_columns_warn_and_stay_finite(extra, message):
     x, _ = blobs(200, 2, 2)
+    base = bnp.PooledStudentT(intervals=message != "tie")  # Ties harm only exact cells.
     with pytest.warns(bnp.DataWarning, match=f"{message}.*'x2'|'x2'.*{message}"):
-        base = bnp.PooledStudentT(intervals=message != "tie")  # Ties harm only exact cells.
         model = bnp.dp_mixture(np.column_stack([x, extra(x)]), base=base)
     with pytest.warns(bnp.DataWarning, match=r"'real_covariance\[x2\]' to the edge"):
         assert np.isfinite(quick(model).posterior["cluster_variance"]).all()

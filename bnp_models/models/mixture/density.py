@@ -99,15 +99,14 @@ def density(
     points = np.column_stack([each.ravel() for each in np.meshgrid(*ticks, indexing="ij")])
     spikes = _spikes(model.table, shown[0]) if len(shown) == 1 else np.empty(0)
     masses = _heights(model, rows.values, shown, spikes[:, None], tail)
-    inside, columns = np.ones(len(points), bool), list(model.asked)
+    inside, exact = np.ones(len(points), bool), list(model.asked)
     for j, x in zip(shown, points.T, strict=True):
         inside &= _has_height(model.table, j, x)
-        if (how := columns[j].recording) and not columns[j].discrete:  # Ask of exact values.
-            columns[j] = columns[j]._replace(
-                recording=Recording(0.0, -np.inf, np.inf, how.spikes), windows=()
-            )
+        if (how := exact[j].recording) and not exact[j].discrete:  # A density is of exact values.
+            unrounded = Recording(0.0, -np.inf, np.inf, how.spikes)
+            exact[j] = exact[j]._replace(recording=unrounded, windows=())
             x[:] = np.where(np.isin(x, how.spikes), np.nextafter(x, np.inf), x)
-    heights, model.asked = np.zeros((3, len(rows.values), len(points))), tuple(columns)
+    heights, model.asked = np.zeros((3, len(rows.values), len(points))), tuple(exact)
     heights[..., inside] = _heights(model, rows.values, shown, points[inside], tail)
     names = [model.table.names[j] for j in shown]
     dims = [f"{each} (data)" if each in (*VARIABLES, "row", "spike") else each for each in names]

@@ -70,7 +70,7 @@ def density(
     cells = table.values[: 0 if condition else None, shown]
     if len(shown) == 1:
         column = table.columns[shown[0]]
-        spikes = found["spike"].values if "spike" in found.dims else []
+        spikes = found["spike"].values if "spike" in found.dims else np.empty(0)
         drawn = _curve(axes_or_new(ax), column, cells[:, 0], ticks[0], heights, ci_prob, spikes)
         if len(spikes):
             _stems(drawn.twinx(), found, cells[:, 0])
@@ -90,7 +90,7 @@ def _curve(
     grid: np.ndarray,
     heights: list[np.ndarray],
     ci_prob: float,
-    spikes: Sequence[float],
+    spikes: np.ndarray,
 ) -> Axes:
     n, discrete, few = np.sum(~np.isnan(x)), column.discrete, len(column.support) > 0
     x = x[~np.isnan(x) & ~np.isin(x, spikes) & ~is_censored(column, x)]

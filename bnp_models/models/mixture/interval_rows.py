@@ -196,7 +196,7 @@ def add_interval_laws(tables: Tables, shares: np.ndarray, places: Places, out: L
                 if shares[i, k] > LEAST_SHARE and b.bell and _has_unknown(tables.boxes, b, i):
                     _weigh(tables, b, k, i, shares[i, k], YES, work)
                     n = _add_block(tables.boxes, b, i, shares[i, k], places, work, out, n)
-    return n
+    return int(n)
 
 
 @compiled

@@ -53,7 +53,7 @@ class Learned(NamedTuple):
 
 
 _NONE = (np.empty(0, kind) for kind in (NUMBER, ENCODED, UPDATE, np.int64))
-LEARNED = numba.typeof(Learned(*_NONE, exact_cells(np.empty((0, 0)))))  # type: ignore[call-arg]
+LEARNED = numba.typeof(Learned(*_NONE, exact_cells(np.empty((0, 0)))))  # type: ignore[call-arg, arg-type]
 
 
 @lean
