@@ -14,6 +14,7 @@ import pandas as pd
 from bnp_models.data.columns import Column, Window
 
 SIGN = re.compile(r"([<>]=?|[≤≥])\s*")
+_TOP = re.compile(r" *\d+(\.\d+)? ?\+ *")
 _NUDGE = math.pi * 2.0**-44  # Of a stand-in, so that it is no number that anyone would record.
 
 
@@ -40,6 +41,18 @@ def _interval(cell: object) -> pd.Interval | None:
     return pd.Interval(limit, math.inf, "neither" if strict else "left")
 
 
+def _with_top_code(distinct: np.ndarray, among_numbers: bool) -> np.ndarray:
+    """Spell "5+" as ">=5", if it is the one cell of that form. Grades such as "1+" are labels."""
+    tops = [
+        at for at, cell in enumerate(distinct) if isinstance(cell, str) and _TOP.fullmatch(cell)
+    ]
+    if len(tops) != 1 and not among_numbers:
+        return distinct
+    spelled = distinct.copy()
+    spelled[tops] = [">=" + distinct[at].strip(" +") for at in tops]
+    return spelled
+
+
 def without_limits(series: pd.Series, among_numbers: bool = False) -> tuple[pd.Series, Limits]:
     """Return a column with a finite end in place of each censored cell, and their limits.
 
@@ -52,7 +65,7 @@ def without_limits(series: pd.Series, among_numbers: bool = False) -> tuple[pd.S
         codes, distinct = pd.factorize(series.to_numpy(object))
     except TypeError:  # The cells are lists, which `present_cells` names.
         return series, EXACT
-    found = list(map(_interval, distinct))
+    found = list(map(_interval, _with_top_code(distinct, among_numbers)))
     censored = np.array([each is not None for each in found], bool)
     if not censored.any():
         return series, EXACT

@@ -10,11 +10,12 @@ from bnp_models.data.arguments import ColumnTypes, TableLike
 from bnp_models.data.cells import as_floats
 from bnp_models.data.covariates import beside, has_labels
 from bnp_models.data.frames import as_frame, in_memory
+from bnp_models.data.inference import are_labels
 from bnp_models.data.text import quoted
 
 MOST_ROWS = 5_000_000
 _SURELY = re.compile(r"freq(uency|uencies|s)?", re.I)
-_PERHAPS = re.compile(r"n|counts?|cnt|number|num|n_?obs|len|size|cases|total|weights?|wt", re.I)
+_PERHAPS = re.compile(r"n|counts?|cnt|number|n_?obs|len|weights?", re.I)
 MOST_LEVELS = 30
 
 
@@ -88,7 +89,12 @@ def _refuse_patterns(frame: pd.DataFrame, types: ColumnTypes, groups: np.ndarray
             or patterns.duplicated().any()
         ):
             continue
-        if sure or 2 * len(frame) >= np.prod(n_levels[crossed]):
+        # Beside numbers, such as a plot's row and column, a count is more often a measurement.
+        labelled = all(
+            are_labels(cells.dropna())
+            for _, cells in others.loc[:, crossed[: others.shape[1]]].items()
+        )
+        if sure or (labelled and 2 * len(frame) >= np.prod(n_levels[crossed])):
             raise ValueError(
                 f"Column {name!r} seems to say how often each row was seen. Pass "
                 f"frequencies={name!r} (--frequencies) to a mixture, or repeat the rows. If it is "

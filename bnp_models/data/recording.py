@@ -13,6 +13,7 @@ from bnp_models.data.wild import is_drawn_in
 
 REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
 MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
+LONE_SHARE = 0.1  # Of the rows. A value with no neighbour on the grid is then a spike in any case.
 SHORT, FEW, LONGEST = 7, 20, 250  # Levels: of any scale, of an uneven one, and of a closed one.
 ISOLATED_SHARE = 0.1  # Of the rows, at values with no neighbour on the grid, that shows set values.
 UNSEEN = 0.5  # The rows that are added to each level, so that none is impossible.
@@ -27,7 +28,7 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
     tame = x[~censored & ~is_drawn_in(column, x)]
     step, (values, counts) = step_of(tame), np.unique_counts(tame)
     values, counts = np.sort(values), counts[np.argsort(values)]
-    spikes = _spikes(values, counts)
+    spikes = _spikes(values, counts, step)
     inner = tuple(each for each in spikes if values[0] < each < values[-1])
     closed = _closed_ends(values, _levelled(values, counts, inner), step)
     floor, ceiling = _ends(column, x, tame, step)
@@ -50,12 +51,12 @@ def in_words(column: Column) -> str:
     """Say how a column was recorded, or nothing if its cells are not seen as intervals."""
     if not (how := column.recording):
         return ""
-    grid = f"steps of {how.step:.4g}" if how.step else "exact"
-    found = [f"{len(how.values)} levels" if how.values else grid]
-    if how.spikes:
-        found.append(
-            f"spike{'s' * (len(how.spikes) > 1)} at {', '.join(f'{x:g}' for x in how.spikes)}"
-        )
+    found = ["levels" if how.values else f"steps of {how.step:.4g}" if how.step else "exact"]
+    if not column.labelled:
+        found[0] += f" from {how.floor:.6g} to {how.ceiling:.6g}"
+    if how.spikes and not column.labelled:
+        plural = "s" * (len(how.spikes) > 1)
+        found.append(f"spike{plural} at {', '.join(f'{x:g}' for x in how.spikes)}")
     return "; ".join(found + ["censored"] * bool(column.windows))
 
 
@@ -66,6 +67,8 @@ def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = T
     beyond = abs(np.arange(len(values)) - np.arange(len(values)).clip(seen[0], seen[-1]))
     if spikes := _customary(values, counts) if even else ():  # They take part of their levels.
         counts = np.sqrt(counts * _levelled(values, counts, spikes))
+    if column.numeric and not np.any(values % 1):  # Among 4, 6 and 8, a 5 is not expected.
+        beyond += 10 * ((values - values[seen[0]]) % (step_of(x) or 1) > 0)
     weights = counts + UNSEEN * 0.5 ** np.minimum(beyond, 20)
     tame = x[~is_drawn_in(column, x)]
     cuts = tame.mean() + (tame.std() or 1.0) * ndtri(weights.cumsum()[:-1] / weights.sum())
@@ -74,11 +77,14 @@ def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = T
     return column._replace(recording=recording, knots=())
 
 
-def _spikes(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+def _spikes(values: np.ndarray, counts: np.ndarray, step: float = math.inf) -> tuple[float, ...]:
     """Return the common values that stand far above those beside them."""
     if len(values) < 2:
         return ()
     beside = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
+    gaps = np.diff(values)
+    alone = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf]) > 3 * step
+    beside[alone & (counts >= LONE_SHARE * counts.sum())] = 1  # Rounding cannot explain such ties.
     found = np.flatnonzero(
         counts >= np.maximum(SPIKE_HEIGHT * beside + 3, SPIKE_SHARE * sum(counts))
     )
@@ -143,17 +149,21 @@ def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple
     limits = np.array([(each.low, each.high) for each in column.windows]).reshape(-1, 2)
     cells, traits = np.append(tame, limits[np.isfinite(limits)]), column.traits
     least, most = cells.min(), cells.max()
-    open_ended = [each.cell for each in column.windows if math.isinf(each.high - each.low)]
-    # A few rows say little of the range, and nor do cells that have only one limit.
-    reach = min(
-        (REACH + (ROWS_TO_JUDGE / len(x)) ** 2) * (1 + 10 * np.isin(x, open_ended).mean()), 30
-    )
     span, found = (most - least) or abs(most) or 1.0, []
-    for sign, edge, limit in ((-1, least, traits.low), (1, most, traits.high)):
+    for side, (sign, edge, limit) in enumerate([(-1, least, traits.low), (1, most, traits.high)]):
+        reach = min(REACH + (ROWS_TO_JUDGE / len(x)) ** 2, 30)  # A few rows say little of a range.
+        open_ended = [each.cell for each in column.windows if math.isinf(each[1 + side])]
+        extent, hidden = span, np.isin(x, open_ended).mean()
+        if hidden:  # Leave room for all of a normal law that is censored as often, or a log-normal.
+            seen = ndtri(1 - min(hidden, 0.9))
+            reach = max(reach, (4 - seen) / (seen + 1.64))
+            if sign > 0 and (low := np.quantile(x, 0.05) - traits.low) > 0 and low < math.inf:
+                growth = min(math.log((edge - traits.low) / low) * reach, 12)
+                extent = max(span, (edge - traits.low) * math.expm1(growth) / reach)
         room = sign * (limit - edge)
         if math.isfinite(room) and not traits.whole:  # The same reach, on a logarithmic scale.
             room *= 1 - max((room / (room + span)) ** reach, 1e-6)
-        end = edge + sign * min(reach * span, room)
+        end = edge + sign * min(reach * extent, room)
         if step:
             steps = math.floor(sign * (end - tame.min()) / step + 1e-6)
             end = tidy(tame.min() + sign * steps * step, step)

@@ -6,7 +6,9 @@ from bnp_models.data.ranges import ROWS_TO_JUDGE
 
 OFF_GRID = 0.01  # In steps: how far a change of unit, or single precision, may have moved a cell.
 FEWEST_VALUES = 5  # In a small table, fewer would lie on some grid by chance.
-MOST_STEPS = 100  # Between the two nearest values.
+# Between the two nearest values, by the number of values. With more, a grid would fit by chance.
+MOST_STEPS = {2: 1, 3: 1, 4: 4, 5: 20, 6: 100}
+SINGLE = 2.0**-22  # Of the largest value. Any finer grid is that of single precision itself.
 NOISE = 1e-11  # Of the largest value. Closer cells differ only by arithmetic.
 
 
@@ -21,8 +23,9 @@ def step_of(x: np.ndarray) -> float:
     if not telling or len(values) < 2:
         return 0.0
     gaps = np.sort(np.diff(values))
-    steps = gaps[0] / np.arange(1, MOST_STEPS + 1)
-    steps = steps[steps > 100 * NOISE * largest]
+    steps = gaps[0] / np.arange(1, MOST_STEPS[min(len(values), 6)] + 1)
+    is_single = largest < 1e38 and np.array_equal(values, values.astype(np.float32))
+    steps = steps[steps > (SINGLE if is_single else 100 * NOISE) * largest]
     smallest = gaps[:8] / steps[:, None]
     for step in steps[(abs(smallest - smallest.round()) < 10 * OFF_GRID).all(1)]:
         for n in range(len(gaps).bit_length() + 1):  # Each estimate counts the next gaps' steps.

@@ -1,5 +1,7 @@
 """How columns were recorded: steps, scales, spikes, censored cells, and tables of patterns."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,7 +73,30 @@ def test_every_spelling_of_a_limit_is_the_same_window():
     (window,) = {column_of(np.where(lead < 0.5, each, lead)).windows for each in spellings}
     assert window[0][1:] == (-np.inf, 0.5, "neither")
     found = bnp.column_types({"x": np.where(lead < 2, "<2", lead)}).loc["x"]
-    assert (found["type"], found["recorded"]) == ("positive", "steps of 0.01; censored")
+    assert found["type"] == "positive"
+    assert re.fullmatch("steps of 0.01 from .* to .*; censored", found["recorded"])
+
+
+def test_one_top_code_is_censored_and_grades_are_not():
+    (window,) = column_of(np.resize(["0", "1", "2", "3+"], 400)).windows
+    assert window[1:] == (3, np.inf, "left")
+    assert column_of(np.resize(["0", "1+", "2+", "3+"], 400)).labelled
+
+
+def test_a_censored_side_has_room_for_what_it_hides():
+    times = np.exp(3 + NORMAL).round(1)
+    found = column_of(np.where(times > 20, ">20", times.astype(object))).recording
+    assert times.max() < found.ceiling < 20 * times.max()
+
+
+def test_no_step_comes_from_chance_or_from_single_precision():
+    assert step_of(np.r_[3.7, 120.5, np.zeros(148)]) == 0
+    assert step_of((5 + NORMAL / 9).astype(np.float32).astype(float)) == 0
+
+
+def test_levels_that_a_scale_skips_have_next_to_no_share():
+    cuts = column_of(np.resize([4, 6, 8], 32)).recording.cuts
+    assert cuts[1] - cuts[0] < 1e-3 < cuts[2] - cuts[1]
 
 
 def test_brackets_are_intervals_and_labels_stay_labels():

@@ -121,7 +121,7 @@ def test_intervals_and_imputations_stay_in_range(fitted):
     assert (found["lower"].sel(column=["dose", "share"]) > 0).all()
     assert (found["upper"].sel(column="share") <= 1).all()
     assert set(found["upper"].sel(column="rating").values) <= {1, 2, 3, 4, 5}
-    filled = bnp.impute(fitted)
+    filled = bnp.impute(fitted, whole=True)
     assert filled["rating"].isin(range(1, 6)).all()
     assert filled["size"].dtype == FRAME["size"].dtype
     np.testing.assert_array_equal(filled["dose"].drop(1), FRAME["dose"].drop(1))
@@ -141,6 +141,7 @@ def test_clusters_are_reported_in_the_datas_units():
     for side, rows in FRAME.groupby(SIDE):
         found = by_row.isel(chain=0, row=np.flatnonzero(side == SIDE)).median("row")
         real, counts = rows[["gain", "dose", "share"]], rows[["visits"]]
+        found = found.sel(real_column=list(real))
         assert np.all(abs(found["cluster_mean"].values - real.mean()) < 0.4 * real.std())
         true = [
             1,
@@ -206,7 +207,8 @@ def test_logp_is_the_stated_density():
 @pytest.mark.parametrize("model", [bnp.dp_mixture, bnp.sparse_crp_views])
 def test_an_independent_columns_bend_matches_enumeration(model):
     x = np.array([[0.1], [0.25], [1.0], [6.0]])
-    base = bnp.PooledStudentT(mean=1, kappa=0.3, correlated=False).for_columns(1, False)
+    base = bnp.PooledStudentT(mean=1, kappa=0.3, correlated=False, intervals=False)
+    base = base.for_columns((), x, False)
     base, marginal = dataclasses.replace(base, scale=0.5), ref.inverse_gamma(1, 0.3, 1.5, 0.5)
     options = {"concentration": 1} if model is bnp.dp_mixture else {"gamma": 1.0, "discount": 0.2}
     found = quick(model(x, base=base, types="positive", **options), 6000, chains=1, sweeps=24)

@@ -128,10 +128,10 @@ def density(
 
 
 def _spikes(table: Table, j: int) -> np.ndarray:
-    """Return the values of a measurement that its density leaves out."""
+    """Return the values of a measurement that its density leaves out, or a count's spikes."""
     how, x = table.columns[j].recording, table.values[:, j]
     if not how or table.columns[j].discrete:
-        return np.empty(0)
+        return np.array(how.spikes if how and not how.values else ())
     return np.union1d(how.spikes, x[np.isin(x, (how.floor, how.ceiling))])
 
 

@@ -93,7 +93,15 @@ def _curve(
     spikes: np.ndarray,
 ) -> Axes:
     n, discrete, few = np.sum(~np.isnan(x)), column.discrete, len(column.support) > 0
-    x = x[~np.isnan(x) & ~np.isin(x, spikes) & ~is_censored(column, x)]
+    censored = is_censored(column, x)
+    x = x[~np.isnan(x) & ~np.isin(x, spikes) & ~censored]
+    heights, grid = [each[~np.isin(grid, spikes)] for each in heights], grid[~np.isin(grid, spikes)]
+    if censored.any() and len(grid) and len(column.windows) <= 2:
+        label = f"censored: {censored.sum() / n:.0%} of the data"
+        for each in column.windows:
+            ends = np.clip([each.low, each.high], grid.min(), grid.max())
+            ax.axvspan(*ends, fill=False, hatch="//", color=GREY, alpha=0.3, lw=0, label=label)
+            label = ""
     if len(x) and few:
         levels, counts = np.unique(x, return_counts=True)
         width = 0.8 * np.diff(levels).min(initial=np.ptp(levels) or 1)
@@ -101,7 +109,7 @@ def _curve(
     elif len(x):
         # A bin holds a whole number of the column's steps, or rounding would look like gaps.
         step = column.recorded.step or float(discrete)
-        width = (np.ptp(x) or 1.0) / (300 if discrete else np.clip(3 * len(x) ** 0.5, 5, 60))
+        width = (np.ptp(x) or 1.0) / (60 if discrete else np.clip(3 * len(x) ** 0.5, 5, 60))
         width = step * np.ceil(width / step) if step else width
         bins = x.min() - step / 2 + width * np.arange(np.ptp(x) // width + 2)
         each = np.full(len(x), (step if discrete else 1.0) / width / n)

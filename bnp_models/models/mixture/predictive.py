@@ -2,30 +2,27 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from bnp_models.data.censoring import kept_inside
 from bnp_models.data.table import Table
-from bnp_models.families.boxes import Boxes, spread_choices
+from bnp_models.families.boxes import spread_choices
 from bnp_models.families.latent import is_coarse, recover_cells
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.mixture.cell_laws import Places, add_laws
 from bnp_models.models.mixture.interval_rows import (
-    SOME_SHARE,
-    Tables,
     add_interval_laws,
     choose_latent_values,
     weigh_rows,
 )
+from bnp_models.models.mixture.seated import Batch, Seated, seat_batch
 from bnp_models.models.mixture.seating import (
     NEW_ROW,
     Restaurant,
     complete_rows,
     log_carriers,
     restaurant_of,
-    seat_rows,
 )
 from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.moves.partitions.state import Clusters
@@ -36,55 +33,6 @@ from bnp_models.results.queries.predictive import Predictive, Seating
 # Paths through a row's intervals, in each draw. Averages over the draws need fewer than scores do.
 N_PATHS, N_PATHS_FOR_LAWS = 8, 4
 COARSE_ROUNDS = 3  # Of `recover_cells`. Finely rounded cells need one.
-
-
-class Batch(NamedTuple):
-    """Rows as kernels take them, under one draw."""
-
-    cells: np.ndarray
-    log_slopes: np.ndarray
-    own: np.ndarray
-    boxes: Boxes | None  # If some cells are intervals. `cells` then lacks all of that family's.
-    choices: np.ndarray
-
-    def plain(self, blocks: Blocks) -> Blocks:
-        """Return the blocks whose cells are in `cells`."""
-        if self.boxes is None:
-            return blocks
-        layout = blocks.layout
-        return blocks._replace(
-            layout=layout[(layout["bell"] == 0) & (layout["column"] == layout["x_from"])]
-        )
-
-
-class Seated(NamedTuple):
-    """One restaurant, with each row's probability of each table."""
-
-    blocks: Blocks
-    restaurant: Restaurant
-    atoms: np.ndarray  # Of its first tables, if they are given.
-    shares: np.ndarray
-
-    def tables(self, batch: Batch) -> Tables:
-        """Return it as the kernels for intervals take it."""
-        assert batch.boxes is not None
-        return Tables(
-            self.blocks, self.restaurant, self.atoms, batch.boxes, batch.own, batch.choices
-        )
-
-
-def _seated(blocks: Blocks, restaurant: Restaurant, batch: Batch) -> tuple[np.ndarray, Seated]:
-    """Return each row's log density too."""
-    more, plain = np.zeros((len(restaurant.sizes), len(batch.own))), batch.plain(blocks)
-    found = Seated(blocks, restaurant, np.empty((0, 0)), more)
-    if batch.boxes is not None:
-        # One path at every table tells which of them deserve more.
-        used = np.append(restaurant.sizes[:-1] > 0, True) * np.full(more.T.shape, SOME_SHARE)
-        weigh_rows(found.tables(batch), used, more)
-        shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)[1]
-        weigh_rows(found.tables(batch), shares * (shares > SOME_SHARE), more)
-    log_density, shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)
-    return log_density, found._replace(shares=shares)
 
 
 class PartitionPredictive(Predictive):
@@ -211,7 +159,9 @@ class PartitionPredictive(Predictive):
         )
         total, shares, familiar, seated = batch.log_slopes, {}, np.ones(len(x)), []
         for slot, blocks, restaurant in restaurants:
-            log_density, one = _seated(blocks, self._with_priors(restaurant, draw, x, own), batch)
+            log_density, one = seat_batch(
+                blocks, self._with_priors(restaurant, draw, x, own), batch
+            )
             total, shares[slot] = total + log_density, one.shares
             familiar *= 1 - one.shares[:, -1]
             seated.append(one)
@@ -225,7 +175,7 @@ class PartitionPredictive(Predictive):
         if np.isnan(x[:, self._recorded]).all():  # There are no intervals to weigh.
             batch = batch._replace(boxes=None)
         for _, blocks, restaurant in restaurants:
-            one = _seated(blocks, self._with_priors(restaurant, draw, x, own), batch)[1]
+            one = seat_batch(blocks, self._with_priors(restaurant, draw, x, own), batch)[1]
             below = one.shares.cumsum(1)
             seats = (below <= rng.random((len(x), 1)) * below[:, -1:]).sum(1)
             if batch.boxes is not None:

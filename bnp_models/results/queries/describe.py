@@ -269,9 +269,10 @@ class _Query:
 def _bounds(model: Predictive) -> Bounds:
     columns = model.table.columns[: model.n_modelled]
     ends = np.array([(each.recorded.floor, each.recorded.ceiling) for each in columns], float)
+    steps = np.array([each.recorded.step for each in columns], float)
     fences = np.tile([-np.inf, np.inf], (len(columns), 1))
     if model.heavy_tails:
         cells = model.table.values[:, : model.n_modelled]
         least, most = np.fmin.reduce(cells), np.fmax.reduce(cells)
         fences = np.column_stack([2 * least - most, 2 * most - least])
-    return Bounds(np.array([each.kind == "count" for each in columns]), ends, fences)
+    return Bounds(np.array([each.kind == "count" for each in columns]), ends, steps, fences)

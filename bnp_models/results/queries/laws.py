@@ -51,6 +51,7 @@ class Bounds(NamedTuple):
 
     is_count: np.ndarray
     ends: np.ndarray  # Of its range. A cell beyond one is rounded to it.
+    steps: np.ndarray  # Of its grid from the lower end, or 0.
     fences: np.ndarray  # Tails are followed at least this far. See `_limits`.
 
 
@@ -139,7 +140,9 @@ def moments(parts: np.ndarray, warps: np.ndarray, bounds: Bounds, n_cells: int) 
         first = part.centre - origin[c]
         is_plain = warp.bend == 1 and warp.low == low[c] == -math.inf
         if part.dof == 0:
-            first = min(max(part.centre, bounds.ends[j, 0]), bounds.ends[j, 1]) - origin[c]
+            floor, step = bounds.ends[j, 0], bounds.steps[j]
+            value = floor + np.rint((part.centre - floor) / step) * step if step else part.centre
+            first = min(max(value, floor), bounds.ends[j, 1]) - origin[c]
             second = first**2
         elif bounds.is_count[j]:
             mean, variance = _count_moments(part)
