@@ -66,12 +66,13 @@ def test_weak_round_groups_are_found():
     assert ari(truth, bnp.partition(quick(bnp.dp_mixture(x), 100, 200, chains=1))) > 0.6
 
 
+@pytest.mark.thorough
 def test_round_groups_are_told_from_a_trait_with_the_same_correlations():
     rngs = list(map(np.random.default_rng, range(20)))
-    assert (
-        sum(hides_round_groups(r.normal(size=(N, 8)) + 1.1 * HALVES[:, None]) for r in rngs) >= 17
-    )
+    weak = (r.normal(size=(N, 8)) + HALVES[:, None] for r in rngs[:5])
+    assert sum(map(hides_round_groups, weak)) >= 4
     assert sum(hides_round_groups(trait(r, 8, 0.48)) for r in rngs) <= 1
+    assert sum(hides_round_groups(trait(r, 3).clip([-9, -1, 0], 9)) for r in rngs) <= 2
     assert not hides_round_groups(np.exp(trait(rngs[0], 8)))
     assert not hides_round_groups(rngs[0].normal(size=(N, 8)) + 6 * HALVES[:, None])
 

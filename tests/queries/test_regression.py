@@ -97,7 +97,8 @@ def test_one_wild_cluster_does_not_decide_the_mean(monkeypatch):
         wild["share"], wild["centre"] = 1e-4, 1e9
         return laws._replace(parts=np.concatenate([laws.parts, wild], dtype=wild.dtype))
 
-    idata, usual_laws = quick(bnp.dp_mixture(line()[0]), 50, 50, 1), MixturePredictive._laws
+    model = bnp.dp_mixture(line()[0], base=bnp.PooledStudentT(intervals=False))  # No ceiling.
+    idata, usual_laws = quick(model, 50, 50, 1), MixturePredictive._laws
     shown = ["mean", "mean_lower", "mean_upper"]
     usual = bnp.predict(idata, {"x": [-1, 1]})[shown].to_dataarray()
     monkeypatch.setattr(MixturePredictive, "_laws", with_a_wild_one)

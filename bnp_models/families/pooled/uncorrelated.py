@@ -15,7 +15,7 @@ FEWEST_ROWS, MOST_ROWS, MOST_GROUPS = 100, 2000, 4
 LEAD = 2.0  # In log likelihood, that the groups need.
 CHANCE = 1e-3  # Of taking correlations that are noise for real ones.
 CLUSTER_COST = 6.0  # For each column: about what the correlated model needs to add a cluster.
-STARTS, ROUNDS = 3, 40
+STARTS, ROUNDS, CONTROLS = 3, 40, 19
 
 
 def hides_round_groups(values: np.ndarray) -> bool:
@@ -25,23 +25,44 @@ def hides_round_groups(values: np.ndarray) -> bool:
     n, size = values.shape
     if n < max(FEWEST_ROWS, 5 * size) or size < 3 or not np.ptp(values, axis=0).all():
         return False
-    x = _standardised(
-        ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / n)
-    )  # Skew is no group.
-    if not _are_correlated(correlations := x.T @ x / n, n):
+    x = _normal_scores(values)  # Skew is no group.
+    if not _are_correlated(x.T @ x / n, n):
         return False
-    price, counts = size * math.log(n) / 2, range(2, MOST_GROUPS + 1)
+    lead, shares = _lead(x)
+    if lead < LEAD or _are_correlated(_within(x, shares), n):
+        return False
+    raw = _standardised(values)
+    narrowing = np.linalg.slogdet(raw.T @ raw / n)[1] - np.linalg.slogdet(_within(raw, shares))[1]
+    gain = n * narrowing / 2 - n * entr(shares.mean(0)).sum() + entr(shares).sum()
+    if gain > CLUSTER_COST * size * (shares.shape[1] - 1):
+        return False
+    # Ties favour groups. So the lead must also beat those of tables that have the same ties.
+    return all(lead > _lead(_without_groups(x, seed))[0] for seed in range(CONTROLS))
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    return _standardised(ndtri((pd.DataFrame(values).rank().to_numpy() - 0.5) / len(values)))
+
+
+def _lead(x: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return how much better the best groups fit than the best factors, and the rows' shares."""
+    (n, size), counts = x.shape, range(2, MOST_GROUPS + 1)
+    correlations, price = x.T @ x / n, size * math.log(n) / 2
     as_factors = max(_factors(correlations, n, k - 1) - k * price for k in counts)
     fits = [_groups(x, correlations, k, start) for k in counts for start in range(STARTS)]
     log_p, shares = max(fits, key=lambda fit: fit[0] - fit[1].shape[1] * price)
-    if log_p - shares.shape[1] * price < as_factors + LEAD or _are_correlated(
-        _within(x, shares), n
-    ):
-        return False
-    x = _standardised(values)
-    narrowing = np.linalg.slogdet(x.T @ x / n)[1] - np.linalg.slogdet(_within(x, shares))[1]
-    gain = n * narrowing / 2 - n * entr(shares.mean(0)).sum() + entr(shares).sum()
-    return bool(gain < CLUSTER_COST * size * (shares.shape[1] - 1))
+    return log_p - shares.shape[1] * price - as_factors, shares
+
+
+def _without_groups(x: np.ndarray, seed: int) -> np.ndarray:
+    """Rearrange each column's cells by a normal law that gives about the same correlations."""
+    n, ordered = len(x), np.sort(x, axis=0)
+    kept = ndtri((np.arange(n) + 0.5) / n) @ ordered / n  # Ties weaken correlations.
+    latent = x.T @ x / n / np.outer(kept, kept)
+    np.fill_diagonal(latent, 1)
+    sizes, vectors = np.linalg.eigh(latent)
+    drawn = np.random.default_rng(seed).normal(size=x.shape) * np.sqrt(sizes.clip(0)) @ vectors.T
+    return np.take_along_axis(ordered, drawn.argsort(0).argsort(0), 0)
 
 
 def _standardised(x: np.ndarray) -> np.ndarray:
