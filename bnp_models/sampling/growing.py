@@ -1,6 +1,7 @@
 """Caps that the user did not choose: as soon as a draw fills one, they double for a new run."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 
 import pymc as pm
@@ -13,7 +14,7 @@ from bnp_models.results.description import Description
 from bnp_models.sampling.memory import bytes_per_draw
 
 MOST_BYTES = 4e9  # Of the stored draws, beyond which caps do not grow.
-STREAK = 20  # Full draws in a row, well after the search, that end tuning at once.
+FULL_IN_TUNING = 5  # A chain with so many full draws, well after its search, need not go on.
 
 
 class GrownError(Exception):
@@ -27,7 +28,7 @@ class Growth:
         self, model: pm.Model, steps: Sequence[BlockStep], n_draws: int, quiet: bool
     ) -> None:
         self.model, self.steps, self.n_draws, self.quiet = model, steps, n_draws, quiet
-        self.has_tried, self.streaks = False, dict[int, tuple[int, int]]()
+        self.has_tried, self.n_full = False, Counter[int]()
         self.settled = 2 * max((step.sampler.schedule.most for step in steps), default=0)
 
     def __call__(self, draw: Draw) -> None:
@@ -37,12 +38,8 @@ class Growth:
         codes = [stats["cap_reached"] for stats in draw.stats if "cap_reached" in stats]
         if not any(map(BlockStep.is_default_cap, self.steps, codes)):
             return
-        last, streak = self.streaks.get(draw.chain, (0, 0))
-        self.streaks[draw.chain] = (
-            draw.draw_idx,
-            (streak := 1 + streak * (last + 1 == draw.draw_idx)),
-        )
-        if draw.tuning and streak < STREAK:
+        self.n_full[draw.chain] += 1
+        if draw.tuning and self.n_full[draw.chain] < FULL_IN_TUNING:
             return
         # All grow, so that the outcome does not depend on which chain came first.
         self.has_tried = True

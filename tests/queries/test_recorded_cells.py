@@ -155,6 +155,17 @@ def test_imputations_stay_within_limits_and_whole_numbers_can_stay_whole(fitted)
     assert np.all(bnp.impute(fitted, new, whole=True)[["rating", "visits"]] % 1 == 0)
 
 
+def test_a_flag_of_numbers_gets_its_probability_and_one_of_booleans_its_likeliest(mixture):
+    assert bnp.impute(mixture, {"rating": 5})["smoker"].item() is True
+    idata = quick(bnp.dp_mixture(FRAME.astype({"smoker": int})), 20, chains=1)
+    filled, doubt = bnp.impute(idata, {"rating": 5}, return_uncertainty=True)
+    chance = bnp.predict(idata, {"rating": 5}, tolerance=0)["probability"].sel(level="smoker=1")
+    assert (
+        filled["smoker"].item() == doubt.loc[(0, "smoker"), "value"] == pytest.approx(chance.item())
+    )
+    assert bnp.impute(idata, {"rating": 5}, whole=True)["smoker"].item() == 1
+
+
 def test_a_saved_result_answers_alike_and_resumes(fitted, tmp_path):
     fitted.to_netcdf(tmp_path / "saved.nc")
     saved = xr.load_datatree(tmp_path / "saved.nc")

@@ -39,7 +39,8 @@ def impute(
     covariates : table, optional
         The new rows' covariates, if the model has some and they are not among the rows' columns.
     whole : bool, default False
-        Give a count or a rating its median, which is a value that its column can hold.
+        Give a count or a rating its median, which is a value that its column can hold. So does
+        a column of 0 and 1 that is correlated with the numeric ones.
     return_uncertainty : bool, default False
         Also return how sure each filled cell is.
     ci_prob : float, default 0.9
@@ -76,12 +77,30 @@ def impute(
     cells = describe_cells(
         model, table, data is not None, wanted, random_seed, tolerance, medians=whole
     )
-    filled = _in_place(rows, cells.best, model.n_modelled)
+    if not whole:
+        table = _with_mean_flags(table, cells)
+    filled = _in_place(
+        rows._replace(whole=rows.whole._replace(columns=table.columns)),
+        cells.best,
+        model.n_modelled,
+    )
     if isinstance(data, pd.DataFrame):  # Its labels may have been spelt as text.
         filled = filled.set_axis(data.index).rename(columns=dict(zip(filled, data, strict=False)))
     if return_uncertainty:
         return filled, _uncertainty(table, cells, model.unknown(table.values))
     return filled
+
+
+def _with_mean_flags(table: Table, cells: Cells) -> Table:
+    """Give each latent column of 0 and 1 its mean in `cells`, and make it a column of numbers."""
+    columns = list(table.columns)
+    for j, column in enumerate(columns):
+        if column.recording and column.type == "binary" and repr(column.levels) == "(0, 1)":
+            cells.best[:, j], columns[j] = (
+                cells.probabilities[j][:, 1],
+                column._replace(type="ordinal", numeric=True),
+            )
+    return table._replace(columns=tuple(columns))
 
 
 def _in_place(rows: Rows, best: np.ndarray, n_modelled: int) -> pd.DataFrame:
