@@ -28,7 +28,7 @@ TABLES = {  # The package, the table, its columns, and the most rows.
     "biopsy": ("MASS", "biopsy", slice(2, 11), None),
     "credit": ("modeldata", "credit_data", slice(1, None), 1200),
     "concrete": ("modeldata", "concrete", slice(1, None), 700),
-    # No default was chosen with these in view.
+    # The model was designed before these were tried.
     "Boston": ("MASS", "Boston", slice(1, None), None),
     "CreditCard": ("AER", "CreditCard", slice(1, None), None),
     "Affairs": ("AER", "Affairs", slice(1, None), None),

@@ -117,6 +117,7 @@ def test_a_wrong_weight_and_frozen_cells_are_caught(monkeypatch, move, fault):
         compare(Chain(monkeypatch, True), move, exact_joint(True), **fault)
 
 
+@pytest.mark.thorough
 def test_the_joint_move_with_an_outcome(monkeypatch):
     chain, outcome, visited = (
         Chain(monkeypatch, True),
@@ -129,6 +130,21 @@ def test_the_joint_move_with_an_outcome(monkeypatch):
         visited.append(tuple(chain.clusters.z.tolist()))
     exact = in_slots(exact_joint(True), outcome)
     assert_frequencies(visited, normalise({z: p for z, p in exact.items() if set(z) == {0, 1}}))
+
+
+@pytest.mark.parametrize("correlated", [True, False])
+def test_a_cluster_beyond_the_ends_shifts_with_its_cells(monkeypatch, correlated):
+    """The last row is at both ceilings."""
+    chain, found = Chain(monkeypatch, correlated, z=[0, 0, 0, 1]), []
+    at = chain.likelihood.atom_index["cluster_location"]
+    for _ in range(24_000):
+        chain.redraw_the_rest()
+        before = chain.clusters.atoms[1, at]
+        state.fill_missing(*chain.state)
+        redraw_cells(*chain.state, chain.cells)
+        found.append([*chain.clusters.atoms[1, at], *(chain.clusters.atoms[1, at] != before)])
+    exact = np.average(recorded.atoms(correlated)[0], 0, recorded.table(correlated)[3, 0])
+    assert_mean(found, [*exact, 1, 1], 0.03)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -158,6 +174,7 @@ def evidence(table):
     return latent.marginal(table)([0, 1]) * latent.marginal(table)([2, 3])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("case", CASES[1:])
 def test_bends_match_quadrature(monkeypatch, case):
     nodes, shares = np.polynomial.hermite_e.hermegauss(7)

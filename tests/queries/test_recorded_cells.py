@@ -49,6 +49,7 @@ def mixture():
     return quick(bnp.dp_mixture(FRAME), draws=100, chains=1)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("correlated", [True, False])
 def test_scores_and_imputations_match_enumeration(monkeypatch, correlated):
     recorded.record_by_hand(monkeypatch)
@@ -69,6 +70,7 @@ def test_scores_and_imputations_match_enumeration(monkeypatch, correlated):
     assert found.item() == pytest.approx(levels @ [1, 2, 3] / levels.sum(), abs=0.02)
 
 
+@pytest.mark.thorough
 def test_logp_is_the_probability_of_the_cells(monkeypatch):
     recorded.record_by_hand(monkeypatch)
     model = bnp.dp_mixture(recorded.FRAME, base=recorded.base(True), types=recorded.TYPES)

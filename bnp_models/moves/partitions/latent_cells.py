@@ -45,6 +45,7 @@ from bnp_models.moves.intervals import (
     spike_share,
 )
 from bnp_models.moves.normal import draw_between, log_between
+from bnp_models.moves.partitions.open_clusters import shift_open_clusters
 from bnp_models.moves.partitions.state import CLUSTERS, Clusters
 from bnp_models.moves.partitions.urn import URN, Urn, join, joining, leave, outcome_gain
 
@@ -104,6 +105,7 @@ def redraw_cells(
         for j in range(size):
             spiked[j] = spike_block(blocks, first + j)
         _redraw_block(rng, blocks, b, clusters, cells, centres, precisions, spiked, gaps[:size])
+        shift_open_clusters(rng, blocks, b, clusters, cells, centres, precisions)
 
 
 @lean
