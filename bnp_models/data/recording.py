@@ -152,7 +152,9 @@ def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple
     span, found = (most - least) or abs(most) or 1.0, []
     for side, (sign, edge, limit) in enumerate([(-1, least, traits.low), (1, most, traits.high)]):
         reach = min(REACH + (ROWS_TO_JUDGE / len(x)) ** 2, 30)  # A few rows say little of a range.
-        open_ended = [each.cell for each in column.windows if math.isinf(each[1 + side])]
+        open_ended = [
+            each.cell for each in column.windows if math.isinf((each.low, each.high)[side])
+        ]
         extent, hidden = span, np.isin(x, open_ended).mean()
         if hidden:  # Leave room for all of a normal law that is censored as often, or a log-normal.
             seen = ndtri(1 - min(hidden, 0.9))

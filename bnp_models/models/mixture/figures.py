@@ -98,8 +98,8 @@ def _curve(
     heights, grid = [each[~np.isin(grid, spikes)] for each in heights], grid[~np.isin(grid, spikes)]
     if censored.any() and len(grid) and len(column.windows) <= 2:
         label = f"censored: {censored.sum() / n:.0%} of the data"
-        for each in column.windows:
-            ends = np.clip([each.low, each.high], grid.min(), grid.max())
+        for window in column.windows:
+            ends = np.clip([window.low, window.high], grid.min(), grid.max())
             ax.axvspan(*ends, fill=False, hatch="//", color=GREY, alpha=0.3, lw=0, label=label)
             label = ""
     if len(x) and few:
