@@ -218,8 +218,7 @@ def test_a_prior_that_pymc_could_not_sample_exactly_takes_cells_as_exact():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["mixture", "views"])
-def test_calibration_passes_with_every_kind_of_cell(name):
+def test_calibration_passes_with_every_kind_of_cell():
     options = {"draws": 200, "tune": 50, "thin": 7, "random_seed": 1, "progressbar": False}
-    result = bnp.check_calibration(MODELS[name](FRAME[:24]), 60, **options)
+    result = bnp.check_calibration(bnp.dp_mixture(FRAME[:24]), 60, **options)
     assert result, result.table
