@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 import bnp_models as bnp
 from bnp_models.data.steps import step_of
@@ -41,6 +42,7 @@ def test_a_step_is_found_in_any_unit(seed):
         (RNG.integers(1960, 2020, 400), 0, 60, ()),
         (RNG.choice([0.1, 0.316, 1, 3.16], 400), 0, 4, ()),
         (RNG.poisson(12, 400), 1, 0, ()),
+        (load_iris().data[:, 3], 0.1, 0, ()),
         (RNG.choice([1, 2, 3, 22, 23, 24], 400), 1, 0, ()),
         (np.exp(NORMAL) * (NOISE > 0), 0, 0, (0,)),
         ((85 + 15 * NORMAL).round().clip(None, 100), 1, 0, (100,)),
