@@ -42,8 +42,9 @@ def test_a_wild_cell_is_named_and_leaves_the_other_rows_alone(value):
 def test_a_slipped_decimal_point_does_not_join_two_species():
     x, species = load_iris(return_X_y=True)
     x[7, 0] *= 10
-    # Two species share a cluster in a third of the draws, so a short run can tip either way.
-    assert ari(species, bnp.partition(quick(with_wild(x), 500, 500, chains=4))) > 0.85
+    # Even with no slip, two species share a cluster in a third of the draws.
+    z = quick(with_wild(x), 500, 500, chains=4).posterior["z"].values
+    assert np.mean(z[..., species == 1, None] == z[..., None, species == 2]) < 0.5
 
 
 def test_skewed_columns_are_not_called_wild():
