@@ -21,6 +21,7 @@ type MissingCodes = Code | Collection[Code] | Mapping[Any, Code | Collection[Cod
 type Seed = int | np.random.Generator | None
 
 MOST_SLOTS = 100_000
+MOST_FACTORS = 50
 
 
 class Domain(NamedTuple):
@@ -73,6 +74,15 @@ def check_count(name: str, value: object, minimum: int = 1) -> int:
     if not math.isfinite(number) or number != int(number) or number < minimum:
         raise ValueError(f"{name} must be a whole number, at least {minimum}, got {value}.")
     return int(number)
+
+
+def check_factors(value: int | str) -> int | str:
+    """Return the most factors that a model may have, or "auto"."""
+    if isinstance(value, str):
+        return check_choice("n_factors", value, ("auto",))
+    if (n_factors := check_count("n_factors", value, 0)) > MOST_FACTORS:
+        raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
+    return n_factors
 
 
 def check_cap(name: str, value: object, minimum: int = 1) -> int:

@@ -1,6 +1,7 @@
 """Known predictors: checked, lined up with the data's rows, and coded as numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -22,19 +23,32 @@ def read_with_covariates(
     data: TableLike, covariates: TableLike, types: ColumnTypes, missing: MissingCodes
 ) -> tuple[Table, Table]:
     """Validate a table of numbers and its covariates. The last two arguments speak of both."""
+    frame, predictors = split_covariates(data, covariates, types, missing)
+    types, missing = (without(each, predictors.names) for each in (types, missing))
+    return as_real_table(frame, types, missing), predictors
+
+
+def without[Option](option: Option, names: Sequence[str]) -> Option:
+    """Return an option that may be given by column, less what it says of some columns."""
+    if not isinstance(option, Mapping):
+        return option
+    return cast(Option, {key: value for key, value in option.items() if str(key) not in names})
+
+
+def split_covariates(
+    data: TableLike, covariates: TableLike, types: ColumnTypes, missing: MissingCodes
+) -> tuple[pd.DataFrame, Table]:
+    """Return the data's other columns, and the validated covariates."""
     frame, known = _split(data, covariates)
     names = [*frame, *known]
-    chosen = chosen_types(types, frame if isinstance(types, str) else names)
+    chosen = {} if isinstance(types, str) else chosen_types(types, names)
     codes = chosen_codes(missing, names)
-    encoded = [
-        encode_predictor(known[name], chosen.pop(name, None), codes.pop(name, None))
-        for name in known
-    ]
+    encoded = [encode_predictor(known[name], chosen.get(name), codes.get(name)) for name in known]
     values = np.array([cells for _, cells in encoded]).reshape(-1, len(frame)).T
     predictors = Table(values, tuple(column for column, _ in encoded), frame.index)
     _require_complete(predictors)
     _require_independent(predictors)
-    return as_real_table(frame, chosen, codes), predictors
+    return frame, predictors
 
 
 def _split(data: TableLike, covariates: TableLike) -> tuple[pd.DataFrame, pd.DataFrame]:

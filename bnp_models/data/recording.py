@@ -20,11 +20,16 @@ ISOLATED_SHARE = 0.1  # Of the rows, at values with no neighbour on the grid, th
 UNSEEN = 0.5  # The rows that are added to each level, so that none is impossible.
 
 
-def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column:
-    """Describe a column. One that is `alone` keeps equal steps, or it could show no clusters."""
+def with_recording(
+    column: Column, x: np.ndarray, alone: bool = False, spiked: bool = True
+) -> Column:
+    """Describe a column. One that is `alone` keeps equal steps, or it could show no clusters.
+
+    If it may not be `spiked`, a common value at an end is still its floor or its ceiling.
+    """
     x = x[~np.isnan(x)]
     if column.levels:
-        return _by_shares(column, x, column.cells)
+        return _by_shares(column, x, column.cells, spiked)
     censored = is_censored(column, x)
     tame = x[~censored & ~is_drawn_in(column, x)]
     step, (values, counts) = step_of(tame), np.unique_counts(tame)
@@ -38,14 +43,14 @@ def with_recording(column: Column, x: np.ndarray, alone: bool = False) -> Column
         ceiling = values[-1] if closed[1] or values[-1] in spikes else ceiling
     if not (alone or censored.any()) and len(tame) >= ROWS_TO_JUDGE and len(values) > 1:
         if _is_uneven_scale(values, counts, step, spikes):
-            return _by_shares(
-                column, x, np.unique(x), even=bool(np.ptp(np.diff(values)) < step / 2)
-            )
+            is_even = bool(np.ptp(np.diff(values)) < step / 2)
+            return _by_shares(column, x, np.unique(x), spiked and is_even)
         if step and _is_even_scale(values, step, closed):
             grid = tidy(floor + step * np.arange(round((ceiling - floor) / step) + 1), step)
             unseen = abs(grid[:, None] - values).min(1) > step / 2
-            return _by_shares(column, x, np.union1d(x, grid[unseen]))
-    return column._replace(recording=Recording(step, float(floor), float(ceiling), spikes))
+            return _by_shares(column, x, np.union1d(x, grid[unseen]), spiked)
+    recording = Recording(step, float(floor), float(ceiling), spikes if spiked else ())
+    return column._replace(recording=recording)
 
 
 def in_words(column: Column) -> str:
@@ -61,12 +66,12 @@ def in_words(column: Column) -> str:
     return "; ".join(found + ["censored"] * bool(column.windows))
 
 
-def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, even: bool = True) -> Column:
+def _by_shares(column: Column, x: np.ndarray, values: np.ndarray, spiked: bool) -> Column:
     """Cut a normal law with the cells' mean and spread into the levels' shares."""
     counts = np.bincount(values.searchsorted(x), minlength=len(values))
     seen = np.flatnonzero(counts)
     beyond = abs(np.arange(len(values)) - np.arange(len(values)).clip(seen[0], seen[-1]))
-    if spikes := _customary(values, counts) if even else ():  # They take part of their levels.
+    if spikes := _customary(values, counts) if spiked else ():  # They take part of their levels.
         counts = np.sqrt(counts * _levelled(values, counts, spikes))
     if column.numeric and not np.any(values % 1):  # Among 4, 6 and 8, a 5 is not expected.
         beyond += 10 * ((values - values[seen[0]]) % (step_of(x) or 1) > 0)

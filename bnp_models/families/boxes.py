@@ -35,6 +35,7 @@ class Boxes(NamedTuple):
     spikes: np.ndarray  # A bit for each spike that the cell could be.
     censored: np.ndarray
     spike_values: np.ndarray  # Columns by levels. On a scale they are latent values.
+    shift: np.ndarray  # What covariates add to the latent values. It has been taken off both ends.
 
 
 def boxes_of(
@@ -54,7 +55,7 @@ def boxes_of(
             censored[j] = is_censored(column, x[j])
             log_factors += log_factor
     log_factors += warp_ends(warps, np.array(list(columns)), low, high)
-    return Boxes(low, high, spikes, censored, values), log_factors
+    return Boxes(low, high, spikes, censored, values, np.zeros(x.shape)), log_factors
 
 
 def spread_choices(rng: np.random.Generator, n_paths: int, n_columns: int) -> np.ndarray:

@@ -24,7 +24,7 @@ All three densities may leave out one and the same factor that no cluster affect
 family also has `log_density`, the whole predictive, for scoring rows.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -78,6 +78,7 @@ class Family:
     domains: ClassVar[dict[str, Domain]] = {}
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
     carrier_hypers: ClassVar[tuple[str, ...]] = ()  # Those that `log_carrier` depends on.
+    unsummarised: ClassVar[tuple[str, ...]] = ()  # Hyperparameters that get no row in summaries.
     # Defaults for views, under which clusters seldom look alike. Noise could else join any view.
     defaults_apart: ClassVar[Defaults] = {}
     registry: ClassVar[dict[str, type["Family"]]] = {}
@@ -131,9 +132,9 @@ class Family:
         return self
 
     @staticmethod
-    def as_seen(column: Column) -> Column:
-        """Return a table's column as this family's `Group` has it."""
-        return column
+    def columns_at(columns: Sequence[Column], positions: Sequence[int]) -> tuple[Column, ...]:
+        """Return some of a table's columns, as this family's `Group` has them."""
+        return tuple(columns[j] for j in positions)
 
     def check_cells(self, columns: tuple[Column, ...], values: np.ndarray) -> None:
         """Refuse cells on which the sampler's arithmetic would be inaccurate."""

@@ -38,7 +38,7 @@ def starting_cells(
         if np.any(low < high):
             if not cells.latent.any():
                 copies = (raw.copy() for _ in range(5))
-                cells = Intervals(*copies, np.zeros(raw.shape, np.uint8), cells.latent)  # type: ignore[call-arg]
+                cells = Intervals(*copies, np.zeros(raw.shape, np.uint8), *cells[-2:])  # type: ignore[call-arg]
             reach = START * (raw[place][known].std() if known.any() else 0.0)
             cells.place[place] = np.where(known, np.where(np.isinf(high - low), reach, 0.5), np.nan)
             cells.spikes[place], cells.latent[place] = spikes, True

@@ -81,7 +81,8 @@ class Likelihood:
             self._place(group, len(values))
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
-        self.weighted = any(group.family.kernels.reweigh for group in groups)
+        self.n_weighted = sum(len(g.columns) for g in groups if g.family.kernels.reweigh)
+        self.weighted = self.n_weighted > 0
         placed = dict(zip(self.places[self.order].tolist(), self.columns, strict=True))
         self._scales = {at: c.cells for at, c in placed.items() if c.numeric and not c.recording}
         self._mapped = {at: column for at, column in placed.items() if column.knots}
@@ -214,6 +215,20 @@ class Likelihood:
             bend_table(warps, self.warped, self.cells, blocks.x, blocks.filled)
             self._warps = warps
         return changed
+
+    def set_shifts(self, shifts: np.ndarray) -> None:
+        """Say what covariates add to each transformed column. `renew_cells` then takes it off."""
+        if not len(self.cells.shift):
+            self.cells = self.cells._replace(shift=np.zeros(self.raw.shape))
+        self.cells.shift[self.warped], self._warps = shifts, np.zeros(self._warp_index.shape)
+
+    def move_shifts(self, change: np.ndarray) -> None:
+        """Add to the shifts, and take as much off the cells, so that latent values stay."""
+        blocks, cells = self.blocks, self.cells
+        cells.shift[self.warped] += change
+        arrays = {id(each): each for each in (blocks.x, blocks.filled, cells.low, cells.high)}
+        for each in (each for each in arrays.values() if len(each)):
+            each[self.warped] -= change
 
     def note_cells(self) -> None:
         """Record that the cells have the present bends, as they do after any move."""

@@ -6,6 +6,7 @@
 A cell is its source's value. With no spike it is the latent value, as the column records it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
 
@@ -23,9 +24,11 @@ class Spikes(DirichletCategorical):
     beside = True
 
     @staticmethod
-    def as_seen(column: Column) -> Column:
-        spikes = (f"{value:.15g}" for value in column.recorded.spikes)
-        return Column(column.name, "categorical", ("other", *spikes))
+    def columns_at(columns: Sequence[Column], positions: Sequence[int]) -> tuple[Column, ...]:
+        return tuple(
+            Column(c.name, "categorical", ("other", *(f"{x:.15g}" for x in c.recorded.spikes)))
+            for c in (columns[j] for j in positions)
+        )
 
     @staticmethod
     def cell_law(laws: ModuleType, given: SimpleNamespace) -> Law:

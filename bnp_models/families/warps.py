@@ -70,7 +70,8 @@ def _warp_one(warp: Warp, x: float, at_centre: float, slope: float) -> tuple[flo
 
 
 @summing
-def _bend_points(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
+def warp_points(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
+    """Write the transform of each cell that is not missing. Return the log Jacobian."""
     (at_centre, slope), total = _bounded(warp, warp.centre, warp.high < math.inf), 0.0
     for i in range(len(cells)):
         value, own = _warp_one(warp, cells[i], at_centre, slope)
@@ -81,7 +82,8 @@ def _bend_points(warp: Warp, cells: np.ndarray, out: np.ndarray) -> float:
 
 
 @lean
-def _warp_finite(warp: Warp, ends: np.ndarray, out: np.ndarray) -> None:
+def warp_finite(warp: Warp, ends: np.ndarray, out: np.ndarray) -> None:
+    """Write the transform of some ends of intervals. An infinite one stays as it is."""
     at_centre, slope = _bounded(warp, warp.centre, warp.high < math.inf)
     for i in range(len(ends)):
         value = _warp_one(warp, ends[i], at_centre, slope)[0]
@@ -92,8 +94,8 @@ def _warp_finite(warp: Warp, ends: np.ndarray, out: np.ndarray) -> None:
 def _bend_intervals(warp: Warp, cells: Intervals, column: int, out: np.ndarray) -> float:
     """Each latent value keeps its place in its interval, so the Jacobian is that one's width."""
     low, high, place = cells.low[column], cells.high[column], cells.place[column]
-    _warp_finite(warp, cells.raw_low[column], low)
-    _warp_finite(warp, cells.raw_high[column], high)
+    warp_finite(warp, cells.raw_low[column], low)
+    warp_finite(warp, cells.raw_high[column], high)
     total, n_points = 0.0, 0
     for i in range(len(out)):
         width, missing = high[i] - low[i], math.isnan(place[i])
@@ -116,10 +118,20 @@ def _bend_intervals(warp: Warp, cells: Intervals, column: int, out: np.ndarray) 
 def bend_column(
     prior: np.ndarray, at: int, step: int, cells: Intervals, column: int, out: np.ndarray
 ) -> float:
-    """Write the transform of each observed cell to `out`. Return the log Jacobian."""
-    if cells.latent[column]:
-        return _bend_intervals(warp_at(prior, at, step), cells, column, out)
-    return _bend_points(warp_at(prior, at, step), cells.raw_low[column], out)
+    """Write the transform of each observed cell, less any shift. Return the log Jacobian."""
+    warp, is_latent = warp_at(prior, at, step), cells.latent[column]
+    if is_latent:
+        log_jacobian = _bend_intervals(warp, cells, column, out)
+    else:
+        log_jacobian = warp_points(warp, cells.raw_low[column], out)
+    if len(cells.shift):
+        shift, seen = cells.shift[column], (cells.place if is_latent else cells.raw_low)[column]
+        for i in range(len(out)):
+            out[i] -= 0.0 if math.isnan(seen[i]) else shift[i]
+            if is_latent:
+                cells.low[column, i] -= shift[i]
+                cells.high[column, i] -= shift[i]
+    return log_jacobian
 
 
 @lean
@@ -146,10 +158,17 @@ def warp_ends(
             if low[column, i] == high[column, i]:
                 log_slopes[i] += log(_warp_one(warp, low[column, i], at_centre, slope)[1])
         for line in (low[column], high[column]):
-            _warp_finite(warp, line, ends)
+            warp_finite(warp, line, ends)
             for i in range(len(ends)):
                 line[i] = ends[i]
     return log_slopes
+
+
+@lean
+def slope_at(warp: Warp, x: float) -> float:
+    """Return the transform's slope."""
+    at_centre, slope = _bounded(warp, warp.centre, warp.high < math.inf)
+    return _warp_one(warp, x, at_centre, slope)[1]
 
 
 @lean

@@ -30,12 +30,13 @@ class Intervals(NamedTuple):
     place: np.ndarray
     spikes: np.ndarray  # A bit for each spike that the cell could be.
     latent: np.ndarray  # Whether each column has any cell that is an interval.
+    shift: np.ndarray  # What covariates add after the transform, or empty. It has been taken off.
 
 
 def exact_cells(raw: np.ndarray) -> Intervals:
     """Return the intervals of a table that has none."""
-    none = np.empty((0, 0))
-    return Intervals(raw, raw, none, none, none, none.astype(np.uint8), np.zeros(len(raw), bool))
+    none, latent = np.empty((0, 0)), np.zeros(len(raw), bool)
+    return Intervals(raw, raw, none, none, none, none.astype(np.uint8), latent, none)
 
 
 INTERVALS = numba.typeof(exact_cells(np.empty((0, 0))))

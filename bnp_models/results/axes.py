@@ -18,10 +18,7 @@ _BY_TYPE = {"cluster_rate": "count", "cluster_probability": "binary", "cluster_s
 def groups_of(description: Description) -> list[Group]:
     """Return the families and their columns."""
     named = ((Family.registry[name], tuple(at)) for name, at in description.families)
-    return [
-        Group(family, tuple(family.as_seen(description.columns[j]) for j in at), at)
-        for family, at in named
-    ]
+    return [Group(family, family.columns_at(description.columns, at), at) for family, at in named]
 
 
 def by_type(group: Group) -> dict[str, tuple[str, str, list[str]]]:
@@ -30,7 +27,7 @@ def by_type(group: Group) -> dict[str, tuple[str, str, list[str]]]:
     Each has its columns' type, a dimension and its labels, as under that type's own base measure.
     """
     found = {}
-    for key, kind in _BY_TYPE.items():
+    for key, kind in _BY_TYPE.items() if group.family.warped else ():
         if own := [column for column in group.columns if column.recording and column.type == kind]:
             dim = "level" if kind == "ordinal" else "column"
             labels = group._replace(columns=tuple(own)).labels(dim)
@@ -48,6 +45,7 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
     known: dict[str, Any] = {"row": rows, "other_row": rows, "feature": features}
     known |= dict.fromkeys(("value", "other_value", "cluster"), values)
     known |= {"column": [column.name for column in description.columns], **description.labels}
+    known |= {g.dim_name("column"): g.labels("column") for g in groups_of(description)}
     arrays = {**registry.find(description.model).dims, **description.dims}
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
     for group in groups_of(description):

@@ -18,13 +18,14 @@ from numpy.typing import ArrayLike
 
 from bnp_models import registry
 from bnp_models.data.columns import Column
+from bnp_models.data.covariates import collapsed
 from bnp_models.data.folder_names import restore_names
 from bnp_models.data.ranges import outside
 from bnp_models.data.table import Table
 from bnp_models.families.likelihood import Group
 from bnp_models.results.axes import factory_axes, groups_of
 from bnp_models.results.coordinates import Axis, arranged, own_dims, samples_first, whole_numbers
-from bnp_models.results.description import Description
+from bnp_models.results.description import Description, columns_from
 from bnp_models.results.format import (
     FORMAT_ATTRIBUTE,
     FORMAT_VARIABLE,
@@ -221,6 +222,18 @@ class Component:
             if np.any(no_level if column.labelled else outside(column, cells)):
                 raise ValueError(f"The result's column {column.name!r} was changed after sampling.")
         return table
+
+    @property
+    def covariates(self) -> Table:
+        """The covariates. The table has no columns if there were none."""
+        if not (columns := columns_from(self.description.details.get("covariates", ()))):
+            return Table(np.empty((len(self.rows), 0)), (), self.rows)
+        return Table(collapsed(self.flat("covariates")[0], columns), columns, self.rows)
+
+    @property
+    def n_factors(self) -> int:
+        """The number of continuous factors that the model had room for."""
+        return len(self.description.labels.get("factor", ()))
 
     @property
     def groups(self) -> list[Group]:

@@ -36,13 +36,14 @@ from bnp_models.moves.hyperpriors import (
     WishartPrior,
 )
 
-MOST_CORRELATED = 40  # Beyond this, covariances cost too much time and memory to be the default.
+MOST_CORRELATED = 40  # Beyond this, full covariances cost too much time and memory.
 FINEST = 1e-6  # Of a cluster's width, in spreads of its column. Sums of squares lose any finer one.
 # The chance that a bend is updated, which costs several passes over the data. That of an
 # independent column is tied to less, and needs fewer updates.
 BEND_CHANCE, LONE_BEND_CHANCE = 0.25, 0.1
 ALIKE = 0.8  # Columns with this rank correlation also bend together, as neither can go far alone.
 MOST_RANKED = 5000
+DF_PRIOR = ShiftedLogNormalPrior(10.0, 2.0)
 _SWITCH = {"switch": True}
 _DOMAINS = {
     "mean": FINITE,
@@ -137,6 +138,13 @@ class PooledStudentT(Family):
         usual = self.transform and not (is_symbolic(self.df) or is_symbolic(self.bend))
         return usual if self.intervals is None else self.intervals
 
+    @property
+    def takes_factors(self) -> bool:
+        """Whether nothing in it is about the columns' own covariance, or is left to PyMC."""
+        is_usual = self.pooled and all(x is None for x in (self.correlated, self.covariance))
+        is_ours = self.mean is None and not (is_symbolic(self.df) or is_symbolic(self.bend))
+        return is_usual and is_ours
+
     def for_columns(self, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Family:
         bend, intervals = self.bend if self.transform else 1.0, self.takes_intervals
         usual = len(columns) <= MOST_CORRELATED and not views
@@ -170,9 +178,7 @@ def _latent(columns: tuple[Column, ...], values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _common_defaults(
-    columns: tuple[Column, ...], values: np.ndarray
-) -> tuple[Defaults, np.ndarray]:
+def common_defaults(columns: tuple[Column, ...], values: np.ndarray) -> tuple[Defaults, np.ndarray]:
     """Return the defaults of the mean and the transform, and the cells that are not wild."""
     latent = _latent(columns, values)
     tame = np.where(wild_cells(latent), np.nan, latent)
@@ -180,6 +186,16 @@ def _common_defaults(
     centre, bend = np.nanmean(tame, axis=0), LogNormalPrior(1.0, np.where(low > -np.inf, 2.0, 1.0))
     warp = {"bend": bend, "low": low, "high": high, "centre": centre, "spread": spread(tame)}
     return {"mean": centre, **warp}, tame
+
+
+def shape_defaults(n_columns: int) -> Defaults:
+    """Return the priors of how far apart clusters lie, and of how alike their covariances are."""
+    return {
+        # It reaches zero, for tight groups far apart. Any higher, and small clusters would cost
+        # so little that they stood in for every flaw in a group's shape.
+        "kappa": PowerPrior(0.5, min(0.05, 0.5 / n_columns)),
+        "pooling": LogNormalPrior(float(n_columns), 1.5),
+    }
 
 
 def _alike(cells: np.ndarray) -> list[list[int]]:
@@ -251,18 +267,13 @@ class CorrelatedStudent(Family):
 
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
-        found, tame = _common_defaults(columns, values)
+        found, tame = common_defaults(columns, values)
         width = spread(tame)
         finest = np.array([_gaps(*each).min() for each in zip(tame.T, width, strict=True)])
         floor = np.clip(finest / math.sqrt(12), FINEST * width, 0.1 * width) ** 2  # Of rounding.
         return found | {
-            # It reaches zero, for tight groups far apart. Any higher, and small clusters would cost
-            # so little that they stood in for every flaw in a group's shape.
-            "kappa": PowerPrior(0.5, min(0.05, 0.5 / len(columns))),
-            "pooling": LogNormalPrior(float(len(columns)), 1.5),
-            "df": ShiftedLogNormalPrior(10.0, 2.0)
-            if columns[0].recording
-            else LogNormalPrior(10.0, 1.0),
+            **shape_defaults(len(columns)),
+            "df": DF_PRIOR if columns[0].recording else LogNormalPrior(10.0, 1.0),
             "covariance": WishartPrior(0.3 * width**2, floor),
         }
 
@@ -291,7 +302,7 @@ class UnpooledStudent(CorrelatedStudent):
 
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
-        within = _within(_common_defaults(columns, values)[1])
+        within = _within(common_defaults(columns, values)[1])
         own: Defaults = {
             "pooling": 1.0,
             "covariance": LogNormalPrior(0.2 * within**2 / (len(columns) + 2), 1.5),
@@ -340,7 +351,7 @@ class IndependentNormal(Family):
 
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
-        found, tame = _common_defaults(columns, values)
+        found, tame = common_defaults(columns, values)
         within, (median, sigma) = _within(tame), (0.05, 0.75) if views else (0.1, 1.5)
         return found | {
             "kappa": LogNormalPrior(median * (within / spread(tame)) ** 2, sigma),

@@ -15,7 +15,7 @@ DP = Model(
     prior="crp:CRPRV",
     result="result:MixtureResult",
     step="step:step",
-    arguments="bases:arguments",
+    arguments="factory:arguments",
     report="report:findings",
     predictive="predictive:MixturePredictive",
     caps=("max_clusters",),
@@ -25,6 +25,8 @@ DP = Model(
         "--missing": "missing",
         "--frequencies": "frequencies",
         "--outcome": "outcome",
+        "--covariates": "covariates",
+        "--factors": "n_factors",
     },
 )
 MFM = replace(

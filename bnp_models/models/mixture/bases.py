@@ -1,12 +1,13 @@
 """Choose a family for each column, and add the families' hyperparameters to a model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.builder import Builder, check_hyper
-from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.arguments import POSITIVE, ColumnTypes, Hyper, MissingCodes, TableLike
 from bnp_models.data.columns import Column, as_read
 from bnp_models.data.recording import with_recording
 from bnp_models.data.table import BROAD_TYPES, Table, as_table, refuse_censored
@@ -21,11 +22,14 @@ from bnp_models.families import (
 from bnp_models.families.family import Family, shape_of
 from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.family import MOST_CORRELATED
+from bnp_models.families.pooled.scores import FactorColumns, FactorScores
 from bnp_models.families.spikes import Spikes
 from bnp_models.models.mixture.doubts import warn_if_degenerate, warn_of_wild_cells
 from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.variables import AtomRV
-from bnp_models.moves.hyperpriors import Hyperprior, WishartPrior
+from bnp_models.models.mixture.wide.layer import Wide
+from bnp_models.models.mixture.wide.priors import is_wide, wide_priors
+from bnp_models.moves.hyperpriors import Defaults, Hyperprior, WishartPrior
 from bnp_models.results.axes import by_type
 from bnp_models.results.component import Arguments, Component
 
@@ -48,6 +52,7 @@ class Base(NamedTuple):
 
     group: Group
     hypers: dict[str, Hyper]
+    wide: Wide | None = None  # If the columns have loadings. The next base is then their scores'.
 
 
 def read_with_bases(
@@ -57,8 +62,13 @@ def read_with_bases(
     views: bool = False,
     missing: MissingCodes = None,
     counted: bool = False,
+    n_factors: int | str = 0,
+    design: np.ndarray | None = None,
 ) -> tuple[Table, list[Base]]:
-    """Validate a table and the base measures for a mixture or for `views`. Touches no model."""
+    """Validate a table and the base measures for a mixture or for `views`. Touches no model.
+
+    `design` has any covariates. A wide table's last two bases are its columns' and its scores'.
+    """
     given = list(base) if isinstance(base, list | tuple) else [] if base is None else [base]
     for measure in given:
         if not isinstance(measure, Family):
@@ -76,40 +86,79 @@ def read_with_bases(
     narrow = [kind for kind in narrow if numbers in (None, kind)]
     table = as_table(data, types, numbers, narrow, missing, counted)
     warn_of_wild_cells(table)
-    table, bases = _as_recorded(table, measures, views), []
+    (table, has_factors), bases, last = _as_recorded(table, measures, views, n_factors), [], []
+    design = table.values[:, :0] if design is None else design
     for kind in dict.fromkeys(column.kind for column in table.columns):
         positions = tuple(j for j, column in enumerate(table.columns) if column.kind == kind)
-        columns, values = tuple(table.columns[j] for j in positions), table.values[:, positions]
-        measure = measures.pop(kind, DEFAULTS[kind]).for_columns(columns, values, views)
+        columns, measure = (
+            Family.columns_at(table.columns, positions),
+            measures.pop(kind, DEFAULTS[kind]),
+        )
+        if isinstance(measure, PooledStudentT) and has_factors:
+            group = Group(FactorColumns, columns, positions)
+            last = _wide_bases(measure, group, table.values, design, n_factors)
+            continue
+        if isinstance(measure, PooledStudentT) and design.size and measure.correlated is None:
+            # The test for weak, round groups would take the covariates' shifts for such groups.
+            measure = replace(measure, correlated=len(columns) <= MOST_CORRELATED)
+        measure = measure.for_columns(columns, values := table.values[:, positions], views)
         _check_suited(measure, columns, views)
         group = Group(type(measure), columns, positions)
-        bases.append(Base(group, _hypers(measure, group, values, views)))
+        bases.append(
+            Base(group, _hypers(measure, group, measure.defaults_for(columns, values, views)))
+        )
         measure.check_cells(columns, values)
         if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
             warn_if_degenerate(columns, values, measure.joint)
     if spiked := tuple(j for j, column in enumerate(table.columns) if column.recorded.spikes):
-        group = Group(Spikes, tuple(Spikes.as_seen(table.columns[j]) for j in spiked), spiked)
-        bases.append(Base(group, _hypers(Spikes(), group, table.values[:, spiked], views)))
+        group = Group(Spikes, Spikes.columns_at(table.columns, spiked), spiked)
+        defaults = Spikes.defaults_for(group.columns, table.values[:, spiked], views)
+        bases.append(Base(group, _hypers(Spikes(), group, defaults)))
     if measures:  # No column took these.
         kind, measure = next(iter(measures.items()))
         raise ValueError(
             f"base has a {type(measure).__name__}, but no column is {kind}. "
             "See bnp.column_types(data), and set types= to override."
         )
-    return table, bases
+    return table, bases + last
 
 
-def _as_recorded(table: Table, measures: dict[str, Family], views: bool) -> Table:
+def _wide_bases(
+    measure: PooledStudentT, group: Group, table: np.ndarray, design: np.ndarray, most: int | str
+) -> list[Base]:
+    check_hyper("PooledStudentT's bend", measure.bend, POSITIVE, (len(group.columns),))
+    wide, of_columns, of_scores = wide_priors(measure, group, table, design, most)
+    factors = tuple(range(np.size(wide.loading.scale)))
+    scores = Group(FactorScores, FactorScores.columns_at((), factors), factors)
+    given = (
+        FactorColumns(measure.df, measure.bend),
+        FactorScores(None, measure.kappa, measure.pooling),
+    )
+    return [
+        Base(group, _hypers(given[0], group, of_columns), wide),
+        Base(scores, _hypers(given[1], scores, of_scores)),
+    ]
+
+
+def _as_recorded(
+    table: Table, measures: dict[str, Family], views: bool, n_factors: int | str
+) -> tuple[Table, bool]:
     """Give the real columns' measure every ordered column that has none, if it takes intervals.
 
     Flags go with them, to be correlated with them. Where flags abound they are latent classes'
     items, and a correlation between every two would leave the classes nothing to explain.
+    A few factors do not, so the flags of a wide table always join. Also tell whether it is one.
     """
     real, columns = measures.get("real", DEFAULTS["real"]), []
     free = [c for c in table.columns if c.kind == "real" or c.kind not in measures]
     ordered, flags = [c for c in free if c.traits.ordered], [c for c in free if c.type == "binary"]
     correlated = not views and vars(real).get("correlated") is not False
-    if correlated and len(flags) < len(ordered) <= MOST_CORRELATED - len(flags):
+    are_few, fit = len(flags) < len(ordered), len(flags) + len(ordered) <= MOST_CORRELATED
+    most = ordered + flags * (are_few or not fit or n_factors not in (0, "auto"))
+    n_columns = sum(real.takes_intervals or column.kind == "real" for column in most)
+    if has_factors := is_wide(n_factors, real, len(table.rows), n_columns):
+        ordered = most
+    elif correlated and are_few and fit:
         ordered += flags
     joining = {column.name for column in ordered if real.takes_intervals}
     for column, x in zip(table.columns, table.values.T, strict=True):
@@ -120,11 +169,11 @@ def _as_recorded(table: Table, measures: dict[str, Family], views: bool) -> Tabl
         ):
             column = with_knots(column, x)
         if column.name in joining:
-            column = with_recording(column, x, alone=len(table.columns) == 1)
+            column = with_recording(column, x, len(table.columns) == 1, not has_factors)
         else:
             refuse_censored([column], "Only the default base measure takes those.")
         columns.append(column)
-    return table._replace(columns=tuple(columns))
+    return table._replace(columns=tuple(columns)), has_factors
 
 
 def _check_suited(measure: Family, columns: tuple[Column, ...], views: bool) -> None:
@@ -141,13 +190,12 @@ def _check_suited(measure: Family, columns: tuple[Column, ...], views: bool) -> 
         )
 
 
-def _hypers(measure: Family, group: Group, values: np.ndarray, views: bool) -> dict[str, Hyper]:
+def _hypers(measure: Family, group: Group, defaults: Defaults) -> dict[str, Hyper]:
     family, hypers = group.family, {}
     for name, dims in family.hypers().items():
         label, shape = f"{family.title or family.__name__}'s {name}", shape_of(dims, group.columns)
         hypers[name] = check_hyper(label, getattr(measure, name), family.domain(name), shape)
     family.check({k: v for k, v in hypers.items() if isinstance(v, np.ndarray)}, len(group.columns))
-    defaults = family.defaults_for(group.columns, values, views)
     return {name: defaults[name] if value is None else value for name, value in hypers.items()}
 
 
@@ -185,13 +233,30 @@ def describe_groups(groups: tuple[Group, ...]) -> list[tuple[str, tuple[int, ...
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
     fixed = dict(part.description.fixed)
-    bases = []
-    for group in (group for group in part.groups if not group.family.beside):
+    bases, groups = list[Family](), part.groups
+    if FactorScores in (group.family for group in groups):
+        keys = {
+            "kappa": "score_kappa",
+            "pooling": "score_pooling",
+            "df": "real_df",
+            "bend": "real_bend",
+        }
+        has_intervals = bool(groups[-2].columns[0].recording)
+        bases.append(
+            PooledStudentT(
+                **{h: fixed.get(key) for h, key in keys.items()}, intervals=has_intervals
+            )
+        )
+        fixed = {k: v for k, v in fixed.items() if not k.startswith(("real_", "score_"))}
+        groups = groups[:-2]
+    for group in (group for group in groups if not group.family.beside):
         given = {h: fixed.pop(group.hyper_name(h), None) for h in group.family.hypers()}
         bases.append(
             group.family(**given, **{"intervals": True} if group.columns[0].recording else {})
         )
-    return part.table.with_limits(), fixed | {"base": bases} | as_read(part.columns)
+    return part.table.with_limits(), fixed | {"base": bases} | as_read(
+        part.columns + part.covariates.columns
+    )
 
 
 def _add_dims(builder: Builder, group: Group) -> dict[str, str]:
@@ -209,5 +274,6 @@ def _add_hypers(
         # Any other default prior on a matrix is on its diagonal.
         key, whole = group.hyper_name(name), isinstance(base.hypers[name], WishartPrior)
         sizes = {dim_names[dim]: len(group.labels(dim)) for dim in dims[: 1 + whole]}
-        tensors[key] = builder.hyper(key, base.hypers[name], sizes)
+        summarised = name not in group.family.unsummarised
+        tensors[key] = builder.hyper(key, base.hypers[name], sizes, summarised)
     return tensors

@@ -17,9 +17,9 @@ from bnp_models.data.arguments import (
     TableLike,
     is_symbolic,
 )
-from bnp_models.data.frequencies import repeated_rows
-from bnp_models.models.mixture.bases import Measures, read_with_bases
+from bnp_models.models.mixture.bases import Measures
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
+from bnp_models.models.mixture.reading import read
 from bnp_models.moves.hyperpriors import GammaPrior
 from bnp_models.priors.crp import CRP, check_crp_arguments
 
@@ -35,6 +35,8 @@ def dp_mixture(
     types: ColumnTypes = None,
     missing: MissingCodes = None,
     frequencies: TableLike = None,
+    covariates: TableLike = None,
+    n_factors: int | str = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a mixture with an unknown number of clusters.
@@ -71,6 +73,14 @@ def dp_mixture(
     frequencies : str, or a whole number for each row, optional
         How many times each row was seen, or the column that says so. The model is that of the
         table with its rows repeated, and each copy keeps its row's label.
+    covariates : table, or names of columns of `data`, optional
+        Known predictors with no missing cell, such as batch, age or sex. They shift the numeric
+        and ordered columns alike in all clusters. A number gets one effect on each column, and a
+        label one for each level but the first.
+    n_factors : int or "auto", default "auto"
+        A wide table is clustered by a few factor scores, and the data decide how many. A table is
+        wide with over 40 numeric columns, or with over 12 and under five rows for each. A number,
+        at most 50, makes any table wide and bounds the factors, and 0 turns them off.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.
 
@@ -79,6 +89,8 @@ def dp_mixture(
     pymc.Model
         The model in context, or else a new one. It has the labels ``z``, ``n_clusters``, the
         clusters' parameters (zero in empty slots), the learned hyperparameters, and the data ``y``.
+        Covariates add ``covariate_effects``. A wide table's clusters have parameters of their scores,
+        and it adds ``loadings``, ``intercept`` and ``noise_sd``, which `factors` summarises.
 
     References
     ----------
@@ -95,18 +107,17 @@ def dp_mixture(
     discount = check_hyper("discount", 0.0 if discount is None else discount, DISCOUNT)
     concentration = check_hyper("concentration", concentration, FINITE)
     check_crp_arguments(concentration, discount)
-    data, counted = repeated_rows(data, frequencies, types)[0], frequencies is not None
-    table, bases = read_with_bases(data, types, base, missing=missing, counted=counted)
+    reading = read(data, base, types, missing, frequencies, covariates, n_factors)
     if max_clusters is None:
-        expected = _expected_slots(len(table.rows), concentration, discount)
-        max_clusters = max(usual_slots(bases), expected)
+        expected = _expected_slots(len(reading.rows), concentration, discount)
+        max_clusters = max(usual_slots(reading.bases), expected)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
         c = GammaPrior(1, 1) if concentration is None else concentration
         c, d = builder.hyper("concentration", c), builder.hyper("discount", discount)
         return CRP.dist(c, d, n=n, max_clusters=slots)
 
-    return build("dp_mixture", name, table, bases, labels, max_clusters)
+    return build("dp_mixture", name, reading, labels, max_clusters)
 
 
 def _expected_slots(

@@ -1,6 +1,7 @@
 """What the samplers share whose likelihood is a table of conjugate families."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -10,9 +11,30 @@ from bnp_models.families.learned import learned_entries, learned_kernels
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.moves.partitions.base_measure import Learned
 from bnp_models.moves.partitions.state import Clusters, count_sizes
+from bnp_models.moves.partitions.urn import Urn
 from bnp_models.moves.sampler import Priors, Sampler, Values
 
 RESUMING_ROUNDS = 50
+
+
+class Layer(Protocol):
+    """What stands between a table and the cells that are clustered: covariates, or factors."""
+
+    groups: Sequence[Group]  # Of the table that `read` returns.
+    waits_for_search: bool
+
+    def read(self, data: Values) -> np.ndarray: ...
+    def start(self, rng: np.random.Generator, values: Values, likelihood: Likelihood) -> None: ...
+    def resume(
+        self, rng: np.random.Generator, values: Values, likelihood: Likelihood, clusters: Clusters
+    ) -> None: ...
+    def update(
+        self, rng: np.random.Generator, likelihood: Likelihood, clusters: Clusters, urn: Urn | None
+    ) -> None: ...
+    def values(self) -> Values: ...
+
+
+type MakeLayer = Callable[[Sequence[Group], Priors], Layer]
 
 
 class FamiliesSampler(Sampler):
@@ -28,9 +50,11 @@ class FamiliesSampler(Sampler):
         moves: Sequence[str],
         data: Values,
         priors: Priors,
+        layer: MakeLayer | None = None,
     ) -> None:
         super().__init__(moves)
-        self.groups, self.priors = groups, priors
+        self.layer = layer(groups, priors) if layer else None
+        self.groups, self.priors = self.layer.groups if self.layer else groups, priors
         self.prior_hypers: dict[str, float | np.ndarray] = dict.fromkeys(parameters, 0.5)
         self.read(data)
         self.base_priors = {k: v for k, v in priors.items() if k in self.likelihood.hyper_index}
@@ -40,7 +64,9 @@ class FamiliesSampler(Sampler):
         return latent_kernels(self.likelihood.cells) + learned + self.likelihood.kernels()
 
     def read(self, data: Values) -> None:
-        self.likelihood = Likelihood(self.groups, data["table"])
+        self.likelihood = Likelihood(
+            self.groups, self.layer.read(data) if self.layer else data["table"]
+        )
         self._entries: Learned | None = None
         self._latent_moves: tuple[int, int] | None = None
 
@@ -79,6 +105,14 @@ class FamiliesSampler(Sampler):
             self.prior_hypers[key] = now
         return changed
 
+    def start_cells(self, values: Values) -> None:
+        """Give a new chain its first cells."""
+        self.likelihood.reset()
+        self.likelihood.renew_cells()
+        if self.layer:
+            self.layer.start(self.rng, values, self.likelihood)
+            self._entries = None  # They hold the cells' arrays, and the shifts may be new.
+
     def load_clusters(self, values: Values, clusters: Clusters) -> None:
         """Take a mixture's labels and atoms. A chain that resumes must draw its latent values."""
         if self.done == 0:
@@ -90,6 +124,9 @@ class FamiliesSampler(Sampler):
         if self.done == 0:
             count_sizes(clusters)
             likelihood = self.likelihood
+            if self.layer:
+                self.layer.resume(self.rng, values, likelihood, clusters)
+                self._entries = None
             recover_cells(self.rng, likelihood.blocks, clusters, likelihood.cells, RESUMING_ROUNDS)
 
     def parameters(self, atoms: np.ndarray, like: Values) -> Values:
@@ -98,4 +135,5 @@ class FamiliesSampler(Sampler):
         likelihood.note_cells()
         values = {key: atoms.take(index, axis=1) for key, index in likelihood.atom_index.items()}
         values |= {key: likelihood.get(key, like[key].ndim) for key in self.base_priors}
+        values |= self.layer.values() if self.layer else {}
         return values | {key: np.asarray(value) for key, value in self.prior_hypers.items()}

@@ -7,6 +7,7 @@ probability (n_jk + c m_k / (m + g)) / (n_j + c). A new cluster takes g in place
 import numpy as np
 import pandas as pd
 
+from bnp_models.data.covariates import covariates_like
 from bnp_models.data.groups import NEW_GROUP, groups_like
 from bnp_models.data.table import Table
 from bnp_models.models.mixture.predictive import MixturePredictive
@@ -21,12 +22,17 @@ class GroupedPredictive(MixturePredictive):
     def __init__(self, part: GroupedResult) -> None:
         groups = part.row_groups
         column = groups.columns[0]._replace(levels=(*groups.columns[0].levels, NEW_GROUP))
-        super().__init__(part, groups._replace(columns=(column,)))
+        values, columns, rows = part.covariates
+        super().__init__(part, Table(np.hstack([values, groups.values]), (*columns, column), rows))
         self.group_counts = part.group_counts
         self.group_concentration = part.flat("group_concentration")
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
-        return groups_like(frame, self.covariates.columns[0])
+        groups = groups_like(frame, self.covariates.columns[-1])
+        if not self.known:
+            return groups
+        values = np.hstack([covariates_like(frame, self.known).values, groups.values])
+        return Table(values, self.covariates.columns, groups.rows)
 
     def _counts(self, draw: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each group's rows by slot, a new one's too, and the slots' tables with g last."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnp_models.families.likelihood import Group
+from bnp_models.models.mixture.families_sampler import MakeLayer
 from bnp_models.models.mixture.sampler import MixtureSampler, PartitionPrior
 from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.franchise import CONCENTRATIONS, Franchise
@@ -25,8 +26,9 @@ class GroupedSampler(MixtureSampler):
         groups: Sequence[Group],
         data: Values,
         priors: Priors,
+        layer: MakeLayer | None = None,
     ) -> None:
-        super().__init__(prior, groups, data, priors)
+        super().__init__(prior, groups, data, priors, layer)
         self.is_quick = False  # Its tables are seated from Python.
         self.franchise = Franchise(of_row, prior.slots)
         self.row_groups = new_groups(of_row, of_row.max() + 1, self.franchise.shares)

@@ -1,17 +1,16 @@
 """The hierarchical Dirichlet-process mixture."""
 
-from collections.abc import Mapping
-
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.builder import Builder
 from bnp_models._pymc.remaking import remakeable
 from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
-from bnp_models.data.frequencies import repeated_rows
+from bnp_models.data.covariates import without
 from bnp_models.data.groups import split_groups
-from bnp_models.models.mixture import bases
+from bnp_models.models.mixture import bases, factory
 from bnp_models.models.mixture.factory import build, usual_slots
+from bnp_models.models.mixture.reading import read
 from bnp_models.models.mixture.result import GroupedResult
 from bnp_models.priors.hdp import add_tables, check_concentrations
 from bnp_models.results.component import Arguments
@@ -29,6 +28,8 @@ def hdp_mixture(
     types: ColumnTypes = None,
     missing: MissingCodes = None,
     frequencies: TableLike = None,
+    covariates: TableLike = None,
+    n_factors: int | str = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a mixture for rows in known groups, which share clusters but weigh them differently.
@@ -48,7 +49,7 @@ def hdp_mixture(
         Of the top level. Larger values favour more clusters. Default: learned under Gamma(1, 1).
     group_concentration : optional
         Larger values make the groups' weights more alike. Default: learned under Gamma(1, 0.1).
-    base, max_clusters, types, missing, frequencies, name
+    base, max_clusters, types, missing, frequencies, covariates, n_factors, name
         As in `dp_mixture`.
 
     Returns
@@ -71,25 +72,22 @@ def hdp_mixture(
     hypers = check_concentrations(concentration, group_concentration)
     data, known = split_groups(data, groups, missing)
     (column,) = known.columns
-    if isinstance(types, Mapping):
-        types = {key: kind for key, kind in types.items() if str(key) != column.name}
-    if isinstance(missing, Mapping):
-        missing = {key: codes for key, codes in missing.items() if str(key) != column.name}
-    (data, rows), counted = (
-        repeated_rows(data, frequencies, types, known.values[:, 0]),
-        frequencies is not None,
+    types, missing = without(types, known.names), without(missing, known.names)
+    reading = read(
+        data, base, types, missing, frequencies, covariates, n_factors, known.values[:, 0]
     )
-    table, measures = bases.read_with_bases(data, types, base, missing=missing, counted=counted)
 
     def labels(builder: Builder, n: int, slots: int) -> TensorVariable:
-        return add_tables(builder, known.values[rows, 0], len(column.levels), slots, *hypers)
+        return add_tables(
+            builder, known.values[reading.rows, 0], len(column.levels), slots, *hypers
+        )
 
-    cap = usual_slots(measures) if max_clusters is None else max_clusters
+    cap = usual_slots(reading.bases) if max_clusters is None else max_clusters
     keys, details = ["groups", "tables"], {"group_column": [column]}
-    return build("hdp_mixture", name, table, measures, labels, cap, keys=keys, details=details)
+    return build("hdp_mixture", name, reading, labels, cap, keys=keys, details=details)
 
 
 def arguments(part: GroupedResult) -> Arguments:
     """Return what a result's model was built from."""
-    (data, given), groups = bases.arguments(part), part.row_groups.to_frame()
+    (data, given), groups = factory.arguments(part), part.row_groups.to_frame()
     return data, given | {"groups": groups.iloc[:, 0]}

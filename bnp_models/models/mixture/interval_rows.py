@@ -176,7 +176,7 @@ def _add_block(
                 if paths.spiked[m, at]:
                     spiked += paths.weights[m]
                 else:
-                    latent = value_on(bells, b.x_from, paths, m, at)
+                    latent = value_on(bells, b.x_from, paths, m, at) + boxes.shift[place, i]
                     value = unwarp(warp_at(out.warps[column], 0, 1), latent)
                     n = _add_part(out, n, cell, share * paths.weights[m], value, 0.0, 0.0)
         for level in range(1, len(shares)):

@@ -16,9 +16,9 @@ from bnp_models.data.arguments import (
     check_cap,
     is_symbolic,
 )
-from bnp_models.data.frequencies import repeated_rows
-from bnp_models.models.mixture import bases
+from bnp_models.models.mixture import bases, factory
 from bnp_models.models.mixture.factory import MOST_DEFAULT_SLOTS, build, usual_slots
+from bnp_models.models.mixture.reading import read
 from bnp_models.priors.mfm import MFM, ComponentsRV, Tabulated, is_count, tabulate
 from bnp_models.processes.counts import CountLaw
 from bnp_models.results.component import Arguments, Component
@@ -37,6 +37,8 @@ def mfm_mixture(
     types: ColumnTypes = None,
     missing: MissingCodes = None,
     frequencies: TableLike = None,
+    covariates: TableLike = None,
+    n_factors: int | str = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a finite mixture with a prior on its number of components.
@@ -78,9 +80,8 @@ def mfm_mixture(
     g = check_hyper("concentration", 1.0 if concentration is None else concentration, POSITIVE)
     cap = None if max_clusters is None else check_cap("max_clusters", max_clusters)
     (log_prior,) = tabulate(components, cap)
-    data, counted = repeated_rows(data, frequencies, types)[0], frequencies is not None
-    table, measures = bases.read_with_bases(data, types, base, missing=missing, counted=counted)
-    usual = usual_slots(measures)
+    reading = read(data, base, types, missing, frequencies, covariates, n_factors)
+    usual = usual_slots(reading.bases)
     if not is_symbolic(log_prior):
         likely = 1 + np.exp(log_prior).cumsum().searchsorted(0.99)
         cap = min(cap or int(np.clip(likely, usual, MOST_DEFAULT_SLOTS)), len(log_prior))
@@ -91,10 +92,10 @@ def mfm_mixture(
 
     given = is_symbolic(components) and is_symbolic(log_prior) and is_count(components)
     counts = {"n_components": (lambda _: 1 + pt.argmax(log_prior)) if given else ComponentsRV.of}
-    return build("mfm_mixture", name, table, measures, labels, cap or usual, counts)
+    return build("mfm_mixture", name, reading, labels, cap or usual, counts)
 
 
 def arguments(part: Component) -> Arguments:
     """Return what a result's model was built from."""
-    data, given = bases.arguments(part)
+    data, given = factory.arguments(part)
     return data, {"components": Tabulated(np.array(given.pop(TABLE)))} | given

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bnp_models.data.censoring import kept_inside
+from bnp_models.data.covariates import expanded
 from bnp_models.data.table import Table
 from bnp_models.families.boxes import spread_choices
 from bnp_models.families.latent import is_coarse, recover_cells
@@ -24,6 +25,8 @@ from bnp_models.models.mixture.seating import (
     log_carriers,
     restaurant_of,
 )
+from bnp_models.models.mixture.wide.layer import renumbered
+from bnp_models.models.mixture.wide.predictive import WideColumns, choose
 from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.moves.partitions.state import Clusters
 from bnp_models.results.component import Component
@@ -39,16 +42,24 @@ class PartitionPredictive(Predictive):
     """The row is seated in one or several restaurants, each with its own columns."""
 
     def __init__(self, part: Component, covariates: Table | None = None) -> None:
-        super().__init__(part, covariates)
-        cells = self.table.values[:, : self.n_modelled]
-        self.likelihood = Likelihood(part.groups, cells, predicting=True)
-        self.heavy_tails = bool(self.likelihood.weighted)
+        super().__init__(part, covariates or part.covariates)
+        self.known, self.wide = (
+            part.covariates.columns,
+            WideColumns(part) if part.n_factors else None,
+        )
+        self._fitted_design = expanded(part.covariates.values, self.known)
+        groups, self._in_blocks = part.groups, np.arange(self.n_modelled)
+        if self.wide:
+            self._in_blocks = np.array([j for group in groups[:-2] for j in group.positions], int)
+            groups = renumbered(groups[:-2])
+        self.likelihood = Likelihood(groups, self.table.values[:, self._in_blocks], predicting=True)
+        self.heavy_tails = bool(self.likelihood.weighted or self.wide)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
         for key in self.hypers.keys() & part.description.fixed.keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])
         self._places = Places(np.full(len(self.likelihood.raw), -1), self.level_starts)
-        self._places.column[self.likelihood.places] = np.arange(self.n_modelled)
-        recorded = [(j, column) for j, column in enumerate(part.columns) if column.recording]
+        self._places.column[self.likelihood.places] = self._in_blocks
+        recorded = [(j, part.columns[j]) for j in self._in_blocks if part.columns[j].recording]
         self._recorded = [j for j, _ in recorded]
         self._ends = np.array(
             [(*c.recorded[1:3], c.traits.low, c.traits.high) for _, c in recorded]
@@ -64,6 +75,24 @@ class PartitionPredictive(Predictive):
         """An order in which each row gets the same random numbers, however a result is sorted."""
         return np.lexsort([self.table.rows.astype(str), *self.table.values.T])
 
+    @functools.cached_property
+    def _effects(self) -> np.ndarray:
+        return self.part.flat("covariate_effects")
+
+    def _design(self, x: np.ndarray) -> np.ndarray:
+        """Return some rows' centred covariates. One that is not given is at its mean."""
+        given = x[:, self.n_modelled :][:, : len(self.known)]
+        design = expanded(given, self.known) - self._fitted_design.mean(0)
+        widths = [max(len(column.levels) - 1, 1) for column in self.known]
+        return np.where(np.repeat(np.isnan(given), widths, axis=1), 0.0, design)
+
+    def _shifts(self, draw: int, x: np.ndarray) -> np.ndarray:
+        """Return what covariates add to the cells in the blocks, laid out as a batch is."""
+        found = np.zeros((len(self.likelihood.raw), len(x)))
+        if self.known and not self.wide:
+            found[self.likelihood.warped] = (self._design(x) @ self._effects[draw]).T
+        return found
+
     def _atoms(self, draw: int) -> np.ndarray:
         atoms = np.zeros((self.part.description.slots[-1], self.likelihood.n_atom))
         for key, draws in self._atom_draws.items():
@@ -75,6 +104,9 @@ class PartitionPredictive(Predictive):
             self.likelihood.set(key, values[draw])
         if self.likelihood.has_intervals:
             self.likelihood.restart_cells()
+        if self.known and not self.wide:
+            centred = self._fitted_design - self._fitted_design.mean(0)
+            self.likelihood.set_shifts((centred @ self._effects[draw]).T)
         self.likelihood.renew_cells()
         return self.likelihood.blocks
 
@@ -93,18 +125,25 @@ class PartitionPredictive(Predictive):
 
     def _batch(self, draw: int, x: np.ndarray, own: np.ndarray | None, laws: bool = False) -> Batch:
         """Lay rows out, under the draw that was last given to `_blocks`."""
-        x, rows = x[:, : self.n_modelled], np.full(len(x), NEW_ROW) if own is None else own
+        rows, shifts = np.full(len(x), NEW_ROW) if own is None else own, self._shifts(draw, x)
+        design, x = self._design(x), x[:, : self.n_modelled]
+        if self.wide:
+            cells, log_slopes = self.likelihood.batch(x[:, self._in_blocks])
+            wide = self.wide.rows(draw, self.asked, x, design)
+            return Batch(cells, log_slopes, rows, None, np.empty(0), wide)
         is_exact = not any(self.asked[j].has_intervals for j in self._recorded)
         if not self._recorded or (
             is_exact and not (x[:, None, self._recorded] == self._ends).any()
         ):
-            return Batch(*self.likelihood.batch(self.ranges.unrounded(x)), rows, None, np.empty(0))
+            cells, log_slopes = self.likelihood.batch(self.ranges.unrounded(x))
+            return Batch(cells - shifts, log_slopes, rows, None, np.empty(0))
         (boxes, log_factors), others = self.likelihood.boxes(self.asked, x), x.copy()
         others[:, self._recorded] = np.nan
         cells, log_slopes = self.likelihood.batch(others)
         choices = spread_choices(
             self.own_rng(draw).spawn(1)[0], N_PATHS_FOR_LAWS if laws else N_PATHS, len(cells)
         )
+        boxes = boxes._replace(low=boxes.low - shifts, high=boxes.high - shifts, shift=shifts)
         return Batch(cells, log_slopes + log_factors, rows, boxes, choices)
 
     def _for_rows(
@@ -121,13 +160,19 @@ class PartitionPredictive(Predictive):
             return restaurant._replace(priors=np.eye(len(restaurant.sizes))[restaurant.z[own]])
         return self._for_rows(restaurant, draw, x, own)
 
-    def _laws(self, x: np.ndarray, batch: Batch, seated: Sequence[Seated]) -> Laws:
+    def _correction(self, draw: int, batch: Batch, seated: Seated) -> np.ndarray | float:
+        """Return what a wide table's intervals add to each row's log density."""
+        return batch.wide.correction(self.own_rng(draw), seated.compact()) if batch.wide else 0.0
+
+    def _laws(self, draw: int, x: np.ndarray, batch: Batch, seated: Sequence[Seated]) -> Laws:
         """Return the laws of the unknown cells, given each row's shares in each restaurant."""
-        x = x[:, : self.n_modelled]
+        shifts, x = self._shifts(draw, x), x[:, : self.n_modelled]
         unknown, spikes = self.unknown(x), [len(column.recorded.spikes) for column in self.asked]
-        each = (unknown * (np.where(np.isnan(x), 1, N_PATHS_FOR_LAWS) + spikes)).sum(1)
+        each = unknown * (np.where(np.isnan(x), 1, N_PATHS_FOR_LAWS) + spikes)
+        each, warps = each[:, self._in_blocks].sum(1), np.tile(STRAIGHT, (self.n_modelled, 1))
         most = each @ np.max([(one.shares > NEGLIGIBLE).sum(1) for one in seated], axis=0)
-        levels, warps = np.zeros((len(x), self.level_starts[-1])), self.likelihood.warps(STRAIGHT)
+        levels = np.zeros((len(x), self.level_starts[-1]))
+        warps[self._in_blocks] = self.likelihood.warps(STRAIGHT)
         laws, n = Laws(np.empty(most, PART), levels, warps), 0
         for one in seated if most else ():
             given = batch.plain(one.blocks), one.restaurant, one.atoms, batch.cells, batch.own
@@ -136,6 +181,13 @@ class PartitionPredictive(Predictive):
                 rest = laws._replace(parts=laws.parts[n:])
                 n += add_interval_laws(one.tables(batch), one.shares, self._places, rest)
         laws = laws._replace(parts=laws.parts[:n])
+        if self.wide and batch.wide:
+            warps[self.wide.positions], rng = batch.wide.drawn.warps, self.own_rng(draw)
+            more = self.wide.parts(rng, batch.wide, self.asked, x, seated[0].compact())
+            laws = laws._replace(parts=np.concatenate([laws.parts, more], dtype=PART))
+        elif self.known:
+            i, j = np.divmod(laws.parts["cell"], self.n_modelled)
+            laws.parts["centre"] += shifts[self.likelihood.places[j], i] * (laws.parts["dof"] > 0)
         if len(self._cuts):
             return laws._replace(
                 parts=laws.parts[: onto_levels(laws, self._cuts, self.level_starts)]
@@ -162,11 +214,14 @@ class PartitionPredictive(Predictive):
             log_density, one = seat_batch(
                 blocks, self._with_priors(restaurant, draw, x, own), batch
             )
-            total, shares[slot] = total + log_density, one.shares
+            total, shares[slot] = (
+                total + log_density + self._correction(draw, batch, one),
+                one.shares,
+            )
             familiar *= 1 - one.shares[:, -1]
             seated.append(one)
         found = Seating(total, shares, 1 - familiar)
-        return found._replace(laws=self._laws(x, batch, seated)) if laws else found
+        return found._replace(laws=self._laws(draw, x, batch, seated)) if laws else found
 
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
@@ -176,13 +231,17 @@ class PartitionPredictive(Predictive):
             batch = batch._replace(boxes=None)
         for _, blocks, restaurant in restaurants:
             one = seat_batch(blocks, self._with_priors(restaurant, draw, x, own), batch)[1]
-            below = one.shares.cumsum(1)
-            seats = (below <= rng.random((len(x), 1)) * below[:, -1:]).sum(1)
+            seats = choose(rng, one.shares)
             if batch.boxes is not None:
                 choose_latent_values(rng, one.tables(batch), seats, batch.cells)
             complete_rows(rng, blocks, one.restaurant, batch.cells, batch.own, seats)
-        drawn = self.ranges.rounded(self.likelihood.values(batch.cells))
-        for j in (j for j in self._recorded if self.asked[j].windows):
+        drawn = np.empty((len(x), self.n_modelled))
+        drawn[:, self._in_blocks] = self.likelihood.values(batch.cells + self._shifts(draw, x))
+        if self.wide and batch.wide:
+            clusters = np.cumsum(np.append(0, one.restaurant.sizes > 0))[seats]
+            drawn[:, self.wide.positions] = self.wide.complete(rng, batch.wide, clusters)
+        drawn = self.ranges.rounded(drawn)
+        for j in (j for j, column in enumerate(self.asked) if column.windows):
             drawn[:, j] = kept_inside(self.asked[j], x[:, j], drawn[:, j])
         return np.where(self.unknown(x), np.hstack([drawn, x[:, self.n_modelled :]]), x)
 
@@ -228,12 +287,13 @@ class MixturePredictive(PartitionPredictive):
         if batch.boxes is not None:
             weigh_rows(seated.tables(batch), np.ones(log_p.T.shape), more := np.empty_like(log_p))
             log_p += more
+        log_p += batch.wide.log_p if batch.wide else 0.0
         with np.errstate(divide="ignore"):  # A weight may round to zero.
             log_p += np.log(self._random_weights(np.random.default_rng(draw), draw, restaurant, x))
         shares = np.exp(log_p - (largest := log_p.max(0)))
         log_density = largest + np.log(total := shares.sum(0)) + log_carriers(plain, batch.cells)
         shares = np.ascontiguousarray((shares / total).T)
-        found = Seating(log_density + batch.log_slopes, {}, shares[:, -1])
-        if not laws:
-            return found
-        return found._replace(laws=self._laws(x, batch, [seated._replace(shares=shares)]))
+        seated = seated._replace(shares=shares)
+        log_density += batch.log_slopes + self._correction(draw, batch, seated)
+        found = Seating(log_density, {}, shares[:, -1])
+        return found._replace(laws=self._laws(draw, x, batch, [seated])) if laws else found

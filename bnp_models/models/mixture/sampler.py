@@ -8,10 +8,10 @@ import numpy as np
 from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.families.latent import recover_cells
 from bnp_models.families.likelihood import Group
-from bnp_models.models.mixture.families_sampler import FamiliesSampler
+from bnp_models.models.mixture.families_sampler import FamiliesSampler, MakeLayer
 from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
 from bnp_models.models.mixture.search import disperse, split_clusters
-from bnp_models.models.mixture.sweep import SEARCH, Effort, settle, sweep
+from bnp_models.models.mixture.sweep import SEARCH, SWEEPS_PER_SLOW_MOVE, Effort, settle, sweep
 from bnp_models.models.mixture.tuning import (
     FEWEST_PROPOSALS,
     SEARCH_DRAWS,
@@ -59,10 +59,15 @@ class MixtureSampler(FamiliesSampler):
     """Its state is "z" and the families' atoms. With no `groups` it samples the prior."""
 
     def __init__(
-        self, prior: PartitionPrior, groups: Sequence[Group], data: Values, priors: Priors
+        self,
+        prior: PartitionPrior,
+        groups: Sequence[Group],
+        data: Values,
+        priors: Priors,
+        layer: MakeLayer | None = None,
     ) -> None:
         data = {"table": np.empty((prior.n, 0))} | data
-        super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors)
+        super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors, layer)
         self.prior, likelihood = prior, self.likelihood
         if groups:
             self.has_fast_start, self.schedule = True, Schedule(share=0.5, most=SEARCH_DRAWS)
@@ -74,7 +79,7 @@ class MixtureSampler(FamiliesSampler):
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
         self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
         self.affordable = MOST_SWEEPS
-        self.is_quick = self.is_small and bool(groups) and not prior.ordered
+        self.is_quick = self.is_small and bool(groups) and not prior.ordered and not layer
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
         return list(prior.domains)
@@ -99,8 +104,7 @@ class MixtureSampler(FamiliesSampler):
     def start(self, values: Values) -> None:
         self.load_hypers(values)
         self._set_urn()
-        self.likelihood.reset()
-        self.likelihood.renew_cells()
+        self.start_cells(values)
         labels, slots, blocks = values["z"], self.prior.slots, self.likelihood.blocks
         if labels.min() < 0 or labels.max() >= slots:
             if len(np.unique(labels)) > slots:
@@ -130,7 +134,7 @@ class MixtureSampler(FamiliesSampler):
         if self.done == 0:
             self.repeats, self._wanted, self._history = 1, 0.0, list[np.ndarray]()
         # In one or two columns, single rows soon do what a split or a merge would.
-        if self.done < max(self.tune, 1) and len(self.likelihood.warped) > 2:
+        if self.done < max(self.tune, 1) and self.likelihood.n_weighted > 2:
             memory = MEMORY if self.done else 0
             self._wanted += (1 - memory) * (proposals_for(self.clusters.sizes) - self._wanted)
             self.proposals = round(self._wanted)
@@ -160,7 +164,13 @@ class MixtureSampler(FamiliesSampler):
 
     def _run(self, turns: tuple[int, int], search: int) -> None:
         """Make the sweeps numbered ``range(*turns)``."""
-        sweep(*self._arguments(turns, search), self.tally[0])
+        if not self.layer or (search and self.layer.waits_for_search):
+            sweep(*self._arguments(turns, search), self.tally[0])
+        else:
+            for made in range(*turns, SWEEPS_PER_SLOW_MOVE):
+                some = made, min(made + SWEEPS_PER_SLOW_MOVE, turns[1])
+                sweep(*self._arguments(some, search), self.tally[0])
+                self.layer.update(self.rng, self.likelihood, self.clusters, self.urn)
         self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
 
     def many(self, n: int, like: Values) -> Draws:
@@ -207,11 +217,17 @@ class AtomSampler(FamiliesSampler):
     """The atoms and the base measure of a mixture whose `labels` are fixed."""
 
     def __init__(
-        self, labels: np.ndarray, slots: int, groups: Sequence[Group], data: Values, priors: Priors
+        self,
+        labels: np.ndarray,
+        slots: int,
+        groups: Sequence[Group],
+        data: Values,
+        priors: Priors,
+        layer: MakeLayer | None = None,
     ) -> None:
         if labels.min() < 0 or labels.max() >= slots:
             raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
-        super().__init__(groups, (), (), data, priors)
+        super().__init__(groups, (), (), data, priors, layer)
         self.labels, self.has_fast_start, likelihood = labels, True, self.likelihood
         self.clusters = new_clusters(len(labels), slots, likelihood.n_stats, likelihood.n_atom)
         self.clusters.z[:] = labels
@@ -219,8 +235,7 @@ class AtomSampler(FamiliesSampler):
 
     def start(self, values: Values) -> None:
         self.load_hypers(values)
-        self.likelihood.reset()
-        self.likelihood.renew_cells()
+        self.start_cells(values)
         settle(self.rng, self.likelihood.blocks, self.clusters)
 
     def load(self, values: Values) -> None:
@@ -234,6 +249,8 @@ class AtomSampler(FamiliesSampler):
             sum_rows(blocks, clusters)
             update_base(rng, blocks, clusters, self.entries)
             draw_atoms(rng, blocks, clusters)
+            if self.layer:
+                self.layer.update(rng, self.likelihood, clusters, None)
 
     def values(self, like: Values) -> Values:
         self.clusters.atoms[self.clusters.sizes == 0] = 0

@@ -7,6 +7,7 @@ import numpy as np
 from bnp_models.families.boxes import Boxes
 from bnp_models.models.mixture.interval_rows import SOME_SHARE, Tables, weigh_rows
 from bnp_models.models.mixture.seating import Restaurant, seat_rows
+from bnp_models.models.mixture.wide.rows import WideRows
 from bnp_models.moves.blocks import Blocks
 
 
@@ -18,6 +19,7 @@ class Batch(NamedTuple):
     own: np.ndarray
     boxes: Boxes | None  # If some cells are intervals. `cells` then lacks all of that family's.
     choices: np.ndarray
+    wide: WideRows | None = None  # The columns that have loadings, which are not in `cells`.
 
     def plain(self, blocks: Blocks) -> Blocks:
         """Return the blocks whose cells are in `cells`."""
@@ -37,6 +39,12 @@ class Seated(NamedTuple):
     atoms: np.ndarray  # Of its first tables, if they are given.
     shares: np.ndarray
 
+    def compact(self) -> np.ndarray:
+        """Return the shares of just the occupied tables and the new one."""
+        sizes = self.restaurant.sizes
+        is_whole = self.shares.shape[1] == len(sizes)
+        return self.shares[:, np.append(sizes[:-1] > 0, True)] if is_whole else self.shares
+
     def tables(self, batch: Batch) -> Tables:
         """Return it as the kernels for intervals take it."""
         assert batch.boxes is not None
@@ -55,5 +63,7 @@ def seat_batch(blocks: Blocks, restaurant: Restaurant, batch: Batch) -> tuple[np
         weigh_rows(found.tables(batch), used, more)
         shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)[1]
         weigh_rows(found.tables(batch), shares * (shares > SOME_SHARE), more)
+    if batch.wide:
+        more[np.append(restaurant.sizes[:-1] > 0, True)] = batch.wide.log_p
     log_density, shares = seat_rows(plain, restaurant, batch.cells, batch.own, more)
     return log_density, found._replace(shares=shares)

@@ -40,7 +40,7 @@ def restaurant_of(blocks: Blocks, z: np.ndarray, urn: Urn) -> Restaurant:
     sizes = np.zeros(z.max() + 2, np.int64)
     for k in z:
         sizes[k] += 1
-    stats = np.zeros((len(sizes), blocks.layout[-1].stats_to))
+    stats = np.zeros((len(sizes), blocks.layout[-1].stats_to if len(blocks.layout) else 0))
     add_rows(blocks, np.arange(len(z)), z, stats)
     return Restaurant(z, sizes, stats, urn, np.empty((0, 0)))
 

@@ -10,10 +10,16 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.block import Block, BlockStep, Variables
 from bnp_models._pymc.graph import require_private
+from bnp_models._pymc.learned import LearnedRV
+from bnp_models._pymc.terms import TermRV
 from bnp_models.data.arguments import POSITIVE, Domain
+from bnp_models.models.mixture.families_sampler import MakeLayer
 from bnp_models.models.mixture.grouped_sampler import GroupedSampler
 from bnp_models.models.mixture.sampler import AtomSampler, MixtureSampler
+from bnp_models.models.mixture.shifts import ShiftLayer
 from bnp_models.models.mixture.variables import AtomRV
+from bnp_models.models.mixture.wide.layer import FactorLayer
+from bnp_models.models.mixture.wide.variables import OWNED
 from bnp_models.priors.hdp import read_franchise
 from bnp_models.priors.partitions import PartitionRV
 
@@ -32,9 +38,12 @@ def families_block(
     If it `takes_outcomes`, the user's variables may depend on "z" too.
     """
     groups, inputs = table.owner.op.recipe.groups, table.owner.op.named(table.owner.inputs)
-    atoms = {name: inputs[name] for group in groups for name in group.family.atoms}
-    for name, atom in atoms.items():
-        if atom not in offered or not isinstance(atom.owner.op, AtomRV):
+    atoms, is_wide = dict[str, TensorVariable](), "loadings" in inputs
+    names = [name for group in groups for name in group.family.atoms]
+    names += [*["covariate_effects"] * ("covariates" in inputs), *OWNED[::-1] * is_wide]
+    for name in names:
+        atom = atoms[name] = inputs[name]
+        if atom not in offered or not isinstance(atom.owner.op, AtomRV | TermRV | LearnedRV):
             raise ValueError(
                 f"The Gibbs step integrates {atom.name or name!r} out, so it cannot be fixed, "
                 "replaced or given to another step."
@@ -44,16 +53,26 @@ def families_block(
     owned = {**labels, **atoms}
     private = [rv for key, rv in owned.items() if not (takes_outcomes and key == "z")]
     require_private(model, private, [*owned.values(), table])
-    hypers = {name: inputs[name] for name in base} | {**hypers}
-    block = Block(model, offered, owned, hypers, base | {**domains}, {"table": table})
-    if any(column.has_intervals for group in groups for column in group.columns):
+    hypers = {name: inputs[name] for name in base if name in inputs} | {**hypers}
+    data = {"table": table} | {key: inputs[key] for key in inputs.keys() & {"covariates"}}
+    block = Block(model, offered, owned, hypers, base | {**domains}, data)
+    if is_wide or any(column.has_intervals for group in groups for column in group.columns):
         for key in {"real_df", "real_bend"} & hypers.keys() - block.priors.keys():
             if not set(model.free_RVs).isdisjoint(ancestors([hypers[key]])):
                 raise ValueError(
                     f"Only the Gibbs step can update {key!r} exactly while cells are seen as "
-                    "intervals. Leave it to that step, or use PooledStudentT(intervals=False)."
+                    "intervals, or through factors. Leave it to that step, or use "
+                    "PooledStudentT(intervals=False) and n_factors=0."
                 )
     return block
+
+
+def _layer(table: TensorVariable) -> MakeLayer | None:
+    """Return what stands between a mixture's table and its clusters, if anything does."""
+    recipe = table.owner.op.recipe
+    if recipe.wide:
+        return partial(FactorLayer, recipe.wide)
+    return None if recipe.effects_sd is None else partial(ShiftLayer, recipe.effects_sd)
 
 
 def _require_updatable(offered: set[TensorVariable], z: TensorVariable) -> None:
@@ -78,11 +97,17 @@ def step(model: pm.Model, offered: set[TensorVariable], table: TensorVariable) -
     if z not in model.free_RVs:  # pm.do or pm.observe has fixed the labels.
         block = families_block(model, offered, table, {}, {}, {})
         labels, slots = extract_obs_data(model.rvs_to_values.get(z, z)), block.vars[0].type.shape[0]
-        return BlockStep(model, z, block, partial(AtomSampler, labels, slots, groups), caps=[])
+        return BlockStep(
+            model,
+            z,
+            block,
+            partial(AtomSampler, labels, slots, groups, layer=_layer(table)),
+            caps=[],
+        )
     _require_updatable(offered, z)
     op = z.owner.op
     block = families_block(model, offered, table, {"z": z}, op.named(z.owner.inputs), op.domains)
-    return BlockStep(model, z, block, partial(MixtureSampler, op, groups))
+    return BlockStep(model, z, block, partial(MixtureSampler, op, groups, layer=_layer(table)))
 
 
 def grouped_step(model: pm.Model, offered: set[TensorVariable], table: TensorVariable) -> BlockStep:
@@ -91,4 +116,6 @@ def grouped_step(model: pm.Model, offered: set[TensorVariable], table: TensorVar
     tables, of_row, hypers = read_franchise(model, offered, z)
     labels, domains = {"z": z, "tables": tables}, dict.fromkeys(hypers, POSITIVE)
     block = families_block(model, offered, table, labels, hypers, domains)
-    return BlockStep(model, z, block, partial(GroupedSampler, z.owner.op, of_row, groups))
+    return BlockStep(
+        model, z, block, partial(GroupedSampler, z.owner.op, of_row, groups, layer=_layer(table))
+    )

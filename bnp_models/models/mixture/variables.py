@@ -13,9 +13,12 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc import laws
 from bnp_models._pymc.recipes import RecipeRV
+from bnp_models._pymc.terms import centred_law
 from bnp_models.families.family import Law, shape_of
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.recorded_law import recorded
+from bnp_models.models.mixture.wide.layer import Wide
+from bnp_models.models.mixture.wide.variables import WideRecipe
 
 
 class AtomRV(RecipeRV):
@@ -86,16 +89,31 @@ class TableRecipe(NamedTuple):
     """The law of the whole table, given the labels "z", the atoms and the hyperparameters."""
 
     groups: tuple[Group, ...]
+    wide: Wide | None = None
+    effects_sd: np.ndarray | None = None  # Of any covariates' effects, if the table is not wide.
+
+    def effects_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of those effects."""
+        return centred_law({"sd": pt.constant(self.effects_sd)})
 
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law."""
         n_rows = inputs["z"].type.shape[0]
         given = [_given(group, inputs, inputs["z"], n_rows) for group in self.groups]
+        if self.wide:
+            law = WideRecipe(self.wide).cell_law(self.groups[-2], inputs, given[-1])
+            return join_groups(self.groups[:-1], given[:-2], n_rows, law)
+        for group, own in zip(self.groups, given, strict=True):
+            if group.family.warped and "covariates" in inputs:
+                centred = inputs["covariates"] - inputs["covariates"].mean(0)
+                own.cluster_location += centred @ inputs["covariate_effects"]
         return join_groups(self.groups, given, n_rows)
 
 
-def join_groups(groups: tuple[Group, ...], given: list[SimpleNamespace], n_rows: int) -> Law:
-    """Return the law of a table, from what each group's cells are given."""
+def join_groups(
+    groups: tuple[Group, ...], given: list[SimpleNamespace], n_rows: int, *last: Law
+) -> Law:
+    """Return the law of a table, from what each group's cells are given, or the `last` laws."""
     spikes, parts = None, []
     if groups[-1].family.beside:
         spikes, groups = (groups[-1].family.cell_law(laws, given[-1]), given[-1]), groups[:-1]
@@ -104,6 +122,7 @@ def join_groups(groups: tuple[Group, ...], given: list[SimpleNamespace], n_rows:
         if group.columns[0].recording:
             law = recorded(law, group.family.bell_law(laws, own), own, spikes)
         parts.append(law)
+    parts += last
     order = np.argsort([position for group in groups for position in group.positions])
 
     def join(columns: list[TensorVariable]) -> TensorVariable:

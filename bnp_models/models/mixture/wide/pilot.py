@@ -1,0 +1,120 @@
+"""A quick factor analysis, which says how many factors a table has and where chains start."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+from sklearn.utils.extmath import randomized_svd
+
+from bnp_models.models.mixture.wide.cells import Seen, bend_cells, in_chunks, start_cells
+
+LOG_BENDS = (-2.0, -1.0, -0.5, 0.5, 1.0, 2.0, 4.0)  # That are tried.
+ROUNDS = 5
+WEAKEST = 1.5  # Of the eigenvalues that count, in the noise's variance.
+LEAST_NOISE = 1e-3  # Of a column's variance.
+FARTHEST = 6.0  # In standard deviations. A lone cell beyond it must not make a factor.
+SMALLEST_SHARE, LEAST_GAIN = 0.08, 0.12  # Of a second group in one column, and its nats a row.
+
+
+class Pilot(NamedTuple):
+    """What was found."""
+
+    scores: np.ndarray  # Factors by rows, with variance 1.
+    noise_sd: np.ndarray
+    strengths: np.ndarray  # The variance along each factor, over the noise's.
+
+
+def straighten(seen: Seen, warps: np.ndarray, y: np.ndarray) -> None:
+    """Give each column the bend under which it looks most normal, and `y` its values."""
+    start_cells(seen, warps, y)
+    n_seen = (~seen.missing()).sum(1)
+    for columns in in_chunks(np.arange(len(y)), y.shape[1]):
+        squares, fits = y[columns].var(1) + 1e-300, [np.zeros(len(columns))]
+        for log_bend in LOG_BENDS:
+            bent, bends = y[columns], warps[columns, 0] * np.exp(log_bend)
+            fit = bend_cells(seen, columns, warps, bends, bent) - 2 - log_bend**2
+            fits.append(fit - n_seen[columns] / 2 * np.log((bent.var(1) + 1e-300) / squares))
+        warps[columns, 0] *= np.exp(np.array([0, *LOG_BENDS])[np.argmax(fits, axis=0)])
+    start_cells(seen, warps, y)
+
+
+def analyse(seen: Seen, y: np.ndarray, design: np.ndarray, most: int, least: int = 1) -> Pilot:
+    """Find the factors of `y` that stand above its noise, once the `design` is regressed out.
+
+    Each round divides the columns and the rows by their noise, as the last round left it.
+    """
+    (n_columns, n_rows), missing = y.shape, seen.missing()
+    x, sd = _standardised(y, missing, design)
+    share, free = 1 - missing.mean(1), max(n_rows - len(design), 2)
+    edge = max(largest_of_noise(free, n_columns), WEAKEST)
+    variance, row_noise = np.einsum("jn,jn->j", x, x, dtype=float) / free, np.ones(n_rows)
+    noise, ceiling = np.maximum(variance, LEAST_NOISE), np.full(n_columns, np.inf)
+    x /= np.sqrt(noise)[:, None]
+    for turn in range(ROUNDS):
+        axes, sizes, scores = randomized_svd(x, min(most + 5, *x.shape), random_state=0)
+        r = int(np.clip(np.sum(sizes**2 / free > edge), least, most))
+        axes, sizes, scores = axes[:, :r], sizes[:r], scores[:r]
+        if turn == ROUNDS - 1:
+            break
+        by_column, by_row = np.zeros(n_columns), np.zeros(n_rows)
+        for columns in in_chunks(np.arange(n_columns), n_rows):
+            fitted = (axes[columns] * sizes) @ scores
+            left = np.where(missing[columns], 0, x[columns] - fitted)
+            by_column[columns], by_row = (left**2).sum(1), by_row + (left**2).sum(0)
+            if turn < 2:  # Such a column hides its groups from the correlations.
+                whole = np.where(missing[columns], np.nan, left if turn else x[columns])
+                within = _within_two_groups(whole * np.sqrt(row_noise), seen, columns)
+                ceiling[columns] = np.minimum(ceiling[columns], within * noise[columns])
+            x[columns] = np.where(missing[columns], fitted * share[columns, None], x[columns])
+        room = np.maximum(1 - (axes**2).sum(1), 0.2) * max(free - r, 1)
+        new = np.clip(noise * by_column / room, LEAST_NOISE, np.maximum(ceiling, LEAST_NOISE))
+        rows = (by_row / max(by_row.mean(), 1e-300) * (n_columns - r) + 10) / (n_columns - r + 10)
+        rows = np.maximum(row_noise * rows, 0.5)
+        x *= np.sqrt(noise / new)[:, None]
+        x *= np.sqrt(row_noise / rows)
+        noise, row_noise = new, rows
+    scores = scores * np.sqrt(row_noise)
+    scores = (scores - scores.mean(1, keepdims=True)) / (scores.std(1, keepdims=True) + 1e-12)
+    noise_sd = sd * np.sqrt(noise / np.maximum(share, 1 / n_rows))
+    return Pilot(scores, noise_sd, np.maximum(sizes.astype(float) ** 2 / free - 1, WEAKEST - 1))
+
+
+def largest_of_noise(n_rows: int, n_columns: int) -> float:
+    """Return an eigenvalue that independent noise seldom passes (Johnstone, 2001)."""
+    root = n_rows**0.5 + n_columns**0.5
+    return float(1.02 * root**2 + 2 * root * (n_rows**-0.5 + n_columns**-0.5) ** (1 / 3)) / n_rows
+
+
+def _standardised(
+    y: np.ndarray, missing: np.ndarray, design: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the residuals over their spread, with 0 for missing cells, and that spread."""
+    basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape, np.float32), np.empty(len(y))
+    for columns in in_chunks(np.arange(len(y)), y.shape[1]):
+        gaps, cells = missing[columns], y[columns]
+        for _ in range(5 if gaps.any() else 1):
+            fitted = cells @ basis @ basis.T
+            cells = np.where(gaps, fitted, cells)
+        left = cells - fitted
+        sd[columns] = np.sqrt((left**2).sum(1) / np.maximum((~gaps).sum(1), 1))
+        sd[columns] *= sd[columns] > 1e-9 * np.abs(cells).max(1)  # A constant leaves only rounding.
+        x[columns] = (left / np.where(sd[columns], sd[columns], np.inf)[:, None]).clip(
+            -FARTHEST, FARTHEST
+        )
+    return x, sd
+
+
+def _within_two_groups(x: np.ndarray, seen: Seen, columns: np.ndarray) -> np.ndarray:
+    """Return the variance within the two groups of each column that clearly has two."""
+    x, n = np.sort(x - np.nanmean(x, 1, keepdims=True), 1), (~np.isnan(x)).sum(1, keepdims=True)
+    share = np.clip(np.arange(1, x.shape[1] + 1) / n, 1e-9, 1 - 1e-9)
+    total = np.nanmean(x**2, 1, keepdims=True) + 1e-300
+    within = np.maximum(total - (np.nancumsum(x, 1) / n) ** 2 / share / (1 - share), 1e-3 * total)
+    gain = np.log(total / within) / 2 - entr(share) - entr(1 - share)
+    gain[np.minimum(share, 1 - share) < SMALLEST_SHARE] = -np.inf
+    best = np.arange(len(x)), gain.argmax(1)
+    is_clear = (gain[best] - LEAST_GAIN) * n[:, 0] > np.log(len(seen.place))
+    for at in np.flatnonzero(is_clear & seen.is_latent[columns]):
+        codes = seen.codes[seen.place[columns[at]]]  # Tied cells are no group.
+        is_clear[at] = np.bincount(codes[codes >= 0]).max() < n[at, 0] * 2 * SMALLEST_SHARE
+    return np.where(is_clear, within[best] * n[:, 0] / x.shape[1], np.inf)
