@@ -15,7 +15,8 @@ SOME_DRAWS = 50  # Of each chain.
 def edge_problems(model: pm.Model, idata: xr.DataTree) -> list[Warning]:
     """Return a warning if most draws of some hyperparameter are at such an end."""
     posterior, found = idata.children["posterior"].dataset, list[str]()
-    for rv in model.free_RVs:
+    # The covariance of factor scores is at its floor whenever clusters vary by noise alone.
+    for rv in (each for each in model.free_RVs if not each.name.endswith("score_covariance")):
         recipe = getattr(rv.owner.op, "recipe", None)
         if isinstance(recipe, Recipe) and rv.name in posterior.data_vars:
             prior, draws = recipe.prior, posterior[rv.name]

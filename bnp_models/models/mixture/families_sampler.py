@@ -22,6 +22,7 @@ class Layer(Protocol):
 
     groups: Sequence[Group]  # Of the table that `read` returns.
     waits_for_search: bool
+    is_slow: bool  # Whether one update is enough for all the sweeps of a draw.
 
     def read(self, data: Values) -> np.ndarray: ...
     def start(self, rng: np.random.Generator, values: Values, likelihood: Likelihood) -> None: ...

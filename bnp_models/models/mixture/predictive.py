@@ -223,6 +223,11 @@ class PartitionPredictive(Predictive):
         found = Seating(total, shares, 1 - familiar)
         return found._replace(laws=self._laws(draw, x, batch, seated)) if laws else found
 
+    def shares(self, draw: int, x: np.ndarray, own: np.ndarray) -> np.ndarray:
+        _, blocks, restaurant = next(self._restaurants(draw, False))
+        restaurant = self._with_priors(restaurant, draw, x, own)
+        return seat_batch(blocks, restaurant, self._batch(draw, x, own))[1].shares
+
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:

@@ -167,10 +167,14 @@ class MixtureSampler(FamiliesSampler):
         if not self.layer or (search and self.layer.waits_for_search):
             sweep(*self._arguments(turns, search), self.tally[0])
         else:
-            for made in range(*turns, SWEEPS_PER_SLOW_MOVE):
-                some = made, min(made + SWEEPS_PER_SLOW_MOVE, turns[1])
-                sweep(*self._arguments(some, search), self.tally[0])
-                self.layer.update(self.rng, self.likelihood, self.clusters, self.urn)
+            (made, stop), last = turns, self.turns[1]
+            is_rare = self.layer.is_slow and not self.sweeps_given
+            every = max(last // self.thin, 1) if is_rare else SWEEPS_PER_SLOW_MOVE
+            while made < stop:
+                first, made = made, min(made - made % every + every, stop)
+                sweep(*self._arguments((first, made), search), self.tally[0])
+                if made % every == 0 or made == last:
+                    self.layer.update(self.rng, self.likelihood, self.clusters, self.urn)
         self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
 
     def many(self, n: int, like: Values) -> Draws:

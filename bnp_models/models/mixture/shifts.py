@@ -19,7 +19,7 @@ from bnp_models.moves.sampler import Priors, Values
 class ShiftLayer:
     """Its state is the covariates' effects, whose prior is normal with mean zero and this `sd`."""
 
-    waits_for_search = False
+    waits_for_search = is_slow = False
 
     def __init__(self, sd: np.ndarray, groups: Sequence[Group], priors: Priors) -> None:
         self.sd, self.groups = sd, groups

@@ -88,6 +88,10 @@ class Predictive:
         """Sum over each row's latent state."""
         raise NotImplementedError
 
+    def shares(self, draw: int, x: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return just the shares of some fitted rows, if the model has one partition."""
+        raise NotImplementedError
+
     def complete(
         self, rng: np.random.Generator, draw: int, x: np.ndarray, own: np.ndarray | None
     ) -> np.ndarray:

@@ -23,7 +23,8 @@ MOST_DRAWS = 1000
 SEATED_DRAWS = 100
 SEATED_ROWS = 500  # Of each cluster.
 SMALL = 4  # Times the size of strays.
-MOST_HIDDEN = 6
+SEATED_CELLS = 4_000_000  # In all those draws. A large table gets fewer of them.
+MOST_HIDDEN, MOST_COLUMNS = 6, 50
 MOST_LEVELS = 10
 TIES = 1e-6
 UNDERFLOW = 1e-200  # Overlaps below this are ordered by distance.
@@ -102,18 +103,19 @@ def _confusions(
     rows = np.concatenate([rng.permutation(each)[:SEATED_ROWS] for each in members])
     taken, x = np.bincount(labels[rows]), model.table.values[rows]
     # One column of labels, such as sex, parts any group cleanly and leaves no valley in it. So
-    # each is hidden in turn, unless they are so many that none decides.
+    # each is hidden in turn, unless they or the columns are so many that none decides.
     coded = [j for j, column in enumerate(model.table.columns) if column.labelled]
-    hidden = coded if len(coded) <= MOST_HIDDEN and x.shape[1] > 1 else []
+    hidden = coded if len(coded) <= MOST_HIDDEN and 1 < x.shape[1] <= MOST_COLUMNS else []
     measures = [np.where(np.arange(x.shape[1]) == j, np.nan, x) for j in hidden] or [x]
-    chosen = np.unique(np.linspace(0, model.n_draws - 1, SEATED_DRAWS).astype(int))
+    n_draws = np.clip(SEATED_CELLS // x.size, SEATED_DRAWS // 5, SEATED_DRAWS)
+    chosen = np.unique(np.linspace(0, model.n_draws - 1, n_draws).astype(int))
     found = np.zeros((len(measures), len(sizes), len(sizes)))
     for draw in chosen:
         counts = cross_table(model.z[draw], labels, int(model.z[draw].max()) + 1, len(sizes))
         tables = np.flatnonzero(counts.sum(1) >= fewest)
         makeup = counts[tables] / counts[tables].sum(1, keepdims=True)
         for total, cells in zip(found, measures, strict=True):
-            shares = model.seat(draw, cells, rows).shares[0][:, tables]
+            shares = model.shares(draw, cells, rows)[:, tables]
             total += np.add.reduceat(shares, np.cumsum(taken) - taken) @ makeup
     return found * (sizes / taken)[:, None] / len(chosen)
 

@@ -2,7 +2,7 @@
 
 Row n has a weight w_n and r scores u_n. In cluster k, its D transformed cells are
 
-    w_n ~ Gamma(df / 2, df / 2)
+    w_n ~ Gamma(df / 2, df / 2), below 4
     u_n ~ Normal(location_k, covariance_k / w_n)
     y_n ~ Normal(intercept + c_n G + u_n A, diag(noise_sd^2) / w_n)
 

@@ -20,6 +20,7 @@ from bnp_models.models.mixture.wide.columns import (
 )
 from bnp_models.models.mixture.wide.pilot import analyse, straighten
 from bnp_models.models.mixture.wide.scores import Bells, Evidence
+from bnp_models.models.mixture.wide.weights import draw_weights, log_student
 from bnp_models.moves.blocks import log_likelihood
 from bnp_models.moves.draws import draw_posterior
 from bnp_models.moves.hyperpriors import RootInverseGammaPrior, encode, log_hyperprior, typical
@@ -28,6 +29,8 @@ from bnp_models.moves.partitions.urn import Urn, join, joining, leave
 from bnp_models.moves.sampler import Priors, Values
 
 BEND_CHANCE = 0.2
+LONE_SHEAR_CHANCE = 0.1  # With no covariates, it moves only the intercept.
+MOST_QUICK = 10_000  # Cells. With more, one update costs as much as all the sweeps of a draw.
 SPARSE = 0.25  # A row that lacks more of its cells has them summed out, or they would pin it.
 SETTLING_ROUNDS = 10
 WARP = [f"real_{name}" for name in Warp._fields]
@@ -82,6 +85,7 @@ class FactorLayer:
         known = data.get("covariates", table[:, :0])
         self.design = np.vstack([np.ones(len(table)), (known - known.mean(0)).T])
         missing = self.seen.missing()
+        self.is_slow = missing.size > MOST_QUICK
         self.redrawn = np.flatnonzero(self.seen.is_latent | missing.any(1))
         self.sparse = np.flatnonzero(missing.mean(0) > SPARSE)
         self.present = ~missing[:, self.sparse].T
@@ -134,7 +138,8 @@ class FactorLayer:
         self.move_rows(rng, likelihood, clusters, urn, "real_df" in self.priors)
         self.move_cells(rng, own)
         self.move_columns(rng, own, BEND_CHANCE)
-        self.shear(rng, likelihood, clusters)
+        if len(self.design) > 1 or rng.random() < LONE_SHEAR_CHANCE:
+            self.shear(rng, likelihood, clusters)
 
     def _bells(self, likelihood: Likelihood, atoms: np.ndarray) -> Bells:
         packed, location = (likelihood.atom_index[key] for key in self.groups[-1].family.atoms)
@@ -177,7 +182,7 @@ class FactorLayer:
         bells, n_cells = self._bells(likelihood, clusters.atoms[used]), evidence.n_cells
         distance, half_log_det = scores.measure(evidence, bells)
         if urn is not None:
-            log_p = scores.log_student(distance, n_cells, self.df) - half_log_det
+            log_p = log_student(distance, n_cells, self.df) - half_log_det
             log_p += _other_terms(likelihood, clusters.atoms[used])
             log_p += urn.outcome[used] if len(urn.outcome) else 0
             reseat(rng, clusters, urn, used, np.ascontiguousarray(log_p.T))
@@ -185,7 +190,7 @@ class FactorLayer:
         if moves_df:
             self._move_df(rng, distance[labels, rows], n_cells)
         own = self._own_cells(likelihood)
-        own[-1] = scores.draw_weights(rng, distance[labels, rows], n_cells, self.df)
+        own[-1] = draw_weights(rng, distance[labels, rows], n_cells, self.df)
         noise = rng.standard_normal((len(rows), self.size)) / np.sqrt(own[-1])[:, None]
         own[:-1] = scores.scores_at(evidence, bells, rows, labels, noise).T
 
@@ -194,7 +199,7 @@ class FactorLayer:
 
         def log_density(df: float) -> float:
             total = log_hyperprior(prior, math.log(df))
-            return total + scores.log_student(distance, n_cells, df).sum()
+            return total + log_student(distance, n_cells, df).sum()
 
         now = log_density(self.df)
         for width in (1.0, min(4 / len(distance) ** 0.5, 1.0)):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, logsumexp
+from scipy.special import logsumexp
 
 from bnp_models._jit import compiled
 from bnp_models.data.columns import Column
@@ -18,6 +18,7 @@ from bnp_models.data.intervals import seen_through
 from bnp_models.families.warps import warp_ends
 from bnp_models.models.mixture.wide import scores
 from bnp_models.models.mixture.wide.scores import Bells, Evidence
+from bnp_models.models.mixture.wide.weights import log_student, weight_at
 from bnp_models.moves.normal import draw_between, log_between
 
 NARROW = 0.2  # Of the noise. Such an interval has its width times the density at its middle.
@@ -105,7 +106,7 @@ class WideRows:
             self._fit_sites()
         self.evidence = self._evidence()
         self.distance, half_log_det = scores.measure(self.evidence, drawn.bells)
-        kernel = scores.log_student(self.distance, self.evidence.n_cells, drawn.df)
+        kernel = log_student(self.distance, self.evidence.n_cells, drawn.df)
         self.log_p = kernel - half_log_det + constant
 
     def _evidence(self) -> Evidence:
@@ -154,10 +155,8 @@ class WideRows:
         self, rows: np.ndarray, clusters: np.ndarray, uniform: np.ndarray, normal: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return some rows' scores and weights under the sites, and their log importance."""
-        df, weights = self.drawn.df, np.ones(len(rows))
-        if df < math.inf:
-            gamma = gammaincinv((df + self.evidence.n_cells[rows]) / 2, uniform)
-            weights = np.maximum(2 * gamma / (df + self.distance[clusters, rows]), 1e-250)
+        given = self.distance[clusters, rows], self.evidence.n_cells[rows], self.drawn.df
+        weights = weight_at(uniform, *given)
         noise = normal / np.sqrt(weights)[:, None]
         u = scores.scores_at(self.evidence, self.drawn.bells, rows, clusters, noise)
         at, j = np.nonzero(self.is_box[rows])

@@ -11,11 +11,9 @@ Take a cluster with location m and precision P, and let g = b + P m. Given the r
 and with u summed out the row has the squared distance q + m' P m - g' (H + P)^-1 g.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from bnp_models._jit import compiled, lean
 from bnp_models.moves.algebra import cholesky, solve_lower, solve_upper
@@ -138,36 +136,27 @@ def solve(
 
 def measure(evidence: Evidence, bells: Bells) -> np.ndarray:
     """Return each row's squared distance and half log determinant, as 2 by clusters by rows."""
-    order, pulls = np.argsort(evidence.pattern, kind="stable"), bells.pull
-    found, pull = np.empty((2, len(pulls), len(order))), evidence.pull[order]
-    each = (
-        *map(np.ascontiguousarray, (evidence.information, evidence.pattern[order])),
-        bells.precision,
-    )
-    for k, own in enumerate(pulls):
-        found[:, k, order] = _solve(*each, np.full(len(order), k), pull + own, pull[:0])
+    pulls, (n, size) = bells.pull, evidence.pull.shape
+    found, common = np.empty((2, len(pulls), n)), evidence.pattern == 0
+    if n_common := np.count_nonzero(common) * (np.count_nonzero(common) > 4 * size):
+        # Products of large matrices are several times quicker than as many solves.
+        factors, pull = (
+            np.linalg.cholesky(evidence.information[0] + bells.precision),
+            evidence.pull[common].T,
+        )
+        found[1][:, common] = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(1)[:, None]
+        for out, inverse, own in zip(found[0], np.linalg.inv(factors), pulls, strict=True):
+            white = inverse @ pull + (inverse @ own)[:, None]
+            out[common] = np.einsum("in,in->n", white, white)
+    if len(order := np.argsort(evidence.pattern, kind="stable")[n_common:]):
+        given = evidence.information, evidence.pattern[order], bells.precision
+        each, pull = list(map(np.ascontiguousarray, given)), evidence.pull[order]
+        for k, own in enumerate(pulls):
+            found[:, k, order] = _solve(*each, np.full(len(order), k), pull + own, pull[:0])
     lengths = np.einsum("ki,ki->k", pulls, bells.location)[:, None]
     found[0] = np.maximum(evidence.squares + lengths - found[0], 0)
     found[1] += bells.half_log_det[:, None]
     return found
-
-
-def log_student(distance: np.ndarray, n_cells: np.ndarray, df: float) -> np.ndarray:
-    """Return the log of the mean of w^(n_cells / 2) exp(-w distance / 2) under the weight's prior."""
-    if math.isinf(df):
-        return -distance / 2
-    half, shape = df / 2, (df + n_cells) / 2
-    constant = gammaln(shape) - gammaln(half) - n_cells / 2 * math.log(half)
-    return constant - shape * np.log1p(distance / df)
-
-
-def draw_weights(
-    rng: np.random.Generator, distance: np.ndarray, n_cells: np.ndarray, df: float
-) -> np.ndarray:
-    """Draw each row's weight, with its scores summed out."""
-    if math.isinf(df):
-        return np.ones(distance.shape)
-    return np.maximum(2 * rng.standard_gamma((df + n_cells) / 2) / (df + distance), 1e-250)
 
 
 def scores_at(

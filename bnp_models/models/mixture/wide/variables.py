@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.tensor import TensorVariable
+from scipy.special import gammaincinv
 
 from bnp_models._pymc import laws
 from bnp_models._pymc.builder import Builder
@@ -23,6 +24,7 @@ from bnp_models.families.warps import unwarp_columns
 from bnp_models.models.mixture.wide.layer import WARP, Wide
 from bnp_models.models.mixture.wide.rows import Drawn, WideRows, ends_of
 from bnp_models.models.mixture.wide.scores import Bells, unpacked
+from bnp_models.models.mixture.wide.weights import HEAVIEST, UNDERFLOW
 
 OWNED = "noise_sd", "loading_sd", "intercept", "loadings"
 
@@ -66,6 +68,17 @@ class Recorded(_InPython):
                 column, drawn_in(column, own, True)[0] if column.knots else own, own[:0]
             )
         return x.T
+
+
+@runs_in_python
+class Quantile(_InPython):
+    """Of the standard gamma law."""
+
+    n_axes = 2
+
+    def compute(self, level: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        """Return it, above zero."""
+        return np.maximum(gammaincinv(shape, level), UNDERFLOW)
 
 
 @runs_in_python
@@ -127,7 +140,8 @@ class WideRecipe(NamedTuple):
         covariance = laws.unpacked(own.cluster_factor, own.spread)
         apart = laws.mv_normal(pt.zeros_like(own.cluster_location), covariance).draw @ loadings
         apart += pm.Normal.dist(pt.zeros_like(means), noise_sd)
-        weights = pt.where(pt.isinf(df), 1.0, pm.Gamma.dist(half * design[:, :1], half))
+        level = pm.Uniform.dist(0.0, design[:, :1] * pt.gammainc(half, half * HEAVIEST))
+        weights = pt.where(pt.isinf(df), 1.0, Quantile(())(level, half) / half)
         record, atoms = (
             Recorded(group.columns),
             (inputs["cluster_factor"], inputs["cluster_location"]),
