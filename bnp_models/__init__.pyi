@@ -24,7 +24,6 @@ from .mad_bayes import BPMeans as BPMeans
 from .mad_bayes import DPMeans as DPMeans
 from .mad_bayes import HardHDP as HardHDP
 from .mad_bayes import penalty_path as penalty_path
-from .models.linear.factors import factors as factors
 from .models.linear.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.linear.sparse_product import sparse_crp_product as sparse_crp_product
 from .models.mixture.density import density as density
@@ -51,6 +50,7 @@ from .results.queries.scores import score as score
 from .results.queries.simulate import simulate as simulate
 from .results.summaries.ball import credible_ball as credible_ball
 from .results.summaries.clusters import describe_clusters as describe_clusters
+from .results.summaries.factors import factors as factors
 from .results.summaries.features import features as features
 from .results.summaries.partition import partition as partition
 from .results.summaries.similarity import similarity as similarity

@@ -1,6 +1,6 @@
 """One validated table: a float matrix, with the type of each column."""
 
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,12 @@ class Table(NamedTuple):
     def names(self) -> list[str]:
         """The column names."""
         return [column.name for column in self.columns]
+
+    def select(self, names: Iterable[str]) -> "Table":
+        """Return some of its columns, in the order given."""
+        places = {name: j for j, name in enumerate(self.names)}
+        chosen = [places[name] for name in names]
+        return Table(self.values[:, chosen], tuple(self.columns[j] for j in chosen), self.rows)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the cells with categories spelled out."""

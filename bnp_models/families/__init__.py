@@ -9,6 +9,7 @@ from bnp_models.families.normal_inverse_wishart import NormalInverseWishart
 from bnp_models.families.normal_known_variance import NormalKnownVariance
 from bnp_models.families.ordered_dirichlet import OrderedDirichlet
 from bnp_models.families.pooled.family import PooledStudentT
+from bnp_models.families.pooled.scores import FactorScores as FactorScores  # Results name it.
 from bnp_models.families.spikes import Spikes as Spikes  # Results look it up by name.
 
 __all__ = [

@@ -16,10 +16,11 @@ from bnp_models.data.table import Table
 from bnp_models.plots.lettering import name_ticks, write
 from bnp_models.plots.style import COLOURS, GREY, axes_or_new, note_subset, panels
 from bnp_models.results.component import component
-from bnp_models.results.kinds import FeaturesResult
+from bnp_models.results.kinds import FeaturesResult, PartitionResult
 from bnp_models.results.summaries.clusters import labels_with_certainty
 from bnp_models.results.summaries.draws import evenly
 from bnp_models.results.summaries.features import features
+from bnp_models.results.summaries.separation import separation
 from bnp_models.results.summaries.similarity import similarity_of
 
 MOST_POINTS = 3000
@@ -45,7 +46,8 @@ def clusters(
     labels : array_like of int, optional
         A cluster for each row. Default: `bnp_models.partition`.
     columns : str or sequence of str, optional
-        Default: the first four, numeric ones first.
+        Default: the four that best tell the clusters apart, numeric ones first. For a wide table
+        they are among the scores of `bnp_models.factors`.
     name : str, optional
         Which component, if the model has several.
 
@@ -59,9 +61,15 @@ def clusters(
     >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
     >>> axes = bnp.plots.clusters(idata)
     """
-    table = component(idata, name).table
+    table = (part := component(idata, name)).table
     labels, certainty = labels_with_certainty(idata, labels, name)
     sure = np.ones(len(labels), bool) if certainty is None else certainty >= UNSURE
+    if columns is None and part.n_factors and isinstance(part, PartitionResult):
+        names = tuple(Column(f"factor {j}", "real") for j in range(part.n_factors))
+        table = Table(part.factors()["scores"].values, names, table.rows)
+        table = table.select(separation(table, labels).index)
+    elif columns is None and len(table.columns) > 4:
+        table = table.select(separation(table, labels, part.covariates).index)
     return pairs(table, labels, sure, [columns] if isinstance(columns, str) else columns)
 
 

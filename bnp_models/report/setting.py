@@ -26,6 +26,7 @@ PRIOR_DRAWS, MOST_ELEMENTS = 10_000, 1000
 # The families that do the default's work, by the name that users know.
 _DEFAULTS = {
     "CorrelatedStudent": "PooledStudentT",
+    "FactorColumns": "PooledStudentT, through factors",
     "UnpooledStudent": "PooledStudentT, not pooled",
     "IndependentNormal": "PooledStudentT, with independent normal columns",
 }

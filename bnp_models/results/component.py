@@ -235,6 +235,10 @@ class Component:
         """The number of continuous factors that the model had room for."""
         return len(self.description.labels.get("factor", ()))
 
+    def factors(self) -> xr.Dataset:
+        """Do the work of `bnp_models.factors`, for a model that has some."""
+        raise NotImplementedError
+
     @property
     def groups(self) -> list[Group]:
         """The families and their columns."""

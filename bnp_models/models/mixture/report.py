@@ -15,16 +15,18 @@ from bnp_models.report import atoms, counts
 from bnp_models.report.chains import verdict
 from bnp_models.report.findings import FOUND, Findings, Listing, Picture, Section
 from bnp_models.report.fit_check import check_table
-from bnp_models.report.words import counted, probability
+from bnp_models.report.words import counted, listed, probability
 from bnp_models.results.component import Component
 from bnp_models.results.queries.averaging import named_columns, predictive_of
 from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.summaries.clusters import describe_groups, uncensored
 from bnp_models.results.summaries.draws import evenly
 from bnp_models.results.summaries.partition import partition
+from bnp_models.results.summaries.separation import separation
 
 MOST_COUNTS = 10
 MOST_CURVES = 4
+MOST_COLUMNS, MOST_EFFECTS = 20, 30
 MOST_ROWS = 1000  # That a regression is judged on.
 _PRIORS = {
     "dp_mixture": "A Dirichlet process is the prior on the clusters. It sets no bound on their "
@@ -47,10 +49,21 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     labels = partition(idata, name=name)
     empty = np.isnan(part.table.values).all(1)
     headline, text = counts.describe_partition(labels.values, empty)
-    clusters = describe_groups(uncensored(part), labels.values, labels["certainty"].values)
+    apart = separation(cells := uncensored(part), labels.values, part.covariates)
+    shown = cells.select(apart.index[:MOST_COLUMNS])
+    clusters = describe_groups(shown, labels.values, labels["certainty"].values)
     how = "Each cluster's number of rows, their certainty, and their means or commonest labels."
+    if len(apart) > MOST_COLUMNS:
+        how += f" These {MOST_COLUMNS} of the {len(apart):,} columns tell them apart best."
     listing = Listing("Clusters", how, counts.mark_strays(clusters, labels.values, empty))
     listings, pictures = [listing, *atoms.of_clusters(part, labels.values)], []
+    if len(apart) > 1 and labels.values.any():
+        how = "The share of a column's variation that lies between the clusters, largest first."
+        listings.append(
+            Listing("Columns that tell the clusters apart", how, apart[:MOST_COLUMNS].to_frame())
+        )
+    if part.has("covariate_effects"):
+        listings.append(_effect_listing(part))
     if isinstance(part, GroupedResult):
         sizes = part.rows_by_group(labels.values).add_prefix("cluster ").rename_axis(columns=None)
         how = "How many of each group's rows are in each cluster."
@@ -64,7 +77,8 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
             Picture(caption.format(outcome, x), partial(regression, idata, outcome, x, name=name))
             for x in others[:MOST_CURVES]
         ]
-    caption = "The data, coloured by cluster. A hollow point is a row whose cluster is in doubt."
+    caption = "The factor scores" if part.n_factors else "The data"
+    caption += ", coloured by cluster. A hollow point is a row whose cluster is in doubt."
     pictures.append(Picture(caption, lambda: draw_clusters(idata, labels, name=name)))
     sure = counts.cluster_spread(part, labels)
     if part.has("n_components"):
@@ -72,9 +86,36 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     sections = verdict(part, Section(FOUND, text, listings, pictures), sure, check_table(part))
     table = labels.to_dataframe()[["cluster", "certainty"]]
     model = _MODEL.format(_PRIORS[part.record.name])
+    if part.n_factors:
+        model += (
+            f" This table is wide, so its clusters lie in the scores of {counted(part.n_factors, 'factor')}, "
+            "and each column has its own loadings and noise. It has no spikes."
+        )
+    if known := part.covariates.names:
+        model += f" The covariates, {listed(known)}, shift all clusters alike."
     if part.has_own_likelihood:
         model += " An outcome with a hand-written likelihood also informs the clusters."
     return Findings(headline, table, model, sections)
+
+
+def _effect_listing(part: Component) -> Listing:
+    draws = part.flat("covariate_effects")
+    columns = next(group for group in part.groups if group.family.column_type == "real").labels(
+        "column"
+    )
+    index = pd.MultiIndex.from_product([part.description.labels["covariate"], columns])
+    draws = draws.reshape(len(draws), -1)
+    clearest = np.argsort(-abs(draws.mean(0)) / (draws.std(0) + 1e-300), kind="stable")[
+        :MOST_EFFECTS
+    ]
+    found = [draws[:, clearest].mean(0), *np.quantile(draws[:, clearest], [0.05, 0.95], axis=0)]
+    names = pd.Index([f"{known} on {column}" for known, column in index[clearest]], name="effect")
+    how = "What a covariate adds to a column near that column's mean, with a 90% interval. The clearest come first."
+    return Listing(
+        "Effects of the covariates",
+        how,
+        pd.DataFrame(np.transpose(found), names, ["mean", "lower", "upper"]),
+    )
 
 
 def _component_listing(part: Component) -> Listing:

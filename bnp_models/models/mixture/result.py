@@ -35,6 +35,15 @@ class MixtureResult(PartitionResult):
             str(key) for key, each in posterior.items() if slots in each.dims and key not in ours
         ]
 
+    def factors(self) -> xr.Dataset:
+        return self._factors.copy(deep=True)
+
+    @functools.cached_property
+    def _factors(self) -> xr.Dataset:
+        from bnp_models.models.mixture.wide.summary import factors  # It loads the kernels.
+
+        return factors(self)
+
     def urns(self, rng: np.random.Generator, n_slots: int) -> Urns:
         prior, n_rows, sizes = self.record.load("prior"), len(self.rows), self.sizes(n_slots)
         counts = np.count_nonzero(sizes, axis=1)

@@ -18,6 +18,7 @@ from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.summaries.draws import Partitions, as_partitions
 from bnp_models.results.summaries.intervals import column_intervals, memberships, size_intervals
 from bnp_models.results.summaries.partition import certainty, estimate, partition
+from bnp_models.results.summaries.separation import separation
 
 LEAST_AGREEMENT = 0.95  # Of the rows, between the draws and groups that count as clusters.
 
@@ -53,6 +54,10 @@ def describe_clusters(
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
 
+        The data's columns come in the order of how well they tell the clusters apart.
+        ``attrs["separation"]`` has that measure, which is 0 for a column in which the clusters
+        are alike and near 1 for one in which they do not overlap.
+
         A column that is named after one of the data's is the mean of the cluster's rows, which no
         prior shrinks. A censored cell counts as its posterior mean. One that is named after a
         variable of yours is that parameter's posterior mean. In each draw, a cluster's parameter is
@@ -77,6 +82,8 @@ def describe_clusters(
         table = _with_sizes(pd.DataFrame(index=pd.Index(np.unique(labels))), labels, sure)
     else:
         data = _tamed(uncensored(part), labels)
+        apart = separation(data, labels, part.covariates)
+        data = data.select(apart.index)
         members = _members(part, groups, len(data.columns), estimated)
         table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
     atoms = cluster_draws(part, groups) if isinstance(part, PartitionResult) else {}
@@ -90,7 +97,9 @@ def describe_clusters(
         while any(f"{key}_{end}" in table or f"{key}_{end}" in added for end in ("lower", "upper")):
             key += " (data)"
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
-    return pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+    table = pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+    table.attrs["separation"] = apart.to_dict() if part.columns else {}
+    return table
 
 
 def uncensored(part: Component) -> Table:
@@ -174,9 +183,9 @@ def describe_groups(
 ) -> pd.DataFrame:
     """Return each group's size, and its mean or commonest value in every column."""
     grouped = _tamed(table, labels).to_frame().groupby(pd.Index(labels, name="cluster"))
-    described = pd.DataFrame(
-        {c.name: grouped[c.name].agg(_commonest if c.labelled else "mean") for c in table.columns}
-    )
+    means = grouped[[c.name for c in table.columns if not c.labelled]].mean()
+    commonest = [grouped[c.name].agg(_commonest) for c in table.columns if c.labelled]
+    described = pd.concat([means, *commonest], axis=1)[table.names]
     return _with_sizes(described, labels, sure)
 
 

@@ -64,25 +64,42 @@ def merge_tree(part: Component, draws: Partitions, labels: np.ndarray) -> Tree:
     hosts[:n_leaves] = np.arange(n_leaves)
     counts = (counts[:, :n_leaves] + counts[:, :n_leaves].transpose(0, 2, 1)) / 2
     nodes, sizes = np.arange(n_leaves), sizes[:n_leaves].copy()
-    pairs, overlaps = [], []
+    pairs, overlaps, centres = [], [], _centres(part, labels)
     for node in range(n_leaves, 2 * n_leaves - 1):
         smaller = np.minimum.outer(sizes, sizes)
         shares = counts.max(0) / smaller
         # A cluster that is little more than strays needs a deeper valley to stay apart. No table
         # can show an overlap of under one of its rows, so depth beyond that only breaks ties.
-        depths = -np.log(shares / 2)
-        depths = np.minimum(depths, np.log(2 * len(labels)) + TIES * depths)
+        depths, deepest = -np.log(shares / 2), np.log(2 * len(labels))
+        depths, are_apart = np.minimum(depths, deepest + TIES * depths), depths > deepest
         depths *= np.minimum(1, smaller / (SMALL * fewest))
+        if centres.size:  # In many factors few clusters overlap, and Ward's cost orders the rest.
+            own = centres[: len(nodes)]
+            costs = cdist(own, own, "sqeuclidean") / np.add.outer(1 / sizes, 1 / sizes)
+            depths = np.where(are_apart, 2 * deepest + costs, depths)
         depths[np.tril_indices(len(nodes))] = np.inf
         a, b = divmod(int(depths.argmin()), len(nodes))
         pairs.append(nodes[[a, b]])
         overlaps.append(shares[a, b])
         counts[:, a] += counts[:, b]
         counts[:, :, a] += counts[:, :, b]
+        centres[a] = np.average(centres[[a, b]], 0, sizes[[a, b]])
+        centres = np.delete(centres, b, axis=0)
         nodes[a], sizes[a] = node, sizes[a] + sizes[b]
         kept = np.arange(len(nodes)) != b
         counts, nodes, sizes = counts[:, kept][:, :, kept], nodes[kept], sizes[kept]
     return Tree(hosts[labels], labels >= n_leaves, np.array(pairs), np.array(overlaps))
+
+
+def _centres(part: Component, labels: np.ndarray) -> np.ndarray:
+    """Return the clusters' mean factor scores, if any, in units of the spread within clusters."""
+    if not part.n_factors or len(labels) != part.description.n_rows:
+        return np.empty((labels.max() + 1, 0))
+    scores = pd.DataFrame(part.factors()["scores"].values)
+    centres = scores.groupby(labels).mean().to_numpy()
+    left = scores.to_numpy() - centres[labels]
+    within = left.T @ left / len(left) + 1e-6 * np.eye(part.n_factors)
+    return np.linalg.solve(np.linalg.cholesky(within), centres.T).T
 
 
 def _confusions(

@@ -189,7 +189,7 @@ class WideRows:
         return found
 
     def draw_scores(
-        self, rng: np.random.Generator, clusters: np.ndarray
+        self, rng: np.random.Generator, clusters: np.ndarray, n_paths: int = N_PATHS
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw each row's scores and weight in a cluster, by resampling its paths."""
         rows, size = np.arange(len(clusters)), len(self.loadings)
@@ -198,7 +198,7 @@ class WideRows:
             np.empty(len(rows)),
             np.full(len(rows), -np.inf),
         )
-        for _ in range(N_PATHS):
+        for _ in range(n_paths):
             path = self._path(
                 rows, clusters[rows], rng.random(len(rows)), rng.normal(size=(len(rows), size))
             )
