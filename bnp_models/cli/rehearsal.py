@@ -56,7 +56,9 @@ def mixtures() -> None:
     types = {"count": "count"}
     _fit_and_ask(bnp.dp_mixture(table, types=types), table, *summaries, bnp.density, bnp.weights)
     _fit(bnp.dp_mixture(table, discount=None), start="mad-bayes")
-    _fit(bnp.dp_mixture(_mixed(41)))
+    _fit(bnp.dp_mixture(table, base=bnp.PooledStudentT(correlated=False)))
+    _fit_and_ask(bnp.dp_mixture(wide := _mixed(41)), wide, bnp.factors)
+    _fit(bnp.dp_mixture(table, covariates=np.linspace(0, 1, N_ROWS)))
     _fit_and_ask(bnp.dp_mixture(table.iloc[:, :3]), table.iloc[:, :3], bnp.density)
     _fit_and_ask(
         bnp.dp_mixture(table, base=bnp.PooledStudentT(intervals=False), types=types), table

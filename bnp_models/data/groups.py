@@ -1,5 +1,7 @@
 """The group of each row."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -41,7 +43,8 @@ def split_groups(
         name = "group" if labels.name == "x0" else str(labels.name)
         if name in frame and not frame[name].astype(str).equals(labels.astype(str)):
             raise ValueError(f"The data have a column {name!r} that is not the groups. Rename it.")
-    labels = without_codes(labels, chosen_codes(missing, frame).get(name, ()))
+    names = [*frame, *map(str, missing if isinstance(missing, Mapping) else ())]  # Checked later.
+    labels = without_codes(labels, chosen_codes(missing, names).get(name, ()))
     codes, levels = pd.factorize(blank_as_missing(labels), sort=True)
     if (absent := codes < 0).any():
         raise ValueError(

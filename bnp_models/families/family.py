@@ -117,6 +117,11 @@ class Family:
         """Return a further move of the rows that pays on such a block. See `ROW_MOVE`."""
         return None
 
+    @classmethod
+    def has_moments(cls, n_columns: int) -> bool:
+        """Tell whether a result gets each cluster's moments in the data's units beside its atoms."""
+        return cls.warped
+
     @property
     def infers_ranges(self) -> bool:
         """Whether columns of its type may be inferred to have a range."""

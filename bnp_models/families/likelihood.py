@@ -29,6 +29,11 @@ class Group(NamedTuple):
     columns: tuple[Column, ...]
     positions: tuple[int, ...]
 
+    @property
+    def has_moments(self) -> bool:
+        """Whether a result has its clusters' moments in the data's units."""
+        return self.family.has_moments(len(self.columns))
+
     def labels(self, dim: str) -> Sequence[str | int]:
         """Return the coordinates of one of the family's dimensions."""
         if dim == "level":

@@ -27,7 +27,7 @@ def by_type(group: Group) -> dict[str, tuple[str, str, list[str]]]:
     Each has its columns' type, a dimension and its labels, as under that type's own base measure.
     """
     found = {}
-    for key, kind in _BY_TYPE.items() if group.family.warped else ():
+    for key, kind in _BY_TYPE.items() if group.has_moments else ():
         if own := [column for column in group.columns if column.recording and column.type == kind]:
             dim = "level" if kind == "ordinal" else "column"
             labels = group._replace(columns=tuple(own)).labels(dim)
@@ -50,7 +50,7 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
     for group in groups_of(description):
         named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
-        moments = dict.fromkeys(MOMENTS if group.family.warped else (), ("column",))
+        moments = dict.fromkeys(MOMENTS if group.has_moments else (), ("column",))
         for key, dims in (named | group.family.atoms | moments).items():
             first = [] if key in named else [axis("cluster", values)]
             found[key] = first + [axis(group.dim_name(dim), group.labels(dim)) for dim in dims]

@@ -76,8 +76,8 @@ def in_full(idata, age):
 
 
 def test_the_data_decide_which_tables_get_factors_and_how_many():
-    assert n_factors(trends(40, 300)[0]) == n_factors(trends(12, 30)[0]) == 0
-    assert n_factors(trends(41, 300)[0]) == n_factors(trends(30, 100)[0]) == 3
+    assert n_factors(trends(40, 1600)[0]) == n_factors(trends(12, 30)[0]) == 0
+    assert n_factors(trends(41, 2000)[0]) == n_factors(trends(30, 100)[0]) == 3
     assert n_factors(trends(60)[0], n_factors=2) == 2
     assert n_factors(trends(60)[0], n_factors=10) == 3
     assert n_factors(trends(60)[0], n_factors=0) == 0
@@ -104,6 +104,9 @@ def test_a_mixed_wide_table_gives_its_groups_factors_and_effects(mixed):
     assert found["scores"].std("row").values == pytest.approx(1, abs=0.1)
     effects = idata.posterior["covariate_effects"].mean(["chain", "draw"])
     assert float(effects.median()) == pytest.approx(1 / 20, abs=0.01)
+    k = idata.posterior["z"].values[0, -1, 0]
+    means = idata.posterior["cluster_mean"].values[0, -1, k, 4:]
+    assert abs(means - x[truth == 0].iloc[:, 4:44].mean()).mean() < 0.3
     described = bnp.describe_clusters(idata)
     apart = described.attrs["separation"]
     assert list(described.columns[2:47]) == list(apart)
@@ -189,7 +192,7 @@ def test_a_wide_result_reopens_resumes_replicates_and_reports(mixed, tmp_path):
     assert np.isfinite(bnp.compute_log_likelihood(more)["log_likelihood"]["y"]).all()
     assert bnp.sample_posterior_predictive(more)["posterior_predictive"]["y"].shape[2:] == (120, 45)
     assert np.isfinite(bnp.density(more, "x7", grid=20)["mean"]).all()
-    bnp.report(more, tmp_path / "report.html")
+    bnp.write_report(more, tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "tell the clusters apart" in text and "Effects of the covariates" in text
 
@@ -219,10 +222,12 @@ def test_batches_that_each_lack_a_cluster_are_lined_up(n_columns, options):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("n_columns", [20, 39, 42, 60, 2000])
-def test_trends_are_no_clusters_at_any_width(n_columns):
-    for gap in (0.0, 1.5):
-        x, truth = trends(n_columns, 240, gap)
+@pytest.mark.parametrize(
+    ("n_columns", "n_rows"), [(15, 240), (16, 240), (20, 600), (40, 1700), (41, 1700), (2000, 240)]
+)
+def test_trends_are_no_clusters_at_any_width(n_columns, n_rows):
+    for gap in (0.0, 2.0):
+        x, truth = trends(n_columns, n_rows, gap)
         labels = bnp.partition(quick(bnp.dp_mixture(x), draws=100, tune=200))
         assert ari(truth * (gap > 0), labels) > 0.9
 

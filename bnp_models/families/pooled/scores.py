@@ -18,6 +18,8 @@ from bnp_models.families.pooled.family import CorrelatedStudent
 from bnp_models.families.pooled.kernels import KERNELS, hypers_of, unpack
 from bnp_models.families.student import measure
 
+MOST_WITH_MOMENTS = 100  # Columns. The moments of more would take most of a result's memory.
+
 
 @compiled
 def _log_likelihood(prior: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
@@ -88,3 +90,7 @@ class FactorColumns(Family):
     atoms = {}
     domains, hyper_dims = CorrelatedStudent.domains, CorrelatedStudent.hyper_dims
     unsummarised = ("bend",)
+
+    @classmethod
+    def has_moments(cls, n_columns: int) -> bool:
+        return n_columns <= MOST_WITH_MOMENTS

@@ -79,7 +79,7 @@ def dp_mixture(
         label one for each level but the first.
     n_factors : int or "auto", default "auto"
         A wide table is clustered by a few factor scores, and the data decide how many. A table is
-        wide with over 40 numeric columns, or with over 12 and under five rows for each. A number,
+        wide with over 40 numeric columns, or with over 12 and fewer rows than their square. A number,
         at most 50, makes any table wide and bounds the factors, and 0 turns them off.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.

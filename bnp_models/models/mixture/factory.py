@@ -66,7 +66,7 @@ def build(
         None,
     )
     if wide:
-        add_columns(builder, wide, inputs)
+        add_columns(builder, wide, recipe.groups[-2], inputs)
         each = len(wide.warps) * (4 * np.size(wide.loading.scale) + 8 * len(wide.known_sd) + 16)
         draws = (
             max(BYTES_PER_CHAIN // each, FEWEST_DRAWS)

@@ -48,9 +48,12 @@ class GroupedSampler(MixtureSampler):
         self.franchise.load(tables, self.clusters.z)
         count_groups(self.row_groups, self.clusters.z)
 
+    def _relabelled(self) -> None:
+        self._take_tables(self.clusters.rows)  # Each row sits alone.
+
     def start(self, values: Values) -> None:
         super().start(values)
-        self._take_tables(self.clusters.rows)  # Each row sits alone.
+        self._relabelled()
 
     def load(self, values: Values) -> None:
         super().load(values)

@@ -111,10 +111,17 @@ def _compile(op: InUnits, **kwargs: object) -> tuple[Callable[..., tuple[np.ndar
 
 
 def add_in_units(
-    builder: Builder, group: Group, inputs: Mapping[str, TensorVariable], slot: str
+    builder: Builder,
+    group: Group,
+    inputs: Mapping[str, TensorVariable],
+    slot: str,
+    *given: TensorVariable,
 ) -> None:
-    """Add ``cluster_mean`` and ``cluster_variance`` for a warped family, and those `by_type`."""
-    atom, location = map(inputs.get, group.family.atoms)
+    """Add ``cluster_mean`` and ``cluster_variance`` for a warped family, and those `by_type`.
+
+    A family with no atoms is `given` its clusters' squared scales and locations.
+    """
+    atom, location = given or map(inputs.get, group.family.atoms)
     fixed = [builder.fixed[group.hyper_name(name)] for name in Warp._fields[1:]]
     unbounded = Recording(0.0, -np.inf, np.inf)
     fixed += list(np.transpose([(c.recording or unbounded)[1:3] for c in group.columns]))

@@ -9,6 +9,7 @@ from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.families.latent import recover_cells
 from bnp_models.families.likelihood import Group
 from bnp_models.models.mixture.families_sampler import FamiliesSampler, MakeLayer
+from bnp_models.models.mixture.hidden_groups import split_hidden_groups
 from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
 from bnp_models.models.mixture.search import disperse, split_clusters
 from bnp_models.models.mixture.sweep import SEARCH, SWEEPS_PER_SLOW_MOVE, Effort, settle, sweep
@@ -37,6 +38,7 @@ from bnp_models.processes.labels import by_first_appearance
 # tables get several sweeps per draw.
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
+DRAWS_PER_HUNT = 12
 MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
 
 
@@ -198,6 +200,17 @@ class MixtureSampler(FamiliesSampler):
 
     def search(self, progress: float) -> None:
         self._run(self.turns, address_of(split_clusters, SEARCH))
+        if self.done % DRAWS_PER_HUNT == DRAWS_PER_HUNT // 2 and self.likelihood.weighted:
+            self._hunt()
+
+    def _hunt(self) -> None:
+        most = 1 + int(np.count_nonzero(self.urn.opening[1 : self.prior.slots]))
+        if split_hidden_groups(self.rng, self.likelihood, self.base_priors, self.clusters.z, most):
+            self._relabelled()
+            settle(self.rng, self.likelihood.blocks, self.clusters)
+
+    def _relabelled(self) -> None:
+        """Follow a change of the labels that no move made."""
 
     def values(self, like: Values) -> Values:
         z = self.clusters.z.copy()

@@ -2,69 +2,93 @@
 
 Least squares is wrong when the clusters' shares go with the covariates, as when a batch lacks a
 cluster. Each batch's clusters would then be found apart, and no exact move would line them up.
+So quick normal mixtures find such clusters, and then try joining them in pairs.
 """
 
-import numpy as np
-from scipy.special import logsumexp
+from typing import NamedTuple
 
-MOST_ROWS = 1500
-COUNTS = (2, 3, 4, 5, 6, 8, 11, 15)  # Of the clusters that are tried.
-STARTS, STEPS = 6, 15
+import numpy as np
+
+MOST_ROWS = 1000
+COUNTS = (2, 3, 4, 6, 9, 13, 18)  # Of the clusters that are tried.
+STARTS, STEPS, TRIAL_STEPS = 3, 15, 3
 ROWS_PER_CLUSTER = 8
+MOST_PAIRS = 60  # That one round tries to join.
+APART = 0.5  # In standard deviations, between the mean covariates of a pair that is worth trying.
+
+
+class Fit(NamedTuple):
+    """A normal mixture with one covariance, below the covariates."""
+
+    merit: float  # Minus half the BIC.
+    effects: np.ndarray
+    shares: np.ndarray  # Rows by clusters.
 
 
 def likeliest_effects(rng: np.random.Generator, x: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """Return the effects of the best, by BIC, of some normal mixtures with one covariance."""
+    """Return the effects under which the rows of `x` cluster best."""
     rows = rng.permutation(len(x))[: max(MOST_ROWS, 20 * design.shape[1])]
     x, design = x[rows], design[rows] - design[rows].mean(0)
-    missing = np.isnan(x)
+    missing, widths = np.isnan(x), np.where(design.std(0) > 0, design.std(0), 1)
     middle = np.where(missing, 0, x).sum(0) / np.maximum((~missing).sum(0), 1)
-    x = np.where(missing, 0, x - middle)
+    x, design = np.where(missing, 0, x - middle), design / widths
     plain = np.linalg.lstsq(design, x)[0]
     for _ in range(10 * missing.any()):
         plain = np.linalg.lstsq(design, x := np.where(missing, design @ plain, x))[0]
-    spread = np.maximum((x - design @ plain).std(0), 1e-6 * x.std(0)) + 1e-150
-    x, plain = x / spread, plain / spread
-    best, effects = _fit(x, design, np.ones((len(x), 1)))
+    spread = np.maximum((left := x - design @ plain).std(0), 1e-6 * x.std(0)) + 1e-150
+    x, fits = x / spread, [_fit(x / spread, design, np.ones((len(x), 1)), 1)]
     for count in (k for k in COUNTS if k * ROWS_PER_CLUSTER <= len(x) - design.shape[1]):
-        for start in range(STARTS):
-            shares = _seeded(
-                rng, x - design @ (effects if start % 2 else plain), design, count, start
-            )
-            best, effects = max((best, effects), _fit(x, design, shares), key=lambda each: each[0])
-    return effects * spread
+        fits += [_fit(x, design, _seeded(rng, left / spread, count), STEPS) for _ in range(STARTS)]
+    best = _best(fits)
+    while (joined := _best([best, *_joins(rng, x, design, best.shares)])) is not best:
+        best = _best([joined, _fit(x, design, joined.shares, STEPS)])
+    return best.effects * spread / widths[:, None]
 
 
-def _seeded(
-    rng: np.random.Generator, left: np.ndarray, design: np.ndarray, count: int, start: int
-) -> np.ndarray:
-    """Seat the rows with seeds that lie far apart. Most starts take all from like covariates."""
-    gaps = ((design - design[rng.integers(len(design))]) ** 2 / (design.var(0) + 1e-300)).sum(1)
-    chances = 1.0 * (gaps <= np.quantile(gaps, 0.25 if start > 1 else 1))
-    distances = [((left - left[rng.choice(np.flatnonzero(chances))]) ** 2).sum(1)]
-    for _ in range(count - 1):
-        weights = chances * np.min(distances, axis=0) + 1e-12
-        distances.append(
-            ((left - left[rng.choice(len(left), p=weights / weights.sum())]) ** 2).sum(1)
-        )
+def _best(fits: list[Fit]) -> Fit:
+    return max(fits, key=lambda each: each.merit)
+
+
+def _seeded(rng: np.random.Generator, x: np.ndarray, count: int) -> np.ndarray:
+    """Seat each row with the nearest of some seeds that lie far apart."""
+    distances, chances = list[np.ndarray](), np.ones(len(x))
+    for _ in range(count):
+        distances.append(((x - x[rng.choice(len(x), p=chances / chances.sum())]) ** 2).sum(1))
+        chances = np.min(distances, axis=0) ** 2 + 1e-12
     return np.eye(count)[np.argmin(distances, axis=0)]
 
 
-def _fit(x: np.ndarray, design: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
-    """Improve each row's `shares` of the clusters by EM. Return minus half the BIC, and effects."""
+def _joins(
+    rng: np.random.Generator, x: np.ndarray, design: np.ndarray, shares: np.ndarray
+) -> list[Fit]:
+    """Join pairs of clusters that differ in their covariates, and let the effects follow."""
+    usual, found = shares.T @ design / (shares.sum(0)[:, None] + 1e-9), []
+    pairs = np.argwhere(np.triu(abs(usual[:, None] - usual).max(2) > APART))
+    for a, b in rng.permutation(pairs)[:MOST_PAIRS]:
+        joined = np.delete(shares, b, axis=1)
+        joined[:, a] += shares[:, b]
+        found.append(_fit(x, design, joined, TRIAL_STEPS))
+    return found
+
+
+def _fit(x: np.ndarray, design: np.ndarray, shares: np.ndarray, steps: int) -> Fit:
+    """Improve each row's `shares` of the clusters by EM."""
     (n, size), count = x.shape, shares.shape[1]
-    for _ in range(STEPS if count > 1 else 1):
+    for _ in range(steps):
         sizes = shares.sum(0) + 1e-9
         means, usual = shares.T @ x / sizes[:, None], shares.T @ design / sizes[:, None]
-        gram = (
-            design.T @ design - (usual.T * sizes) @ usual + 1e-6 * np.diag(design.var(0) + 1e-300)
-        )
+        gram = design.T @ design - (usual.T * sizes) @ usual + 1e-3 * np.eye(design.shape[1])
         effects = np.linalg.solve(gram, design.T @ x - (usual.T * sizes) @ means)
         left, centres = x - design @ effects, means - usual @ effects
         covariance = (left.T @ left - (centres.T * sizes) @ centres) / n + 1e-4 * np.eye(size)
         whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
         left, centres = left @ whitener, centres @ whitener
         log_p = left @ centres.T - (centres**2).sum(1) / 2 + np.log(sizes / n)
-        shares = np.exp(log_p - (totals := logsumexp(log_p, axis=1, keepdims=True)))
-    fit = totals.sum() - (left**2).sum() / 2 + n * np.log(whitener.diagonal()).sum()
-    return fit - count * (size + 1) / 2 * np.log(n), effects
+        shares = np.exp(log_p - (largest := log_p.max(1, keepdims=True)))
+        shares /= (totals := shares.sum(1, keepdims=True))
+    fit = (
+        (largest + np.log(totals)).sum()
+        - (left**2).sum() / 2
+        + n * np.log(whitener.diagonal()).sum()
+    )
+    return Fit(fit - count * (size + 1) / 2 * np.log(n), effects, shares)

@@ -60,11 +60,14 @@ def merge_tree(part: Component, draws: Partitions, labels: np.ndarray) -> Tree:
         return Tree(0 * labels, labels > 0, np.empty((0, 2), int), np.empty(0))
     counts = _confusions(part, draws, labels, fewest)[:, :, :n_leaves]
     counts += UNDERFLOW * _nearness(part, labels, n_leaves)
-    hosts = counts.sum(0).argmax(1)
+    hosts, centres = counts.sum(0).argmax(1), _centres(part, labels)
+    if centres.size:  # Far from all clusters, the widest would take every stray.
+        nearest = cdist(centres, centres[:n_leaves]).argmin(1)
+        hosts = np.where(counts.max((0, 2)) < 0.5, nearest, hosts)
     hosts[:n_leaves] = np.arange(n_leaves)
     counts = (counts[:, :n_leaves] + counts[:, :n_leaves].transpose(0, 2, 1)) / 2
     nodes, sizes = np.arange(n_leaves), sizes[:n_leaves].copy()
-    pairs, overlaps, centres = [], [], _centres(part, labels)
+    pairs, overlaps = [], []
     for node in range(n_leaves, 2 * n_leaves - 1):
         smaller = np.minimum.outer(sizes, sizes)
         shares = counts.max(0) / smaller

@@ -10,6 +10,7 @@ from bnp_models._jit import compiled
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.families.warps import Warp
 from bnp_models.models.mixture.shear import Clustered, draw_shear
+from bnp_models.models.mixture.shift_search import likeliest_effects
 from bnp_models.models.mixture.wide import scores
 from bnp_models.models.mixture.wide.cells import in_chunks, read_cells, redraw_cells, start_cells
 from bnp_models.models.mixture.wide.columns import (
@@ -111,6 +112,8 @@ class FactorLayer:
         self.loading_sd = typical(self.wide.loading)
         own = self._own_cells(likelihood)
         own[:-1], own[-1] = self.first_scores, 1.0
+        if len(known := self.design[1:]):
+            own[:-1] -= likeliest_effects(rng, own[:-1].T, known.T).T @ known
         for _ in range(SETTLING_ROUNDS):
             self.move_columns(rng, own, 1.0)
             self.move_cells(rng, own)

@@ -21,6 +21,7 @@ from bnp_models.data.wild import drawn_in
 from bnp_models.families.family import Law
 from bnp_models.families.likelihood import Group
 from bnp_models.families.warps import unwarp_columns
+from bnp_models.models.mixture.in_units import add_in_units
 from bnp_models.models.mixture.wide.layer import WARP, Wide
 from bnp_models.models.mixture.wide.rows import Drawn, WideRows, ends_of
 from bnp_models.models.mixture.wide.scores import Bells, unpacked
@@ -154,7 +155,9 @@ class WideRecipe(NamedTuple):
         return Law(record(means + apart / pt.sqrt(weights), warps), logp, record(means, warps))
 
 
-def add_columns(builder: Builder, wide: Wide, inputs: dict[str, TensorVariable]) -> None:
+def add_columns(
+    builder: Builder, wide: Wide, group: Group, inputs: dict[str, TensorVariable]
+) -> None:
     """Add the columns' noise and coefficients to the model, and to `inputs`."""
     column, n = builder.dim_name("real_column"), len(wide.warps)
     names = builder.labels["factor"] = list(range(np.size(wide.loading.scale)))
@@ -168,3 +171,16 @@ def add_columns(builder: Builder, wide: Wide, inputs: dict[str, TensorVariable])
         inputs[key] = builder.add(key, TermRV.create(law, inputs), dims)
     builder.dims |= dict.fromkeys(("noise_sd", "intercept"), ["real_column"])
     builder.dims |= {"loading_sd": ["factor"], "loadings": ["factor", "real_column"]}
+    if group.has_moments:
+        packed, loadings = inputs["cluster_factor"], inputs["loadings"].astype("float64")
+        covariance = laws.unpacked(packed, pt.ones((1, len(names))))
+        squares = ((covariance @ loadings) * loadings).sum(1) + inputs["noise_sd"] ** 2
+        locations = inputs["intercept"] + inputs["cluster_location"] @ loadings
+        add_in_units(
+            builder,
+            group,
+            inputs,
+            builder.dim_name("cluster"),
+            squares * (packed[:, :1] > 0),
+            locations,
+        )
