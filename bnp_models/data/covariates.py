@@ -24,7 +24,7 @@ def read_with_covariates(
 ) -> tuple[Table, Table]:
     """Validate a table of numbers and its covariates. The last two arguments speak of both."""
     frame, predictors = split_covariates(data, covariates, types, missing)
-    types, missing = (without(each, predictors.names) for each in (types, missing))
+    types, missing = without(types, predictors.names), without(missing, predictors.names)
     return as_real_table(frame, types, missing), predictors
 
 

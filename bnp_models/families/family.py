@@ -119,7 +119,7 @@ class Family:
 
     @classmethod
     def has_moments(cls, n_columns: int) -> bool:
-        """Tell whether a result gets each cluster's moments in the data's units beside its atoms."""
+        """Tell whether a result also gets each cluster's moments in the data's units."""
         return cls.warped
 
     @property

@@ -68,7 +68,7 @@ TERMS = {
     "real_dof": "How alike the clusters are in shape. A larger value means more alike.",
     "real_shape": "How alike the clusters are in variance. A larger value means more alike.",
     "score_kappa": "The variance of the scores within a cluster over that between the clusters.",
-    "score_pooling": "How alike the clusters' scores are in shape, as a number of rows of evidence.",
+    "score_pooling": "How alike the clusters' scores are in shape, as a number of rows.",
     "score_covariance": "The typical covariance of the scores within a cluster.",
     "real_df": "How light a cluster's tails are. Under 10 means frequent outliers.",
     "real_bend": "The learned transform that takes the skew out of a column.",

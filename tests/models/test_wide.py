@@ -135,7 +135,7 @@ def test_exact_cells_have_the_density_and_the_conditional_mean_of_full_matrices(
 
 
 def test_intervals_have_the_probability_that_simulation_gives(mixed):
-    x, _, idata = mixed
+    idata = mixed[2]
     one, rng = idata.isel(draw=[-1] * 30), np.random.default_rng(0)
     one["posterior"] = one.posterior.to_dataset().assign_coords(draw=range(30))
     shares, means, scales, df, warp = in_full(one, 30.0)
@@ -175,10 +175,13 @@ def test_the_models_density_is_that_of_full_matrices():
 def test_simulated_rows_are_recorded_as_the_real_ones_and_keep_what_was_given(mixed):
     x, _, idata = mixed
     new = bnp.simulate(idata, 1500, random_seed=0)
-    assert set(new.x1) <= {-2, -1, 0, 1, 2} and (new.x0 % 1 == 0).all() and new.x2.min() == -1
+    assert set(new.x1) <= {-2, -1, 0, 1, 2}
+    assert (new.x0 % 1 == 0).all()
+    assert new.x2.min() == -1
     assert abs(new.iloc[:, 4:44].corr() - x.iloc[:, 4:44].corr()).to_numpy().mean() < 0.08
     filled = bnp.impute(idata)
-    assert (filled.x3[x.x3 == "<-1"].astype(float) < -1).all() and filled.notna().all().all()
+    assert (filled.x3[x.x3 == "<-1"].astype(float) < -1).all()
+    assert filled.notna().all().all()
 
 
 @pytest.mark.thorough
@@ -194,7 +197,8 @@ def test_a_wide_result_reopens_resumes_replicates_and_reports(mixed, tmp_path):
     assert np.isfinite(bnp.density(more, "x7", grid=20)["mean"]).all()
     bnp.write_report(more, tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "tell the clusters apart" in text and "Effects of the covariates" in text
+    assert "tell the clusters apart" in text
+    assert "Effects of the covariates" in text
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ class FactorScores(Family):
     kernels = KERNELS._replace(
         log_likelihood=_log_likelihood, reweigh=_keep_weights, retally=None, bell=None
     )
-    plan = CorrelatedStudent.plan  # type: ignore[assignment]
+    plan = CorrelatedStudent.plan
     row_move = staticmethod(CorrelatedStudent.row_move)
     n_stats = staticmethod(CorrelatedStudent.n_stats)
     atom_law = staticmethod(CorrelatedStudent.atom_law)

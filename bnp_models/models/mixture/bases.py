@@ -1,7 +1,7 @@
 """Choose a family for each column, and add the families' hyperparameters to a model."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.tensor import TensorVariable
@@ -242,11 +242,8 @@ def arguments(part: Component) -> Arguments:
             "bend": "real_bend",
         }
         has_intervals = bool(groups[-2].columns[0].recording)
-        bases.append(
-            PooledStudentT(
-                **{h: fixed.get(key) for h, key in keys.items()}, intervals=has_intervals
-            )
-        )
+        numbers: dict[str, Any] = {h: fixed.get(key) for h, key in keys.items()}
+        bases.append(PooledStudentT(**numbers, intervals=has_intervals))
         fixed = {k: v for k, v in fixed.items() if not k.startswith(("real_", "score_"))}
         groups = groups[:-2]
     for group in (group for group in groups if not group.family.beside):

@@ -37,7 +37,7 @@ def read(
     if covariates is not None:
         frame, known = split_covariates(data, covariates, types, missing)
         types, missing = without(types, known.names), without(missing, known.names)
-        if frequencies is not None and np.ndim(frequencies) and not has_labels(data):
+        if frequencies is not None and not np.isscalar(frequencies) and not has_labels(data):
             frequencies = as_frame(frequencies).to_numpy()  # The frame's labels are not the user's.
         keys = known.values if groups is None else np.column_stack([known.values, groups])
         data, groups = frame, np.unique(keys, axis=0, return_inverse=True)[1].ravel()
@@ -45,10 +45,8 @@ def read(
     values, columns = (
         (known.values[rows], known.columns) if known else (np.empty((len(rows), 0)), ())
     )
-    options = {"n_factors": n_factors, "design": expanded(values, columns)}
-    table, bases = read_with_bases(
-        frame, types, base, False, missing, frequencies is not None, **options
-    )
+    given = missing, frequencies is not None, n_factors, expanded(values, columns)
+    table, bases = read_with_bases(frame, types, base, False, *given)
     if columns and not any(each.group.family.warped or each.wide for each in bases):
         raise ValueError(
             "Covariates shift the numeric and ordered columns that have the default base measure, "

@@ -88,8 +88,9 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     model = _MODEL.format(_PRIORS[part.record.name])
     if part.n_factors:
         model += (
-            f" This table is wide, so its clusters lie in the scores of {counted(part.n_factors, 'factor')}, "
-            "and each column has its own loadings and noise. It has no spikes."
+            " This table is wide, so its clusters lie in the scores of "
+            f"{counted(part.n_factors, 'factor')}, and each column has its own loadings and noise. "
+            "It has no spikes."
         )
     if known := part.covariates.names:
         model += f" The covariates, {listed(known)}, shift all clusters alike."
@@ -110,7 +111,7 @@ def _effect_listing(part: Component) -> Listing:
     ]
     found = [draws[:, clearest].mean(0), *np.quantile(draws[:, clearest], [0.05, 0.95], axis=0)]
     names = pd.Index([f"{known} on {column}" for known, column in index[clearest]], name="effect")
-    how = "What a covariate adds to a column near that column's mean, with a 90% interval. The clearest come first."
+    how = "What a covariate adds to a column near its mean, with a 90% interval, clearest first."
     return Listing(
         "Effects of the covariates",
         how,

@@ -27,9 +27,8 @@ def separation(table: Table, labels: np.ndarray, covariates: Table | None = None
         found[some] = 1 - (within + 1e-9) / (whole + 1e-9)
     for j in np.flatnonzero(are_labels):
         seen, n_levels = ~np.isnan(table.values[:, j]), len(table.columns[j].levels)
-        counts = cross_table(groups[seen], table.values[seen, j], groups.max() + 1, n_levels)
-        whole, within = _impurity(counts.sum(0, keepdims=True)), _impurity(counts)
-        found[j] = 1 - (within + 1e-9) / (whole + 1e-9)
+        counts = cross_table(groups[seen], table.values[seen, j], int(groups.max()) + 1, n_levels)
+        found[j] = 1 - (_impurity(counts) + 1e-9) / (_impurity(counts.sum(0)[None]) + 1e-9)
     shares = pd.Series(found.clip(0, 1).round(9), pd.Index(table.names, name="column"))
     return shares.sort_values(ascending=False, kind="stable").rename("separation")
 

@@ -56,7 +56,7 @@ def move_bends(
     median, sigma = (np.broadcast_to(each, len(y)) for each in prior)
     for columns in in_chunks(chosen, y.shape[1]):
         # Any width from that of a bend which the cells fix well to that of the prior.
-        widths = np.exp(rng.uniform(np.log(2 / y.shape[1] ** 0.5), np.log(3), len(columns)))
+        widths = np.exp(rng.uniform(np.log(0.7 / y.shape[1] ** 0.5), np.log(2), len(columns)))
         old = np.log(warps[columns, 0] / median[columns]) / sigma[columns]
         new = old + widths * rng.standard_normal(len(columns)) / sigma[columns]
         new = np.where(abs(new) < CUT, new, old)

@@ -19,17 +19,23 @@ from bnp_models.models.mixture.wide.columns import (
     draw_loading_sd,
     move_bends,
 )
-from bnp_models.models.mixture.wide.pilot import analyse, straighten
+from bnp_models.models.mixture.wide.pilot import pilot
 from bnp_models.models.mixture.wide.scores import Bells, Evidence
 from bnp_models.models.mixture.wide.weights import draw_weights, log_student
 from bnp_models.moves.blocks import log_likelihood
 from bnp_models.moves.draws import draw_posterior
-from bnp_models.moves.hyperpriors import RootInverseGammaPrior, encode, log_hyperprior, typical
+from bnp_models.moves.hyperpriors import (
+    LogNormalPrior,
+    RootInverseGammaPrior,
+    encode,
+    log_hyperprior,
+    typical,
+)
 from bnp_models.moves.partitions.state import Clusters, count_sizes
 from bnp_models.moves.partitions.urn import Urn, join, joining, leave
 from bnp_models.moves.sampler import Priors, Values
 
-BEND_CHANCE = 0.2
+BEND_CHANCE, BENT_CELLS = 0.2, 40_000  # A column has this chance at least. A small table bends more.
 LONE_SHEAR_CHANCE = 0.1  # With no covariates, it moves only the intercept.
 MOST_QUICK = 10_000  # Cells. With more, one update costs as much as all the sweeps of a draw.
 SPARSE = 0.25  # A row that lacks more of its cells has them summed out, or they would pin it.
@@ -77,7 +83,8 @@ class FactorLayer:
         *others, self.columns, own = groups
         self.wide, self.priors, self.size = wide, priors, len(own.columns)
         self.other_positions = [j for group in others for j in group.positions]
-        self.groups = renumbered([*others, own])
+        self.is_slow = False
+        self.groups: Sequence[Group] = renumbered([*others, own])
 
     def read(self, data: Values) -> np.ndarray:
         """Take in the data. Return the table that the mixture's moves see."""
@@ -90,9 +97,9 @@ class FactorLayer:
         self.redrawn = np.flatnonzero(self.seen.is_latent | missing.any(1))
         self.sparse = np.flatnonzero(missing.mean(0) > SPARSE)
         self.present = ~missing[:, self.sparse].T
-        self.first_warps, y = self.wide.warps.copy(), np.empty(missing.shape)
-        (straighten if "real_bend" in self.priors else start_cells)(self.seen, self.first_warps, y)
-        self.first_scores = analyse(self.seen, y, self.design, self.size, self.size).scores
+        self.first_warps, sizes = self.wide.warps.copy(), (self.size, self.size)
+        given = self.seen, self.first_warps, self.design, sizes, "real_bend" in self.priors
+        self.first_scores = pilot(*given).scores
         return np.hstack([table[:, self.other_positions], self.first_scores.T])
 
     def _take(self, values: Values, warps: np.ndarray) -> None:
@@ -109,7 +116,7 @@ class FactorLayer:
         if "real_bend" in self.priors:
             warps[:, 0] = self.first_warps[:, 0]
         self._take(values, warps)
-        self.loading_sd = typical(self.wide.loading)
+        self.loading_sd = np.asarray(typical(self.wide.loading))
         own = self._own_cells(likelihood)
         own[:-1], own[-1] = self.first_scores, 1.0
         if len(known := self.design[1:]):
@@ -136,11 +143,11 @@ class FactorLayer:
     def update(
         self, rng: np.random.Generator, likelihood: Likelihood, clusters: Clusters, urn: Urn | None
     ) -> None:
-        """Make every move. With no `urn` the labels stay. Needs current atoms, and keeps them so."""
+        """Make every move, from current atoms. With no `urn` the labels stay."""
         own = self._own_cells(likelihood)
         self.move_rows(rng, likelihood, clusters, urn, "real_df" in self.priors)
         self.move_cells(rng, own)
-        self.move_columns(rng, own, BEND_CHANCE)
+        self.move_columns(rng, own, max(BEND_CHANCE, BENT_CELLS / self.y.size))
         if len(self.design) > 1 or rng.random() < LONE_SHEAR_CHANCE:
             self.shear(rng, likelihood, clusters)
 
@@ -221,7 +228,7 @@ class FactorLayer:
         """Update each bend by its `chance`, and draw the columns and the loadings' scales."""
         regressors, sd = np.vstack([self.design, own[:-1]]), [self.wide.known_sd, self.loading_sd]
         regression = Regression.on(regressors, own[-1], np.concatenate(sd), self.wide.noise)
-        if prior := self.priors.get("real_bend"):
+        if isinstance(prior := self.priors.get("real_bend"), LogNormalPrior):
             chosen = np.flatnonzero(rng.random(len(self.y)) < chance)
             move_bends(rng, regression, self.seen, prior, chosen, self.warps, self.y)
         self.coefficients, self.noise_sd = draw_columns(rng, regression, self.y)
@@ -229,14 +236,14 @@ class FactorLayer:
         self.loading_sd = draw_loading_sd(rng, loadings, self.wide.loading)
 
     def shear(self, rng: np.random.Generator, likelihood: Likelihood, clusters: Clusters) -> None:
-        """Trade the scores against the intercept and the covariates' effects. No cell's fit changes."""
+        """Trade the scores against the intercept and the effects. No cell's fit changes."""
         own, (used, labels) = (
             self._own_cells(likelihood),
             np.unique(clusters.z, return_inverse=True),
         )
         precision, n = self._bells(likelihood, clusters.atoms[used]).precision, len(self.design)
         clustered = Clustered(
-            own[:-1], own[-1], labels, precision, likelihood.get("score_kappa", 0)
+            own[:-1], own[-1], labels, precision, likelihood.get("score_kappa", 0).item()
         )
         scaled, variances = self.coefficients / self.noise_sd, self.wide.known_sd[:, None] ** 2
         gram = scaled @ scaled[n:].T

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from bnp_models.models.mixture.wide.cells import Seen, bend_cells, in_chunks, start_cells
 
-LOG_BENDS = (-2.0, -1.0, -0.5, 0.5, 1.0, 2.0, 4.0)  # That are tried.
+LOG_BENDS = (0.0, -2.0, -1.0, -0.5, 0.5, 1.0, 2.0, 4.0)  # That are tried.
 ROUNDS = 5
 WEAKEST = 1.5  # Of the eigenvalues that count, in the noise's variance.
 LEAST_NOISE = 1e-3  # Of a column's variance.
@@ -24,21 +24,42 @@ class Pilot(NamedTuple):
     strengths: np.ndarray  # The variance along each factor, over the noise's.
 
 
-def straighten(seen: Seen, warps: np.ndarray, y: np.ndarray) -> None:
-    """Give each column the bend under which it looks most normal, and `y` its values."""
-    start_cells(seen, warps, y)
-    n_seen = (~seen.missing()).sum(1)
+def pilot(
+    seen: Seen, warps: np.ndarray, design: np.ndarray, bounds: tuple[int, int], may_bend: bool
+) -> Pilot:
+    """Find the factors, within `bounds` on their number. It changes the bends if it `may_bend`."""
+    start_cells(seen, warps, y := np.empty((len(warps), design.shape[1])))
+    if may_bend:  # Groups and batches skew a column too, and must not be taken for a bend.
+        _straighten(
+            seen, warps, y, np.vstack([design, _analyse(seen, y, design, 1, bounds[1], 2)[0]])
+        )
+    return _analyse(seen, y, design, *bounds, ROUNDS)
+
+
+def _straighten(seen: Seen, warps: np.ndarray, y: np.ndarray, regressors: np.ndarray) -> None:
+    """Give each column the bend under which its regression fits best, and `y` its values."""
+    missing, basis = seen.missing(), np.linalg.qr(regressors.T)[0]
     for columns in in_chunks(np.arange(len(y)), y.shape[1]):
-        squares, fits = y[columns].var(1) + 1e-300, [np.zeros(len(columns))]
+        gaps, fits = missing[columns], []
         for log_bend in LOG_BENDS:
             bent, bends = y[columns], warps[columns, 0] * np.exp(log_bend)
-            fit = bend_cells(seen, columns, warps, bends, bent) - 2 - log_bend**2
-            fits.append(fit - n_seen[columns] / 2 * np.log((bent.var(1) + 1e-300) / squares))
-        warps[columns, 0] *= np.exp(np.array([0, *LOG_BENDS])[np.argmax(fits, axis=0)])
+            fit = bend_cells(seen, columns, warps, bends, bent) - 2 * bool(log_bend) - log_bend**2
+            squares = (_residuals(bent, gaps, basis) ** 2).sum(1) + 1e-6 * warps[columns, 4] ** 2
+            fits.append(fit - (~gaps).sum(1) / 2 * np.log(squares))
+        warps[columns, 0] *= np.exp(np.array(LOG_BENDS)[np.argmax(fits, axis=0)])
     start_cells(seen, warps, y)
 
 
-def analyse(seen: Seen, y: np.ndarray, design: np.ndarray, most: int, least: int = 1) -> Pilot:
+def _residuals(cells: np.ndarray, gaps: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Regress each column on an orthonormal `basis`. A missing cell gets no residual."""
+    for _ in range(4 if gaps.any() else 0):
+        cells = np.where(gaps, cells @ basis @ basis.T, cells)
+    return (cells - cells @ basis @ basis.T) * ~gaps
+
+
+def _analyse(
+    seen: Seen, y: np.ndarray, design: np.ndarray, least: int, most: int, rounds: int
+) -> Pilot:
     """Find the factors of `y` that stand above its noise, once the `design` is regressed out.
 
     Each round divides the columns and the rows by their noise, as the last round left it.
@@ -50,11 +71,11 @@ def analyse(seen: Seen, y: np.ndarray, design: np.ndarray, most: int, least: int
     variance, row_noise = np.einsum("jn,jn->j", x, x, dtype=float) / free, np.ones(n_rows)
     noise, ceiling = np.maximum(variance, LEAST_NOISE), np.full(n_columns, np.inf)
     x /= np.sqrt(noise)[:, None]
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         axes, sizes, scores = randomized_svd(x, min(most + 5, *x.shape), random_state=0)
         r = int(np.clip(np.sum(sizes**2 / free > edge), least, most))
         axes, sizes, scores = axes[:, :r], sizes[:r], scores[:r]
-        if turn == ROUNDS - 1:
+        if turn == rounds - 1:
             break
         by_column, by_row = np.zeros(n_columns), np.zeros(n_rows)
         for columns in in_chunks(np.arange(n_columns), n_rows):
@@ -92,10 +113,7 @@ def _standardised(
     basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape, np.float32), np.empty(len(y))
     for columns in in_chunks(np.arange(len(y)), y.shape[1]):
         gaps, cells = missing[columns], y[columns]
-        for _ in range(5 if gaps.any() else 1):
-            fitted = cells @ basis @ basis.T
-            cells = np.where(gaps, fitted, cells)
-        left = cells - fitted
+        left = _residuals(cells, gaps, basis)
         sd[columns] = np.sqrt((left**2).sum(1) / np.maximum((~gaps).sum(1), 1))
         sd[columns] *= sd[columns] > 1e-9 * np.abs(cells).max(1)  # A constant leaves only rounding.
         x[columns] = (left / np.where(sd[columns], sd[columns], np.inf)[:, None]).clip(

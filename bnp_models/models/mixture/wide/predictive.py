@@ -63,7 +63,7 @@ class WideColumns:
         x: np.ndarray,
         shares: np.ndarray,
     ) -> np.ndarray:
-        """Return the parts of the missing cells' laws, and one drawn value of each censored cell."""
+        """Return the parts of the missing cells' laws, and a drawn value of each censored cell."""
         i, k = np.nonzero(shares > NEGLIGIBLE)
         pair, j, *law = rows.missing_laws(i, k, np.isnan(x[:, self.positions]))
         found = [_parts(i[pair] * x.shape[1] + self.positions[j], shares[i, k][pair], *law)]

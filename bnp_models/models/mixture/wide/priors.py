@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from bnp_models.data.arguments import Hyper
 from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.family import (
@@ -15,9 +14,9 @@ from bnp_models.families.pooled.family import (
     shape_defaults,
 )
 from bnp_models.families.warps import Warp
-from bnp_models.models.mixture.wide.cells import in_chunks, read_cells, start_cells
+from bnp_models.models.mixture.wide.cells import in_chunks, read_cells
 from bnp_models.models.mixture.wide.layer import Wide
-from bnp_models.models.mixture.wide.pilot import analyse, straighten
+from bnp_models.models.mixture.wide.pilot import pilot
 from bnp_models.moves.hyperpriors import (
     Defaults,
     LogNormalPrior,
@@ -52,7 +51,7 @@ def wide_priors(
     table: np.ndarray,
     design: np.ndarray,
     n_factors: int | str,
-) -> tuple[Wide, Defaults, dict[str, Hyper]]:
+) -> tuple[Wide, Defaults, Defaults]:
     """Return the model's fixed parts, and the defaults of its two families."""
     (n_rows, n_columns), positions = (len(table), len(group.columns)), np.array(group.positions)
     warps, sigma = np.ones((n_columns, 5)), np.empty(n_columns)
@@ -62,23 +61,22 @@ def wide_priors(
         sigma[some] = found["bend"][1]  # type: ignore[index]
     is_learned = measure.transform and measure.bend is None
     warps[:, 0] = 1.0 if measure.bend is None else measure.bend
-    seen, y = read_cells(group.columns, table, group.positions), np.empty((n_columns, n_rows))
-    (straighten if is_learned else start_cells)(seen, warps.copy(), y)
+    seen = read_cells(group.columns, table, group.positions)
     most = min(USUAL_MOST, n_columns // 2) if isinstance(n_factors, str) else n_factors
     most = min(most, n_columns - 1, n_rows // ROWS_PER_FACTOR)
     centred = (design - design.mean(0)).T
-    pilot = analyse(seen, y, np.vstack([np.ones(n_rows), centred]), most)
-    noise_sd, size = np.where(pilot.noise_sd, pilot.noise_sd, warps[:, 4]), len(pilot.strengths)
+    quick = pilot(seen, warps.copy(), np.vstack([np.ones(n_rows), centred]), (1, most), is_learned)
+    noise_sd, size = np.where(quick.noise_sd, quick.noise_sd, warps[:, 4]), len(quick.strengths)
     shape = 1 + NOISE_ROWS * n_rows / 2
     wide = Wide(
         KNOWN_SD * np.median(warps[:, 4] / noise_sd) / np.append(1, centred.std(1)),
         RootInverseGammaPrior(shape, shape * noise_sd**2),
-        RootInverseGammaPrior(2.0, 2 * pilot.strengths / n_columns),
+        RootInverseGammaPrior(2.0, 2 * quick.strengths / n_columns),
         warps,
     )
     columns: Defaults = dict(zip(Warp._fields, warps.T, strict=True))
     columns["bend"] = LogNormalPrior(1.0, sigma) if is_learned else 1.0
     columns["df"] = DF_PRIOR if measure.heavy_tails else math.inf
-    floor = np.minimum(LEAST_WITHIN / pilot.strengths, 0.1)
-    scores = {"mean": 0.0, "df": math.inf, "spread": 1.0, **shape_defaults(size)}
+    floor = np.minimum(LEAST_WITHIN / quick.strengths, 0.1)
+    scores: Defaults = {"mean": 0.0, "df": math.inf, "spread": 1.0, **shape_defaults(size)}
     return wide, columns, scores | {"covariance": WishartPrior(np.full(size, 0.3), floor)}

@@ -50,7 +50,7 @@ def ends_of(columns: Sequence[Column], x: np.ndarray) -> Ends:
     """Read some rows."""
     used = np.flatnonzero(~np.isnan(x).all(0))
     low, high, log_factors = *np.empty((2, len(used), len(x))), np.zeros(len(x))
-    for at, j in enumerate(used):
+    for at, j in enumerate(used.tolist()):
         low[at], high[at], _, log_factor = seen_through(columns[j], x[:, j])
         log_factors += log_factor
     return Ends(used, low, high, log_factors)
@@ -214,7 +214,7 @@ class WideRows:
         return u, weights
 
     def draw_cells(self, rng: np.random.Generator, clusters: np.ndarray) -> np.ndarray:
-        """Draw every transformed cell of each row in a cluster, within its interval if it has one."""
+        """Draw every transformed cell of each row in a cluster, within any interval."""
         (u, weights), drawn = self.draw_scores(rng, clusters), self.drawn
         root, (i, j) = np.sqrt(weights), np.nonzero(~np.isnan(self.low))
         white, means = rng.standard_normal((len(u), len(drawn.noise_sd))), (u @ self.loadings)[i, j]

@@ -56,7 +56,7 @@ def unpacked(packed: np.ndarray, size: int) -> np.ndarray:
 
 
 def information_of(precisions: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    """Return H for each row of `precisions`, which has one for each cell and 0 for a missing one."""
+    """Return H for each row of `precisions`, which has one for each cell, or 0 if missing."""
     size, (n, n_columns) = len(loadings), precisions.shape
     if n < size:
         return (precisions[:, None] * loadings) @ loadings.T

@@ -169,7 +169,7 @@ def add_columns(
         ("loadings", recipe.loadings_law, [factor, column]),
     ]:
         inputs[key] = builder.add(key, TermRV.create(law, inputs), dims)
-    builder.dims |= dict.fromkeys(("noise_sd", "intercept"), ["real_column"])
+    builder.dims |= {"noise_sd": ["real_column"], "intercept": ["real_column"]}
     builder.dims |= {"loading_sd": ["factor"], "loadings": ["factor", "real_column"]}
     if group.has_moments:
         packed, loadings = inputs["cluster_factor"], inputs["loadings"].astype("float64")

@@ -1,8 +1,8 @@
 """The law of a wide row's weight, given its squared distance from its cluster.
 
-The prior is Gamma(df / 2, df / 2), cut off at `HEAVIEST`. Two rows that are copies can have a factor
-to themselves and no residual. With no cut their weights would grow with the columns, and pull df
-to its floor.
+The prior is Gamma(df / 2, df / 2), cut off at `HEAVIEST`. Two rows that are copies can have a
+factor to themselves and no residual. With no cut their weights would grow with the columns, and
+pull df to its floor.
 """
 
 import math
