@@ -52,6 +52,16 @@ BY_HAND = {each.__name__: each for each in (own_crp, own_mfm, own_ibp, own_produ
 PARTITIONS = {"mixture", "mixed", "wide", "mfm", "hdp", "own_crp", "own_mfm", "outcome"}
 
 
+def _in_the_tables_order(described, idata):
+    """The answers were saved by position, with the columns as the data had them."""
+    if not (shown := list(described.attrs.get("separation", ()))):
+        return described
+    own = dict(zip(shown, idata["observed_data"]["column"].values.tolist(), strict=True))
+    ends = ("", "_lower", "_upper")
+    moved = {old + end: new + end for old, new in own.items() for end in ends}
+    return described[[moved.get(name, name) for name in described]]
+
+
 def answers(name, idata):
     """Return arrays of numbers, by the function that gave them."""
     found = {"summary": bnp.summary(idata)["mean"]}
@@ -62,7 +72,9 @@ def answers(name, idata):
             "partition": bnp.partition(idata),
             "similarity": bnp.similarity(idata).sum(axis=0),
         }
-        found["describe_clusters"] = bnp.describe_clusters(idata).select_dtypes("number")
+        found["describe_clusters"] = _in_the_tables_order(
+            bnp.describe_clusters(idata), idata
+        ).select_dtypes("number")
         found["weights"] = bnp.weights(idata, random_seed=1).max(axis=-1).mean()
     else:
         found["features"] = bnp.features(idata)

@@ -27,7 +27,9 @@ def test_certain_clusters_get_the_textbook_intervals():
     idata = quick(bnp.dp_mixture(frame, types={"n": "count"}), 5, 5)
     idata.posterior["z"].values[:] = truth
     found = bnp.describe_clusters(idata, ci_prob=0.8)
-    assert list(found)[:8] == ["size", "certainty", *frame, "size_lower", "size_upper"]
+    ordered = found.attrs["separation"]
+    assert sorted(ordered) == sorted(frame)
+    assert list(found)[:8] == ["size", "certainty", *ordered, "size_lower", "size_upper"]
     for k, x in frame.dropna(subset="x").groupby(truth[frame["x"].notna()])["x"]:
         wanted = stats.t.interval(0.8, len(x) - 1, x.mean(), x.sem())
         bounds = found.loc[k, ["x (data)_lower", "x (data)_upper"]]
