@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 
 import bnp_models as bnp
+from bnp_models.results.component import component
 
 TRUTH = np.arange(30) % 2
 X = 8 * np.eye(2)[TRUTH] + np.random.default_rng(0).normal(size=(30, 2))
@@ -54,9 +55,10 @@ PARTITIONS = {"mixture", "mixed", "wide", "mfm", "hdp", "own_crp", "own_mfm", "o
 
 def _in_the_tables_order(described, idata):
     """The answers were saved by position, with the columns as the data had them."""
-    if not (shown := list(described.attrs.get("separation", ()))):
+    if not described.attrs["separation"]:
         return described
-    own = dict(zip(shown, idata["observed_data"]["column"].values.tolist(), strict=True))
+    names = ["size (data)" if name == "size" else name for name in component(idata).column_names]
+    own = dict(zip([name for name in described if name in names], names, strict=True))
     ends = ("", "_lower", "_upper")
     moved = {old + end: new + end for old, new in own.items() for end in ends}
     return described[[moved.get(name, name) for name in described]]
@@ -72,9 +74,8 @@ def answers(name, idata):
             "partition": bnp.partition(idata),
             "similarity": bnp.similarity(idata).sum(axis=0),
         }
-        found["describe_clusters"] = _in_the_tables_order(
-            bnp.describe_clusters(idata), idata
-        ).select_dtypes("number")
+        described = _in_the_tables_order(bnp.describe_clusters(idata), idata)
+        found["describe_clusters"] = described.select_dtypes("number")
         found["weights"] = bnp.weights(idata, random_seed=1).max(axis=-1).mean()
     else:
         found["features"] = bnp.features(idata)

@@ -4,16 +4,18 @@ import itertools
 
 import numpy as np
 import pytest
+from cases import likelihood_of
 from reference import wide as ref
 from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import all_partitions, blocks, canonical, seating_probability
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
+import bnp_models as bnp
 from bnp_models.data.columns import Column, Recording
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.families.pooled.scores import FactorColumns, FactorScores
-from bnp_models.models.mixture import shear
+from bnp_models.models.mixture import shear, shifts
 from bnp_models.models.mixture.wide import columns, weights
 from bnp_models.models.mixture.wide.layer import FactorLayer, Wide
 from bnp_models.moves.hyperpriors import (
@@ -230,6 +232,39 @@ def test_the_layers_shear_keeps_the_fit_and_weighs_the_coefficients_prior():
     mean = ref.sheared(SCORES, *given, precision, pull)[0]
     exact = np.append(COEFFICIENTS[:2] + mean[:4].reshape(2, 2) @ COEFFICIENTS[2:], mean[4:])
     assert_mean(drawn, exact, 0.03)
+
+
+@pytest.mark.parametrize("correlated", [True, False])
+def test_effects_on_a_narrow_table_have_their_law_and_leave_the_latent_values(correlated):
+    x = np.nan_to_num(X[:, :2]) if correlated else X[:, 1:3]
+    base = bnp.PooledStudentT(0.2, KAPPA, bend=1.0, correlated=correlated)
+    likelihood, layer = likelihood_of(x, base)[0], shifts.ShiftLayer(np.full((1, 2), 0.8), (), {})
+    layer.read({"table": x, "covariates": KNOWN})
+    clusters, rng = state.new_clusters(4, 4, 1, likelihood.n_atom), np.random.default_rng(0)
+    clusters.z[:], covariances = (0, 0, 1, 1), FACTORS @ FACTORS.mT
+    if correlated:
+        scaled = FACTORS / likelihood.get("real_spread", 1)[:, None]
+        clusters.atoms[:2, :3], likelihood.blocks.x[2] = scaled[:, *np.tril_indices(2)], WEIGHTS
+    else:
+        places = likelihood.atom_index["cluster_squared_scale"]
+        clusters.atoms[:2, places] = covariances[:, [0, 1], [0, 1]]
+    layer.resume(rng, {"covariate_effects": np.zeros((1, 2))}, likelihood, clusters)
+    before, drawn = likelihood.blocks.x[:2].copy(), []
+    for _ in range(2000):
+        layer.update(rng, likelihood, clusters, None)
+        locations = clusters.atoms[:2, likelihood.atom_index["cluster_location"]] - 0.2
+        drawn.append(np.vstack([layer.effects, locations]))
+    np.testing.assert_allclose(
+        likelihood.blocks.x[:2] + (KNOWN @ layer.effects).T, before, atol=1e-9
+    )
+    for own in [[0, 1]] if correlated else [[0], [1]]:
+        weights = WEIGHTS if correlated else 1.0 * ~np.isnan(before[own[0]])
+        given = np.nan_to_num(before[own] - 0.2), weights, clusters.z, covariances[:, own][..., own]
+        prior = np.eye(len(own))[None] / 0.8**2, np.zeros((1, len(own)))
+        mean, covariance = ref.sheared(*given, KAPPA, KNOWN.T, *prior)
+        found = np.array(drawn)[..., own].reshape(len(drawn), -1)
+        assert_mean(found, mean, 0.04)
+        assert_mean((found - mean) ** 2, covariance.diagonal(), 0.05)
 
 
 @pytest.mark.parametrize("jumps", [False, True])

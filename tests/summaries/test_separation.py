@@ -23,16 +23,17 @@ FRAME = pd.DataFrame(
 def test_it_is_the_adjusted_share_of_the_ranks_variance():
     found = separation(as_table(FRAME), LABELS)
     assert list(found.index[:3]) == ["kind", "apart", "aged"]
-    ranks = FRAME["aged"].rank()
+    ranks = FRAME[["aged", "noise"]].rank()
     within = ((ranks - ranks.groupby(LABELS).transform("mean")) ** 2).sum() / 597
-    assert found["aged"] == pytest.approx(1 - within / ranks.var())
+    assert found[["aged", "noise"]].to_numpy() == pytest.approx(1 - within / ranks.var())
     assert found[["kind", "apart"]].tolist() == pytest.approx([1, 8 / 9], abs=1e-3)
-    assert found[["noise", "site"]].max() < 0.01
+    assert found["site"] < 0.01
 
 
 def test_what_a_covariate_explains_does_not_count():
     found = separation(as_table(FRAME), LABELS, as_table(pd.DataFrame({"age": AGE})))
-    assert found["aged"] < 0.02 < 0.5 < found["apart"]
+    assert found["aged"] < separation(as_table(FRAME), LABELS)["aged"] / 10
+    assert found["apart"] > 0.5
 
 
 def test_gaps_one_cluster_and_lone_rows_give_numbers():
