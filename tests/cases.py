@@ -110,7 +110,7 @@ def likelihood_of(x, base, types=None):
     """Return the kernels' view of a table, and the default priors that `base` leaves open."""
     table, bases = read_with_bases(x, types, base)
     likelihood, priors = Likelihood([b.group for b in bases], table.values), {}
-    for group, hypers in bases:
+    for group, hypers, _ in bases:
         for name, value in hypers.items():
             if isinstance(value, tuple):
                 priors[group.hyper_name(name)], value = value, typical(value)

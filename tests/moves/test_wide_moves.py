@@ -36,7 +36,7 @@ COEFFICIENTS = np.array(
     [[0.1, -0.2, 0, 0.3], [0.2, 0, -0.3, 0.1], [0.8, 0.5, -0.2, 0.6], [0.1, -0.7, 0.9, 0.3]]
 )
 NOISE, LOCATIONS = np.array([0.6, 0.9, 0.5, 0.8]), np.array([[0.5, -0.3], [-0.4, 0.6]])
-FACTORS = np.array([[[1.0, 0], [0.3, 0.6]], [[0.5, 0], [-0.4, 1.1]]])
+FACTORS = np.array([[[1.4, 0], [0.3, 1.0]], [[0.15, 0], [-0.1, 0.3]]])
 SHARED, SCORES = (
     np.array([[0.8, 0.2], [0.2, 0.5]]),
     np.array([[0.4, 1, -0.7, 1.6], [-1, 0.2, 0.3, 1]]),
@@ -115,8 +115,8 @@ def test_weights_scores_and_missing_cells_have_their_joint_law():
 
 
 def test_the_tails_are_drawn_with_the_weights_summed_out():
-    x = np.nan_to_num(X) * [[1], [4], [1], [0.2]]
-    chain, drawn = Chain(x, priors={"real_df": ShiftedLogNormalPrior(4.0, 2.0)}), []
+    x = np.nan_to_num(X) * [[1], [8], [5], [4]]
+    chain, drawn = Chain(x, priors={"real_df": ShiftedLogNormalPrior(12.0, 2.0)}), []
     for _ in range(4000):
         chain.layer.move_rows(chain.rng, chain.likelihood, chain.clusters, None, True)
         drawn.append(np.log(chain.layer.df - 2))
@@ -124,7 +124,7 @@ def test_the_tails_are_drawn_with_the_weights_summed_out():
     fits = [
         sum(ref.log_density(x[n], *bell(n, n // 2), 2 + np.exp(t)) for n in range(4)) for t in grid
     ]
-    assert_mean(drawn, softmax(fits + stats.norm(np.log(2)).logpdf(grid)) @ grid, 0.05)
+    assert_mean(drawn, softmax(fits + stats.norm(np.log(10)).logpdf(grid)) @ grid, 0.05)
 
 
 @pytest.mark.parametrize(("distance", "n_cells"), [(3.0, 4.0), (0.01, 40.0), (1.0, 3000.0)])
@@ -238,7 +238,7 @@ def test_the_layers_shear_keeps_the_fit_and_weighs_the_coefficients_prior():
 def test_effects_on_a_narrow_table_have_their_law_and_leave_the_latent_values(correlated):
     x = np.nan_to_num(X[:, :2]) if correlated else X[:, 1:3]
     base = bnp.PooledStudentT(0.2, KAPPA, bend=1.0, correlated=correlated)
-    likelihood, layer = likelihood_of(x, base)[0], shifts.ShiftLayer(np.full((1, 2), 0.8), (), {})
+    likelihood, layer = likelihood_of(x, base)[0], shifts.ShiftLayer(np.full((1, 2), 0.15), (), {})
     layer.read({"table": x, "covariates": KNOWN})
     clusters, rng = state.new_clusters(4, 4, 1, likelihood.n_atom), np.random.default_rng(0)
     clusters.z[:], covariances = (0, 0, 1, 1), FACTORS @ FACTORS.mT
@@ -260,7 +260,7 @@ def test_effects_on_a_narrow_table_have_their_law_and_leave_the_latent_values(co
     for own in [[0, 1]] if correlated else [[0], [1]]:
         weights = WEIGHTS if correlated else 1.0 * ~np.isnan(before[own[0]])
         given = np.nan_to_num(before[own] - 0.2), weights, clusters.z, covariances[:, own][..., own]
-        prior = np.eye(len(own))[None] / 0.8**2, np.zeros((1, len(own)))
+        prior = np.eye(len(own))[None] / 0.15**2, np.zeros((1, len(own)))
         mean, covariance = ref.sheared(*given, KAPPA, KNOWN.T, *prior)
         found = np.array(drawn)[..., own].reshape(len(drawn), -1)
         assert_mean(found, mean, 0.04)
