@@ -30,55 +30,81 @@ def mean_count(law):
     return sum(len(state) * p for state, p in law.items())
 
 
-@pytest.mark.parametrize(("directed", "size"), [(False, math.inf), (True, 3)])
-def test_fixed_hyperparameters(directed, size):
+@pytest.mark.parametrize(("directed", "size", "sd"), [(False, math.inf, 0), (True, 3, 1.5)])
+def test_fixed_hyperparameters(directed, size, sd):
     links, law = ref.GRAPHS[directed], ref.prior(4, 0.8, 0.3, size, 3)
-    joint = ref.joint(links, directed, law, 2.0)
-    idata, states = plain_sample(build(links, directed, M=size, gamma=0.8, weight_sd=2.0))
+    joint = ref.joint(links, directed, law, 2.0, sd)
+    model = build(links, directed, M=size, gamma=0.8, weight_sd=2.0, sociability_sd=sd)
+    idata, states = plain_sample(model)
     assert_frequencies(states, normalise(joint))
     assert_mean(list(map(len, states)), mean_count(normalise(joint)), 0.025)
 
     linked = links.copy()
     linked[0, 3] = 1  # The unobserved pair.
-    exact = sum(ref.joint(linked, directed, law, 2.0).values()) / sum(joint.values())
+    exact = sum(ref.joint(linked, directed, law, 2.0, sd).values()) / sum(joint.values())
     batches = [idata.isel(draw=slice(start, start + 200)) for start in range(0, 12_000, 200)]
     assert_mean([bnp.link_probabilities(batch).values[0, 3] for batch in batches], exact, 0.01)
 
 
-def test_both_default_priors():
+def test_the_default_priors_of_the_attributes():
     links, gammas = ref.DIRECTED[:3, :3], mixtures.gamma_grid(1, 1)
     laws = [ref.prior(3, gamma, 0.3, math.inf, 3) for gamma, _ in gammas]
     law = {s: sum(w * each[s] for (_, w), each in zip(gammas, laws, strict=True)) for s in laws[0]}
     sds = [((6 / g) ** 0.5, w) for g, w in mixtures.gamma_grid(3, 1, 31) if w > 1e-6]
-    exact, log_mean = mixtures.integrate(sds, lambda sd: ref.joint(links, True, law, sd))
-    idata, states = plain_sample(build(links, True), 12_000)
+    exact, log_mean = mixtures.integrate(sds, lambda sd: ref.joint(links, True, law, sd, 0.5))
+    idata, states = plain_sample(build(links, True, sociability_sd=0.5), 12_000)
     assert_frequencies(states, exact)
     assert_mean(np.log(idata.posterior["weight_sd"].values[0]), log_mean, 0.01)
 
 
-@pytest.mark.long
-def test_a_users_prior_beside_nuts():
-    links, law = ref.UNDIRECTED[:3, :3], ref.prior(3, 1.0, 0.3, 3, 3)
-    grid = [(sd, 1.0) for sd in np.arange(0.55, 4, 0.1)]
-    exact, log_mean = mixtures.integrate(grid, lambda sd: ref.joint(links, False, law, sd))
-    idata, states = plain_sample(
-        build(links, False, M=3, gamma=1, weight_sd=pm.Uniform.dist(0.5, 4))
-    )
+def test_the_default_prior_of_the_sociabilities():
+    links, law = ref.UNDIRECTED, ref.prior(4, 0.8, 0.3, 2, 2)
+    sds = [(sd, w) for sd, w in mixtures.gamma_grid(1, 1) if w > 1e-9]
+    exact, log_mean = mixtures.integrate(sds, lambda sd: ref.joint(links, False, law, 2.0, sd))
+    idata, states = plain_sample(build(links, False, M=2, gamma=0.8, weight_sd=2.0), 6000)
     assert_frequencies(states, exact)
-    assert_mean(np.log(idata.posterior["weight_sd"].values[0]), log_mean, 0.03)
+    assert_mean(np.log(idata.posterior["sociability_sd"].values[0]), log_mean, 0.03)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("key", ["weight_sd", "sociability_sd"])
+def test_a_users_prior_beside_nuts(key):
+    links, law = ref.UNDIRECTED[:3, :3], ref.prior(3, 1.0, 0.3, 3, 3)
+    grid, sds = [(sd, 1.0) for sd in np.arange(0.55, 4, 0.1)], {"weight_sd": 2, "sociability_sd": 1}
+    exact, log_mean = mixtures.integrate(
+        grid, lambda sd: ref.joint(links, False, law, **sds | {key: sd})
+    )
+    model = build(links, False, M=3, gamma=1, **sds | {key: pm.Uniform.dist(0.5, 4)})
+    idata, states = plain_sample(model)
+    assert_frequencies(states, exact)
+    assert_mean(np.log(idata.posterior[key].values[0]), log_mean, 0.03)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("directed", [False, True])
-def test_the_models_logp_is_the_joint_density(directed):
-    links, rng = ref.GRAPHS[directed], np.random.default_rng(0)
-    model, state = build(links, directed, M=3, gamma=1), ((0, 0, 1, 1), (0, 1, 0, 2))
-    ((bias, weights),) = ref.draw_weights(rng, links, directed, state, 1.3, 1)
+def test_calibration(directed):
+    model = bnp.sparse_crp_network(1 - np.eye(10), directed=directed, bias_prior=(-1, 1))
+    options = {"draws": 400, "tune": 100, "random_seed": 1, "progressbar": False}
+    assert bnp.check_calibration(model, 60, **options).verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("directed", "keys"),
+    [(False, ["sociability"]), (True, ["sociability_out", "sociability_in"]), (True, [])],
+)
+def test_the_models_logp_is_the_joint_density(directed, keys):
+    links, rng, sd = ref.GRAPHS[directed], np.random.default_rng(0), 0.8 if keys else 0
+    model = build(links, directed, M=3, gamma=1, sociability_sd=None if keys else 0)
+    state = (0, 0, 1, 1), (0, 1, 0, 2)
+    ((bias, weights, nodes),) = ref.draw_parameters(rng, links, directed, state, 1.3, sd, 1)
     z, matrix = np.array([state[0], (0,) * 4, state[1]], "int8").T, np.zeros((12, 12))
     matrix[:2, :2], matrix[2:5, 2:5] = weights
-    free = np.concatenate([w.ravel() if directed else w[np.triu_indices(len(w))] for w in weights])
-    exact = stats.norm.logpdf(free, 0, 1.3).sum() + stats.norm.logpdf(bias, *ref.BIAS)
+    exact = ref.log_prior(directed, bias, weights, nodes, 1.3, sd)
     exact += stats.invgamma.logpdf(1.3**2, 3, scale=6) + np.log(2 * 1.3)
     exact += sum(np.log(features.column_weights(4, 1, 0.3, 3, True)[tuple(c)]) for c in z.T)
-    exact += np.log(ref.likelihood(links, directed, state, bias, weights))
+    exact += np.log(ref.likelihood(links, directed, state, bias, weights, nodes))
     point = {"z": z, "weights": matrix, "bias": np.array(bias), "weight_sd": np.array(1.3)}
+    if keys:
+        exact += stats.expon.logpdf(sd)
+        point |= {"sociability_sd": np.array(sd), **dict(zip(keys, nodes, strict=True))}
     assert model.compile_logp(mode="FAST_COMPILE")(point) == pytest.approx(exact)

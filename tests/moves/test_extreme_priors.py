@@ -17,7 +17,7 @@ from bnp_models.models.network.nodes import sweep_nodes
 from bnp_models.models.network.parameters import update_weights
 from bnp_models.models.network.restaurant_moves import restructure
 from bnp_models.models.network.sampler import MOVES, ROUND
-from bnp_models.models.network.state import Network, as_signs, new_weights
+from bnp_models.models.network.state import Network, as_signs, information_in, new_weights
 from bnp_models.moves.features.state import new_structure
 from bnp_models.moves.tally import new_tally
 
@@ -39,14 +39,16 @@ def linear(rng, structure, process, law):
 
 def network(rng, structure, process, law):
     weights, tally = new_weights(3, len(structure.z), MOST_TABLES), new_tally(len(MOVES))
-    given = structure, weights, np.zeros(1), process, WEIGHT_SD, *networks.BIAS
-    net, states = Network(as_signs(LINKS, True), *given), []
+    # No sociabilities: the tests of each move have them.
+    state, signs = (structure, weights, np.zeros(1), np.zeros((2, 3))), as_signs(LINKS, True)
+    given = process, WEIGHT_SD, 0.0, *networks.BIAS, 0.0
+    net, states = Network(signs, information_in(signs), *state, *given), []
     for _ in range(DRAWS * (4 if process.discount_base > 0.9 else 1)):  # It mixes slowly there.
-        sweep_nodes(rng, net, True, True, tally[-1])
+        sweep_nodes(rng, net, True, True, True, tally[-1])
         restructure(rng, net, tally, ROUND)
         update_weights(rng, net)
         states.append(features.state_of(structure.z.T, True))
-    return states, networks.joint(LINKS, True, law, WEIGHT_SD)
+    return states, networks.joint(LINKS, True, law, WEIGHT_SD, 0.0)
 
 
 def compare(name, gamma, discount, size, error=1.0):

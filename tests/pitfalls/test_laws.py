@@ -52,8 +52,9 @@ def test_an_extreme_feature_model(name, gamma, discount, size):
     options |= {"M": size, "discount": discount} if sparse else {"K": size}
     if name == "network":
         links, options = networks.DIRECTED[:3, :3], options | {"bias_prior": networks.BIAS}
-        model = bnp.sparse_crp_network(links, directed=True, weight_sd=2.0, **options)
-        joint = networks.joint(links, True, law, 2.0)
+        options |= {"weight_sd": 2.0, "sociability_sd": 1.0}
+        model = bnp.sparse_crp_network(links, directed=True, **options)
+        joint = networks.joint(links, True, law, 2.0, 1.0)
     else:
         centre = (0.2, 0.8) if sparse else None
         factory = bnp.sparse_crp_product if sparse else bnp.ibp_linear_gaussian

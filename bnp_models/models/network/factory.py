@@ -14,14 +14,16 @@ from bnp_models._pymc.remaking import remakeable
 from bnp_models.data.arguments import (
     DISCOUNT,
     POSITIVE,
+    Domain,
     Hyper,
     check_cap,
     check_number,
     check_size,
+    is_symbolic,
 )
 from bnp_models.data.graph import GraphLike, as_graph
-from bnp_models.models.network.result import NetworkResult
-from bnp_models.models.network.variables import BiasRV, Links, LinksRV, WeightsRV
+from bnp_models.models.network.result import SOCIABILITIES, NetworkResult
+from bnp_models.models.network.variables import BiasRV, Links, LinksRV, SociabilityRV, WeightsRV
 from bnp_models.moves.hyperpriors import GammaPrior, RootInverseGammaPrior
 from bnp_models.priors.sparse_crp import SparseCRPProduct
 from bnp_models.results.component import Arguments
@@ -31,7 +33,10 @@ DEFAULT_PRIORS = {
     "gamma": GammaPrior(1, 1),
     # Weights near zero would let any number of idle attributes in.
     "weight_sd": RootInverseGammaPrior(3.0, 6.0),
+    # Its density is highest at zero, so a graph without hubs can do without sociabilities.
+    "sociability_sd": GammaPrior(1, 1),
 }
+NON_NEGATIVE = Domain("at least 0 and finite", low=0, closed=True)
 USUAL_SLOTS = 20
 VALUES_PER_SLOT = 3
 
@@ -46,6 +51,7 @@ def sparse_crp_network(
     gamma: Hyper = None,
     discount: Hyper = DEFAULT_DISCOUNT,
     weight_sd: Hyper = None,
+    sociability_sd: Hyper = None,
     bias_prior: tuple[float, float] = (0.0, 5.0),
     max_features: int | None = None,
     max_values: int | None = None,
@@ -54,8 +60,10 @@ def sparse_crp_network(
     """Build a model in which several hidden categorical attributes of nodes explain their links.
 
     Each attribute is a restaurant of `SparseCRPProduct`, and its values are the tables. The log
-    odds of a link from i to j are ``bias + sum over m of W_m[z[i, m], z[j, m]]``. Hyperparameters
-    take a number, which fixes them, or a PyMC variable or ``.dist()``, which is then their prior.
+    odds of a link from i to j are ``bias + s[i] + s[j] + sum over m of W_m[z[i, m], z[j, m]]``. The
+    sociability ``s`` says how readily a node links to anyone, so that hubs need no attribute.
+    Hyperparameters take a number, which fixes them, or a PyMC variable or ``.dist()``, which is
+    then their prior.
 
     Parameters
     ----------
@@ -78,6 +86,9 @@ def sparse_crp_network(
         In [0, 1). Larger values favour more values per attribute.
     weight_sd : optional
         The weights' standard deviation. Default: learned; its square is InverseGamma(3, 6).
+    sociability_sd : optional
+        The sociabilities' standard deviation. Default: learned under an Exponential(1) prior. At 0
+        the model has no sociabilities, and attributes must explain the degrees too.
     bias_prior : (float, float), default (0, 5)
         The mean and standard deviation of the bias's normal prior.
     max_features, max_values : int, optional
@@ -94,6 +105,8 @@ def sparse_crp_network(
         The model in context, or else a new one. It has ``z`` (row, feature) with a row per node,
         ``n_active``, ``bias``, the learned hyperparameters, the links ``y``, and ``weights``
         (value, other_value), with a block on its diagonal for each active attribute in turn.
+        It also has ``sociability`` (row), or if the graph is directed ``sociability_out`` for
+        sending links and ``sociability_in`` for receiving them.
 
     References
     ----------
@@ -104,11 +117,14 @@ def sparse_crp_network(
     >>> import bnp_models as bnp
     >>> bnp.sparse_crp_network(bnp.datasets.les_miserables())["z"].type.shape
     (77, 20)
+    >>> "sociability" in bnp.sparse_crp_network(bnp.datasets.les_miserables(), sociability_sd=0)
+    False
     """
     hypers = {
         "gamma": check_hyper("gamma", gamma, POSITIVE),
         "discount": check_hyper("discount", discount, DISCOUNT),
         "weight_sd": check_hyper("weight_sd", weight_sd, POSITIVE),
+        "sociability_sd": check_hyper("sociability_sd", sociability_sd, NON_NEGATIVE),
     }
     if not isinstance(bias_prior, tuple | list) or len(bias_prior) != 2:
         raise ValueError(f"bias_prior must be a pair (mean, sd), got {bias_prior!r}.")
@@ -118,8 +134,10 @@ def sparse_crp_network(
     values = VALUES_PER_SLOT * max(slots, USUAL_SLOTS) if max_values is None else max_values
     M, values = check_size("M", M), check_cap("max_values", values, 2)
     links, nodes, directed = as_graph(graph, directed, unobserved)
+    spread = hypers["sociability_sd"]
+    sociabilities = SOCIABILITIES[directed] if is_symbolic(spread) or spread != 0 else ()
 
-    builder = Builder("sparse_crp_network", name, ["weights", "bias", "n_active"])
+    builder = Builder("sparse_crp_network", name, ["weights", "bias", "n_active", *sociabilities])
     defaults = DEFAULT_PRIORS | {"discount": DEFAULT_DISCOUNT}
     inputs = {k: builder.hyper(k, defaults[k] if v is None else v) for k, v in hypers.items()}
     sizes: dict[str, Any] = {"n": len(nodes), "M": M, "max_features": slots, "max_values": values}
@@ -128,11 +146,13 @@ def sparse_crp_network(
     pair = [builder.dim(dim, nodes) for dim in ("row", "other_row")]
     inputs["z"] = builder.add("z", z, [pair[0], builder.dim("feature", range(slots))])
     builder.deterministic("n_active", count_used(inputs["z"]))
-    law = Links(len(nodes), values, directed, bias_mean, bias_sd)
+    law = Links(len(nodes), values, directed, bias_mean, bias_sd, sociabilities)
     tables = [builder.dim(dim, range(values)) for dim in ("value", "other_value")]
     inputs["weights"] = builder.add("weights", WeightsRV.create(law.weights_law, inputs), tables)
     mean = pt.constant(np.float64(bias_mean))
     inputs["bias"] = builder.add("bias", BiasRV.create(law.bias_law, {"mean": mean}))
+    for key in sociabilities:
+        inputs[key] = builder.add(key, SociabilityRV.create(law.sociability_law, inputs), pair[:1])
     builder.observe(LinksRV.create(law, inputs), pair, links)
     details = {"directed": directed, "bias_prior": [bias_mean, bias_sd]}
     return builder.finish(slots=[slots, values], size=M, details=details)

@@ -51,9 +51,13 @@ def link_probabilities(idata: xr.DataTree, *, name: str | None = None) -> xr.Dat
 def each_probability(part: NetworkResult, draws: Iterable[int]) -> Iterator[np.ndarray]:
     """Yield the probability of a link between every pair of nodes, in each of some draws."""
     labels, weights, biases = (part.flat(key) for key in ("z", "weights", "bias"))
+    sociabilities = [part.flat(key) for key in part.sociabilities]
     for draw in draws:
         z = labels[draw][:, labels[draw].any(0)].astype(int)
         n_tables = z.max(0) + 1
         seats, used = np.zeros((len(z), n_tables.sum())), slice(n_tables.sum())
         np.put_along_axis(seats, np.cumsum(n_tables) - n_tables + z, 1.0, axis=1)
-        yield expit(biases[draw] + seats @ weights[draw, used, used] @ seats.T)
+        log_odds = biases[draw] + seats @ weights[draw, used, used] @ seats.T
+        if sociabilities:
+            log_odds += sociabilities[0][draw, :, None] + sociabilities[-1][draw]
+        yield expit(log_odds)

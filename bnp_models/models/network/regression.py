@@ -1,80 +1,47 @@
 """Given the structure, the model is a logistic regression. This file sets it up.
 
-Nodes that share a table in every restaurant form a *group*, and the pairs between two groups form
-a *cell* with one link probability. The coefficients are the bias, less its prior mean, and then the
-weights of some chosen restaurants. The other restaurants' weights are offsets.
+The coefficients are the bias, less its prior mean, and then the weights of some chosen restaurants.
+The other restaurants' weights are offsets of whole cells, and the sociabilities of single pairs.
+The state must be folded.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models._jit import NO, YES, compiled, inlined, lean, summing
+from bnp_models._jit import NO, YES, compiled, lean, summing
+from bnp_models._jit.vector_math import dot
+from bnp_models.models.network.folding import Prior, coefficient_prior
+from bnp_models.models.network.pairs import (
+    Pairs,
+    count_links,
+    log_likelihood,
+    n_entries,
+    pairs_of,
+    position,
+)
 from bnp_models.models.network.state import Network, softplus
 
 
 class Regression(NamedTuple):
-    """Binomial counts, with a design of zeros and ones."""
+    """Links by cell, with a design of zeros and ones."""
 
     slots: np.ndarray  # The chosen restaurants.
-    group: np.ndarray  # Of each node.
-    cell: np.ndarray  # Groups by groups.
+    pairs: Pairs
+    is_pooled: bool  # Whether a cell's pairs have one probability, as without sociabilities.
     links: np.ndarray  # In each cell.
-    pairs: np.ndarray  # Observed in each cell.
+    observed: np.ndarray  # Pairs in each cell.
     offset: np.ndarray
     terms: np.ndarray  # The coefficients that each cell adds up, in increasing order.
-    prior_sd: np.ndarray  # Of each coefficient.
-
-
-@inlined
-def position(a: int, b: int, k: int, directed: bool) -> int:
-    """Return where entry (a, b) of a k x k matrix, symmetric if undirected, lies in a list."""
-    return a * k + b if directed else max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
-
-
-@inlined
-def n_entries(k: int, directed: bool) -> int:
-    """Return the length of that list."""
-    return k * k if directed else k * (k + 1) // 2
+    prior: Prior
 
 
 @compiled
-def _groups(net: Network) -> tuple[np.ndarray, int]:
-    """Return the common refinement of all the restaurants, and its number of blocks."""
-    z, n_values, _ = net.structure
-    group, n_groups = np.zeros(z.shape[1], np.int64), 1
-    for slot in range(len(z)):
-        if n_values[slot]:
-            number, n_groups = np.zeros((n_groups, n_values[slot]), np.int64), 0
-            for node in range(len(group)):
-                if number[group[node], z[slot, node]] == 0:
-                    n_groups += 1
-                    number[group[node], z[slot, node]] = n_groups
-                group[node] = number[group[node], z[slot, node]] - 1
-    return group, n_groups
-
-
-@compiled
-def regression_on(net: Network, slots: np.ndarray) -> Regression:
-    """Return the regression for the bias and the weights of `slots`."""
-    (z, n_values, _), directed = net.structure, len(net.signs) == 2
-    group, n_groups = _groups(net)
-    n_cells, member = n_entries(n_groups, directed), np.empty(n_groups, np.int64)
-    cell, links, pairs = (
-        np.empty((n_groups, n_groups), np.int64),
-        np.zeros(n_cells),
-        np.zeros(n_cells),
-    )
-    for g in range(n_groups):
-        for h in range(n_groups):
-            cell[g, h] = position(g, h, n_groups, directed)
-    for i in range(len(group)):
-        member[group[i]] = i
-        for j in range(len(group) if directed else i):
-            links[cell[group[i], group[j]]] += net.signs[0, i, j] > 0
-            pairs[cell[group[i], group[j]]] += net.signs[0, i, j] != 0
-    offset, terms = np.full(n_cells, net.bias_mean), np.zeros((n_cells, 1 + len(slots)), np.int64)
+def _design(net: Network, pairs: Pairs, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return the cells' offsets and terms, and the number of coefficients."""
+    (z, n_values, _), directed, cell = net.structure, len(net.signs) == 2, pairs.cell
+    offset = np.full(cell[-1, -1] + 1, net.bias_mean)
+    terms, table = np.zeros((len(offset), 1 + len(slots)), np.int64), np.empty(len(cell), np.int64)
     term, start, n_coefficients = np.zeros(len(z), np.int64), np.zeros(len(z), np.int64), 1
     for t, slot in enumerate(slots):
         term[slot], start[slot] = t + 1, n_coefficients
@@ -82,16 +49,35 @@ def regression_on(net: Network, slots: np.ndarray) -> Regression:
     for slot, k in enumerate(n_values):
         if k == 0:
             continue
-        for g in range(n_groups):
-            for h in range(n_groups if directed else g + 1):
-                a, b = np.int64(z[slot, member[g]]), np.int64(z[slot, member[h]])
+        for g in range(len(cell)):
+            table[g] = z[slot, pairs.members[pairs.starts[g]]]
+        for g in range(len(cell)):
+            for h in range(len(cell) if directed else g + 1):
+                a, b = table[g], table[h]
                 if term[slot]:
                     terms[cell[g, h], term[slot]] = start[slot] + position(a, b, k, directed)
                 else:
                     offset[cell[g, h]] += net.weights[slot, a, b]
-    prior_sd = np.full(n_coefficients, net.weight_sd)
-    prior_sd[0] = net.bias_sd
-    return Regression(slots, group, cell, links, pairs, offset, terms, prior_sd)
+    return offset, terms, n_coefficients
+
+
+@compiled
+def regression_on(net: Network, slots: np.ndarray) -> Regression:
+    """Return the regression for the bias and the weights of `slots`."""
+    pairs = pairs_of(net)
+    (offset, terms, size), counts = _design(net, pairs, slots), count_links(pairs)
+    prior, is_pooled = coefficient_prior(net, slots, size), net.sociability_sd == 0
+    return Regression(slots, pairs, is_pooled, counts[0], counts[1], offset, terms, prior)
+
+
+@compiled
+def present_log_odds(net: Network) -> tuple[Pairs, np.ndarray]:
+    """Return the pairs, and what the state's bias and weights add to each cell."""
+    pairs = pairs_of(net)
+    log_odds = _design(net, pairs, np.empty(0, np.int64))[0]
+    for c in range(len(log_odds)):
+        log_odds[c] += net.bias[0] - net.bias_mean
+    return pairs, log_odds
 
 
 @lean
@@ -111,7 +97,7 @@ def _exchange(net: Network, slots: np.ndarray, coefficients: np.ndarray, write: 
 @compiled
 def read_coefficients(net: Network, regression: Regression) -> np.ndarray:
     """Return the coefficients that the state holds."""
-    coefficients = np.full(len(regression.prior_sd), net.bias[0] - net.bias_mean)
+    coefficients = np.full(len(regression.prior.pull), net.bias[0] - net.bias_mean)
     _exchange(net, regression.slots, coefficients, NO)
     return coefficients
 
@@ -125,7 +111,7 @@ def write_coefficients(net: Network, regression: Regression, coefficients: np.nd
 
 @compiled
 def cell_log_odds(regression: Regression, coefficients: np.ndarray) -> np.ndarray:
-    """Return each cell's log odds of a link."""
+    """Return each cell's log odds of a link, without the sociabilities."""
     log_odds, terms = regression.offset.copy(), regression.terms
     for c in range(len(terms)):
         for t in range(terms.shape[1]):
@@ -134,18 +120,19 @@ def cell_log_odds(regression: Regression, coefficients: np.ndarray) -> np.ndarra
 
 
 @summing
-def _log_likelihood(links: np.ndarray, pairs: np.ndarray, log_odds: np.ndarray) -> float:
+def _pooled_log_likelihood(links: np.ndarray, observed: np.ndarray, log_odds: np.ndarray) -> float:
     total = 0.0
     for c in range(len(links)):
-        total += links[c] * log_odds[c] - pairs[c] * softplus(log_odds[c])
+        total += links[c] * log_odds[c] - observed[c] * softplus(log_odds[c])
     return total
 
 
 @compiled
 def log_density(regression: Regression, coefficients: np.ndarray) -> float:
     """Return the log of likelihood times prior, without the normal densities' factors of 2 pi."""
-    log_odds = cell_log_odds(regression, coefficients)
-    total = _log_likelihood(regression.links, regression.pairs, log_odds)
-    for i, sd in enumerate(regression.prior_sd):
-        total -= 0.5 * (coefficients[i] / sd) ** 2 + math.log(sd)
-    return total
+    log_odds, (precision, pull, total) = cell_log_odds(regression, coefficients), regression.prior
+    for i, value in enumerate(coefficients):
+        total += value * (pull[i] - 0.5 * dot(precision[i], coefficients))
+    if regression.is_pooled:
+        return total + _pooled_log_likelihood(regression.links, regression.observed, log_odds)
+    return total + log_likelihood(regression.pairs, log_odds)

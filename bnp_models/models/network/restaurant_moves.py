@@ -5,7 +5,8 @@ approximation G for the new labels. The way back would draw the old ones from th
 
     J = prior of the structure x likelihood x prior of the coefficients / G.
 
-Weights are written only on acceptance, so putting the labels back undoes a proposal.
+Weights are written only on acceptance, so putting the labels back undoes a proposal. All this
+happens in folded coordinates, so the true sociabilities move with the weights.
 """
 
 import math
@@ -14,15 +15,16 @@ import numpy as np
 
 from bnp_models._jit import compiled, lean
 from bnp_models._jit.vector_math import add_multiple, exp
+from bnp_models.models.network.folding import fold, unfold
 from bnp_models.models.network.laplace import (
     Laplace,
     approximate,
     draw_coefficients,
     log_importance,
 )
+from bnp_models.models.network.pairs import position
 from bnp_models.models.network.regression import (
     cell_log_odds,
-    position,
     read_coefficients,
     write_coefficients,
 )
@@ -112,10 +114,15 @@ def _allocate(
     A node that follows an anchor gets that anchor's entry of `labels`. Return log q.
     """
     (i, j), z, k = anchors, net.structure.z[slot], max(net.structure.n_values[slot], 1)
-    group, cell, n_ways = merged.regression.group, merged.regression.cell, len(net.signs)
-    p = cell_log_odds(merged.regression, merged.mode)
-    for c in range(len(p)):
-        p[c] = 1 / (1 + exp(-p[c]))
+    group, cell, n_ways = (
+        merged.regression.pairs.group,
+        merged.regression.pairs.cell,
+        len(net.signs),
+    )
+    odds_in, sociable = cell_log_odds(merged.regression, merged.mode), net.sociability.copy()
+    for each in (odds_in, sociable.ravel()):
+        for c in range(len(each)):
+            each[c] = exp(each[c])
     members = np.empty(len(z), np.int64)
     n = list_members(rng, z, i, j, members)
     seat = z.copy()  # The sides are tables k and k + 1. Members who still wait are at z[i].
@@ -127,7 +134,9 @@ def _allocate(
                 if net.signs[way, node, other] and seat[other] != z[i]:
                     g, h = group[node], group[other]
                     own[way, seat[other], 0] += net.signs[way, node, other] > 0
-                    own[way, seat[other], 1] += p[cell[h, g] if way else cell[g, h]]
+                    both = min(sociable[way, node] * sociable[n_ways - 1 - way, other], 1e300)
+                    absent = 1 / (1 + both * odds_in[cell[h, g] if way else cell[g, h]])
+                    own[way, seat[other], 1] += 1 - absent
         side = int(node == j)
         if node != i and node != j:
             evidence = _log_predictive(blocks[1], own) - _log_predictive(blocks[0], own)
@@ -161,4 +170,6 @@ def restructure(
     rng: np.random.Generator, net: Network, tally: np.ndarray, chosen: np.ndarray
 ) -> None:
     """Make the `chosen` moves in turn."""
+    fold(net)
     _restructure(rng, net, math.nan, tally, chosen)
+    unfold(net)

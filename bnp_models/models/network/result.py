@@ -1,17 +1,32 @@
 """The result of a network model. Its rows are nodes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from bnp_models.results.kinds import FeaturesResult
 
+# The variables that hold the sociabilities, by whether the graph is directed.
+SOCIABILITIES = {False: ("sociability",), True: ("sociability_out", "sociability_in")}
 
+
+@dataclass(frozen=True)
 class NetworkResult(FeaturesResult):
     """``links.py`` reads its weights."""
 
     factories = "sparse_crp_network"
     value_axes = {"weights": (0, 1)}
+
+    def __post_init__(self) -> None:
+        if not self.sociabilities:  # Earlier releases had none, and did not say so.
+            fixed = {**self.description.fixed, "sociability_sd": 0.0}
+            object.__setattr__(self, "description", replace(self.description, fixed=fixed))
+
+    @property
+    def sociabilities(self) -> list[str]:
+        """The keys of the sociabilities: none, one, or those of sending and of receiving."""
+        return [key for key in SOCIABILITIES[self.directed] if key in self.variables]
 
     @property
     def directed(self) -> bool:

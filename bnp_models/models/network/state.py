@@ -9,18 +9,24 @@ from bnp_models._jit.vector_math import exp, log
 from bnp_models.moves.features.process import Process, log_prior
 from bnp_models.moves.features.state import Structure, set_feature, value_sizes
 
+SLICE_WIDTH = 6.0  # In rough standard deviations. It is wide enough to need no stepping out.
+
 
 class Network(NamedTuple):
     """A graph, the chain's state, and the priors."""
 
     signs: np.ndarray  # See `as_signs`.
+    information: np.ndarray  # See `information_in`.
     structure: Structure
     weights: np.ndarray  # Slots by tables by tables. Entries not in use mean nothing.
     bias: np.ndarray  # One number.
+    sociability: np.ndarray  # Directions by nodes: sending, and then receiving.
     process: Process
     weight_sd: float
+    sociability_sd: float  # If it is zero, so are the sociabilities.
     bias_mean: float
     bias_sd: float
+    folding: float  # See ``folding.py``.
 
 
 def as_signs(links: np.ndarray, directed: bool) -> np.ndarray:
@@ -31,6 +37,15 @@ def as_signs(links: np.ndarray, directed: bool) -> np.ndarray:
     """
     signs = np.nan_to_num(2 * links - 1).astype(np.int8)
     return np.array([signs, signs.T][: 1 + directed], order="C")
+
+
+def information_in(signs: np.ndarray) -> np.ndarray:
+    """Return roughly the precision that each node's links give its sociability in each direction.
+
+    Moves may take their step sizes from it, because it depends on the data alone.
+    """
+    links, absent = (signs > 0).sum(2), (signs < 0).sum(2)
+    return np.asarray(links * absent / np.maximum(links + absent, 1))
 
 
 def new_weights(n_nodes: int, n_slots: int, most_tables: int) -> np.ndarray:

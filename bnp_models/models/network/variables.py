@@ -3,7 +3,7 @@
 The tables of all restaurants are laid end to end in slot order. With B the nodes' indicators of
 their tables, and each restaurant's weights a block on the diagonal of W,
 
-    log odds = bias + B W B'.
+    log odds = bias + B W B' + the sociabilities of the row and of the column.
 
 Entries of W outside the blocks are zero and add nothing to the density. In an undirected graph
 only the upper triangles of W and of the links count, and the lower ones are copies.
@@ -33,8 +33,14 @@ class BiasRV(RecipeRV):
     _print_name = ("NormalBias", "\\operatorname{NormalBias}")
 
 
+class SociabilityRV(RecipeRV):
+    """What each node adds to the log odds of all its links, or of all in one direction."""
+
+    _print_name = ("NormalSociability", "\\operatorname{NormalSociability}")
+
+
 class LinksRV(RecipeRV):
-    """The adjacency matrix, given the structure, the weights and the bias."""
+    """The adjacency matrix, given the structure, the weights, the bias and any sociabilities."""
 
     _print_name = ("BernoulliLinks", "\\operatorname{BernoulliLinks}")
 
@@ -47,6 +53,7 @@ class Links(NamedTuple):
     directed: bool
     bias_mean: float
     bias_sd: float
+    sociabilities: tuple[str, ...]  # The names of the inputs: none, one, or one for each direction.
 
     def _mirrored(self, matrix: TensorVariable, size: int) -> TensorVariable:
         return matrix if self.directed else pt.where(np.tri(size, dtype=bool), matrix.T, matrix)
@@ -74,6 +81,12 @@ class Links(NamedTuple):
         rv = pm.Normal.dist(inputs["mean"], np.float64(self.bias_sd))
         return Law(rv, lambda value: pm.logp(rv, value), inputs["mean"])
 
+    def sociability_law(self, inputs: dict[str, TensorVariable]) -> Law:
+        """Return the prior of the sociabilities in one direction, given "sociability_sd"."""
+        rv = pm.Normal.dist(pt.zeros(self.n_nodes), inputs["sociability_sd"])
+        drawn = pt.specify_shape(rv, (self.n_nodes,))
+        return Law(drawn, lambda value: pm.logp(rv, value).sum(), pt.zeros(self.n_nodes))
+
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law of the links."""
         z, n, n_tables = inputs["z"], self.n_nodes, count_tables(inputs["z"])
@@ -81,6 +94,8 @@ class Links(NamedTuple):
         seats = pt.eq(value[:, :, None], np.arange(self.n_values)).sum(1).astype("float64")
         weights = pt.where(self._in_blocks(z), self._mirrored(inputs["weights"], self.n_values), 0)
         log_odds, pairs = inputs["bias"] + seats @ weights @ seats.T, ~np.eye(n, dtype=bool)
+        if self.sociabilities:
+            log_odds += inputs[self.sociabilities[0]][:, None] + inputs[self.sociabilities[-1]]
 
         def logp(links: TensorVariable) -> TensorVariable:
             seen = ~pt.isnan(links) & pairs & self._counted(n)
