@@ -87,11 +87,11 @@ def prediction(graph, seed, sociability_sd):
     scores = bnp.link_probabilities(idata).values, adamic_adar
     ours, theirs = (roc_auc_score(links[i, j], score[i, j]) for score in scores)
     table = bnp.summary(idata)
+    active, substantial, values = table["mean"][["n_active", "n_substantial", "n_values"]]
     by_chain = [bnp.link_probabilities(idata.isel(chain=[c])).values[i, j] for c in range(4)]
     return (
-        f"AUC {ours:.3f}; Adamic-Adar {theirs:.3f}; {table['mean']['n_active']:.1f} attributes, "
-        f"{table['mean']['n_substantial']:.1f} substantial, {table['mean']['n_values']:.1f} values; "
-        f"worst R-hat {table['r_hat'].max():.2f}; "
+        f"AUC {ours:.3f}; Adamic-Adar {theirs:.3f}; {active:.1f} attributes, {substantial:.1f} "
+        f"substantial, {values:.1f} values; worst R-hat {table['r_hat'].max():.2f}; "
         f"chains' probabilities differ by {np.std(by_chain, axis=0, ddof=1).mean():.4f}"
     )
 

@@ -99,6 +99,10 @@ def fit(
     directed: Annotated[
         bool, typer.Option("--directed", help="network: edges go from the first column.")
     ] = False,
+    sociability_sd: Annotated[
+        float | None,
+        typer.Option(help="network: how much nodes differ in degree. Default: learned."),
+    ] = None,
     image_shape: Annotated[
         str | None, typer.Option(help="Feature models: rows are pictures, such as 6x6 or 18x24x3.")
     ] = None,
@@ -158,6 +162,7 @@ def fit(
             "--outcome": outcome,
             "--noise-per-column": noise_per_column,
             "--directed": directed,
+            "--sociability-sd": sociability_sd,
             "--image-shape": _parse_shape(image_shape, len(modelled)),
             "--penalty": penalty,
             "--components": components,

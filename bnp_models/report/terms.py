@@ -57,6 +57,7 @@ TERMS = {
     "intercept": "A column's mean, apart from the features.",
     "bias": "The log odds of a link, apart from the attributes.",
     "weight_sd": "The typical size of an attribute's effect on the log odds of a link.",
+    "sociability_sd": "How much nodes differ in their log odds of a link to anyone.",
     "smoothing": "How evenly a topic spreads over the terms. A small value favours a few terms.",
     "real_mean": "The centre around which the clusters' means lie.",
     "real_sd": "How far the clusters' means lie from that centre.",

@@ -5,6 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy.special import expit
 from typer.testing import CliRunner
 
 import bnp_models as bnp
@@ -61,6 +62,54 @@ def test_a_given_start_is_kept_and_short_tuning_is_warned_of():
     assert bnp.check_recovery(idata, TRUTH)
 
 
+def with_hubs(sending, receiving):
+    """Return directed links within two groups, and the groups."""
+    group = np.arange(len(sending)) % 2
+    log_odds = -3 + 3 * (group[:, None] == group) + sending[:, None] + receiving
+    links = np.random.default_rng(1).logistic(size=log_odds.shape) < log_odds
+    return links & ~np.eye(len(group), dtype=bool), group
+
+
+@pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
+def test_exact_moves_close_an_attribute_of_hubs_and_find_each_direction():
+    truth = np.random.default_rng(0).normal(0, 1.2, (2, 60))
+    links, group = with_hubs(*truth)
+    z = np.column_stack([group, (truth[0] > 0) != (truth[0, 0] > 0)])
+    idata = sample(bnp.sparse_crp_network(links), tune=0, draws=200, initvals={"z": z})
+    kept = idata.isel(draw=slice(100, None))
+    np.testing.assert_array_equal(bnp.features(kept), group[:, None])
+    sd, excess = kept.posterior["sociability_sd"], links - bnp.link_probabilities(kept).values
+    assert sd.mean() == pytest.approx(1.2, abs=0.25)
+    for key, true, axis in zip(["sociability_out", "sociability_in"], truth, (1, 0), strict=True):
+        pull = (kept.posterior[key] / sd**2).mean(["chain", "draw"])
+        assert np.corrcoef(pull, true)[0, 1] > 0.9
+        # The log posterior's slope has mean zero. Its sd is about 3, and some 50 draws count.
+        np.testing.assert_allclose(excess.sum(axis), pull, atol=4.5 * 3 / 50**0.5)
+
+
+def test_without_hubs_the_sociabilities_shrink_away(idata):
+    assert idata.posterior["net::sociability_sd"].mean() < 0.25
+
+
+def test_forward_draws_have_the_sociabilities():
+    model = bnp.sparse_crp_network(SMALL, directed=True)
+    given = {"z": np.zeros((7, 20), "int8"), "bias": 0.0}
+    given |= {"sociability_out": np.linspace(-3, 3, 7), "sociability_in": np.arange(7.0) % 2}
+    drawn = pm.draw(pm.do(model, given)["y"], 200, random_seed=1, mode="FAST_COMPILE")
+    p = expit(given["sociability_out"][:, None] + given["sociability_in"]) * (1 - np.eye(7))
+    assert np.all(abs(drawn.mean(0) - p) <= 4.5 * np.sqrt(p * (1 - p) / 200))
+
+
+def test_a_sociability_sd_of_zero_leaves_them_out_and_is_kept_on_resuming():
+    without = bnp.sparse_crp_network(SMALL, sociability_sd=0)
+    longer = bnp.resume(sample(without), 2, quiet=True, compute_convergence_checks=False)
+    assert not [name for name in longer.posterior if "sociability" in name]
+    with pytest.raises(ValueError, match=r"sociability_sd is 0\.0, not learned"):
+        bnp.resume(sample(bnp.sparse_crp_network(SMALL)), 2, model=without)
+    with pytest.raises(ValueError, match="sociability_sd must be at least 0"):
+        bnp.sparse_crp_network(SMALL, sociability_sd=-1)
+
+
 def test_a_cap_warns():
     with pytest.warns(bnp.CapWarning, match="max_values=3"):
         idata = sample(bnp.sparse_crp_network(LINKS[:17, :17], max_values=3), tune=300)
@@ -81,6 +130,8 @@ def test_the_seed_decides_the_draws():
         (np.zeros((2, 2)), {"M": 1}),
         (1 - np.eye(5), {"M": 1e15, "discount": 0.99, "weight_sd": 1e3}),
         (SMALL, {"gamma": 1e3, "discount": 0, "weight_sd": 1e-3, "directed": True}),
+        (SMALL, {"sociability_sd": 1e3}),
+        (SMALL, {"sociability_sd": 1e-9, "directed": True}),
     ],
 )
 def test_extremes_stay_finite(graph, options):
@@ -98,10 +149,14 @@ def test_forward_draws_are_undirected_graphs():
 def test_the_command_fits_an_edge_list(tmp_path):
     edges = pd.DataFrame(np.argwhere(np.triu(LINKS[:15, :15])), columns=["from", "to"])
     edges.map("n{}".format).to_csv(tmp_path / "edges.csv", index=False)
-    options = "--model network --directed --draws 20 --tune 20 --chains 1 --seed 1 --out"
+    options = "--model network --directed --sociability-sd 0.5 --draws 20 --tune 20 --chains 1"
+    options += " --seed 1 --out"
     arguments = ["fit", str(tmp_path / "edges.csv"), *options.split(), str(tmp_path)]
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, result.output
-    assert "n3" in set(pd.read_csv(tmp_path / "labels.csv")["row"])
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    assert "n3" in set(labels["row"])
+    assert list(labels)[-2:] == ["sociability_out", "sociability_in"]
+    assert "Most sociable senders" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 4
     assert np.nansum(xr.load_datatree(tmp_path / "posterior.nc").observed_data["y"]) == len(edges)

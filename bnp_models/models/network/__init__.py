@@ -32,7 +32,7 @@ MODELS = [
             "sociability_out": ("row",),
             "sociability_in": ("row",),
         },
-        options={"--directed": "directed"},
+        options={"--directed": "directed", "--sociability-sd": "sociability_sd"},
         reads_edges=True,
     )
 ]

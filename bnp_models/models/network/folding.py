@@ -99,24 +99,22 @@ def unfold(net: Network) -> None:
 
 
 @compiled
-def _unfolded_units(net: Network, slots: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the true coefficients and sociabilities that one of each folded coefficient makes."""
-    n_ways, n_nodes = net.sociability.shape
-    weights, nodes = np.zeros((size, size)), np.zeros((size, n_ways, n_nodes))
-    directed, start = n_ways == 2, 1
-    for slot in slots:
-        k, shares = net.structure.n_values[slot], _shares(net, slot)
-        for a in range(k):
-            for b in range(k if directed else a + 1):
-                unit, row = np.zeros((k, k)), start + position(a, b, k, directed)
-                unit[b, a] = 0.0 if directed else 1.0
-                unit[a, b] = 1.0
-                _shift(net.structure.z[slot], shares, net.folding, unit, nodes[row])
-                for c in range(k):
-                    for d in range(k):
-                        weights[row, start + position(c, d, k, directed)] = unit[c, d]
-        start += n_entries(k, directed)
-    return weights, nodes.reshape(size, n_ways * n_nodes)
+def _unfolded_units(net: Network, slot: int, nodes: np.ndarray) -> np.ndarray:
+    """Return the true weights that one of each folded weight makes, as rows.
+
+    Write the sociabilities that it makes in the rows of `nodes`.
+    """
+    k, shares, directed = net.structure.n_values[slot], _shares(net, slot), len(net.signs) == 2
+    weights, unit = np.empty((n_entries(k, directed), n_entries(k, directed))), np.zeros((k, k))
+    for a in range(k):
+        for b in range(k if directed else a + 1):
+            row, unit[b, a] = position(a, b, k, directed), 0.0 if directed else 1.0
+            unit[a, b] = 1.0
+            _shift(net.structure.z[slot], shares, net.folding, unit, nodes[row])
+            for c in range(k):
+                for d in range(k):
+                    weights[row, position(c, d, k, directed)], unit[c, d] = unit[c, d], 0.0
+    return weights
 
 
 @lean
@@ -144,14 +142,19 @@ def coefficient_prior(net: Network, slots: np.ndarray, size: int) -> Prior:
                 _shift(
                     z[slot], _shares(net, slot), net.folding, net.weights[slot, :k, :k].copy(), rest
                 )
+        nodes, start = np.zeros((size, len(rest), z.shape[1])), 1
         for slot in slots:
             constant += len(rest) * (n_values[slot] - 1) * math.log(1 + net.folding)
-        weights, nodes = _unfolded_units(net, slots, size)
+            weights = _unfolded_units(net, slot, nodes[start:])
+            for i in range(len(weights)):
+                for j in range(i + 1):
+                    precision[start + i, start + j] = dot(weights[i], weights[j]) / net.weight_sd**2
+            start += len(weights)
+        flat = nodes.reshape(size, rest.size)
         for i in range(1, size):
-            pull[i] = -dot(nodes[i], rest.ravel()) / sd**2
+            pull[i] = -dot(flat[i], rest.ravel()) / sd**2
             for j in range(1, i + 1):
-                own = dot(weights[i], weights[j]) / net.weight_sd**2
-                precision[i, j] = precision[j, i] = own + dot(nodes[i], nodes[j]) / sd**2
+                precision[j, i] = precision[i, j] = precision[i, j] + dot(flat[i], flat[j]) / sd**2
     if sd:
         constant -= 0.5 * dot(rest.ravel(), rest.ravel()) / sd**2
     return Prior(precision, pull, constant)

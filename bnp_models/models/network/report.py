@@ -14,13 +14,24 @@ from bnp_models.report.words import counted
 from bnp_models.results.summaries.draws import evenly
 from bnp_models.results.summaries.features import features
 
-MOST_PAIRS, MOST_GRAPHS = 10, 50
+MOST_PAIRS, MOST_NODES, MOST_GRAPHS = 10, 10, 50
 _MODEL = (
     "Each node has one value of each hidden attribute. Every pair of values has a normal weight, "
-    "and the weights of two nodes add up to the log odds that they are linked. A product of sparse "
-    "Chinese restaurant processes is the prior, with no bound on the number of attributes. "
+    "and the weights of two nodes add up to the log odds that they are linked. {}A product of "
+    "sparse Chinese restaurant processes is the prior, with no bound on the number of attributes. "
     "The network is {}, and has {} and {}. {} unobserved."
 )
+_SOCIABILITIES = (  # By their number.
+    "",
+    "Each node also adds its own normal sociability, so a hub needs no attribute. ",
+    "Each node also adds its own normal sociability, one for the links that it sends and one for "
+    "those that it receives, so a hub needs no attribute. ",
+)
+_SOCIABLE = {  # A table's title, and which links count.
+    "sociability": ("Most sociable nodes", "has"),
+    "sociability_out": ("Most sociable senders", "sends"),
+    "sociability_in": ("Most sociable receivers", "receives"),
+}
 
 
 def findings(part: NetworkResult) -> Findings:
@@ -31,6 +42,7 @@ def findings(part: NetworkResult) -> Findings:
     absent = "The pairs without a link to which the model gives the highest probability of one."
     listings = [
         Listing("Features", meaning, table),
+        *(_most_sociable(part, key) for key in part.sociabilities),
         Listing("Likeliest absent links", absent, _likeliest_absent(part, p.values)),
         *minority_listing(part),
     ]
@@ -45,13 +57,28 @@ def findings(part: NetworkResult) -> Findings:
     cells = part.observed[_pairs(part)]
     unknown = int(np.isnan(cells).sum())
     model = _MODEL.format(
+        _SOCIABILITIES[len(part.sociabilities)],
         "directed" if part.directed else "undirected",
         nodes,
         counted(int(np.nansum(cells)), "link"),
         f"{unknown:,} of its pairs are" if unknown else "No pair is",
     )
     headline = f"{counted(len(table), 'attribute')} of {nodes}"
-    return Findings(headline, label_table(found, "feature"), model, sections)
+    means = {key: part.flat(key).mean(0) for key in part.sociabilities}
+    return Findings(headline, label_table(found, "feature").assign(**means), model, sections)
+
+
+def _most_sociable(part: NetworkResult, key: str) -> Listing:
+    (title, verb), draws = _SOCIABLE[key], part.flat(key)
+    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+    links = np.nansum(part.observed, axis=0 if verb == "receives" else 1).astype(int)
+    columns = {"sociability": draws.mean(0), "5%": lower, "95%": upper, "links": links}
+    table = pd.DataFrame(columns, part.rows.rename("node")).nlargest(MOST_NODES, "sociability")
+    meaning = (
+        f"What a node adds to the log odds of each link that it {verb}, beyond its attributes. "
+        "One whose interval includes zero may be no different from the others."
+    )
+    return Listing(title, meaning, table)
 
 
 def _pairs(part: NetworkResult) -> np.ndarray:

@@ -76,11 +76,20 @@ class NetworkSampler(FeatureSampler):
         self.information = information_in(self.signs)
 
     def _network(self) -> Network:
-        state = self.structure, self.weights, self.bias, self.sociability
-        sd = self.hypers["sociability_sd"]
-        priors = self.process, self.hypers["weight_sd"], sd, *self.bias_prior
-        folding = usual_folding(self.information, sd)
-        return Network(self.signs, self.information, *state, *priors, folding)
+        return Network(
+            signs=self.signs,
+            information=self.information,
+            structure=self.structure,
+            weights=self.weights,
+            bias=self.bias,
+            sociability=self.sociability,
+            process=self.process,
+            weight_sd=self.hypers["weight_sd"],
+            sociability_sd=self.hypers["sociability_sd"],
+            bias_mean=self.bias_prior[0],
+            bias_sd=self.bias_prior[1],
+            folding=usual_folding(self.information, self.hypers["sociability_sd"]),
+        )
 
     def _blocks(self, matrix: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each restaurant's weights as the kernels hold them, and its block of `matrix`."""
