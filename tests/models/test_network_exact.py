@@ -81,11 +81,14 @@ def test_a_users_prior_beside_nuts(key):
 
 
 @pytest.mark.long
+@pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")  # The cap is part of this model.
 @pytest.mark.parametrize("directed", [False, True])
 def test_calibration(directed):
-    model = bnp.sparse_crp_network(1 - np.eye(10), directed=directed, bias_prior=(-1, 1))
+    model = build(1 - np.eye(10), directed, max_values=12)
     options = {"draws": 400, "tune": 100, "random_seed": 1, "progressbar": False}
-    assert bnp.check_calibration(model, 60, **options).verdict == "passed"
+    result = bnp.check_calibration(model, 100, **options)
+    assert result.verdict == "passed", result.table
+    assert "sociability_sd" in result.table.index
 
 
 @pytest.mark.parametrize(
