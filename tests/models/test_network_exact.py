@@ -84,7 +84,7 @@ def test_a_users_prior_beside_nuts(key):
 @pytest.mark.filterwarnings("ignore::bnp_models.CapWarning")  # The cap is part of this model.
 @pytest.mark.parametrize("directed", [False, True])
 def test_calibration(directed):
-    model = build(1 - np.eye(10), directed, max_values=12)
+    model = build(1 - np.eye(10), directed, gamma=0.5, max_features=6)
     options = {"draws": 400, "tune": 100, "random_seed": 1, "progressbar": False}
     result = bnp.check_calibration(model, 100, **options)
     assert result.verdict == "passed", result.table
