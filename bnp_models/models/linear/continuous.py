@@ -70,6 +70,12 @@ class Continuous:
         np.divide(cells, own.units, out=x)
         add_terms(x, own, -1.0)
 
+    def drop_factors(self, x: np.ndarray) -> None:
+        """Set the loadings to zero, and give what they explained back to the cells `x`."""
+        own = self.terms
+        x += own.regressors[self.factors].T @ own.coefficients[self.factors]
+        own.coefficients[self.factors] = 0.0
+
     def update(self, rng: np.random.Generator, posterior: Posterior, factors: bool) -> np.ndarray:
         """Redraw the terms, or all but the `factors`. Return the intercept and the effects."""
         own = self.terms if factors else self.terms.without_factors()

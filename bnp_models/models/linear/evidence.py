@@ -71,12 +71,17 @@ def plain_spread(x: np.ndarray, design: np.ndarray, n_factors: int) -> float:
     return float(gmean([*squares, rest], weights=[*np.ones(len(squares)), n_rest]) / n_rows) ** 0.5
 
 
-def _factor_gains(squares: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
-    """Return the log evidence that a factor adds, for squared singular values over the noise's."""
+def signal_variances(squares: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
+    """Return the variances beyond the noise's, for squared singular values. The noise's is 1."""
     aspect = n_columns / n_rows
     excess = squares / n_rows - 1 - aspect
     clear = excess > 2 * aspect**0.5
-    signal = np.where(clear, excess + np.sqrt(np.abs(excess**2 - 4 * aspect)), 0) / 2
+    return np.where(clear, excess + np.sqrt(np.abs(excess**2 - 4 * aspect)), 0) / 2
+
+
+def _factor_gains(squares: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
+    """Return the log evidence that a factor adds, for squared singular values over the noise's."""
+    signal, aspect = signal_variances(squares, n_rows, n_columns), n_columns / n_rows
     gains = n_rows * (signal - np.log1p(signal)) - n_columns * np.log1p(signal / aspect)
     return np.maximum(gains / 2, 0)
 

@@ -14,7 +14,7 @@ from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.search import shared_residual
 from bnp_models.models.linear.terms import Terms, add_terms
-from bnp_models.moves.features.state import active_slots, count_effects, set_feature
+from bnp_models.moves.features.state import active_slots, count_effects, set_feature, set_matrix
 from bnp_models.moves.hyperpriors import Hyperprior
 
 STARTS, STEPS = 8, 12  # Of the hunt for a direction.
@@ -132,6 +132,12 @@ class Trials:
         for _ in range(add):
             fit = self._add(fit)
         return self._settle(self._polished(fit), before)
+
+    def offer(self, z: np.ndarray) -> None:
+        """Take these features, rows by slots, if they do better than the present ones."""
+        before = self.structure.z.copy(), self.structure.n_values.copy()
+        set_matrix(self.structure, z)
+        self._settle(self._polished(self._refit(self.fit)), before)
 
     def _settle(self, fit: Fit, before: tuple[np.ndarray, np.ndarray]) -> bool:
         if fit.log_evidence > self.fit.log_evidence:

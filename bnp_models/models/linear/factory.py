@@ -21,12 +21,15 @@ from bnp_models.data.arguments import (
 from bnp_models.data.columns import as_read
 from bnp_models.data.covariates import effect_names, expanded
 from bnp_models.data.table import Table
+from bnp_models.errors import DataWarning, warn
 from bnp_models.families.family import spread
-from bnp_models.models.linear.evidence import plain_spread
+from bnp_models.models.linear.defaults import WIDE, default_priors, loading_prior
+from bnp_models.models.linear.pilot import PriorFor, factors_needed
 from bnp_models.models.linear.reading import (
     Cells,
     Options,
     checked_hypers,
+    collinearity,
     matched_noise,
     usable_factors,
     varying,
@@ -40,18 +43,9 @@ from bnp_models.models.linear.variables import (
     TermRV,
     centred_law,
 )
-from bnp_models.moves.hyperpriors import (
-    GammaPrior,
-    Hyperprior,
-    LogNormalPrior,
-    RootInverseGammaPrior,
-)
 from bnp_models.processes.counts import CountLaw
+from bnp_models.report.words import counted
 from bnp_models.results.component import Arguments
-
-# With few columns an idle feature can hide along the factors. A wider prior adds this to its cost.
-IDLE_PRICE = 8.0
-USUAL_SIGNAL = 10.0  # In a column's own noise. The priors of a model that has those scale with it.
 
 
 def default_slots(
@@ -63,52 +57,32 @@ def default_slots(
     return int(np.clip(count_law(n, gamma, shape).mean(), usual, 5 * usual))
 
 
-def _default_priors(
-    x: np.ndarray, design: np.ndarray, options: Options
-) -> tuple[dict[str, Hyperprior], float]:
-    """Return the scales' priors, and the size that the other priors grow with."""
-    if options.noise_per_column:
-        # A lower median, repeated over many columns, would ask for structure in pure noise.
-        noise = LogNormalPrior(spread(x), 1.3)
-        return {"noise_sd": noise, "effect_sd": RootInverseGammaPrior(2.0, 8.0)}, USUAL_SIGNAL
-    size = float(np.sqrt(np.nanmean(x**2))) or 1.0
-    sd = float(np.sqrt(np.nanvar(x, axis=0).mean()))
-    plain = sd = sd if sd > 1e-14 * size else size
-    effect = sd if options.intercept else size
-    if options.n_factors or design.size:  # A strong trend says nothing of the effects' size.
-        known = np.hstack([np.ones((len(x), 1)), (design - design.mean(0)) / design.std(0)])
-        plain = max(plain_spread(x, known, options.n_factors), 1e-4 * sd)
-        effect = min(sd, plain * np.exp(IDLE_PRICE / x.shape[1]))
-        if not options.intercept:
-            effect = np.sqrt(effect**2 + np.mean(np.nanmean(x, axis=0) ** 2))
-    # Effects near zero would let any number of idle features in.
-    priors: dict[str, Hyperprior] = {"effect_sd": RootInverseGammaPrior(3.0, 1.5 * effect**2)}
-    return priors | {"noise_sd": LogNormalPrior(0.5 * sd * (plain / sd) ** 0.5, 1.2)}, sd
-
-
 def build(
     kind: str,
     name: str,
     cells: Cells,
     structure: Callable[[Builder, TensorVariable], TensorVariable],
     hypers: dict[str, Hyper],
+    prior_for: PriorFor,
 ) -> pm.Model:
-    """Add the prior that `structure` returns given gamma, and the likelihood below it."""
+    """Add the prior that `structure` returns given gamma, and the likelihood below it.
+
+    `prior_for` gives the default prior of that kind, under which the need for factors is judged.
+    """
     table, options = varying(cells.table), cells.options
-    options = options._replace(n_factors=usable_factors(table, options))
     per_column = {"column": len(table.columns)} if options.noise_per_column else {}
     hypers = checked_hypers(
         hypers | {"noise_sd": matched_noise(hypers["noise_sd"], cells, table)}, per_column
     )
     scale = spread(table.values) if options.standardize else np.ones(len(table.columns))
     design = expanded(cells.covariates.values, cells.covariates.columns)
-    defaults, sd = _default_priors(table.values / scale, design, options)
-    defaults["gamma"] = GammaPrior(1, 1)
-    mean, intercept_sd = _intercept_prior(
-        options.intercept_prior, table, options.intercept, 10 * sd
-    )
+    n_factors = _n_factors(table, design, options, prior_for)
+    intercept = n_factors > 0 if options.intercept is None else options.intercept
+    options = options._replace(intercept=intercept)
+    defaults, sd = default_priors(table.values / scale, design, options, n_factors)
+    mean, intercept_sd = _intercept_prior(options.intercept_prior, table, intercept, WIDE * sd)
 
-    optional = {"loadings": options.n_factors, "covariates": design.size}
+    optional = {"loadings": n_factors, "covariates": design.size}
     keys = ["effects", "intercept", "n_active", *(key for key, n in optional.items() if n)]
     builder = Builder(kind, name, keys)
     row, column = builder.dim("row", table.rows), builder.dim("column", table.names)
@@ -129,20 +103,20 @@ def build(
         mean,
         intercept_sd,
         bool(per_column),
-        10 * sd / design.std(0),
+        WIDE * sd / design.std(0),
     )
     effect = builder.dim("value", range(op.most_effects)) if op.many_valued else feature
     effects = EffectsRV.create(linear.effects_law, inputs)
     inputs["effects"] = builder.add("effects", effects, [effect, column])
-    if options.intercept:
+    if intercept:
         rv = InterceptRV.create(linear.intercept_law, inputs | {"mean": pt.constant(mean)})
         inputs["intercept"] = builder.add("intercept", rv, [column])
     if per_column:
         builder.dims["noise_sd"] = ["column"]
     if design.size:
         inputs |= _add_covariates(builder, linear, inputs, cells.covariates, design)
-    if options.n_factors:
-        inputs |= _add_factors(builder, linear, inputs, options.n_factors, sd)
+    if n_factors:
+        inputs |= _add_factors(builder, linear, inputs, n_factors, sd)
     builder.observe(LinearRV.create(linear, inputs), [row, column], table.values)
     details = Details(
         all_columns=cells.table.names,
@@ -153,6 +127,27 @@ def build(
     )
     slots = [op.slots, op.most_effects]
     return builder.finish(table, slots=slots, size=op.size, details=details._asdict())
+
+
+def _n_factors(table: Table, design: np.ndarray, options: Options, prior_for: PriorFor) -> int:
+    """Return the number of factors to make room for, and say so if the user did not choose it."""
+    if options.n_factors != "auto":
+        n_factors = usable_factors(table, options.n_factors)
+        if cause := collinearity(table, n_factors, options.noise_per_column):
+            raise ValueError(
+                f"The columns are collinear: {cause}. Continuous factors would explain it with no "
+                "noise at all. Drop it."
+            )
+        return n_factors
+    if n_factors := factors_needed(table, design, options, prior_for):
+        added = " and an intercept" if options.intercept is None else ""
+        warn(
+            "The columns vary together smoothly, which features alone would cut into steps. So the "
+            f"model has room for {counted(n_factors, 'continuous factor')}{added}; see "
+            "bnp.factors. Set n_factors= (--factors) to choose for yourself, or to 0 for none.",
+            DataWarning,
+        )
+    return n_factors
 
 
 def _add_covariates(
@@ -179,9 +174,7 @@ def _add_factors(
     names = builder.labels["factor"] = list(range(n))
     row, column = builder.dim_name("row"), builder.dim_name("column")
     factor = builder.dim("factor", names)
-    # Its density is unbounded at zero, where an unneeded factor belongs.
-    prior = GammaPrior(np.full(n, 0.5), 0.5 / size)
-    sd = builder.hyper("loading_sd", prior, {factor: n}, summarised=False)
+    sd = builder.hyper("loading_sd", loading_prior(n, size), {factor: n}, summarised=False)
     loadings = TermRV.create(linear.loadings_law, inputs | {"loading_sd": sd})
     ones = pt.constant(np.ones((inputs["z"].type.shape[0], n)))
     scores = TermRV.create(centred_law, {"sd": ones})
@@ -196,10 +189,8 @@ def _intercept_prior(
 ) -> tuple[np.ndarray | None, float]:
     if given is None:
         return (np.nanmean(table.values, axis=0) if intercept else None), sd
-    if not intercept or not isinstance(given, tuple | list) or len(given) != 2:
-        raise ValueError(
-            "intercept_prior must be a pair (mean, sd), for a model with an intercept."
-        )
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ValueError("intercept_prior must be a pair (mean, sd).")
     label, shape = "intercept_prior's mean", (len(table.columns),)
     mean = check_hyper(label, check_array(label, given[0]), FINITE, shape)
     return np.full(shape, mean), check_number("intercept_prior's sd", given[1], POSITIVE)

@@ -19,11 +19,13 @@ from bnp_models.data.arguments import (
 )
 from bnp_models.models.linear import factory, reading
 from bnp_models.models.linear.result import LinearResult
+from bnp_models.moves.features.sampler import FeaturePrior
 from bnp_models.priors.ibp import IBP
 from bnp_models.processes import feature_count
 from bnp_models.results.component import Arguments
 
 USUAL_SLOTS = 30
+PILOT_SLOTS = 60  # Those of the pilot search cannot grow.
 
 
 @remakeable
@@ -35,10 +37,10 @@ def ibp_linear_gaussian(
     theta: Hyper = 1.0,
     noise_sd: Hyper = None,
     effect_sd: Hyper = None,
-    intercept: bool = False,
+    intercept: bool | None = None,
     standardize: bool = False,
     intercept_prior: tuple[ArrayLike, float] | None = None,
-    n_factors: int = 0,
+    n_factors: reading.FactorCount = "auto",
     covariates: TableLike = None,
     noise_per_column: bool = False,
     max_features: int | None = None,
@@ -65,18 +67,22 @@ def ibp_linear_gaussian(
     noise_sd, effect_sd : optional
         Standard deviations of the noise and of the effects' entries. Default: learned, under
         priors that scale with the data.
-    intercept : bool, default False
+    intercept : bool, optional
         Give each column a mean, and centre the features' contributions over the rows. Without
-        it, a row with no feature is zero.
+        it, a row with no feature is zero. By default there is one only if the model has
+        continuous factors, or another option needs it.
     standardize : bool, default False
         Measure both scales in each column's standard deviations, and add an intercept. Effects
         stay in the data's units.
     intercept_prior : (mean, sd), optional
-        The intercept's normal prior. Default: the data's means, and ten times its spread.
-    n_factors : int, default 0
+        The intercept's normal prior, which adds one. Default: the data's means, and ten times
+        its spread.
+    n_factors : int or "auto", default "auto"
         Add up to this many continuous factors, at most 50, for what varies smoothly, such as size
-        or lighting. Those that are not needed shrink away. Real data usually need some. There
-        are never more than the columns less one, or a quarter of the rows.
+        or lighting. Those that are not needed shrink away. There are never more than the columns
+        less one, or a quarter of the rows. With ``"auto"``, a short search adds factors only if
+        features alone would have to cut up such a trend, and a `DataWarning` then says so. With 0
+        the model is always that of Griffiths and Ghahramani.
     covariates : table, or names of columns of `data`, optional
         Known predictors, with no missing cell. Numbers get one effect on each column, and labels
         one for each level but the first. They add an intercept.
@@ -113,6 +119,14 @@ def ibp_linear_gaussian(
     >>> images, truth = bnp.datasets.make_shapes(100, random_seed=1)
     >>> bnp.ibp_linear_gaussian(images)["effects"].type.shape
     (30, 36)
+
+    Under a trend, the model gets factors and an intercept.
+
+    >>> import warnings
+    >>> lit, truth = bnp.datasets.make_shapes(100, trends=[2.0], random_seed=1)
+    >>> with warnings.catch_warnings(action="ignore", category=bnp.DataWarning):
+    ...     bnp.ibp_linear_gaussian(lit)["loadings"].type.shape
+    (8, 36)
     """
     K, theta = check_size("K", K), check_hyper("theta", 1.0 if theta is None else theta, POSITIVE)
     gamma = check_hyper("gamma", gamma, POSITIVE)
@@ -129,7 +143,11 @@ def ibp_linear_gaussian(
         return IBP.dist(gamma, builder.hyper("theta", theta), n=n, K=K, max_features=slots)
 
     hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
-    return factory.build("ibp_linear_gaussian", name, cells, structure, hypers)
+    return factory.build("ibp_linear_gaussian", name, cells, structure, hypers, _default_prior)
+
+
+def _default_prior(n: int) -> tuple[FeaturePrior, dict[str, float]]:
+    return IBP.dist(1.0, n=n, max_features=PILOT_SLOTS).owner.op, {"theta": 1.0}
 
 
 def arguments(part: LinearResult) -> Arguments:

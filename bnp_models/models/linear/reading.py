@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import compress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,14 +28,16 @@ from bnp_models.errors import DataWarning, warn
 MOST_FACTORS = 50
 ROWS_PER_FACTOR = 4
 
+type FactorCount = int | Literal["auto"]
+
 
 class Options(NamedTuple):
     """The arguments that say what the likelihood has beside the features."""
 
-    intercept: bool
+    intercept: bool | None  # None leaves it to the factors.
     standardize: bool
     intercept_prior: tuple[ArrayLike, float] | None
-    n_factors: int
+    n_factors: FactorCount
     covariates: TableLike
     noise_per_column: bool
 
@@ -50,8 +52,12 @@ class Cells(NamedTuple):
 
 def read(data: TableLike, options: Options, types: ColumnTypes, missing: MissingCodes) -> Cells:
     """Validate the data, and turn on the intercept for the options that need one."""
-    if (n_factors := check_count("n_factors", options.n_factors, 0)) > MOST_FACTORS:
+    if isinstance(n_factors := options.n_factors, str):
+        if n_factors != "auto":
+            raise ValueError(f"n_factors must be 'auto' or a whole number, got {n_factors!r}.")
+    elif (n_factors := check_count("n_factors", n_factors, 0)) > MOST_FACTORS:
         raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
+    check_choice("intercept", options.intercept, (None, True, False))
     check_choice("noise_per_column", options.noise_per_column, (True, False))
     if options.covariates is None:
         table = as_real_table(data, types, missing)
@@ -59,13 +65,28 @@ def read(data: TableLike, options: Options, types: ColumnTypes, missing: Missing
     else:
         table, known = read_with_covariates(data, options.covariates, types, missing)
     scaled = bool(options.standardize or options.noise_per_column)
-    intercept = bool(options.intercept or scaled or known.columns)
+    intercept = _intercept(options)
     if intercept and len(table.rows) < 2:
         raise ValueError("A model with an intercept needs at least 2 rows, and data has 1.")
     if not scaled:
         warn_if_dominated(table, "standardize=True or noise_per_column=True")
     _warn_if_binary(table.values)
     return Cells(table, known, options._replace(intercept=intercept, n_factors=n_factors))
+
+
+def _intercept(options: Options) -> bool | None:
+    needing = {
+        "standardize": options.standardize,
+        "noise_per_column": options.noise_per_column,
+        "covariates": options.covariates is not None,
+        "intercept_prior": options.intercept_prior is not None,
+    }
+    given = [name for name, is_given in needing.items() if is_given]
+    if options.intercept is None:
+        return True if given else None
+    if given and not options.intercept:
+        raise ValueError(f"{given[0]} is for a model with an intercept, and intercept is False.")
+    return bool(options.intercept)
 
 
 def _warn_if_binary(x: np.ndarray) -> None:
@@ -89,22 +110,23 @@ def varying(table: Table) -> Table:
     return Table(table.values[:, varies], tuple(compress(table.columns, varies)), table.rows)
 
 
-def usable_factors(table: Table, options: Options) -> int:
+def usable_factors(table: Table, n_factors: int) -> int:
     """Leave the noise some rows and a direction. Otherwise the factors would drive it to zero."""
-    most = min(options.n_factors, len(table.columns) - 1, len(table.rows) // ROWS_PER_FACTOR)
+    return min(n_factors, len(table.columns) - 1, len(table.rows) // ROWS_PER_FACTOR)
+
+
+def collinearity(table: Table, n_factors: int, noise_per_column: bool) -> str:
+    """Name a column that so many factors would explain with no noise, or else return nothing."""
     x = table.values[~np.isnan(table.values).any(1)]
-    if not most or len(x) <= x.shape[1] + 1:
-        return most
+    if not n_factors or len(x) <= x.shape[1] + 1:
+        return ""
     found = list(collinear_columns(x[:: 1 + len(x) // (100 * x.shape[1])]))
     for j, others in found:
-        fitted = len(others) if options.noise_per_column else x.shape[1] - len(found)
-        if others and fitted <= most:
-            raise ValueError(
-                f"The columns are collinear: {table.names[j]!r} follows exactly from "
-                f"{quoted([table.names[i] for i in others])}. Continuous factors would explain it "
-                "with no noise at all. Drop it."
-            )
-    return most
+        fitted = len(others) if noise_per_column else x.shape[1] - len(found)
+        if others and fitted <= n_factors:
+            sources = quoted([table.names[i] for i in others])
+            return f"{table.names[j]!r} follows exactly from {sources}"
+    return ""
 
 
 def matched_noise(given: Hyper, cells: Cells, modelled: Table) -> Hyper:

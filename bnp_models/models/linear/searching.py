@@ -23,7 +23,7 @@ PLAIN_SHARE = 0.65  # Of the search of a model with continuous terms. It leaves 
 ROWS_FOR_BP_MEANS = 20
 
 
-class _Searching(LinearSampler):
+class Searching(LinearSampler):
     """What the two searches share: how they treat the continuous terms."""
 
     from_scratch = True  # Whether the chain began with no features, and has not yet tried factors.
@@ -37,13 +37,14 @@ class _Searching(LinearSampler):
         first, *rest = super().kernels()
         return [first, job(log_joint, self.posterior()), job(mean_effects, self.posterior()), *rest]
 
-    def _trials(self) -> Trials:
+    def trials(self) -> Trials:
+        """Refit the continuous terms to the present features, ready to try changes to those."""
         return Trials(self.rng, self.posterior(0.0, True), self.continuous.terms, self.priors)
 
     def _choose_features(self) -> None:
         """Change a chain's first features, if this model has a better start."""
 
-    def _round(self, progress: float, factors: bool) -> None:
+    def search_round(self, progress: float, factors: bool) -> None:
         """Search the features, and then update the rest, or all but the `factors`."""
         raise NotImplementedError
 
@@ -54,7 +55,7 @@ class _Searching(LinearSampler):
         if self.continuous.present and self.from_scratch:
             self.continuous.update(self.rng, self.posterior(), False)
         elif self.continuous.present:
-            self.hypers |= self._trials().fit.scales._asdict()  # Fit the terms to the start.
+            self.hypers |= self.trials().fit.scales._asdict()  # Fit the terms to the start.
         self._choose_features()
         # Scales that do not suit the start would fill it with stray features.
         self.adopt(update_parameters(self.rng, self.posterior(), self.encoded, self.which).hypers)
@@ -63,13 +64,13 @@ class _Searching(LinearSampler):
         """With continuous terms, first search without factors, and then trade features for them."""
         if not self.continuous.present:
             for _ in range(self.sweeps):
-                self._round(progress, factors=False)
+                self.search_round(progress, factors=False)
         elif self.from_scratch and progress < PLAIN_SHARE:
             self.spread = float(np.sqrt(self.data.x.var(0).mean()))
             for _ in range(self.sweeps):
-                self._round(progress / PLAIN_SHARE, factors=False)
+                self.search_round(progress / PLAIN_SHARE, factors=False)
         else:
-            trials = self._trials()
+            trials = self.trials()
             if self.from_scratch:
                 trials.prune()
                 trials.start_again()
@@ -77,10 +78,10 @@ class _Searching(LinearSampler):
             trials.perturb()
             self.hypers |= trials.fit.scales._asdict()
             self.sweep_once()
-            self._round(1.0, factors=True)
+            self.search_round(1.0, factors=True)
 
 
-class IBPSampler(_Searching):
+class IBPSampler(Searching):
     """Binary features. The search perturbs them, and tries those of BP-means."""
 
     metropolis, restructure = binary_moves.MOVES, staticmethod(binary_moves.restructure_features)
@@ -104,7 +105,7 @@ class IBPSampler(_Searching):
         if self.fast_start and self.from_scratch:
             set_matrix(self.structure, shuffled(self.rng, self._bp_means()))
 
-    def _round(self, progress: float, factors: bool) -> None:
+    def search_round(self, progress: float, factors: bool) -> None:
         # A noise far below the residuals would give every row features of its own.
         floor = float(np.sqrt(np.mean(search.residuals(self.posterior()) ** 2)))
         if progress >= 0.3 and self._may_try_bp_means:
@@ -115,7 +116,7 @@ class IBPSampler(_Searching):
         self.move(self.posterior(floor), Moves(singles=False), self.searching, factors)
 
 
-class ProductSampler(_Searching):
+class ProductSampler(Searching):
     """Restaurants. The search anneals the noise."""
 
     metropolis, restructure = restaurants.MOVES, staticmethod(restructure_restaurants)
@@ -125,7 +126,7 @@ class ProductSampler(_Searching):
     def schedule(self) -> Schedule:  # type: ignore[override]
         return Schedule(SEARCH_SHARE, least_tune=min(500, self.prior.n**2))
 
-    def _round(self, progress: float, factors: bool) -> None:
+    def search_round(self, progress: float, factors: bool) -> None:
         floor = search.noise_floor(self.spread, progress) if self.from_scratch else 0.0
         if progress > search.MELTING:
             search.perturb_restaurants(self.rng, self.posterior(floor))

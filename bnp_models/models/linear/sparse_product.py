@@ -19,12 +19,14 @@ from bnp_models.data.arguments import (
     check_size,
 )
 from bnp_models.models.linear import factory, reading
+from bnp_models.moves.features.sampler import FeaturePrior
 from bnp_models.priors.sparse_crp import SparseCRPProduct
 from bnp_models.processes import restaurant_count
 
 USUAL_SLOTS = 24
 VALUES_PER_SLOT = 5
 DEFAULT_DISCOUNT = 0.3
+PILOT_CAPS = {"max_features": 40, "max_values": 120}  # Those of the pilot search cannot grow.
 
 
 @remakeable
@@ -38,7 +40,7 @@ def sparse_crp_product(
     effect_sd: Hyper = None,
     standardize: bool = False,
     intercept_prior: tuple[ArrayLike, float] | None = None,
-    n_factors: int = 0,
+    n_factors: reading.FactorCount = "auto",
     covariates: TableLike = None,
     noise_per_column: bool = False,
     max_features: int | None = None,
@@ -110,4 +112,9 @@ def sparse_crp_product(
         return SparseCRPProduct.dist(gamma, d, n=n, M=M, max_features=slots, max_values=values)
 
     hypers = {"gamma": gamma, "noise_sd": noise_sd, "effect_sd": effect_sd}
-    return factory.build("sparse_crp_product", name, cells, structure, hypers)
+    return factory.build("sparse_crp_product", name, cells, structure, hypers, _default_prior)
+
+
+def _default_prior(n: int) -> tuple[FeaturePrior, dict[str, float]]:
+    z = SparseCRPProduct.dist(1.0, DEFAULT_DISCOUNT, n=n, **PILOT_CAPS)
+    return z.owner.op, {"discount": DEFAULT_DISCOUNT}

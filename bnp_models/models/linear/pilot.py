@@ -1,0 +1,139 @@
+"""Whether a table needs continuous factors, judged by a short search on a sample of it.
+
+Correlated columns prove nothing, since features make those too. So the search gives everything to
+factors, and takes back what is discrete. Factors are needed if a strong one remains, and a search
+without them cannot match its evidence. The seed is fixed, so a table always gets the same answer.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bnp_models.data.table import Table
+from bnp_models.families.family import spread
+from bnp_models.models.linear.defaults import WIDE, default_priors, loading_prior
+from bnp_models.models.linear.evidence import Fit, signal_variances
+from bnp_models.models.linear.factor_search import Trials
+from bnp_models.models.linear.reading import ROWS_PER_FACTOR, Options, collinearity
+from bnp_models.models.linear.searching import IBPSampler, ProductSampler, Searching
+from bnp_models.models.linear.variables import Linear
+from bnp_models.moves.features.sampler import FeaturePrior
+from bnp_models.moves.hyperpriors import typical
+
+type PriorFor = Callable[[int], tuple[FeaturePrior, dict[str, float]]]  # By rows, with its shape.
+
+MOST_ROWS, MOST_COLUMNS = 400, 200
+LEAST_ROWS = 20
+USUAL_FACTORS, SPARE_FACTORS, MOST_FACTORS = 8, 4, 24
+# Along a weaker direction, two groups overlap too much to be told from a trend.
+LEAST_STRENGTH = 2.0
+LEAST_GAIN = 10.0  # In log evidence.
+PLAIN_ROUNDS, FILLING_SWEEPS = 30, 10
+DEBUG = []
+
+
+def factors_needed(table: Table, design: np.ndarray, options: Options, prior_for: PriorFor) -> int:
+    """Return how many factors to make room for, which may be none. `design` has the covariates."""
+    rng = np.random.default_rng(0)
+    x, design = _sample(rng, table.values, design, options)
+    most = min(x.shape[1] - 1, (len(x) - design.shape[1]) // ROWS_PER_FACTOR)
+    rooms = (min(most, n) for n in (MOST_FACTORS, USUAL_FACTORS) if most > 0)
+    room = next((n for n in rooms if not collinearity(table, n, options.noise_per_column)), 0)
+    if not room or len(x) < LEAST_ROWS:
+        return 0
+    sampler = _sampler(rng, x, design, options, prior_for, room)
+    for _ in range(FILLING_SWEEPS if np.isnan(x).any() else 0):
+        sampler.hypers |= sampler.trials().fit.scales._asdict()
+        sampler.sweep_once()
+    fit = _with_factors(sampler, sampler.structure.z.T.copy())
+    DEBUG.append((sampler.n_effects, len(fit.loadings), round(_strength(fit),1)))
+    for afresh in (False, True, False):  # Any search that does without factors settles it.
+        if _strength(fit) < LEAST_STRENGTH:
+            return 0
+        best = sampler.structure.z.T.copy()
+        plain = _without_factors(sampler, afresh)
+        fit = _with_factors(sampler, best)  # On the same values of the missing cells.
+        DEBUG.append((sampler.n_effects, len(fit.loadings), round(_strength(fit),1), round(fit.log_evidence - plain.log_evidence)))
+        if fit.log_evidence < plain.log_evidence + LEAST_GAIN:
+            return 0
+    if _strength(fit) < LEAST_STRENGTH:
+        return 0
+    return min(room, max(USUAL_FACTORS, len(fit.loadings) + SPARE_FACTORS))
+
+
+def _sample(
+    rng: np.random.Generator, x: np.ndarray, design: np.ndarray, options: Options
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return some rows and columns with no origin or unit, and the covariates that vary there."""
+    rows = rng.permutation(np.flatnonzero(~np.isnan(x).all(1)))[:MOST_ROWS]
+    x, design = x[rows], design[rows]
+    varies = np.fmin.reduce(x) < np.fmax.reduce(x)
+    x = x[:, rng.permutation(np.flatnonzero(varies))[:MOST_COLUMNS]]
+    if x.size:
+        x = x - np.nanmean(x, axis=0)
+        x /= spread(x) if options.standardize or options.noise_per_column else np.nanstd(x)
+    return np.ascontiguousarray(x), design[:, np.ptp(design, axis=0) > 0]
+
+
+def _sampler(
+    rng: np.random.Generator,
+    x: np.ndarray,
+    design: np.ndarray,
+    options: Options,
+    prior_for: PriorFor,
+    n_factors: int,
+) -> Searching:
+    """Return a sampler with an intercept, the default priors and no features."""
+    (prior, shape), n_columns = prior_for(len(x)), x.shape[1]
+    priors, size = default_priors(x, design, options._replace(intercept=True), 0)
+    if options.noise_per_column:
+        priors["column_sd"] = priors.pop("noise_sd")
+    linear = Linear(
+        prior.many_valued,
+        prior.most_effects,
+        np.ones(n_columns),
+        np.zeros(n_columns),
+        WIDE * size,
+        options.noise_per_column,
+        WIDE * size / design.std(0),
+    )
+    data = {"table": x} | ({"covariates": design} if design.size else {})
+    kind = ProductSampler if prior.many_valued else IBPSampler
+    sampler = kind(prior, linear, loading_prior(n_factors, size), data, priors)
+    sampler.begin(rng, 0)
+    first = shape | {key: typical(each) for key, each in priors.items()}
+    values = {key: np.asarray(each) for key, each in first.items()}
+    sampler.take(values | {"z": np.zeros((len(x), prior.slots), int)})
+    sampler.fill_with_means()
+    return sampler
+
+
+def _with_factors(sampler: Searching, best: np.ndarray) -> Fit:
+    """Let factors take all that the present features, the `best` so far or new ones do not."""
+    trials = sampler.trials()
+    trials.offer(best)
+    trials.prune()
+    trials.start_again()
+    sampler.hypers |= trials.fit.scales._asdict()
+    return trials.fit
+
+
+def _without_factors(sampler: Searching, afresh: bool) -> Fit:
+    """Search for features alone, from the present ones or `afresh`."""
+    rng, structure, continuous = sampler.rng, sampler.structure, sampler.continuous
+    continuous.drop_factors(sampler.data.x)
+    sampler.from_scratch, sampler.spread = afresh, float(sampler.data.x.std())
+    if afresh:
+        structure.z[:] = structure.n_values[:] = 0
+    terms = continuous.terms.without_factors()
+    sampler.hypers |= Trials(rng, sampler.posterior(), terms, sampler.priors).fit.scales._asdict()
+    for done in range(PLAIN_ROUNDS):
+        sampler.search_round(done / PLAIN_ROUNDS if afresh else 1.0, factors=False)
+    return Trials(rng, sampler.posterior(), terms, sampler.priors).fit
+
+
+def _strength(fit: Fit) -> float:
+    """Return the standard deviation along the first factor, over the noise's."""
+    n_rows, n_columns = fit.errors.shape
+    variances = 1 + (fit.loadings**2).sum(1) / fit.scales.noise_sd**2
+    return float(signal_variances(n_rows * variances, n_rows, n_columns).max(initial=0)) ** 0.5
