@@ -78,7 +78,10 @@ def fit(
         bool, typer.Option("--intercept", help="ibp: give each column a mean.")
     ] = False,
     factors: Annotated[
-        int | None, typer.Option(min=0, help="ibp, sparse-crp: most continuous factors.")
+        int | None,
+        typer.Option(
+            min=0, help="ibp, sparse-crp: most continuous factors. Default: added if needed."
+        ),
     ] = None,
     covariates: Annotated[
         list[str] | None,

@@ -4,7 +4,12 @@ import numpy as np
 
 from bnp_models.data.covariates import expanded
 from bnp_models.models.linear.evidence import leading_axes
-from bnp_models.models.linear.reading import MOST_FACTORS, ROWS_PER_FACTOR
+from bnp_models.models.linear.reading import (
+    MOST_FACTORS,
+    USUAL_FACTORS,
+    collinearity,
+    usable_factors,
+)
 from bnp_models.models.linear.result import LinearResult
 from bnp_models.results.summaries.matching import chains_with
 
@@ -17,7 +22,7 @@ def advice(part: LinearResult) -> str:
     if not all(map(part.has, needed)):  # They were left out of var_names.
         return ""
     x, room = part.observed, part.n_factors
-    if room >= (most := min(x.shape[1] - 1, len(x) // ROWS_PER_FACTOR, MOST_FACTORS)):
+    if room >= (most := usable_factors(part.table, MOST_FACTORS)):
         return ""
     if room:
         if np.median(part.factor_strengths()[:, -1]) < part.least_strength:
@@ -27,12 +32,15 @@ def advice(part: LinearResult) -> str:
             f"Try n_factors={min(2 * room + 1, most)} (--factors)."
         )
     share, usual = _leading_share(part, x)
-    if share < MARGIN * usual:
+    room = min(USUAL_FACTORS, most)
+    if share < MARGIN * usual or collinearity(part.table, room, part.noise_per_column):
         return ""
+    # The default sees only a sample of the table and only strong trends, and can be turned off.
     return (
         "The residuals are correlated: beside the features that every chain found, one direction "
-        f"holds {share:.0%} of their variance, where noise would hold {usual:.0%}. Continuous "
-        f"variation gets cut into features, so try n_factors={min(8, most)} (--factors)."
+        f"holds {share:.0%} of their variance, where noise would hold {usual:.0%}. This model has "
+        "no continuous factors, so it cuts such variation into features. "
+        f"Try n_factors={room} (--factors)."
     )
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import svds
-from scipy.special import logsumexp
 from scipy.stats import gmean
 
 from bnp_models.models.linear.design import Scales
@@ -95,7 +94,7 @@ def _log_doubt(structure: Structure, effects: np.ndarray, errors: np.ndarray) ->
         overlap = own @ own.T
         logits = errors @ own.T + overlap[z] - overlap.diagonal() / 2
         logits += np.log(np.bincount(z) + 0.5)
-        total, start = total + (logsumexp(logits, axis=1) - logits[rows, z]).sum(), stop
+        total, start = total + (np.logaddexp.reduce(logits, axis=1) - logits[rows, z]).sum(), stop
     return total
 
 

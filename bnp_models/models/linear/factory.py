@@ -124,6 +124,7 @@ def build(
         scale=scale.tolist(),
         intercept_prior=None if mean is None else (mean.tolist(), intercept_sd),
         covariates=cells.covariates.columns if design.size else (),
+        chose_factors=options.n_factors == "auto" and n_factors > 0,
     )
     slots = [op.slots, op.most_effects]
     return builder.finish(table, slots=slots, size=op.size, details=details._asdict())

@@ -9,27 +9,28 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bnp_models import interrupts
 from bnp_models.data.table import Table
 from bnp_models.families.family import spread
 from bnp_models.models.linear.defaults import WIDE, default_priors, loading_prior
 from bnp_models.models.linear.evidence import Fit, signal_variances
 from bnp_models.models.linear.factor_search import Trials
-from bnp_models.models.linear.reading import ROWS_PER_FACTOR, Options, collinearity
+from bnp_models.models.linear.reading import ROWS_PER_FACTOR, USUAL_FACTORS, Options, collinearity
 from bnp_models.models.linear.searching import IBPSampler, ProductSampler, Searching
 from bnp_models.models.linear.variables import Linear
 from bnp_models.moves.features.sampler import FeaturePrior
 from bnp_models.moves.hyperpriors import typical
 
-type PriorFor = Callable[[int], tuple[FeaturePrior, dict[str, float]]]  # By rows, with its shape.
+# From a number of rows to a prior over features, and the values of its fixed parameters.
+type PriorFor = Callable[[int], tuple[FeaturePrior, dict[str, float]]]
 
 MOST_ROWS, MOST_COLUMNS = 400, 200
 LEAST_ROWS = 20
-USUAL_FACTORS, SPARE_FACTORS, MOST_FACTORS = 8, 4, 24
+SPARE_FACTORS, MOST_CHOSEN = 4, 24
 # Along a weaker direction, two groups overlap too much to be told from a trend.
 LEAST_STRENGTH = 2.0
 LEAST_GAIN = 10.0  # In log evidence.
 PLAIN_ROUNDS, FILLING_SWEEPS = 30, 10
-DEBUG = []
 
 
 def factors_needed(table: Table, design: np.ndarray, options: Options, prior_for: PriorFor) -> int:
@@ -37,28 +38,31 @@ def factors_needed(table: Table, design: np.ndarray, options: Options, prior_for
     rng = np.random.default_rng(0)
     x, design = _sample(rng, table.values, design, options)
     most = min(x.shape[1] - 1, (len(x) - design.shape[1]) // ROWS_PER_FACTOR)
-    rooms = (min(most, n) for n in (MOST_FACTORS, USUAL_FACTORS) if most > 0)
+    # A collinear column rules out as many factors as would explain it, but fewer may serve.
+    rooms = (min(most, n) for n in (MOST_CHOSEN, USUAL_FACTORS) if most > 0)
     room = next((n for n in rooms if not collinearity(table, n, options.noise_per_column)), 0)
     if not room or len(x) < LEAST_ROWS:
         return 0
-    sampler = _sampler(rng, x, design, options, prior_for, room)
-    for _ in range(FILLING_SWEEPS if np.isnan(x).any() else 0):
+    with interrupts.at_a_safe_point(KeyboardInterrupt):
+        n_used = _factors_in_use(_sampler(rng, x, design, options, prior_for, room))
+    return min(room, max(USUAL_FACTORS, n_used + SPARE_FACTORS)) if n_used else 0
+
+
+def _factors_in_use(sampler: Searching) -> int:
+    """Return how many factors pay for themselves, or 0 as soon as a search does without them."""
+    for _ in range(FILLING_SWEEPS if sampler.data.incomplete.any() else 0):
         sampler.hypers |= sampler.trials().fit.scales._asdict()
         sampler.sweep_once()
     fit = _with_factors(sampler, sampler.structure.z.T.copy())
-    DEBUG.append((sampler.n_effects, len(fit.loadings), round(_strength(fit),1)))
-    for afresh in (False, True, False):  # Any search that does without factors settles it.
+    for afresh in (False, True, False):
         if _strength(fit) < LEAST_STRENGTH:
             return 0
         best = sampler.structure.z.T.copy()
         plain = _without_factors(sampler, afresh)
         fit = _with_factors(sampler, best)  # On the same values of the missing cells.
-        DEBUG.append((sampler.n_effects, len(fit.loadings), round(_strength(fit),1), round(fit.log_evidence - plain.log_evidence)))
         if fit.log_evidence < plain.log_evidence + LEAST_GAIN:
             return 0
-    if _strength(fit) < LEAST_STRENGTH:
-        return 0
-    return min(room, max(USUAL_FACTORS, len(fit.loadings) + SPARE_FACTORS))
+    return len(fit.loadings) if _strength(fit) >= LEAST_STRENGTH else 0
 
 
 def _sample(
@@ -84,7 +88,7 @@ def _sampler(
     n_factors: int,
 ) -> Searching:
     """Return a sampler with an intercept, the default priors and no features."""
-    (prior, shape), n_columns = prior_for(len(x)), x.shape[1]
+    (prior, fixed), n_columns = prior_for(len(x)), x.shape[1]
     priors, size = default_priors(x, design, options._replace(intercept=True), 0)
     if options.noise_per_column:
         priors["column_sd"] = priors.pop("noise_sd")
@@ -101,7 +105,7 @@ def _sampler(
     kind = ProductSampler if prior.many_valued else IBPSampler
     sampler = kind(prior, linear, loading_prior(n_factors, size), data, priors)
     sampler.begin(rng, 0)
-    first = shape | {key: typical(each) for key, each in priors.items()}
+    first = fixed | {key: typical(each) for key, each in priors.items()}
     values = {key: np.asarray(each) for key, each in first.items()}
     sampler.take(values | {"z": np.zeros((len(x), prior.slots), int)})
     sampler.fill_with_means()
@@ -109,10 +113,9 @@ def _sampler(
 
 
 def _with_factors(sampler: Searching, best: np.ndarray) -> Fit:
-    """Let factors take all that the present features, the `best` so far or new ones do not."""
+    """Keep the present features, the `best` so far or new ones, and give the rest to factors."""
     trials = sampler.trials()
     trials.offer(best)
-    trials.prune()
     trials.start_again()
     sampler.hypers |= trials.fit.scales._asdict()
     return trials.fit

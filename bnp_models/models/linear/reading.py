@@ -25,7 +25,7 @@ from bnp_models.data.scales import warn_if_dominated
 from bnp_models.data.table import Table, as_real_table, quoted
 from bnp_models.errors import DataWarning, warn
 
-MOST_FACTORS = 50
+USUAL_FACTORS, MOST_FACTORS = 8, 50
 ROWS_PER_FACTOR = 4
 
 type FactorCount = int | Literal["auto"]

@@ -51,6 +51,11 @@ def findings(part: LinearResult, image_shape: tuple[int, ...] | None = None) -> 
         headline += f" and {counted(needed.shape[1], 'continuous factor')}"
         text += f" Trends in the data take {counted(needed.shape[1], 'continuous factor')}."
         model += " A continuous factor is a hidden normal number in each row, with linear effects."
+    if part.details.chose_factors:
+        model += (
+            f" Room for {counted(part.n_factors, 'factor')} was added by default, because features "
+            "alone would have cut smooth variation into steps."
+        )
     if part.details.covariates:
         listings.append(_covariate_listing(part))
         model += f" Known predictors have linear effects: {listed(part.covariates.names)}."

@@ -26,6 +26,7 @@ class Details(NamedTuple):
     scale: list[float]  # What each modelled column was divided by.
     intercept_prior: tuple[list[float], float] | None  # Its mean and standard deviation.
     covariates: Sequence[Sequence[Any]] = ()  # Their columns.
+    chose_factors: bool = False  # Whether it has factors that the user did not ask for.
 
 
 class LinearResult(FeaturesResult):
