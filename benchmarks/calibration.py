@@ -50,9 +50,11 @@ CASES = {
     "HDP": lambda: bnp.hdp_mixture(X, np.arange(10) % 3, base=bnp.NormalInverseGamma()),
     "Topics": lambda: bnp.hdp_topics(np.arange(16).reshape(4, 4) % 3),
     "Outcome": with_outcome,
-    "IBP": lambda: bnp.ibp_linear_gaussian(X, max_features=60),
-    "Product": lambda: bnp.sparse_crp_product(X, max_features=60),
-    "IBP with factors": lambda: bnp.ibp_linear_gaussian(WIDER, n_factors=2, max_features=60),
+    "IBP": lambda: bnp.ibp_linear_gaussian(X, n_factors=0, max_features=60),
+    "Product": lambda: bnp.sparse_crp_product(X, n_factors=0, max_features=60),
+    "IBP with factors": lambda: bnp.ibp_linear_gaussian(
+        WIDER, intercept=False, n_factors=2, max_features=60
+    ),
     "Product with factors, a covariate and a noise per column": lambda: bnp.sparse_crp_product(
         WIDER, n_factors=2, covariates=np.arange(10), noise_per_column=True, max_features=60
     ),

@@ -36,9 +36,9 @@ def photographs(x):
     def sizes(found):
         return f"sizes {found['size'].values}"
 
-    describe("Tabletop, IBP", bnp.ibp_linear_gaussian(x, intercept=True), 1, sizes)
-    model = bnp.ibp_linear_gaussian(x, intercept=True, n_factors=8)
-    describe("Tabletop, IBP, 8 factors", model, 10, sizes)
+    plain = bnp.ibp_linear_gaussian(x, intercept=True, n_factors=0)
+    describe("Tabletop, IBP, no factors", plain, 1, sizes)
+    describe("Tabletop, IBP", bnp.ibp_linear_gaussian(x), 10, sizes)
 
 
 def crabs():
@@ -54,12 +54,11 @@ def crabs():
         best = {k: max((ari(v, z) for z in found.values.T), default=0) for k, v in known.items()}
         return f"{found.shape[1]} features; " + ", ".join(f"{k} {v:.2f}" for k, v in best.items())
 
-    for r, n_seeds in ((4, 4), (2, 1)):
-        model = bnp.ibp_linear_gaussian(x, intercept=True, n_factors=r)
-        describe(f"Crabs, IBP, {r} factors", model, n_seeds, agreement)
+    describe("Crabs, IBP", bnp.ibp_linear_gaussian(x), 4, agreement)
+    describe("Crabs, IBP, 2 factors", bnp.ibp_linear_gaussian(x, n_factors=2), 1, agreement)
     for discount, n_seeds in ((0, 4), (0.3, 1)):
-        model = bnp.sparse_crp_product(x, n_factors=4, discount=discount)
-        describe(f"Crabs, product, 4 factors, discount {discount}", model, n_seeds, agreement)
+        model = bnp.sparse_crp_product(x, discount=discount)
+        describe(f"Crabs, product, discount {discount}", model, n_seeds, agreement)
 
 
 def bp_means(x):
@@ -74,7 +73,7 @@ def bp_means(x):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bnp.ConvergenceWarning)  # R-hat is reported instead.
-    warnings.simplefilter("ignore", bnp.DataWarning)  # The last principal component is constant.
+    warnings.simplefilter("ignore", bnp.DataWarning)  # On a constant column, and added factors.
     scores = np.loadtxt(sys.argv[1], delimiter=",") if sys.argv[1:] else None
     x = bnp.datasets.make_scenes(random_seed=1)[0] if scores is None else scores
     photographs(x)

@@ -27,7 +27,7 @@ def correlated(n, random_seed):
     return make_factors(n, (), 8, trends=[2, 1, 0.5], random_seed=random_seed)[0], np.zeros((n, 0))
 
 
-IBP_5, PRODUCT_5 = partial(IBP, n_factors=5), partial(PRODUCT, n_factors=5)
+IBP_5, PRODUCT_5 = partial(IBP, intercept=False, n_factors=5), partial(PRODUCT, n_factors=5)
 CASES = {
     "IBP, four shapes, N = 100": (IBP, make_shapes, [100]),
     "IBP, four shapes, N = 1000": (IBP, make_shapes, [1000]),

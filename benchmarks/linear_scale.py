@@ -13,7 +13,8 @@ IBP, PRODUCT = (bnp.ibp_linear_gaussian, make_shapes), (bnp.sparse_crp_product, 
 def per_row(factory, make, n, **options):
     """Return microseconds per row of a whole draw, for a chain that starts at the truth."""
     x, truth = make(n, random_seed=1)
-    draw, repeats = common.running_step(factory(x, **options), 0, start=truth["z"]), 200_000 // n
+    model = factory(x, n_factors=0, **options)
+    draw, repeats = common.running_step(model, 0, start=truth["z"]), 200_000 // n
     draw(max(repeats // 10, 8))
     return 1e6 * common.seconds(lambda: draw(repeats), 3) / repeats / n
 

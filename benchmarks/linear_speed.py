@@ -16,7 +16,7 @@ from bnp_models.models.linear.rows import Moves, sweep_rows
 def beside_pymc():
     x, _ = make_shapes(100, random_seed=1)
     fixed = {"K": 10, "gamma": 2.0, "noise_sd": 0.5, "effect_sd": 1.0}
-    model = bnp.ibp_linear_gaussian(x, **fixed)
+    model = bnp.ibp_linear_gaussian(x, n_factors=0, **fixed)
     draw = common.running_step(model, 400)
     whole = common.seconds(lambda: draw(1000), 15)
     own = bnp.Gibbs(model=model).sampler

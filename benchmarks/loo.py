@@ -4,6 +4,7 @@ import common  # isort: skip
 
 import time
 import warnings
+from functools import partial
 
 import arviz as az
 import numpy as np
@@ -12,10 +13,12 @@ import bnp_models as bnp
 from bnp_models.datasets import galaxies, make_factors, make_shapes, make_views
 
 REFITS = 6
+IBP = partial(bnp.ibp_linear_gaussian, n_factors=0)
+PRODUCT = partial(bnp.sparse_crp_product, n_factors=0)
 CASES = {
     "Mixture, galaxies": (common.textbook(bnp.dp_mixture), galaxies().to_numpy(float)),
-    "IBP, four shapes": (bnp.ibp_linear_gaussian, make_shapes(100, random_seed=7000)[0]),
-    "Product, factors": (bnp.sparse_crp_product, make_factors(100, random_seed=7000)[0]),
+    "IBP, four shapes": (IBP, make_shapes(100, random_seed=7000)[0]),
+    "Product, factors": (PRODUCT, make_factors(100, random_seed=7000)[0]),
     "Views": (
         common.textbook(bnp.sparse_crp_views),
         make_views(100, random_seed=7000)[0].to_numpy(),

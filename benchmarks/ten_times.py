@@ -60,7 +60,9 @@ CASES = {  # The rows, and a model of that many.
     "IBP, D = 36": (1000, made(bnp.ibp_linear_gaussian, datasets.make_shapes)),
     "IBP with 3 factors": (
         1000,
-        made(lambda x: bnp.ibp_linear_gaussian(x, n_factors=3), datasets.make_shapes),
+        made(
+            lambda x: bnp.ibp_linear_gaussian(x, intercept=False, n_factors=3), datasets.make_shapes
+        ),
     ),
     "Product, D = 20": (1000, made(bnp.sparse_crp_product, datasets.make_factors)),
     "Views, D = 50": (3000, lambda n: bnp.sparse_crp_views(views(n))),

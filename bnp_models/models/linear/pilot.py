@@ -27,10 +27,12 @@ type PriorFor = Callable[[int], tuple[FeaturePrior, dict[str, float]]]
 MOST_ROWS, MOST_COLUMNS = 400, 200
 LEAST_ROWS = 20
 SPARE_FACTORS, MOST_CHOSEN = 4, 24
-# Along a weaker direction, two groups overlap too much to be told from a trend.
+# A factor's strength is the standard deviation along it over the noise's. Along a weaker one, two
+# groups overlap too much to be told from a trend.
 LEAST_STRENGTH = 2.0
+CROWDING = 10.0  # Over the columns, it is added: among few, many features blur into one long cloud.
 LEAST_GAIN = 10.0  # In log evidence.
-PLAIN_ROUNDS, FILLING_SWEEPS = 30, 10
+MOST_ATTEMPTS, PLAIN_ROUNDS, FILLING_SWEEPS = 6, 30, 10
 
 
 def factors_needed(table: Table, design: np.ndarray, options: Options, prior_for: PriorFor) -> int:
@@ -54,15 +56,17 @@ def _factors_in_use(sampler: Searching) -> int:
         sampler.hypers |= sampler.trials().fit.scales._asdict()
         sampler.sweep_once()
     fit = _with_factors(sampler, sampler.structure.z.T.copy())
-    for afresh in (False, True, False):
-        if _strength(fit) < LEAST_STRENGTH:
-            return 0
-        best = sampler.structure.z.T.copy()
-        plain = _without_factors(sampler, afresh)
+    for attempt in range(MOST_ATTEMPTS):
+        if not _is_strong(fit):
+            break
+        last, best = fit, sampler.structure.z.T.copy()
+        plain = _without_factors(sampler, afresh=attempt == 1)
         fit = _with_factors(sampler, best)  # On the same values of the missing cells.
         if fit.log_evidence < plain.log_evidence + LEAST_GAIN:
             return 0
-    return len(fit.loadings) if _strength(fit) >= LEAST_STRENGTH else 0
+        if attempt >= 2 and fit.log_evidence < last.log_evidence + LEAST_GAIN:
+            break  # Three searches have failed, and no more features are turning up.
+    return len(fit.loadings) if _is_strong(fit) else 0
 
 
 def _sample(
@@ -135,8 +139,9 @@ def _without_factors(sampler: Searching, afresh: bool) -> Fit:
     return Trials(rng, sampler.posterior(), terms, sampler.priors).fit
 
 
-def _strength(fit: Fit) -> float:
-    """Return the standard deviation along the first factor, over the noise's."""
+def _is_strong(fit: Fit) -> bool:
+    """Tell whether the first factor is too strong to be features that overlap."""
     n_rows, n_columns = fit.errors.shape
     variances = 1 + (fit.loadings**2).sum(1) / fit.scales.noise_sd**2
-    return float(signal_variances(n_rows * variances, n_rows, n_columns).max(initial=0)) ** 0.5
+    strength = signal_variances(n_rows * variances, n_rows, n_columns).max(initial=0) ** 0.5
+    return bool(strength >= LEAST_STRENGTH + CROWDING / n_columns)
