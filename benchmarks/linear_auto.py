@@ -48,7 +48,7 @@ def trial(seed, strength):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bnp.DataWarning)
-    groups = "Room, 100 rows or more", "Room, 25 or 50 rows", "No spare column"
+    groups = "100 rows or more", "25 or 50 rows", "No spare column"
     common.header("Trend over noise", *groups)
     for strength, seeds in SEEDS.items():
         found = pd.DataFrame([trial(seed, strength) for seed in seeds])

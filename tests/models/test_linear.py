@@ -162,7 +162,7 @@ def test_tiny_and_degenerate_data(factory, x):
         (lambda: bnp.sparse_crp_product(X4, discount=1), "discount must be"),
         (lambda: bnp.sparse_crp_product(X4, M=0.5), "M .* must be"),
         (lambda: bnp.ibp_linear_gaussian(X4, noise_sd=0), "noise_sd must be positive"),
-        (lambda: bnp.ibp_linear_gaussian(X4, intercept_prior=(0, 1)), "with an intercept"),
+        (lambda: bnp.ibp_linear_gaussian(X4, intercept_prior=1), "must be a pair"),
         (lambda: bnp.ibp_linear_gaussian(bnp.datasets.penguins()), "'species' holds labels"),
     ],
 )

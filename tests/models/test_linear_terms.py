@@ -180,9 +180,7 @@ def test_cells_are_drawn_from_the_density_that_is_scored():
 @pytest.mark.parametrize("factory", [IBP, bnp.sparse_crp_product])
 def test_crossed_factors_are_found_under_a_trend_and_none_in_its_absence(factory):
     x, truth = bnp.datasets.make_factors(200, (2, 2), 12, trends=[4, 4], random_seed=1)
-    options = {"n_factors": 5, "intercept_prior": (0, 10)} | (
-        {"intercept": True} if factory is IBP else {}
-    )
+    options = {"n_factors": 5, "intercept_prior": (0, 10)}
     assert bnp.check_recovery(quick(factory(x, **options), 50, 500, 1), truth["z"])
     smooth = bnp.datasets.make_factors(200, (), 12, trends=[4, 4], random_seed=1)[0]
     assert bnp.check_recovery(quick(factory(smooth, **options), 50, 500, 1), np.zeros((200, 0)))
@@ -190,10 +188,10 @@ def test_crossed_factors_are_found_under_a_trend_and_none_in_its_absence(factory
 
 def test_disagreeing_chains_say_what_they_share_and_ask_for_factors():
     x, _ = bnp.datasets.make_factors(150, (2,), 8, effect_sd=8, trends=[2, 2], random_seed=1)
-    idata = quick(IBP(x, intercept=True), 100, 300, 2)
+    idata = quick(IBP(x, intercept=True, n_factors=0), 100, 300, 2)
     (problem,) = convergence_problems(idata, bnp.summary(idata))
     assert "residuals are correlated" in str(problem)
-    assert "try n_factors=7" in str(problem)
+    assert "Try n_factors=7" in str(problem)
 
 
 def test_features_that_only_some_chains_found():
