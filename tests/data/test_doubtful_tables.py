@@ -126,4 +126,4 @@ def test_a_gaussian_model_tells_of_a_binary_table(factory):
     for table in (flags, flags.astype("boolean").mask(REAL > 1.5), flags.to_numpy(float)):
         with pytest.warns(bnp.DataWarning, match=r"only 0 and 1.*bnp\.IBP.*Bernoulli"):
             factory(table)
-    factory(flags.assign(c=REAL["c"]))
+    factory(flags.assign(c=REAL["c"]), n_factors=0)

@@ -109,7 +109,7 @@ def test_standardising_keeps_the_datas_units_and_missing_cells_work(factory):
     units = np.array([1e6, *[1e-6] * 11])
     x = np.where(np.random.default_rng(0).random(x.shape) < 0.15, np.nan, x * units + 1e3 * units)
     with pytest.warns(bnp.DataWarning, match="'x0'.*standardize=True"):
-        factory(x)
+        factory(x, n_factors=0)
     effects = [table * units for table in truth["effects"]]
     if factory is bnp.ibp_linear_gaussian:
         effects = [table[1] - table[0] for table in effects]

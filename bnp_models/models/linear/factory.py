@@ -143,7 +143,7 @@ def _n_factors(table: Table, design: np.ndarray, options: Options, prior_for: Pr
     if n_factors := factors_needed(table, design, options, prior_for):
         added = " and an intercept" if options.intercept is None else ""
         warn(
-            "The columns vary together smoothly, which features alone would cut into steps. So the "
+            "The table has smooth variation, which features alone would cut into steps. So the "
             f"model has room for {counted(n_factors, 'continuous factor')}{added}; see "
             "bnp.factors. Set n_factors= (--factors) to choose for yourself, or to 0 for none.",
             DataWarning,
