@@ -78,11 +78,12 @@ def fit(
         bool, typer.Option("--intercept", help="ibp: give each column a mean.")
     ] = False,
     factors: Annotated[
-        int | None, typer.Option(min=0, help="ibp, sparse-crp: most continuous factors.")
+        int | None,
+        typer.Option(min=0, help="Mixtures, ibp, sparse-crp: most factors. Default: as needed."),
     ] = None,
     covariates: Annotated[
         list[str] | None,
-        typer.Option(help="ibp, sparse-crp: columns that are known predictors, with commas."),
+        typer.Option(help="Mixtures, ibp, sparse-crp: columns of known predictors, with commas."),
     ] = None,
     noise_per_column: Annotated[
         bool, typer.Option("--noise-per-column", help="ibp, sparse-crp: a noise for each column.")

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ type Seed = int | np.random.Generator | None
 
 MOST_SLOTS = 100_000
 MOST_FACTORS = 50
+type FactorCount = int | Literal["auto"]
 
 
 class Domain(NamedTuple):
@@ -76,10 +77,12 @@ def check_count(name: str, value: object, minimum: int = 1) -> int:
     return int(number)
 
 
-def check_factors(value: int | str) -> int | str:
+def check_factors(value: FactorCount) -> FactorCount:
     """Return the most factors that a model may have, or "auto"."""
     if isinstance(value, str):
-        return check_choice("n_factors", value, ("auto",))
+        if value != "auto":
+            raise ValueError(f"n_factors must be 'auto' or a whole number, got {value!r}.")
+        return value
     if (n_factors := check_count("n_factors", value, 0)) > MOST_FACTORS:
         raise ValueError(f"n_factors is {n_factors}, and the limit is {MOST_FACTORS}.")
     return n_factors

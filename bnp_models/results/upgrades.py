@@ -50,6 +50,8 @@ def _as_format_3(old: dict[str, Any]) -> dict[str, Any]:
     new = {key: old[key] for key in old.keys() - _DETAILS - {"groups", "sparse"}}
     new["details"] = {key: old[key] for key in old.keys() & _DETAILS}
     new["families"] = [group[:2] for group in old.get("groups", ())]
+    if old["model"] == "sparse_crp_network":  # Its nodes had no sociabilities.
+        new["fixed"] = {**old.get("fixed", {}), "sociability_sd": 0.0}
     if old["model"] == "custom":
         new |= {"model": HAND_WRITTEN, "user_priors": ["z"]}
         new["details"] = {"many_valued": old.get("sparse")}

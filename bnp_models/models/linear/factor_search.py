@@ -7,48 +7,19 @@ equally well, but a state with both pays for both.
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import ndtri
 
 from bnp_models.models.linear.evidence import SPARE_AXES, Fit, best_fit
 from bnp_models.models.linear.joint import Posterior
 from bnp_models.models.linear.rows import Moves, sweep_rows
 from bnp_models.models.linear.search import shared_residual
 from bnp_models.models.linear.terms import Terms, add_terms
-from bnp_models.moves.features.state import active_slots, count_effects, set_feature
+from bnp_models.moves.directions import two_groups
+from bnp_models.moves.features.state import active_slots, count_effects, set_feature, set_matrix
 from bnp_models.moves.hyperpriors import Hyperprior
 
-STARTS, STEPS = 8, 12  # Of the hunt for a direction.
-MOST_ROWS = 5000  # That the hunt looks at.
-SMALLEST_SHARE = 0.04  # Of the rows, on either side of a cut. Row updates find smaller features.
 POLISHING_SWEEPS = 3
 RESTART_SHARE = 0.06  # A tangle of features that mimic a factor only comes apart all at once.
 PATIENCE = 3  # Failed additions in a row.
-
-
-def two_groups(rng: np.random.Generator, components: np.ndarray) -> np.ndarray:
-    """Return a split of the rows along a direction in which they are far from normal.
-
-    Directions come from Hyvärinen's (1999) fixed-point iteration, half of them for two modes and
-    half for skewness. Each is cut where that explains most, beyond what it would of a normal.
-    """
-    every = np.linalg.qr(components - components.mean(0))[0] * len(components) ** 0.5
-    points = every[rng.permutation(len(every))[:MOST_ROWS]]
-    n, skew = len(points), np.arange(STARTS) % 2 == 1
-    directions = rng.standard_normal((points.shape[1], STARTS))
-    for _ in range(STEPS):
-        directions /= np.linalg.norm(directions, axis=0) + 1e-300
-        along = points @ directions
-        bent = np.where(skew, along**2, np.tanh(along))
-        directions = points.T @ bent / n - ~skew * (1 - bent**2).mean(0) * directions
-    along = np.sort(points @ directions, axis=0)
-    below = np.arange(max(int(SMALLEST_SHARE * n), 1), n - max(int(SMALLEST_SHARE * n), 1) + 1)
-    share = (below / n)[:, None]
-    sums = np.cumsum(along - along.mean(0), axis=0)[below - 1] / (n * along.std(0) + 1e-300)
-    normal = np.exp(-(ndtri(share) ** 2)) / (2 * np.pi)
-    left = (share * (1 - share) - sums**2) / (share * (1 - share) - normal)
-    cut, start = np.unravel_index(left.argmin(), left.shape)
-    z = every @ directions[:, start] > along[below[cut] - 1, start]
-    return (z if 2 * z.sum() < len(z) else ~z).astype(np.int32)
 
 
 class Trials:
@@ -132,6 +103,12 @@ class Trials:
         for _ in range(add):
             fit = self._add(fit)
         return self._settle(self._polished(fit), before)
+
+    def offer(self, z: np.ndarray) -> None:
+        """Take these features, rows by slots, if they do better than the present ones."""
+        before = self.structure.z.copy(), self.structure.n_values.copy()
+        set_matrix(self.structure, z)
+        self._settle(self._polished(self._refit(self.fit)), before)
 
     def _settle(self, fit: Fit, before: tuple[np.ndarray, np.ndarray]) -> bool:
         if fit.log_evidence > self.fit.log_evidence:

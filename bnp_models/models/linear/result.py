@@ -8,14 +8,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bnp_models.data.covariates import collapsed
-from bnp_models.data.table import Table
-from bnp_models.results.description import columns_from
 from bnp_models.results.kinds import FeaturesResult, Panel, Quantity
+from bnp_models.results.summaries.factors import aligned, strengths
 from bnp_models.results.summaries.feature_draws import overlaps
 from bnp_models.results.summaries.matching import Matched
-
-REFERENCE_DRAWS = 50
 
 
 class Details(NamedTuple):
@@ -26,6 +22,7 @@ class Details(NamedTuple):
     scale: list[float]  # What each modelled column was divided by.
     intercept_prior: tuple[list[float], float] | None  # Its mean and standard deviation.
     covariates: Sequence[Sequence[Any]] = ()  # Their columns.
+    chose_factors: bool = False  # Whether it has factors that the user did not ask for.
 
 
 class LinearResult(FeaturesResult):
@@ -102,13 +99,6 @@ class LinearResult(FeaturesResult):
         return [(f"effects {f}", drawn.reshape(-1, *effects.shape), effects)]
 
     @property
-    def covariates(self) -> Table:
-        """The covariates. The table has no columns if there were none."""
-        if not (columns := columns_from(self.details.covariates)):
-            return Table(np.empty((len(self.rows), 0)), (), self.rows)
-        return Table(collapsed(self.flat("covariates")[0], columns), columns, self.rows)
-
-    @property
     def noise_per_column(self) -> bool:
         """Whether each column has its own noise."""
         return "noise_sd" in self.description.dims
@@ -132,20 +122,13 @@ class LinearResult(FeaturesResult):
         return noise.reindex(column=self.given_columns, fill_value=1.0)
 
     @property
-    def n_factors(self) -> int:
-        """The number of continuous factors that the model had room for."""
-        return len(self.description.labels.get("factor", ()))
-
-    @property
     def has_factors(self) -> bool:
         """Whether it has factors, and kept the draws that say how strong they are."""
         return self.has("loadings") and self._knows_noise
 
     def factor_strengths(self) -> np.ndarray:
         """Return each draw's singular values of the loadings over the noise, largest first."""
-        scaled = self.flat("loadings") / self.noise_by_column()[:, None]
-        found = np.linalg.svd(scaled, compute_uv=False)
-        return np.pad(found, [(0, 0), (0, self.n_factors - found.shape[1])])
+        return strengths(self.flat("loadings"), self.noise_by_column())
 
     @property
     def least_strength(self) -> float:
@@ -154,23 +137,8 @@ class LinearResult(FeaturesResult):
         return max(1.0, aspect + 2 * aspect**0.5) ** 0.5  # The edge of the Marchenko-Pastur law.
 
     def factors(self) -> xr.Dataset:
-        """Do the work of `bnp_models.factors`."""
-        n, loadings, noise = self.n_factors, self.flat("loadings"), self.noise_by_column().mean(0)
-        few = loadings[:: 1 + len(loadings) // REFERENCE_DRAWS] / noise
-        _, sizes, axes = np.linalg.svd(few.reshape(-1, len(noise)), full_matrices=False)
-        target = np.pad(sizes[:n, None] * axes[:n], [(0, max(n - len(axes), 0)), (0, 0)])
-        target *= np.sign(target[np.arange(n), np.abs(target).argmax(1)])[:, None]
-        left, _, right = np.linalg.svd(target @ (loadings / noise).mT)  # Procrustes' rotation.
-        turns, row, names = left @ right, self.z.dims[2], self.column_names
-        drawn = {
-            "scores": ((row, "factor"), self.flat("factor_scores") @ turns.mT),
-            "loadings": (("factor", "column"), turns @ loadings),
-        }
-        coords = {row: self.z[row], "factor": np.arange(n), "column": names}
-        found = xr.Dataset({"strength": ("factor", np.median(self.factor_strengths(), 0))}, coords)
-        found["needed"] = found["strength"] >= self.least_strength
-        for key, (dims, values) in drawn.items():
-            found[key], found[f"{key}_sd"] = (dims, values.mean(0)), (dims, values.std(0))
+        drawn = self.flat("factor_scores"), self.flat("loadings"), self.noise_by_column()
+        found = aligned(self, *drawn, self.column_names, self.least_strength)
         return found.reindex(column=self.given_columns, fill_value=0.0)
 
     def with_own_quantities(

@@ -8,10 +8,11 @@ from pytensor.tensor import TensorVariable
 from bnp_models._pymc.block import Block, BlockStep
 from bnp_models._pymc.graph import require_owned, require_private
 from bnp_models._pymc.learned import LearnedRV
+from bnp_models._pymc.terms import TermRV
 from bnp_models.data.arguments import POSITIVE
 from bnp_models.models.linear.sampler import PriorSampler
 from bnp_models.models.linear.searching import IBPSampler, ProductSampler
-from bnp_models.models.linear.variables import EffectsRV, InterceptRV, TermRV
+from bnp_models.models.linear.variables import EffectsRV, InterceptRV
 from bnp_models.priors.features import FeaturesRV
 
 OWNED = {

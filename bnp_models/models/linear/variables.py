@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc import laws
 from bnp_models._pymc.recipes import RecipeRV
+from bnp_models._pymc.terms import centred_law
 from bnp_models.families.family import Law
 from bnp_models.priors.features import count_tables
 
@@ -26,12 +27,6 @@ class InterceptRV(RecipeRV):
     """Each column's mean."""
 
     _print_name = ("NormalIntercept", "\\operatorname{NormalIntercept}")
-
-
-class TermRV(RecipeRV):
-    """The factors' scores or loadings, or the covariates' effects."""
-
-    _print_name = ("NormalTerms", "\\operatorname{NormalTerms}")
 
 
 class LinearRV(RecipeRV):
@@ -98,9 +93,3 @@ class Linear(NamedTuple):
         if "loadings" in inputs:
             means += inputs["factor_scores"] @ inputs["loadings"]
         return laws.summed(laws.standard("Normal", mu=means, sigma=inputs["noise_sd"] * self.scale))
-
-
-def centred_law(inputs: dict[str, TensorVariable]) -> Law:
-    """Return the law of a matrix of normals with mean zero, given a matrix "sd"."""
-    law = laws.standard("Normal", mu=pt.zeros_like(inputs["sd"]), sigma=inputs["sd"])
-    return law._replace(logp=lambda value: law.logp(value).sum())

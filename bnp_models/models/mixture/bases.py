@@ -7,7 +7,14 @@ import numpy as np
 from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.builder import Builder, check_hyper
-from bnp_models.data.arguments import POSITIVE, ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.arguments import (
+    POSITIVE,
+    ColumnTypes,
+    FactorCount,
+    Hyper,
+    MissingCodes,
+    TableLike,
+)
 from bnp_models.data.columns import Column, as_read
 from bnp_models.data.recording import with_recording
 from bnp_models.data.table import BROAD_TYPES, Table, as_table, refuse_censored
@@ -62,7 +69,7 @@ def read_with_bases(
     views: bool = False,
     missing: MissingCodes = None,
     counted: bool = False,
-    n_factors: int | str = 0,
+    n_factors: FactorCount = 0,
     design: np.ndarray | None = None,
 ) -> tuple[Table, list[Base]]:
     """Validate a table and the base measures for a mixture or for `views`. Touches no model.
@@ -124,7 +131,7 @@ def read_with_bases(
 
 
 def _wide_bases(
-    measure: PooledStudentT, group: Group, table: np.ndarray, design: np.ndarray, most: int | str
+    measure: PooledStudentT, group: Group, table: np.ndarray, design: np.ndarray, most: FactorCount
 ) -> list[Base]:
     check_hyper("PooledStudentT's bend", measure.bend, POSITIVE, (len(group.columns),))
     wide, of_columns, of_scores = wide_priors(measure, group, table, design, most)
@@ -141,7 +148,7 @@ def _wide_bases(
 
 
 def _as_recorded(
-    table: Table, measures: dict[str, Family], views: bool, n_factors: int | str
+    table: Table, measures: dict[str, Family], views: bool, n_factors: FactorCount
 ) -> tuple[Table, bool]:
     """Give the real columns' measure every ordered column that has none, if it takes intervals.
 

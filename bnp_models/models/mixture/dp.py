@@ -12,6 +12,7 @@ from bnp_models.data.arguments import (
     DISCOUNT,
     FINITE,
     ColumnTypes,
+    FactorCount,
     Hyper,
     MissingCodes,
     TableLike,
@@ -36,7 +37,7 @@ def dp_mixture(
     missing: MissingCodes = None,
     frequencies: TableLike = None,
     covariates: TableLike = None,
-    n_factors: int | str = "auto",
+    n_factors: FactorCount = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a mixture with an unknown number of clusters.

@@ -5,7 +5,7 @@ from pytensor.tensor import TensorVariable
 
 from bnp_models._pymc.builder import Builder
 from bnp_models._pymc.remaking import remakeable
-from bnp_models.data.arguments import ColumnTypes, Hyper, MissingCodes, TableLike
+from bnp_models.data.arguments import ColumnTypes, FactorCount, Hyper, MissingCodes, TableLike
 from bnp_models.data.covariates import without
 from bnp_models.data.groups import split_groups
 from bnp_models.models.mixture import bases, factory
@@ -29,7 +29,7 @@ def hdp_mixture(
     missing: MissingCodes = None,
     frequencies: TableLike = None,
     covariates: TableLike = None,
-    n_factors: int | str = "auto",
+    n_factors: FactorCount = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a mixture for rows in known groups, which share clusters but weigh them differently.

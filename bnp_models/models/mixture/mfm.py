@@ -10,6 +10,7 @@ from bnp_models._pymc.remaking import remakeable
 from bnp_models.data.arguments import (
     POSITIVE,
     ColumnTypes,
+    FactorCount,
     Hyper,
     MissingCodes,
     TableLike,
@@ -38,7 +39,7 @@ def mfm_mixture(
     missing: MissingCodes = None,
     frequencies: TableLike = None,
     covariates: TableLike = None,
-    n_factors: int | str = "auto",
+    n_factors: FactorCount = "auto",
     name: str = "",
 ) -> pm.Model:
     """Build a finite mixture with a prior on its number of components.

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models.data.arguments import ColumnTypes, MissingCodes, TableLike, check_factors
+from bnp_models.data.arguments import (
+    ColumnTypes,
+    FactorCount,
+    MissingCodes,
+    TableLike,
+    check_factors,
+)
 from bnp_models.data.covariates import expanded, has_labels, split_covariates, without
 from bnp_models.data.frames import as_frame
 from bnp_models.data.frequencies import repeated_rows
@@ -18,7 +24,7 @@ class Reading(NamedTuple):
     table: Table
     bases: list[Base]
     covariates: Table
-    n_factors: int | str  # As it was given.
+    n_factors: FactorCount  # As it was given.
     rows: np.ndarray  # Each row's position in the data.
 
 
@@ -29,7 +35,7 @@ def read(
     missing: MissingCodes,
     frequencies: TableLike,
     covariates: TableLike,
-    n_factors: int | str,
+    n_factors: FactorCount,
     groups: np.ndarray | None = None,
 ) -> Reading:
     """Validate all that a mixture is given about its table."""

@@ -1,7 +1,6 @@
 """The result of a network model. Its rows are nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
@@ -11,17 +10,11 @@ from bnp_models.results.kinds import FeaturesResult
 SOCIABILITIES = {False: ("sociability",), True: ("sociability_out", "sociability_in")}
 
 
-@dataclass(frozen=True)
 class NetworkResult(FeaturesResult):
     """``links.py`` reads its weights."""
 
     factories = "sparse_crp_network"
     value_axes = {"weights": (0, 1)}
-
-    def __post_init__(self) -> None:
-        if not self.sociabilities:  # Earlier releases had none, and did not say so.
-            fixed = {**self.description.fixed, "sociability_sd": 0.0}
-            object.__setattr__(self, "description", replace(self.description, fixed=fixed))
 
     @property
     def sociabilities(self) -> list[str]:

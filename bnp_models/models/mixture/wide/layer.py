@@ -35,7 +35,10 @@ from bnp_models.moves.partitions.state import Clusters, count_sizes
 from bnp_models.moves.partitions.urn import Urn, join, joining, leave
 from bnp_models.moves.sampler import Priors, Values
 
-BEND_CHANCE, BENT_CELLS = 0.2, 40_000  # A column has this chance at least. A small table bends more.
+BEND_CHANCE, BENT_CELLS = (
+    0.2,
+    40_000,
+)  # A column has this chance at least. A small table bends more.
 LONE_SHEAR_CHANCE = 0.1  # With no covariates, it moves only the intercept.
 MOST_QUICK = 10_000  # Cells. With more, one update costs as much as all the sweeps of a draw.
 SPARSE = 0.25  # A row that lacks more of its cells has them summed out, or they would pin it.

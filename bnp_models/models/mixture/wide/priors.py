@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bnp_models.data.arguments import FactorCount
 from bnp_models.families.family import Family
 from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.family import (
@@ -32,7 +33,7 @@ LEAST_WITHIN = 0.25  # A cluster's variance along a factor, over that of a score
 KNOWN_SD = 10.0  # Of the intercept and the effects, in a typical column's spread.
 
 
-def is_wide(n_factors: int | str, measure: Family, n_rows: int, n_columns: int) -> bool:
+def is_wide(n_factors: FactorCount, measure: Family, n_rows: int, n_columns: int) -> bool:
     """Tell whether so many columns under this base measure get factors."""
     can = isinstance(measure, PooledStudentT) and measure.takes_factors
     if n_factors != "auto" and n_factors and not can:
@@ -50,7 +51,7 @@ def wide_priors(
     group: Group,
     table: np.ndarray,
     design: np.ndarray,
-    n_factors: int | str,
+    n_factors: FactorCount,
 ) -> tuple[Wide, Defaults, Defaults]:
     """Return the model's fixed parts, and the defaults of its two families."""
     (n_rows, n_columns), positions = (len(table), len(group.columns)), np.array(group.positions)
