@@ -67,7 +67,7 @@ def clusters(
     if columns is None and part.n_factors and isinstance(part, PartitionResult):
         names = tuple(Column(f"factor {j}", "real") for j in range(part.n_factors))
         table = Table(part.factors()["scores"].values, names, table.rows)
-        table = table.select(separation(table, labels).index)
+        columns = list(separation(table, labels).index[:4])
     elif columns is None and len(table.columns) > 4:
         table = table.select(separation(table, labels, part.covariates).index)
     return pairs(table, labels, sure, [columns] if isinstance(columns, str) else columns)

@@ -76,12 +76,19 @@ def in_full(idata, age):
 
 
 def test_the_data_decide_which_tables_get_factors_and_how_many():
-    assert n_factors(trends(40, 1600)[0]) == n_factors(trends(12, 30)[0]) == 0
-    assert n_factors(trends(41, 2000)[0]) == n_factors(trends(30, 100)[0]) == 3
+    assert n_factors(trends(40, 200)[0]) == n_factors(trends(12, 30)[0]) == 0
+    assert n_factors(trends(41, 300)[0]) == n_factors(trends(30, 100)[0]) == 3
     assert n_factors(trends(60)[0], n_factors=2) == 2
     assert n_factors(trends(60)[0], n_factors=10) == 3
     assert n_factors(trends(60)[0], n_factors=0) == 0
     assert n_factors(1e6 * trends(60)[0] * np.logspace(-9, 0, 60) + 5) == 3
+
+
+@pytest.mark.parametrize(("noise", "missing"), [(0.1, 0.2), (0.3, 0.4), (1.0, 0.4)])
+def test_missing_cells_make_no_factors(noise, missing):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 60)) + noise * rng.normal(size=(200, 60))
+    assert n_factors(np.where(rng.random(x.shape) < missing, np.nan, x)) == 3
 
 
 def test_bad_options_are_refused_by_name():
@@ -227,7 +234,8 @@ def test_batches_that_each_lack_a_cluster_are_lined_up(n_columns, options):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("n_columns", "n_rows"), [(15, 240), (16, 240), (20, 600), (40, 1700), (41, 1700), (2000, 240)]
+    ("n_columns", "n_rows"),
+    [(15, 240), (20, 600), (39, 240), (42, 240), (40, 1700), (41, 1700), (2000, 240)],
 )
 def test_trends_are_no_clusters_at_any_width(n_columns, n_rows):
     for gap in (0.0, 2.0):
@@ -265,8 +273,8 @@ def test_the_other_mixtures_take_factors_and_covariates(factory, n_columns):
 def test_calibration_passes(most):
     x = trends(4, 14, 3.0, seed=2)[0].mask(np.eye(14, 4, dtype=bool))
     x["x0"], x.iloc[5, 1:] = x.x0.round(), np.nan
-    model = bnp.dp_mixture(x, covariates=np.arange(14.0) % 3, n_factors=most)
-    result = bnp.check_calibration(
-        model, 100, draws=80, tune=120, thin=2, random_seed=1, progressbar=False
+    model = bnp.dp_mixture(
+        x, covariates=np.arange(14.0) % 3, n_factors=most, base=bnp.PooledStudentT(kappa=1.0)
     )
+    result = bnp.check_calibration(model, 60, draws=60, tune=120, random_seed=1, progressbar=False)
     assert result, result

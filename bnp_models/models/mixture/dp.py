@@ -80,7 +80,7 @@ def dp_mixture(
         label one for each level but the first.
     n_factors : int or "auto", default "auto"
         A wide table is clustered by a few factor scores, and the data decide how many. A table is
-        wide with over 40 numeric columns, or with over 12 and fewer rows than their square. A
+        wide with over 40 numeric columns, or with over 12 and under five rows for each. A
         number, at most 50, makes any table wide and bounds the factors, and 0 turns them off.
     name : str, optional
         A prefix for the variables, as in ``name::z``, to put several components in one model.
@@ -91,7 +91,7 @@ def dp_mixture(
         The model in context, or else a new one. It has the labels ``z``, ``n_clusters``, the
         clusters' parameters (zero in empty slots), the learned hyperparameters, and the data ``y``.
         Covariates add ``covariate_effects``. A wide table's clusters have parameters of their
-        scores, and it adds ``loadings``, ``intercept`` and ``noise_sd``, which `factors` summarises.
+        scores, and it adds ``intercept``, ``noise_sd`` and ``loadings``; see `factors`.
 
     References
     ----------

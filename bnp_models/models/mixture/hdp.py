@@ -1,5 +1,6 @@
 """The hierarchical Dirichlet-process mixture."""
 
+import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
@@ -72,6 +73,11 @@ def hdp_mixture(
     hypers = check_concentrations(concentration, group_concentration)
     data, known = split_groups(data, groups, missing)
     (column,) = known.columns
+    if isinstance(covariates, str | list | tuple) and column.name in np.ravel(covariates).tolist():
+        raise ValueError(
+            f"{column.name!r} gives the groups. To make it a covariate too, copy it to a column "
+            "with another name."
+        )
     types, missing = without(types, known.names), without(missing, known.names)
     reading = read(
         data, base, types, missing, frequencies, covariates, n_factors, known.values[:, 0]

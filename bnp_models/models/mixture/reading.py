@@ -56,6 +56,7 @@ def read(
     if columns and not any(each.group.family.warped or each.wide for each in bases):
         raise ValueError(
             "Covariates shift the numeric and ordered columns that have the default base measure, "
-            "PooledStudentT, and this table has none."
+            "PooledStudentT, and this table has none. Binary columns join them if you pass a "
+            "number as n_factors."
         )
     return Reading(table, bases, Table(values, columns, table.rows), n_factors, rows)

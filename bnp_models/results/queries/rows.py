@@ -140,8 +140,9 @@ def _impossible_cells(table: Table, frame: pd.DataFrame, covariates: pd.DataFram
     return (
         f"The fitted model rules out {out.any(1).sum():,} of {len(out):,} rows: "
         f"{listing(found, separator='; ')}. Such a row scores -inf and gets no prediction. Correct "
-        "the cell, or leave it missing to use the row's others. To allow it, fit again with a "
-        "wider type in types=, or with a pandas.Categorical that lists every label."
+        "the cell, or leave it missing to use the row's others if it is no covariate. To allow it, "
+        "fit again with a wider type in types=, or with a pandas.Categorical that lists every "
+        "label."
     )
 
 

@@ -7,11 +7,12 @@ from scipy.special import entr
 from sklearn.utils.extmath import randomized_svd
 
 from bnp_models.models.mixture.wide.cells import Seen, bend_cells, in_chunks, start_cells
+from bnp_models.models.mixture.wide.scores import information_of
 
 LOG_BENDS = (0.0, -2.0, -1.0, -0.5, 0.5, 1.0, 2.0, 4.0)  # That are tried.
-ROUNDS = 5
+ROUNDS, ALTERNATIONS = 5, 4
 WEAKEST = 1.5  # Of the eigenvalues that count, in the noise's variance.
-LEAST_NOISE = 1e-3  # Of a column's variance.
+LEAST_NOISE = 1e-9  # Of a column's variance.
 FARTHEST = 6.0  # In standard deviations. A lone cell beyond it must not make a factor.
 SMALLEST_SHARE, LEAST_GAIN = 0.08, 0.12  # Of a second group in one column, and its nats a row.
 
@@ -44,7 +45,9 @@ def _straighten(seen: Seen, warps: np.ndarray, y: np.ndarray, regressors: np.nda
         for log_bend in LOG_BENDS:
             bent, bends = y[columns], warps[columns, 0] * np.exp(log_bend)
             fit = bend_cells(seen, columns, warps, bends, bent) - 2 * bool(log_bend) - log_bend**2
-            squares = (_residuals(bent, gaps, basis) ** 2).sum(1) + 1e-6 * warps[columns, 4] ** 2
+            squares = (_residuals(bent, gaps, basis) ** 2).sum(1) + LEAST_NOISE * warps[
+                columns, 4
+            ] ** 2
             fits.append(fit - (~gaps).sum(1) / 2 * np.log(squares))
         warps[columns, 0] *= np.exp(np.array(LOG_BENDS)[np.argmax(fits, axis=0)])
     start_cells(seen, warps, y)
@@ -52,7 +55,7 @@ def _straighten(seen: Seen, warps: np.ndarray, y: np.ndarray, regressors: np.nda
 
 def _residuals(cells: np.ndarray, gaps: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Regress each column on an orthonormal `basis`. A missing cell gets no residual."""
-    for _ in range(4 if gaps.any() else 0):
+    for _ in range(6 if gaps.any() else 0):
         cells = np.where(gaps, cells @ basis @ basis.T, cells)
     return (cells - cells @ basis @ basis.T) * ~gaps
 
@@ -66,9 +69,9 @@ def _analyse(
     """
     (n_columns, n_rows), missing = y.shape, seen.missing()
     x, sd = _standardised(y, missing, design)
-    share, free = 1 - missing.mean(1), max(n_rows - len(design), 2)
-    edge = max(largest_of_noise(free, n_columns), WEAKEST)
-    variance, row_noise = np.einsum("jn,jn->j", x, x, dtype=float) / free, np.ones(n_rows)
+    free = max(n_rows - len(design), 2)
+    edge, rng = max(largest_of_noise(free, n_columns), WEAKEST), np.random.default_rng(0)
+    variance, row_noise = np.einsum("jn,jn->j", x, x) / free, np.ones(n_rows)
     noise, ceiling = np.maximum(variance, LEAST_NOISE), np.full(n_columns, np.inf)
     x /= np.sqrt(noise)[:, None]
     for turn in range(rounds):
@@ -77,18 +80,25 @@ def _analyse(
         axes, sizes, scores = axes[:, :r], sizes[:r], scores[:r]
         if turn == rounds - 1:
             break
-        by_column, by_row = np.zeros(n_columns), np.zeros(n_rows)
+        by_column, by_row, loadings = np.zeros(n_columns), np.zeros(n_rows), axes * sizes
+        if missing.any():
+            loadings, scores = _without_gaps(
+                x, missing, design / np.sqrt(row_noise), loadings, scores
+            )
+        room = np.maximum(1 - (axes**2).sum(1), 0.2) * np.maximum(free - r - missing.sum(1), 1)
         for columns in in_chunks(np.arange(n_columns), n_rows):
-            fitted = (axes[columns] * sizes) @ scores
-            left = np.where(missing[columns], 0, x[columns] - fitted)
-            by_column[columns], by_row = (left**2).sum(1), by_row + (left**2).sum(0)
+            gaps, fitted = missing[columns], loadings[columns] @ scores
+            left = np.where(gaps, 0, x[columns] - fitted)
+            by_column[columns] = (left**2).sum(1) / room[columns]
             if turn < 2:  # Such a column hides its groups from the correlations.
-                whole = np.where(missing[columns], np.nan, left if turn else x[columns])
+                whole = np.where(gaps, np.nan, left if turn else x[columns])
                 within = _within_two_groups(whole * np.sqrt(row_noise), seen, columns)
                 ceiling[columns] = np.minimum(ceiling[columns], within * noise[columns])
-            x[columns] = np.where(missing[columns], fitted * share[columns, None], x[columns])
-        room = np.maximum(1 - (axes**2).sum(1), 0.2) * max(free - r, 1)
-        new = np.clip(noise * by_column / room, LEAST_NOISE, np.maximum(ceiling, LEAST_NOISE))
+            if gaps.any():  # With noise of their own, filled cells add nothing to the spectrum.
+                left += gaps * np.sqrt(by_column[columns, None]) * rng.standard_normal(gaps.shape)
+                x[columns] = fitted + left
+            by_row += (left**2).sum(0)
+        new = np.clip(noise * by_column, LEAST_NOISE, np.maximum(ceiling, LEAST_NOISE))
         rows = (by_row / max(by_row.mean(), 1e-300) * (n_columns - r) + 10) / (n_columns - r + 10)
         rows = np.maximum(row_noise * rows, 0.5)
         x *= np.sqrt(noise / new)[:, None]
@@ -96,8 +106,33 @@ def _analyse(
         noise, row_noise = new, rows
     scores = scores * np.sqrt(row_noise)
     scores = (scores - scores.mean(1, keepdims=True)) / (scores.std(1, keepdims=True) + 1e-12)
-    noise_sd = sd * np.sqrt(noise / np.maximum(share, 1 / n_rows))
-    return Pilot(scores, noise_sd, np.maximum(sizes.astype(float) ** 2 / free - 1, WEAKEST - 1))
+    noise_sd = sd * np.sqrt(noise)
+    return Pilot(scores, noise_sd, np.maximum(sizes**2 / free - 1, WEAKEST - 1))
+
+
+def _without_gaps(
+    x: np.ndarray, missing: np.ndarray, design: np.ndarray, loadings: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Refit the factors to the seen cells alone, by alternating ridge regressions.
+
+    The cells that were missing also biased the `design`'s fit, so what is left of that is taken off.
+    """
+    n, chunks, scale = len(design), in_chunks(np.arange(len(x)), x.shape[1]), x.shape[1] ** 0.5
+    loadings, size = loadings / scale, len(scores)
+    for _ in range(ALTERNATIONS):
+        information, pull = np.tile(np.eye(size), (x.shape[1], 1, 1)), np.zeros((x.shape[1], size))
+        for columns in chunks:
+            information += information_of(1.0 * ~missing[columns].T, loadings[columns].T)
+            pull += (x[columns] * ~missing[columns]).T @ loadings[columns]
+        regressors = np.vstack([design, np.linalg.solve(information, pull[..., None])[..., 0].T])
+        ridge = np.diag(1e-6 * (regressors**2).sum(1) + 1e-9)
+        for columns in chunks:
+            gram = information_of(1.0 * ~missing[columns], regressors) + ridge
+            found = np.linalg.solve(
+                gram, ((x[columns] * ~missing[columns]) @ regressors.T)[..., None]
+            )
+            x[columns], loadings[columns] = x[columns] - found[:, :n, 0] @ design, found[:, n:, 0]
+    return loadings, regressors[n:]
 
 
 def largest_of_noise(n_rows: int, n_columns: int) -> float:
@@ -110,7 +145,7 @@ def _standardised(
     y: np.ndarray, missing: np.ndarray, design: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the residuals over their spread, with 0 for missing cells, and that spread."""
-    basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape, np.float32), np.empty(len(y))
+    basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape), np.empty(len(y))
     for columns in in_chunks(np.arange(len(y)), y.shape[1]):
         gaps, cells = missing[columns], y[columns]
         left = _residuals(cells, gaps, basis)
@@ -135,4 +170,4 @@ def _within_two_groups(x: np.ndarray, seen: Seen, columns: np.ndarray) -> np.nda
     for at in np.flatnonzero(is_clear & seen.is_latent[columns]):
         codes = seen.codes[seen.place[columns[at]]]  # Tied cells are no group.
         is_clear[at] = np.bincount(codes[codes >= 0]).max() < n[at, 0] * 2 * SMALLEST_SHARE
-    return np.where(is_clear, within[best] * n[:, 0] / x.shape[1], np.inf)
+    return np.where(is_clear, within[best], np.inf)

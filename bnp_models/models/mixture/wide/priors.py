@@ -26,7 +26,7 @@ from bnp_models.moves.hyperpriors import (
 )
 
 USUAL_MOST = 20  # Factors.
-ROWS_PER_FACTOR = 6
+ROWS_PER_FACTOR, ROWS_PER_COLUMN = 6, 5
 ALWAYS_CORRELATED = 12  # Columns.
 NOISE_ROWS = 0.04  # The noise's prior counts as this share of the rows, so no column gets none.
 LEAST_WITHIN = 0.25  # A cluster's variance along a factor, over that of a score's own error.
@@ -41,7 +41,7 @@ def is_wide(n_factors: FactorCount, measure: Family, n_rows: int, n_columns: int
             "n_factors needs the default base measure, PooledStudentT, with no mean, covariance, "
             "correlated or pooled, and no prior of yours on df or bend."
         )
-    most = np.clip(math.isqrt(n_rows), ALWAYS_CORRELATED, MOST_CORRELATED)
+    most = np.clip(n_rows // ROWS_PER_COLUMN, ALWAYS_CORRELATED, MOST_CORRELATED)
     is_wanted = n_columns > most if n_factors == "auto" else bool(n_factors) and n_columns > 1
     return bool(can and is_wanted and n_rows >= ROWS_PER_FACTOR)
 
