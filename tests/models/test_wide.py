@@ -211,7 +211,7 @@ def test_a_wide_result_reopens_resumes_replicates_and_reports(mixed, tmp_path):
 @pytest.mark.parametrize(
     ("n_columns", "options"),
     [
-        (4, {}),
+        pytest.param(4, {}, marks=pytest.mark.thorough),
         pytest.param(4, {"base": bnp.PooledStudentT(correlated=False)}, marks=pytest.mark.long),
         pytest.param(60, {}, marks=pytest.mark.long),
     ],

@@ -12,7 +12,7 @@ from bnp_models.models.mixture.wide.scores import information_of
 LOG_BENDS = (0.0, -2.0, -1.0, -0.5, 0.5, 1.0, 2.0, 4.0)  # That are tried.
 ROUNDS, ALTERNATIONS = 5, 4
 WEAKEST = 1.5  # Of the eigenvalues that count, in the noise's variance.
-LEAST_NOISE = 1e-9  # Of a column's variance.
+LEAST_NOISE = 1e-6  # Of a column's variance.
 FARTHEST = 6.0  # In standard deviations. A lone cell beyond it must not make a factor.
 SMALLEST_SHARE, LEAST_GAIN = 0.08, 0.12  # Of a second group in one column, and its nats a row.
 
@@ -71,7 +71,7 @@ def _analyse(
     x, sd = _standardised(y, missing, design)
     free = max(n_rows - len(design), 2)
     edge, rng = max(largest_of_noise(free, n_columns), WEAKEST), np.random.default_rng(0)
-    variance, row_noise = np.einsum("jn,jn->j", x, x) / free, np.ones(n_rows)
+    variance, row_noise = np.einsum("jn,jn->j", x, x, dtype=float) / free, np.ones(n_rows)
     noise, ceiling = np.maximum(variance, LEAST_NOISE), np.full(n_columns, np.inf)
     x /= np.sqrt(noise)[:, None]
     for turn in range(rounds):
@@ -107,7 +107,7 @@ def _analyse(
     scores = scores * np.sqrt(row_noise)
     scores = (scores - scores.mean(1, keepdims=True)) / (scores.std(1, keepdims=True) + 1e-12)
     noise_sd = sd * np.sqrt(noise)
-    return Pilot(scores, noise_sd, np.maximum(sizes**2 / free - 1, WEAKEST - 1))
+    return Pilot(scores, noise_sd, np.maximum(sizes.astype(float) ** 2 / free - 1, WEAKEST - 1))
 
 
 def _without_gaps(
@@ -145,7 +145,7 @@ def _standardised(
     y: np.ndarray, missing: np.ndarray, design: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the residuals over their spread, with 0 for missing cells, and that spread."""
-    basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape), np.empty(len(y))
+    basis, x, sd = np.linalg.qr(design.T)[0], np.empty(y.shape, np.float32), np.empty(len(y))
     for columns in in_chunks(np.arange(len(y)), y.shape[1]):
         gaps, cells = missing[columns], y[columns]
         left = _residuals(cells, gaps, basis)
