@@ -269,12 +269,16 @@ def test_the_other_mixtures_take_factors_and_covariates(factory, n_columns):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("most", [2, 0])
-def test_calibration_passes(most):
-    x = trends(4, 14, 3.0, seed=2)[0].mask(np.eye(14, 4, dtype=bool))
-    x["x0"], x.iloc[5, 1:] = x.x0.round(), np.nan
-    model = bnp.dp_mixture(
-        x, covariates=np.arange(14.0) % 3, n_factors=most, base=bnp.PooledStudentT(kappa=1.0)
-    )
-    result = bnp.check_calibration(model, 60, draws=60, tune=120, random_seed=1, progressbar=False)
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "most", "intervals", "thin"),
+    [(18, 13, 2, False, 1), (14, 3, 0, True, 4)],
+)
+def test_calibration_passes(n_rows, n_columns, most, intervals, thin):
+    x = trends(n_columns, n_rows, seed=2)[0].mask(np.eye(n_rows, n_columns, dtype=bool))
+    x["x0"], x.iloc[5, 2:] = x.x0.round(), np.nan
+    # Under the default kappa, most simulated clusters would lie beyond the columns' ends.
+    base = bnp.PooledStudentT(kappa=1.0, intervals=intervals)
+    model = bnp.dp_mixture(x, covariates=np.arange(n_rows) % 3.0, n_factors=most, base=base)
+    options = {"draws": 80, "tune": 120, "thin": thin, "random_seed": 1, "progressbar": False}
+    result = bnp.check_calibration(model, 60, **options)
     assert result, result

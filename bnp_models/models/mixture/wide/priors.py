@@ -30,7 +30,8 @@ ROWS_PER_FACTOR, ROWS_PER_COLUMN = 6, 5
 ALWAYS_CORRELATED = 12  # Columns.
 NOISE_ROWS = 0.04  # The noise's prior counts as this share of the rows, so no column gets none.
 LEAST_WITHIN = 0.25  # A cluster's variance along a factor, over that of a score's own error.
-KNOWN_SD = 10.0  # Of the intercept and the effects, in a typical column's spread.
+# Of the intercept and the effects, in a typical column's spread. That spread includes the shifts.
+KNOWN_SD = 1.5
 
 
 def is_wide(n_factors: FactorCount, measure: Family, n_rows: int, n_columns: int) -> bool:
@@ -70,7 +71,7 @@ def wide_priors(
     noise_sd, size = np.where(quick.noise_sd, quick.noise_sd, warps[:, 4]), len(quick.strengths)
     shape = 1 + NOISE_ROWS * n_rows / 2
     wide = Wide(
-        KNOWN_SD * np.median(warps[:, 4] / noise_sd) / np.append(1, centred.std(1)),
+        KNOWN_SD * np.quantile(warps[:, 4] / noise_sd, 0.75) / np.append(1, centred.std(1)),
         RootInverseGammaPrior(shape, shape * noise_sd**2),
         RootInverseGammaPrior(2.0, 2 * quick.strengths / n_columns),
         warps,
