@@ -115,7 +115,7 @@ def _without_gaps(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Refit the factors to the seen cells alone, by alternating ridge regressions.
 
-    The cells that were missing also biased the `design`'s fit, so what is left of that is taken off.
+    The missing cells also biased the `design`'s fit, so what is left of that is taken off.
     """
     n, chunks, scale = len(design), in_chunks(np.arange(len(x)), x.shape[1]), x.shape[1] ** 0.5
     loadings, size = loadings / scale, len(scores)
