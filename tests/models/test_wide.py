@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 from cases import quick
@@ -24,7 +25,8 @@ def trends(n_columns, n_rows=120, gap=1.0, seed=0):
 
 def batches(n_columns, lacking=False):
     rng, truth, batch = np.random.default_rng(1), np.arange(180) % 3, np.arange(180) // 60
-    truth = np.where(lacking & (truth == batch), (truth + 1) % 3, truth)
+    # One batch has all three. Three pairs alone would fit the mirrored triangle equally well.
+    truth = np.where(lacking & (truth == batch) & (batch != 1), (truth + 1) % 3, truth)
     effects, centres = 5 * rng.normal(size=(3, n_columns)), 4 * rng.normal(size=(3, n_columns))
     x = pd.DataFrame(centres[truth] + effects[batch] + rng.normal(size=(180, n_columns)))
     return (
@@ -216,7 +218,7 @@ def test_a_wide_result_reopens_resumes_replicates_and_reports(mixed, tmp_path):
         pytest.param(60, {}, marks=pytest.mark.long),
     ],
 )
-def test_batches_that_each_lack_a_cluster_are_lined_up(n_columns, options):
+def test_batches_that_lack_a_cluster_are_lined_up(n_columns, options):
     x, truth, effects = batches(n_columns, lacking=True)
     x["x0"] = x.x0.round().mask(np.arange(180) % 17 == 0)
     idata = quick(bnp.dp_mixture(x, covariates="batch", **options), draws=60, tune=120, chains=1)
@@ -266,6 +268,30 @@ def test_the_other_mixtures_take_factors_and_covariates(factory, n_columns):
     more = bnp.resume(idata, 10, quiet=True, compute_convergence_checks=False)
     assert ari(truth, bnp.partition(more)) > 0.95
     assert np.isfinite(bnp.score(more, x[:5])).all()
+
+
+@pytest.mark.long
+def test_a_covariate_that_goes_with_the_clusters_does_not_take_their_place():
+    birds = bnp.datasets.penguins().dropna().drop(columns=["year", "sex"])
+    model = bnp.dp_mixture(birds.drop(columns="species"), covariates="island")
+    assert ari(birds["species"], bnp.partition(quick(model, draws=200, tune=300))) > 0.8
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("n_columns", [4, 60])
+def test_workers_fixed_labels_and_an_outcome_suit_both_layers(n_columns):
+    x, truth, effects = batches(n_columns)
+    model, short = bnp.dp_mixture(x, covariates="batch"), {"draws": 20, "tune": 100}
+    here, there = quick(model, **short), quick(model, cores=2, mp_ctx="spawn", **short)
+    xr.testing.assert_allclose(here.posterior.dataset, there.posterior.dataset)
+    fixed = quick(pm.do(model, {"z": truth.astype(model["z"].dtype)}), **short)
+    found = fixed.posterior["covariate_effects"].mean(["chain", "draw"])
+    assert np.median(abs(found - effects)) < 0.3
+    with bnp.dp_mixture(x, covariates="batch") as model:
+        rate = pm.Gamma("rate", 2, 0.2, dims="cluster")
+        counts = np.random.default_rng(0).poisson(3 + 8 * truth)
+        pm.Poisson("count", rate[model["z"]], observed=counts, dims="row")
+    assert ari(truth, bnp.partition(quick(model, **short))) > 0.95
 
 
 @pytest.mark.long

@@ -3,6 +3,9 @@
 Least squares is wrong when the clusters' shares go with the covariates, as when a batch lacks a
 cluster. Each batch's clusters would then be found apart, and no exact move would line them up.
 So quick normal mixtures find such clusters, and then try joining them in pairs.
+
+Those mixtures let the clusters' shares follow the covariates. So they prefer the fewest clusters
+and the smallest effects, and gain nothing by laying each batch's largest cluster over the others'.
 """
 
 from typing import NamedTuple
@@ -13,14 +16,16 @@ MOST_ROWS = 1000
 COUNTS = (2, 3, 4, 6, 9, 13, 18)  # Of the clusters that are tried.
 STARTS, STEPS, TRIAL_STEPS = 3, 15, 3
 ROWS_PER_CLUSTER = 8
-MOST_PAIRS = 60  # That one round tries to join.
+RAREST = 1e-3  # Of a cluster's share, at any covariates.
+DESCENTS = 6  # The best fits that are joined further, each twice.
+MOST_PAIRS = 40  # That one round tries to join.
 APART = 0.5  # In standard deviations, between the mean covariates of a pair that is worth trying.
 
 
 class Fit(NamedTuple):
     """A normal mixture with one covariance, below the covariates."""
 
-    merit: float  # Minus half the BIC.
+    merit: float  # Minus half the BIC, with a price on large effects.
     effects: np.ndarray
     shares: np.ndarray  # Rows by clusters.
 
@@ -38,15 +43,13 @@ def likeliest_effects(rng: np.random.Generator, x: np.ndarray, design: np.ndarra
     spread = np.maximum((left := x - design @ plain).std(0), 1e-6 * x.std(0)) + 1e-150
     x, fits = x / spread, [_fit(x / spread, design, np.ones((len(x), 1)), 1)]
     for count in (k for k in COUNTS if k * ROWS_PER_CLUSTER <= len(x) - design.shape[1]):
-        fits += [_fit(x, design, _seeded(rng, left / spread, count), STEPS) for _ in range(STARTS)]
-    best = _best(fits)
-    while (joined := _best([best, *_joins(rng, x, design, best.shares)])) is not best:
-        best = _best([joined, _fit(x, design, joined.shares, STEPS)])
-    return best.effects * spread / widths[:, None]
-
-
-def _best(fits: list[Fit]) -> Fit:
-    return max(fits, key=lambda each: each.merit)
+        for _ in range(STARTS):
+            unshifted = _fit(x, design[:, :0], _seeded(rng, x / (x.std(0) + 1e-150), count), STEPS)
+            starts = unshifted.shares, _seeded(rng, left / spread, count)
+            fits += [_fit(x, design, shares, STEPS) for shares in starts]
+    fits.sort(key=lambda each: -each.merit)
+    ends = [_joined(rng, x, design, each) for each in fits[:DESCENTS] * 2]
+    return max(ends, key=lambda each: each.merit).effects * spread / widths[:, None]
 
 
 def _seeded(rng: np.random.Generator, x: np.ndarray, count: int) -> np.ndarray:
@@ -58,22 +61,22 @@ def _seeded(rng: np.random.Generator, x: np.ndarray, count: int) -> np.ndarray:
     return np.eye(count)[np.argmin(distances, axis=0)]
 
 
-def _joins(
-    rng: np.random.Generator, x: np.ndarray, design: np.ndarray, shares: np.ndarray
-) -> list[Fit]:
-    """Join pairs of clusters that differ in their covariates, and let the effects follow."""
-    usual, found = shares.T @ design / (shares.sum(0)[:, None] + 1e-9), []
+def _joined(rng: np.random.Generator, x: np.ndarray, design: np.ndarray, fit: Fit) -> Fit:
+    """Join random pairs of clusters that differ in their covariates, for as long as that pays."""
+    usual = fit.shares.T @ design / (fit.shares.sum(0)[:, None] + 1e-9)
     pairs = np.argwhere(np.triu(abs(usual[:, None] - usual).max(2) > APART))
     for a, b in rng.permutation(pairs)[:MOST_PAIRS]:
-        joined = np.delete(shares, b, axis=1)
-        joined[:, a] += shares[:, b]
-        found.append(_fit(x, design, joined, TRIAL_STEPS))
-    return found
+        shares = np.delete(fit.shares, b, axis=1)
+        shares[:, a] += fit.shares[:, b]
+        if (trial := _fit(x, design, shares, TRIAL_STEPS)).merit > fit.merit:
+            return _joined(rng, x, design, _fit(x, design, trial.shares, STEPS))
+    return fit
 
 
 def _fit(x: np.ndarray, design: np.ndarray, shares: np.ndarray, steps: int) -> Fit:
     """Improve each row's `shares` of the clusters by EM."""
     (n, size), count = x.shape, shares.shape[1]
+    regress = np.linalg.solve(design.T @ design + 1e-3 * np.eye(design.shape[1]), design.T)
     for _ in range(steps):
         sizes = shares.sum(0) + 1e-9
         means, usual = shares.T @ x / sizes[:, None], shares.T @ design / sizes[:, None]
@@ -82,8 +85,11 @@ def _fit(x: np.ndarray, design: np.ndarray, shares: np.ndarray, steps: int) -> F
         left, centres = x - design @ effects, means - usual @ effects
         covariance = (left.T @ left - (centres.T * sizes) @ centres) / n + 1e-4 * np.eye(size)
         whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
+        chances = np.maximum(sizes / n + design @ (regress @ shares), RAREST)
         left, centres = left @ whitener, centres @ whitener
-        log_p = left @ centres.T - (centres**2).sum(1) / 2 + np.log(sizes / n)
+        log_p = (
+            left @ centres.T - (centres**2).sum(1) / 2 + np.log(chances / chances.sum(1)[:, None])
+        )
         shares = np.exp(log_p - (largest := log_p.max(1, keepdims=True)))
         shares /= (totals := shares.sum(1, keepdims=True))
     fit = (
@@ -91,4 +97,5 @@ def _fit(x: np.ndarray, design: np.ndarray, shares: np.ndarray, steps: int) -> F
         - (left**2).sum() / 2
         + n * np.log(whitener.diagonal()).sum()
     )
-    return Fit(fit - count * (size + 1) / 2 * np.log(n), effects, shares)
+    fit -= np.log1p(n * effects**2 / covariance.diagonal()).sum() / 2  # A prior like 1 / |effect|.
+    return Fit(fit - count * (size + 1 + design.shape[1]) / 2 * np.log(n), effects, shares)
