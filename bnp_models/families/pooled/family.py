@@ -80,9 +80,10 @@ class PooledStudentT(Family):
         How far the transform pulls in a column's right tail, one value or one per column. If it
         is left to be learned, the transform also draws wild cells in to the edge of the others.
     correlated : bool, optional
-        Default: true for up to 40 columns, unless weak, round groups explain their correlations
-        better than continuous factors do, and false in views. Columns that are not correlated are
-        Gaussian after the transform, and take no `pooling`, `df` or `covariance`.
+        By default a wide table's columns are correlated through factors. Others have full
+        covariances, unless weak, round groups explain their correlations better than continuous
+        factors do. It is false in views. Columns that are not correlated are Gaussian after the
+        transform, and take no `pooling`, `df` or `covariance`.
     pooled : bool, default True
         If false, the clusters share only each column's scale, as in `NormalInverseWishart`.
     heavy_tails : bool, default True

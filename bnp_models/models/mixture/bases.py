@@ -97,10 +97,8 @@ def read_with_bases(
     design = table.values[:, :0] if design is None else design
     for kind in dict.fromkeys(column.kind for column in table.columns):
         positions = tuple(j for j, column in enumerate(table.columns) if column.kind == kind)
-        columns, measure = (
-            Family.columns_at(table.columns, positions),
-            measures.pop(kind, DEFAULTS[kind]),
-        )
+        columns = Family.columns_at(table.columns, positions)
+        measure = measures.pop(kind, DEFAULTS[kind])
         if isinstance(measure, PooledStudentT) and has_factors:
             group = Group(FactorColumns, columns, positions)
             last = _wide_bases(measure, group, table.values, design, n_factors)
@@ -108,15 +106,7 @@ def read_with_bases(
         if isinstance(measure, PooledStudentT) and design.size and measure.correlated is None:
             # The test for weak, round groups would take the covariates' shifts for such groups.
             measure = replace(measure, correlated=len(columns) <= MOST_CORRELATED)
-        measure = measure.for_columns(columns, values := table.values[:, positions], views)
-        _check_suited(measure, columns, views)
-        group = Group(type(measure), columns, positions)
-        bases.append(
-            Base(group, _hypers(measure, group, measure.defaults_for(columns, values, views)))
-        )
-        measure.check_cells(columns, values)
-        if kind == "real" and any(isinstance(v, Hyperprior) for v in bases[-1].hypers.values()):
-            warn_if_degenerate(columns, values, measure.joint)
+        bases.append(_base(measure, table, positions, views))
     if spiked := tuple(j for j, column in enumerate(table.columns) if column.recorded.spikes):
         group = Group(Spikes, Spikes.columns_at(table.columns, spiked), spiked)
         defaults = Spikes.defaults_for(group.columns, table.values[:, spiked], views)
@@ -128,6 +118,18 @@ def read_with_bases(
             "See bnp.column_types(data), and set types= to override."
         )
     return table, bases + last
+
+
+def _base(measure: Family, table: Table, positions: tuple[int, ...], views: bool) -> Base:
+    columns, values = Family.columns_at(table.columns, positions), table.values[:, positions]
+    measure = measure.for_columns(columns, values, views)
+    _check_suited(measure, columns, views)
+    group = Group(type(measure), columns, positions)
+    hypers = _hypers(measure, group, measure.defaults_for(columns, values, views))
+    measure.check_cells(columns, values)
+    if measure.column_type == "real" and any(isinstance(v, Hyperprior) for v in hypers.values()):
+        warn_if_degenerate(columns, values, measure.joint)
+    return Base(group, hypers)
 
 
 def _wide_bases(

@@ -140,10 +140,8 @@ def measure(evidence: Evidence, bells: Bells) -> np.ndarray:
     found, common = np.empty((2, len(pulls), n)), evidence.pattern == 0
     if n_common := np.count_nonzero(common) * (np.count_nonzero(common) > 4 * size):
         # Products of large matrices are several times quicker than as many solves.
-        factors, pull = (
-            np.linalg.cholesky(evidence.information[0] + bells.precision),
-            evidence.pull[common].T,
-        )
+        factors = np.linalg.cholesky(evidence.information[0] + bells.precision)
+        pull = evidence.pull[common].T
         found[1][:, common] = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(1)[:, None]
         for out, inverse, own in zip(found[0], np.linalg.inv(factors), pulls, strict=True):
             white = inverse @ pull + (inverse @ own)[:, None]
