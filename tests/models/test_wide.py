@@ -194,6 +194,7 @@ def test_simulated_rows_are_recorded_as_the_real_ones_and_keep_what_was_given(mi
 
 
 @pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore::bnp_models.ConvergenceWarning")
 def test_a_wide_result_reopens_resumes_replicates_and_reports(mixed, tmp_path):
     _, truth, idata = mixed
     idata.to_netcdf(tmp_path / "wide.nc")
