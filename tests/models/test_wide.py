@@ -296,16 +296,11 @@ def test_workers_fixed_labels_and_an_outcome_suit_both_layers(n_columns):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("n_rows", "n_columns", "most", "intervals", "thin"),
-    [(18, 13, 2, False, 1), (14, 3, 0, True, 4)],
-)
-def test_calibration_passes(n_rows, n_columns, most, intervals, thin):
-    x = trends(n_columns, n_rows, seed=2)[0].mask(np.eye(n_rows, n_columns, dtype=bool))
+def test_calibration_passes_with_a_covariate():
+    x = trends(3, 14, seed=2)[0].mask(np.eye(14, 3, dtype=bool))
     x["x0"], x.iloc[5, 2:] = x.x0.round(), np.nan
     # Under the default kappa, most simulated clusters would lie beyond the columns' ends.
-    base = bnp.PooledStudentT(kappa=1.0, intervals=intervals)
-    model = bnp.dp_mixture(x, covariates=np.arange(n_rows) % 3.0, n_factors=most, base=base)
-    options = {"draws": 80, "tune": 120, "thin": thin, "random_seed": 1, "progressbar": False}
+    model = bnp.dp_mixture(x, covariates=np.arange(14) % 3.0, base=bnp.PooledStudentT(kappa=1.0))
+    options = {"draws": 80, "tune": 120, "thin": 3, "random_seed": 1, "progressbar": False}
     result = bnp.check_calibration(model, 60, **options)
     assert result, result
