@@ -45,10 +45,11 @@ def factory_axes(description: Description, rows: pd.Index | None) -> dict[str, l
     known: dict[str, Any] = {"row": rows, "other_row": rows, "feature": features}
     known |= dict.fromkeys(("value", "other_value", "cluster"), values)
     known |= {"column": [column.name for column in description.columns], **description.labels}
-    known |= {g.dim_name("column"): g.labels("column") for g in groups_of(description)}
+    groups = groups_of(description)
+    known |= {g.dim_name("column"): g.labels("column") for g in groups}
     arrays = {**registry.find(description.model).dims, **description.dims}
     found = {key: [axis(dim, known.get(dim)) for dim in own] for key, own in arrays.items()}
-    for group in groups_of(description):
+    for group in groups:
         named = {group.hyper_name(name): dims for name, dims in group.family.hypers().items()}
         moments = dict.fromkeys(MOMENTS if group.has_moments else (), ("column",))
         for key, dims in (named | group.family.atoms | moments).items():

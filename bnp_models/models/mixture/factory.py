@@ -15,6 +15,7 @@ from bnp_models.models.mixture import bases as measures
 from bnp_models.models.mixture.bases import Base, add_bases, atom_names, describe_groups
 from bnp_models.models.mixture.reading import Reading
 from bnp_models.models.mixture.variables import AtomRecipe, MixtureRV, TableRecipe
+from bnp_models.models.mixture.wide.layer import Wide
 from bnp_models.models.mixture.wide.priors import KNOWN_SD
 from bnp_models.models.mixture.wide.variables import OWNED, WideRecipe, add_columns
 from bnp_models.results.component import Arguments, Component
@@ -61,18 +62,9 @@ def build(
     builder.deterministic("n_clusters", count_used(inputs["z"]))
     for key, given_labels in extras.items():
         builder.summarise(key, given_labels(inputs["z"]))
-    recipe, draws = (
-        TableRecipe(add_bases(builder, bases, inputs, AtomRecipe, cluster, slots), wide),
-        None,
-    )
+    recipe = TableRecipe(add_bases(builder, bases, inputs, AtomRecipe, cluster, slots), wide)
     if wide:
         add_columns(builder, wide, recipe.groups[-2], inputs)
-        each = len(wide.warps) * (4 * np.size(wide.loading.scale) + 8 * len(wide.known_sd) + 16)
-        draws = (
-            max(BYTES_PER_CHAIN // each, FEWEST_DRAWS)
-            if each * MOST_DRAWS > BYTES_PER_CHAIN
-            else None
-        )
     elif known.columns:
         spread = np.array(builder.fixed["real_spread"])
         sd = KNOWN_SD * spread / expanded(known.values, known.columns).std(0)[:, None]
@@ -86,8 +78,15 @@ def build(
         MixtureRV.create(recipe, inputs), [row, builder.dim("column", table.names)], table.values
     )
     details = {**details, "covariates": known.columns, "n_factors": reading.n_factors}
-    families = describe_groups(recipe.groups)
+    families, draws = describe_groups(recipe.groups), _usual_draws(wide) if wide else None
     return builder.finish(table, families=families, slots=[slots], draws=draws, details=details)
+
+
+def _usual_draws(wide: Wide) -> int | None:
+    """Return the length of a default run, if memory makes it shorter than usual."""
+    each = len(wide.warps) * (4 * np.size(wide.loading.scale) + 8 * len(wide.known_sd) + 16)
+    draws = BYTES_PER_CHAIN // each
+    return max(draws, FEWEST_DRAWS) if draws < MOST_DRAWS else None
 
 
 def arguments(part: Component) -> Arguments:

@@ -113,13 +113,17 @@ class MixtureSampler(FamiliesSampler):
                 raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
             labels = by_first_appearance(labels)
         elif np.array_equal(labels, self.prior.start()):
-            most = 1 + int(np.count_nonzero(self.urn.opening[1:slots]))
+            most = self._most_clusters()
             if self.fast_start:
                 labels = self._fast_start(most)
             else:
                 labels = disperse(self.rng, blocks, self.clusters, most)
         self.clusters.z[:] = labels
         settle(self.rng, blocks, self.clusters)
+
+    def _most_clusters(self) -> int:
+        """Return how many clusters the prior and the slots allow."""
+        return 1 + int(np.count_nonzero(self.urn.opening[1 : self.prior.slots]))
 
     def _fast_start(self, most: int) -> np.ndarray:
         return partition_start(self.rng, self.likelihood.as_numbers(), most)
@@ -204,7 +208,7 @@ class MixtureSampler(FamiliesSampler):
             self._hunt()
 
     def _hunt(self) -> None:
-        most = 1 + int(np.count_nonzero(self.urn.opening[1 : self.prior.slots]))
+        most = self._most_clusters()
         if split_hidden_groups(self.rng, self.likelihood, self.base_priors, self.clusters.z, most):
             self._relabelled()
             settle(self.rng, self.likelihood.blocks, self.clusters)
