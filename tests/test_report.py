@@ -33,6 +33,16 @@ def numbered(dataset):
     return dataset.assign_coords({dim: range(n) for dim, n in dataset.sizes.items()})
 
 
+def test_a_small_group_that_every_draw_has_is_no_set_of_strays():
+    z = np.tile(np.repeat([0, 1, 2], [1000, 985, 15]), (2, 20, 1))
+    assert counts.describe_partition(z[0, 0], part=bare(z))[0] == "3 clusters in 2,000 rows"
+    z[:, 12:, -15:] = 0
+    assert "15 stray rows" in counts.describe_partition(z[0, 0], part=bare(z))[0]
+    z[1, :, 1000:] = 0
+    marked = counts.mark_clusters(pd.DataFrame(index=range(3)), z[0, 0], part=bare(z)).index
+    assert marked[1] == "1 (not in every chain)"
+
+
 def words(path):
     page = re.sub(r"<[^>]*>", " ", path.read_text("utf-8").partition("<body>")[2])
     return " ".join(html.unescape(page).split())

@@ -145,6 +145,11 @@ class BlockStep(PlainStep):
         sampler.thin, sampler.sweeps_given = check_count("thin", thin), sweeps is not None
         sampler.sweeps = chosen * sampler.thin
 
+    def resume_with(self, thin: int) -> None:
+        """Let the next chains go on from posterior draws, with another `thin`."""
+        sampler, self.resuming = self.sampler, True
+        sampler.sweeps, sampler.thin = sampler.sweeps // sampler.thin * thin, thin
+
     def setup_chain(self, rng: np.random.Generator, tune: int, draws: int) -> None:
         """Begin a chain."""
         super().setup_chain(rng, tune, draws)

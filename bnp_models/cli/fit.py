@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OUTPUTS = ("posterior.nc", "components.csv", "labels.csv", "report.html")
-IN_TERMINAL = ("Diagnostics", "Components", "Fit")  # Beside the tables of what was found.
+IN_TERMINAL = ("Components", "Fit")  # Beside the tables of what was found.
 ModelName = enum.StrEnum("ModelName", {name: name for name in sorted(CHOICES)})  # type: ignore[misc]
 DEFAULT = ModelName("dp-mixture")
 
@@ -56,7 +56,9 @@ def fit(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results.")] = False,
     draws: Annotated[int | None, typer.Option(min=4, help="Kept per chain. Default: 1000.")] = None,
-    tune: Annotated[int | None, typer.Option(min=0, help="Discarded first. Default: 1000.")] = None,
+    tune: Annotated[
+        int | None, typer.Option(min=0, help="Discarded first. Default: 1000 or fewer.")
+    ] = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4.")] = None,
     cores: Annotated[
         int | None, typer.Option(min=1, help="Chains or threads at once. Default: all cores.")

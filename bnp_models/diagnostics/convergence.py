@@ -1,6 +1,7 @@
 """ArviZ's convergence diagnostics, on quantities that labels cannot affect."""
 
 import itertools
+import json
 import warnings
 from collections.abc import Sequence
 
@@ -10,19 +11,25 @@ import pandas as pd
 import xarray as xr
 
 from bnp_models.data.table import quoted
-from bnp_models.diagnostics.disagreement import Difference, difference
-from bnp_models.diagnostics.quantities import chosen_components, label_free, prefix_of
+from bnp_models.diagnostics.disagreement import Difference, difference, predictions
+from bnp_models.diagnostics.quantities import (
+    chosen_components,
+    label_free,
+    prefix_of,
+    spaced_elements,
+)
 from bnp_models.errors import ConvergenceWarning
 from bnp_models.results.component import components
 from bnp_models.results.coordinates import SAMPLE_DIMS
+from bnp_models.results.format import SETTINGS_ATTRIBUTE
 from bnp_models.results.statistics import statistics
 
 R_HAT_LIMIT = 1.01
 STUCK_R_HAT = 1.1
+APART_R_HAT = 1.5  # One chain in four that never meets the others gives a little more.
 ESS_PER_CHAIN = 100
-DISAGREE = "The chains disagree on the structure"
+DISAGREE, PARTLY = "The chains disagree on the structure", "The chains disagree in part"
 TOO_FEW = "Too few draws to check convergence."
-RUN_LONGER = "Run longer, with thin=4 or more and a larger tune."
 
 
 def summary(
@@ -97,6 +104,13 @@ def summary_of(quantities: xr.Dataset, ci_prob: float = 0.89) -> pd.DataFrame:
     return pd.concat(tables)
 
 
+def closing_summary(
+    idata: xr.DataTree, name: str | None = None, ci_prob: float = 0.89
+) -> pd.DataFrame:
+    """Return `summary` for some elements of each variable, which is enough to check a run."""
+    return summary_of(spaced_elements(label_free(idata, name)), ci_prob)
+
+
 def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
     """Return ArviZ's summary of one variable, defined also where draws are constant."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -115,6 +129,17 @@ def summarise(draws: xr.DataArray, ci_prob: float = 0.89) -> pd.DataFrame:
     return table
 
 
+def shortfall(idata: xr.DataTree, table: pd.DataFrame) -> str:
+    """Say which check fails, if a longer run could cure that. It cannot join distant modes."""
+    sizes, worst, fewest = idata["posterior"].sizes, table["r_hat"].max(), table["ess_bulk"].min()
+    if any(each.matters for each in _differences(idata, table, APART_R_HAT).values()):
+        return ""
+    if worst > R_HAT_LIMIT:
+        return f"R-hat is {worst:.3f}"
+    is_low = fewest < ESS_PER_CHAIN * sizes["chain"]
+    return f"The effective sample size is {fewest:.0f}" if is_low else ""
+
+
 def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warning]:
     """Return a warning for each way in which a result and its `summary` look unreliable."""
     sizes, stats, messages = idata["posterior"].sizes, statistics(idata), []
@@ -124,18 +149,27 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
         )
     if sizes["draw"] < 100:
         return [ConvergenceWarning(m) for m in [*messages, TOO_FEW]]
-    differences = _differences(idata, table)
+    differences = _differences(idata, table, STUCK_R_HAT)
     high = table[table["r_hat"] > R_HAT_LIMIT].sort_values("r_hat", ascending=False)
     low = table[table["ess_bulk"] < ESS_PER_CHAIN * sizes["chain"]].sort_values("ess_bulk")
-    advice = "Run longer with thin=4 or more; see bnp.summary(idata)."
+    thin = 4 * json.loads(idata["posterior"].attrs.get(SETTINGS_ATTRIBUTE, "{}")).get("thin", 1)
+    advice = f"Run longer with thin={thin} or more; see bnp.summary(idata)."
     remedy = _remedy(idata) if high["r_hat"].max() > STUCK_R_HAT else ""
     if stuck := [key for key, each in differences.items() if each.matters]:
-        messages.append(
-            f"{DISAGREE}: R-hat is {table['r_hat'][stuck].max():.2f} for "
-            f"{quoted(stuck)}. {' '.join(differences[key].text for key in stuck)} Do not trust "
-            f"the estimates. {remedy or RUN_LONGER} If that does not help, the data have several "
-            "explanations: look at each, as in idata.sel(chain=[0])."
-        )
+        is_partial = all(differences[key].is_partial for key in stuck)
+        parts = {differences[key].part.name: differences[key].part for key in stuck}
+        sentences = [
+            f"{PARTLY if is_partial else DISAGREE}: R-hat is {table['r_hat'][stuck].max():.2f} for "
+            f"{quoted(stuck)}.",
+            *(differences[key].text for key in stuck),
+            "Use what every chain found, and not the rest."
+            if is_partial
+            else "Do not trust what only some chains found.",
+            *map(predictions, parts.values()),
+            remedy or f"A run with thin={thin} or more may join the chains.",
+            "Or the data have several explanations: look at each, as in idata.sel(chain=[0]).",
+        ]
+        messages.append(" ".join(filter(None, sentences)))
     elif len(high):
         slight = " ".join(each.text for each in differences.values())
         if slight:
@@ -158,11 +192,11 @@ def _remedy(idata: xr.DataTree) -> str:
     return " ".join(filter(None, (advise() for advise in advisers if advise)))
 
 
-def _differences(idata: xr.DataTree, table: pd.DataFrame) -> dict[str, Difference]:
-    """Say what differs for each distance whose R-hat is large."""
+def _differences(idata: xr.DataTree, table: pd.DataFrame, least: float) -> dict[str, Difference]:
+    """Say what differs for each distance whose R-hat is above `least`."""
     found = {}
     for part in (part for part in chosen_components(idata, None) if part.has("z")):
         for key in part.distances:
-            if table["r_hat"].get(prefix_of(part) + key, 1) > STUCK_R_HAT:
+            if table["r_hat"].get(prefix_of(part) + key, 1) > least:
                 found[prefix_of(part) + key] = difference(part, key)
     return found

@@ -117,6 +117,11 @@ class Family:
         """Return a further move of the rows that pays on such a block. See `ROW_MOVE`."""
         return None
 
+    @staticmethod
+    def jump(n_columns: int) -> Kernel | None:
+        """Return a further split-merge move that pays on such a block. See `JUMP`."""
+        return None
+
     @classmethod
     def has_moments(cls, n_columns: int) -> bool:
         """Tell whether a result also gets each cluster's moments in the data's units."""

@@ -70,7 +70,9 @@ class Likelihood:
         self._predicting = predicting
         self._unused = ONLY_SAMPLING if predicting else ONLY_PREDICTING
         self.groups = groups
-        self.row_move: tuple[Kernel, int] | None = None  # A family's own, and its block.
+        self.row_move: Kernel | None = None  # A family's own moves, and its block.
+        self.jump: Kernel | None = None
+        self.own_block = 0
         own = [group for group in groups if not group.family.beside]
         self.order = [position for group in own for position in group.positions]
         self.columns = [column for group in own for column in group.columns]  # In that order.
@@ -124,8 +126,9 @@ class Likelihood:
         cells: list[int] = []
         for columns in [group.columns] if family.joint else [(c,) for c in group.columns]:
             starts = dict(self._ends)
-            if move := family.row_move(n_rows, len(columns)):
-                self.row_move = move, len(self._ranges)
+            moves = family.row_move(n_rows, len(columns)), family.jump(len(columns))
+            if any(moves) or family.kernels.reweigh:
+                (self.row_move, self.jump), self.own_block = moves, len(self._ranges)
             self._take("prior", family.joint)  # The number of columns.
             for piece, (part, _, dims) in zip(pieces, named, strict=True):
                 piece.append(self._take(part, math.prod(shape_of(dims, columns))))
@@ -208,8 +211,12 @@ class Likelihood:
     def warps(self, otherwise: Warp) -> np.ndarray:
         """Return each column's present transform."""
         found = np.tile(otherwise, (self._ends["x"], 1))
-        found[self.warped] = self._prior[self._warp_index]
+        found[self.warped] = self.own_warps()
         return found[self.places]
+
+    def own_warps(self) -> np.ndarray:
+        """Return those of the `warped` places alone."""
+        return self._prior[self._warp_index]
 
     def renew_cells(self) -> bool:
         """Transform the blocks' cells, if a bend has been set. Tell whether one had."""

@@ -27,6 +27,8 @@ class Schedule(NamedTuple):
     share: float = 0.0
     most: float = math.inf  # Draws. Tuning that is longer than usual raises it in proportion.
     least_tune: int = 0  # With less, the user is told that the search was cut short.
+    usual_tune: int = USUAL_TUNE  # Of `bnp.sample`.
+    most_thin: int = 4  # That its run may reach by itself.
 
     def search_draws(self, tune: int) -> float:
         """Return the length of the search."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bnp_models.report.counts import mark_strays
+from bnp_models.report.counts import mark_clusters
 from bnp_models.report.findings import Listing
 from bnp_models.report.words import with_range
 from bnp_models.results.atoms import atoms_of, cluster_draws, feature_atom_draws
@@ -20,7 +20,7 @@ def of_clusters(part: Component, labels: np.ndarray) -> list[Listing]:
     table = pd.DataFrame({key: list(map(_interval, draws.T)) for key, draws in first})
     if not table.size:
         return []
-    return [Listing("Parameters of each cluster", _HOW, mark_strays(table, labels))]
+    return [Listing("Parameters of each cluster", _HOW, mark_clusters(table, labels, part=part))]
 
 
 def of_features(part: FeaturesResult) -> list[Listing]:

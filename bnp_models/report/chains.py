@@ -2,13 +2,13 @@
 
 from bnp_models.diagnostics.convergence import (
     DISAGREE,
+    PARTLY,
     R_HAT_LIMIT,
     STUCK_R_HAT,
     TOO_FEW,
+    closing_summary,
     convergence_problems,
-    summary_of,
 )
-from bnp_models.diagnostics.quantities import label_free, spaced_elements
 from bnp_models.errors import warn
 from bnp_models.plots.chains import trace
 from bnp_models.report.findings import Listing, Picture, Section
@@ -40,7 +40,7 @@ def agreement(part: Component) -> Section:
     """Judge the chains by the checks of `sample`, and give its warnings."""
     idata, n_chains = part.idata, part.n_chains
     name = part.name if len(components(idata)) > 1 else None  # None keeps the user's variables.
-    table = summary_of(spaced_elements(label_free(idata, name)), 0.9)
+    table = closing_summary(idata, name, 0.9)
     problems = convergence_problems(idata, table)
     for problem in problems:
         warn(str(problem), type(problem))
@@ -54,7 +54,9 @@ def agreement(part: Component) -> Section:
     elif n_chains == 1:
         answer = "Unknown. One chain has nothing to be compared with, so run it again with four."
     elif DISAGREE in messages:
-        answer = f"No. They found different structures, so do not rely on these results. {figures}"
+        answer = f"No. They found different structures, so rely only on what all found. {figures}"
+    elif PARTLY in messages:
+        answer = f"In part. They share most of the structure, and the rest is marked. {figures}"
     elif len(apart := table.index[table["r_hat"] > STUCK_R_HAT]):
         answer = f"Not on everything. Do not rely on {listed(list(apart), 4)}. {figures}"
     elif problems and table["r_hat"].max() <= R_HAT_LIMIT:

@@ -14,11 +14,13 @@ from bnp_models.report.words import counted, listed, percent, probability
 from bnp_models.results.component import Component
 from bnp_models.results.kinds import FeaturesResult
 from bnp_models.results.summaries.draws import as_partitions, fewest_rows
+from bnp_models.results.summaries.recurrence import in_every_chain, recurrence
 
 QUESTION = "How sure is it?"
 CLEAR, LIKELY = 0.9, 0.5  # Probabilities of the count that was found.
 CLOSE = 2 / 3  # Another count is named if its probability is this share of that one's.
 SURE_ROW = 0.9
+FIRM, FEWEST_FIRM = 0.8, 5  # A share of the draws, and rows.
 MOST_COUNTS, MOST_DESCRIBED = 12, 4
 
 
@@ -66,14 +68,17 @@ def _range(counts: np.ndarray) -> str:
     return f"{lower}" if lower == upper else f"{lower} to {upper}"
 
 
-def are_strays(labels: np.ndarray) -> np.ndarray:
-    """Tell for each cluster whether it is too small to be a group. The largest never is."""
+def least_rows(labels: np.ndarray, part: Component | None = None) -> int:
+    """Return the size under which a cluster is only stray rows. The largest never is.
+
+    Nor is a small one that nearly all the draws of a result have.
+    """
     sizes = np.bincount(labels)
-    return sizes < _least(sizes)
-
-
-def _least(sizes: np.ndarray) -> int:
-    return min(math.ceil(fewest_rows(sizes)), sizes.max())
+    least = min(math.ceil(fewest_rows(sizes)), int(sizes.max()))
+    if part is not None and (is_small := (sizes >= FEWEST_FIRM) & (sizes < least)).any():
+        for size in sizes[is_small & (recurrence(part.z, labels).mean(0) >= FIRM)]:
+            least = min(least, size - size // 5)  # It is smaller in some draws.
+    return int(least)
 
 
 def sized(sizes: np.ndarray) -> str:
@@ -83,12 +88,15 @@ def sized(sizes: np.ndarray) -> str:
     return listed([f"{size:,}" for size in sizes], MOST_COUNTS)
 
 
-def describe_partition(labels: np.ndarray, empty: np.ndarray | bool = False) -> tuple[str, str]:
+def describe_partition(
+    labels: np.ndarray, empty: np.ndarray | bool = False, part: Component | None = None
+) -> tuple[str, str]:
     """Return a headline and a few sentences that tell the clusters from stray rows.
 
     A row that is `empty` of data may be placed alone, but is no outlier.
     """
-    sizes, strays = np.bincount(labels), are_strays(labels)
+    sizes, least = np.bincount(labels), least_rows(labels, part)
+    strays = sizes < least
     n_unplaced = int(np.sum(strays[labels] & empty))
     n_strays, n_found = int(sizes[strays].sum()) - n_unplaced, int((~strays).sum())
     found = counted(n_found, "cluster")
@@ -97,27 +105,39 @@ def describe_partition(labels: np.ndarray, empty: np.ndarray | bool = False) -> 
         found += f" and {counted(n_strays, 'stray row')}"
         text += (
             f" {counted(n_strays, 'stray row')} {'fits' if n_strays == 1 else 'fit'} no cluster. "
-            f"A set of under {_least(sizes)} rows counts as strays, and not as a cluster."
+            f"A set of under {least} rows counts as strays, and not as a cluster."
         )
+    if lone := int(np.sum(_is_lacked(labels, part) & ~strays)):
+        text += f" Some chain lacks {lone} of the clusters."
     if n_unplaced:
         text += f" {counted(n_unplaced, 'row')} with no data could be in any."
     return f"{found} in {counted(len(labels), 'row')}", text
 
 
-def mark_strays(
-    described: pd.DataFrame, labels: np.ndarray, empty: np.ndarray | bool = False
+def _is_lacked(labels: np.ndarray, part: Component | None) -> np.ndarray:
+    if part is None or part.n_chains < 2:
+        return np.zeros(labels.max() + 1, bool)
+    return ~in_every_chain(part.z, labels)
+
+
+def mark_clusters(
+    described: pd.DataFrame,
+    labels: np.ndarray,
+    empty: np.ndarray | bool = False,
+    part: Component | None = None,
 ) -> pd.DataFrame:
-    """Say in the index of a table of clusters which are only stray rows, or `empty` ones."""
+    """Say in the index of a table of clusters which are strays, `empty` or not in every chain."""
     has_data = np.bincount(labels, np.broadcast_to(np.logical_not(empty), labels.shape)) > 0
-    notes = np.where(has_data, np.where(are_strays(labels), " (stray)", ""), " (no data)")
+    kinds = ~has_data, np.bincount(labels) < least_rows(labels, part), _is_lacked(labels, part)
+    notes = np.select(kinds, [" (no data)", " (stray)", " (not in every chain)"], "")
     return described.set_axis(pd.Index([f"{k}{x}" for k, x in enumerate(notes)], name="cluster"))
 
 
 def cluster_spread(part: Component, labels: xr.DataArray) -> Section:
     """Say how sure the number of clusters is, and how sure the rows' labels are."""
-    draws, least = as_partitions(part.z), _least(np.bincount(labels.values))
+    draws, least = as_partitions(part.z), least_rows(labels.values, part)
     main, every = draws.total(1 * (draws.sizes >= least)), np.diff(draws.offsets)
-    found = int((~are_strays(labels.values)).sum())
+    found = int((np.bincount(labels.values) >= least).sum())
     section = spread(part, "cluster", f"of {least} rows or more", found, main, every)
     sure = percent(float(np.mean(labels["certainty"].values >= SURE_ROW)))
     rows = f"Of the rows, {sure} stay in their cluster in at least nine draws in ten."

@@ -68,7 +68,7 @@ def estimate_findings(estimate: Estimate, image_shape: tuple[int, ...] | None = 
 def _clusters(estimate: Estimate) -> tuple[str, pd.DataFrame, Section]:
     fit, table = estimate.estimator, estimate.table
     headline, text = counts.describe_partition(fit.labels_)
-    described = counts.mark_strays(describe_groups(table, fit.labels_), fit.labels_)
+    described = counts.mark_clusters(describe_groups(table, fit.labels_), fit.labels_)
     listings = [Listing("Clusters", "Each one's number of rows, and their means.", described)]
     if isinstance(fit, HardHDP):
         how = "How many of each group's rows are in each cluster."

@@ -15,6 +15,7 @@ from bnp_models.errors import warn
 from bnp_models.results.component import components, in_current_format
 from bnp_models.results.format import SETTINGS_ATTRIBUTE
 from bnp_models.results.statistics import statistics
+from bnp_models.sampling.joining import fresh_rng, join
 from bnp_models.sampling.matching import in_model_order, last_point, points_of
 from bnp_models.sampling.memory import require_memory
 from bnp_models.sampling.rebuild import rebuild
@@ -109,18 +110,13 @@ def resume(
         chains=chains,
         var_names=names,
         initvals=[last_point(idata, model, chain) for chain in range(chains)],
-        random_seed=None if random_seed is None else _fresh(random_seed, posterior.sizes["draw"]),
+        random_seed=fresh_rng(random_seed, posterior.sizes["draw"]),
         **kwargs,
     )
-    joined = _join(idata, more)
+    joined = join(idata, more)
     if check:
         warn_of_convergence(joined)
     return joined
-
-
-def _fresh(seed: int, n_draws: int) -> np.random.Generator:
-    """Mix the number of earlier draws into a seed, so that the first run's seed can serve again."""
-    return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), n_draws])
 
 
 def _tuned_nuts(
@@ -143,19 +139,3 @@ def _tuned_nuts(
         "compile_kwargs": compiling,
     }
     return [pm.NUTS(variables, scaling=np.where(variances, variances, 1), model=model, **options)]
-
-
-def _join(idata: xr.DataTree, more: xr.DataTree) -> xr.DataTree:
-    """Put the new draws after the old. An interrupted run may have lost some chains."""
-    unchanged = ("observed_data", "constant_data")
-    groups = {key: idata[key].to_dataset() for key in unchanged if key in idata}
-    if more["posterior"].sizes["chain"] != idata["posterior"].sizes["chain"]:
-        raise KeyboardInterrupt("Not every chain had begun. The result that you passed is intact.")
-    for key in {"posterior", "sample_stats"} & set(idata.children):
-        old, new = idata[key].to_dataset(), more[key].to_dataset()
-        shared = [name for name in old if name in new and old[name].dims == new[name].dims]
-        whole = xr.concat([old[shared], new[shared]], "draw", join="override")
-        groups[key] = whole.assign_coords(draw=np.arange(whole.sizes["draw"]))
-    joined = xr.DataTree.from_dict(groups)
-    joined.attrs = dict(idata.attrs)
-    return joined

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pymc as pm
@@ -34,10 +35,12 @@ from bnp_models.data.row_labels import exact
 from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.models.mixture.in_units import InUnits
 from bnp_models.models.own.graph.claims import claimed
+from bnp_models.moves.sampler import USUAL_TUNE
 from bnp_models.results.component import bare_description, components
 from bnp_models.results.format import FORMAT_ATTRIBUTE, FORMAT_VARIABLE, FORMAT_VERSION
 from bnp_models.results.statistics import statistics
 from bnp_models.sampling.edges import edge_problems
+from bnp_models.sampling.extending import extend
 from bnp_models.sampling.initvals import checked_initvals
 from bnp_models.sampling.recording import Recorder, Watcher, written_part
 from bnp_models.sampling.threads import ThreadedRun, suits_threads
@@ -115,12 +118,14 @@ def run_steps(
     steps: list[Step],
     made: list[Step],
     check: Callable[[Draw], None] = lambda _: None,
+    extends: bool = False,
     /,
     **options: Any,
 ) -> xr.DataTree:
     """Run ``pm.sample``, mark the result, and give the warnings of the steps that we `made`.
 
-    `check` sees each draw, and may end the run with an error.
+    `check` sees each draw, and may end the run with an error. If it `extends`, a run whose
+    checks fail goes on.
     """
     options |= {"model": model, "step": steps, "compute_convergence_checks": False}
     if options.get("nuts_sampler") not in (None, "pymc"):  # The model has nothing of ours.
@@ -130,23 +135,50 @@ def run_steps(
     _drop_unused_nuts_options(model, steps, options)
     if options.get("initvals") is not None:
         options["initvals"] = checked_initvals(model, options["initvals"])
-    cores = None if options.get("cores") is None else check_count("cores", options["cores"])
-    stored = stored_variables(model, options.get("var_names"))
-    with _exact_labels(model):
-        if suits_threads(model, steps, options) and _is_plain(model, stored):
-            options["cores"] = cores or usable_cores()
-            idata = _in_threads(ThreadedRun(options, check), stored)
-        else:
-            options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
-            idata = _by_pymc(model, stored, options, check)
+    run = partial(_draw, steps, check)
+    idata, cause = run(options)
     if has_posterior(idata):
-        idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
-        idata["sample_stats"] = statistics(idata)
-        describe_bare_priors(model, idata)
+        if cause:
+            chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
+            warn(f"{cause}. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
+        elif extends and made:
+            idata = extend(idata, run, block_steps(made), options)
         problems = _step_problems(idata, block_steps(steps), block_steps(made))
         for problem in problems + edge_problems(model, idata):
             warn(str(problem), type(problem))
     return idata
+
+
+def _draw(
+    steps: list[Step], check: Callable[[Draw], None], options: dict[str, Any]
+) -> tuple[xr.DataTree, str]:
+    """Return a marked result, and what cut it short if anything did."""
+    model, options = options["model"], dict(options)
+    cores = None if options.get("cores") is None else check_count("cores", options["cores"])
+    stored, tune = stored_variables(model, options.get("var_names")), usual_tune(model, steps)
+    with _exact_labels(model):
+        if suits_threads(model, steps, options) and _is_plain(model, stored):
+            options["cores"] = cores or usable_cores()
+            idata, cause = _in_threads(ThreadedRun(options, check, tune), stored), "Interrupted"
+        else:
+            options["cores"] = choose_cores(model, options["chains"], cores, options.get("mp_ctx"))
+            options["tune"] = tune if options.get("tune") is None else options["tune"]
+            idata, cause = _by_pymc(model, stored, options, check)
+    if not has_posterior(idata):
+        return idata, ""
+    idata.attrs[FORMAT_ATTRIBUTE] = idata["posterior"].attrs[FORMAT_ATTRIBUTE] = FORMAT_VERSION
+    idata["sample_stats"] = statistics(idata)
+    describe_bare_priors(model, idata)
+    chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
+    return idata, cause if chains * draws < options["chains"] * options.get("draws", 1000) else ""
+
+
+def usual_tune(model: pm.Model, steps: Sequence[Step]) -> int:
+    """Return the default length of tuning. Our steps may ask for less, if there is no other."""
+    ours = block_steps(steps)
+    if {value for step in ours for value in step.vars} != set(model.value_vars):
+        return USUAL_TUNE
+    return max(step.sampler.schedule.usual_tune for step in ours)
 
 
 def _in_threads(run: ThreadedRun, stored: list[TensorVariable]) -> xr.DataTree:
@@ -154,7 +186,6 @@ def _in_threads(run: ThreadedRun, stored: list[TensorVariable]) -> xr.DataTree:
         idata = run.sample(stored)
     if idata is None:
         raise KeyboardInterrupt(NOTHING_KEPT)
-    _warn_if_short(idata, run.options, "Interrupted")
     return idata
 
 
@@ -163,7 +194,7 @@ def _by_pymc(
     stored: list[TensorVariable],
     options: dict[str, Any],
     check: Callable[[Draw], None],
-) -> xr.DataTree:
+) -> tuple[xr.DataTree, str]:
     if len(stored) < len(model.unobserved_RVs) or options.get("var_names") is not None:
         options["var_names"] = [each.name for each in stored]
     transformed = (options.get("idata_kwargs") or {}).get("include_transformed")
@@ -212,8 +243,8 @@ def _exact_labels(model: pm.Model) -> Iterator[None]:
         model.coords.update({d: given[d] for d in ours if model.coords.get(d) is ours[d]})
 
 
-def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.DataTree:
-    """Return all the draws, or with a warning those that were made before the run was stopped."""
+def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> tuple[xr.DataTree, str]:
+    """Return the draws that were made, and what stopped the run if they are too few."""
     watcher, trace = Watcher(options.pop("callback", None), check), options.get("trace")
     idata, cause = None, "Interrupted"
     failure: BaseException = KeyboardInterrupt(NOTHING_KEPT)
@@ -243,15 +274,7 @@ def _to_the_end(options: dict[str, Any], check: Callable[[Draw], None]) -> xr.Da
             trace.complete(idata)
     if idata is None:
         raise failure
-    if has_posterior(idata):
-        _warn_if_short(idata, options, cause)
-    return idata
-
-
-def _warn_if_short(idata: xr.DataTree, options: Mapping[str, Any], cause: str) -> None:
-    chains, draws = (idata["posterior"].sizes[dim] for dim in ("chain", "draw"))
-    if chains * draws < options["chains"] * options.get("draws", 1000):
-        warn(f"{cause}. Kept {draws} draws of {chains} chain(s).", ConvergenceWarning)
+    return idata, cause
 
 
 def _step_problems(

@@ -27,7 +27,6 @@ from pytensor.tensor import TensorVariable
 from bnp_models._pymc.block import BlockStep, Point
 from bnp_models._pymc.pymc_internals import filled_trace, finished_run
 from bnp_models.models.mixture.tuning import has_settled, trial_length
-from bnp_models.moves.sampler import USUAL_TUNE
 from bnp_models.results.progress import Bar, progress
 from bnp_models.sampling.recording import most_draws
 
@@ -88,10 +87,12 @@ class _Chain:
 class ThreadedRun:
     """A run with the `options` of ``pm.sample``. `check` sees each draw that fills a cap."""
 
-    def __init__(self, options: Mapping[str, Any], check: Callable[[Draw], None]) -> None:
+    def __init__(
+        self, options: Mapping[str, Any], check: Callable[[Draw], None], usual_tune: int
+    ) -> None:
         self.options, self.model, self.draws = options, options["model"], options.get("draws", 1000)
         self.check, self.checking, self.stopped = check, threading.Lock(), False
-        self.tune = USUAL_TUNE if options.get("tune") is None else options["tune"]
+        self.tune = usual_tune if options.get("tune") is None else options["tune"]
         n, self.chains = options["chains"], list[_Chain]()
         starts = make_initial_point_fns_per_chain(
             model=self.model, overrides=options.get("initvals"), jitter_rvs=set(), chains=n

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from cases import quick
 
 import bnp_models as bnp
 from bnp_models.diagnostics.convergence import convergence_problems
@@ -33,6 +34,38 @@ def test_a_merge_is_a_disagreement_that_says_what_differs():
     assert said.startswith("The chains disagree")
     assert "estimate 8, 8, 7 clusters, and chains 0 and 2 place 20 of 160 rows differently" in said
     assert "thin=4" in said
+
+
+def test_the_message_is_graded_and_counts_the_clusters_that_every_chain_found():
+    some = alarm(BLOBS, BLOBS, np.minimum(BLOBS, 6))
+    assert some.startswith("The chains disagree in part")
+    assert "Every chain found 6 of the 8 clusters of bnp.partition, which hold 75%" in some
+    assert "Do not trust" not in some
+    most = alarm(BLOBS, BLOBS, np.minimum(BLOBS, 2))
+    assert most.startswith("The chains disagree on the structure")
+    assert "Every chain found 2 of the 8" in most
+    assert "Do not trust" in most
+
+
+def test_the_estimate_marks_the_clusters_that_every_chain_found():
+    z = np.repeat(np.array([BLOBS, BLOBS, np.minimum(BLOBS, 6)])[:, None], 10, axis=1)
+    assert np.array_equal(bnp.partition(z)["every_chain"], BLOBS < 6)
+    assert bnp.partition(z[:2])["every_chain"].all()
+    assert bnp.partition(z, n_clusters=7)["every_chain"].all()
+
+
+@pytest.mark.parametrize(("other", "verdict"), [(1, "agree"), (3, "differ too")])
+def test_it_says_whether_the_chains_predict_alike(other, verdict):
+    """Two ways to cut two groups predict alike, and one cluster of them both does not."""
+    truth = np.arange(160) % 2
+    x = 9 * truth[:, None] + np.random.default_rng(0).normal(size=(160, 2))
+    idata = quick(bnp.dp_mixture(x, base=bnp.NormalInverseGamma()), 100, 50, 2)
+    idata["posterior"]["z"][0] = truth
+    idata["posterior"]["z"][1] = np.arange(160) % 4 if other == 1 else 0
+    (problem,) = convergence_problems(idata, bnp.summary(idata))
+    assert f"Their predictions {verdict}:" in str(problem)
+    described = bnp.describe_clusters(idata)
+    assert described["every_chain"].tolist() == [False] * len(described)
 
 
 def test_a_merge_of_two_among_many_small_clusters_is_not_hidden():

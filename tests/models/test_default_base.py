@@ -16,7 +16,6 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score as ari
 
 import bnp_models as bnp
-from bnp_models.models.mixture.tuning import repeats_for
 
 pytestmark = pytest.mark.thorough
 
@@ -276,10 +275,3 @@ def test_a_users_priors_are_sampled_beside_the_step():
 
     exact = ref.integrate(ref.log_normal_grid(1, 0.7, 15), joint_at)[1]
     assert_mean(np.log(quick(model, 4000, 300, 1).posterior["real_bend"].values[0]), exact, 0.03)
-
-
-@pytest.mark.parametrize(("stay", "repeats"), [(1, 1), (16, 2), (100, 4)])
-def test_a_chain_that_mixes_slowly_in_tuning_gets_more_sweeps(stay, repeats):
-    first = np.repeat(np.random.default_rng(0).integers(1, 50, 8000 // stay), stay)
-    assert repeats_for(np.column_stack([first, 100 - first])) == repeats
-    assert repeats_for(np.tile([60, 40], (500, 1))) == repeats_for(np.empty(0)) == 1

@@ -296,6 +296,16 @@ def test_workers_fixed_labels_and_an_outcome_suit_both_layers(n_columns):
 
 
 @pytest.mark.long
+def test_calibration_passes_on_a_wide_table():
+    x = trends(13, 18, 1.0, seed=2)[0].mask(np.eye(18, 13, dtype=bool))
+    x["x0"], x.iloc[5, 2:] = x.x0.round(), np.nan
+    base = bnp.PooledStudentT(kappa=1.0, intervals=False)
+    model = bnp.dp_mixture(x, covariates=np.arange(18) % 3.0, n_factors=2, base=base)
+    result = bnp.check_calibration(model, 60, draws=120, random_seed=1, progressbar=False)
+    assert result, result
+
+
+@pytest.mark.long
 def test_calibration_passes_with_a_covariate():
     x = trends(3, 14, seed=2)[0].mask(np.eye(14, 3, dtype=bool))
     x["x0"], x.iloc[5, 2:] = x.x0.round(), np.nan

@@ -16,12 +16,13 @@ from bnp_models.data.columns import Column, Recording
 from bnp_models.families.likelihood import Group, Likelihood
 from bnp_models.families.pooled.scores import FactorColumns, FactorScores
 from bnp_models.models.mixture import shear, shifts
-from bnp_models.models.mixture.wide import columns, weights
+from bnp_models.models.mixture.wide import basis, columns, weights
 from bnp_models.models.mixture.wide.layer import FactorLayer, Wide
 from bnp_models.moves.hyperpriors import (
     LogNormalPrior,
     RootInverseGammaPrior,
     ShiftedLogNormalPrior,
+    WishartPrior,
 )
 from bnp_models.moves.partitions import state
 from bnp_models.moves.partitions.rows import reassign_rows
@@ -216,6 +217,44 @@ def test_a_shear_and_the_locations_have_their_joint_law(monkeypatch, together):
     mean, covariance = ref.sheared(*given)
     assert_mean(drawn, mean, 0.03)
     assert_mean((drawn - mean)[:, :, None] * (drawn - mean)[:, None], covariance, 0.04)
+
+
+def test_a_change_of_basis_keeps_the_priors_of_the_loadings_and_the_shared_covariance():
+    rng, shared = np.random.default_rng(0), WishartPrior(np.array([0.3, 0.5]), np.full(2, 0.08))
+    covariances = stats.wishart(3, np.diag(shared.mean) / 3).rvs(2500, rng)
+    pivots = np.linalg.cholesky(covariances).diagonal(0, 1, 2) ** 2
+    changes, moved = [], []
+    for covariance in covariances[(pivots > shared.floor).all(1)]:
+        sd = stats.invgamma(3.0).rvs(2, rng) ** 0.5 * WIDE.loading.scale**0.5
+        loadings, seen = sd[:, None] * rng.standard_normal((2, 4)), []
+        for _ in range(4):
+            squares = (loadings**2).sum(1)
+            tilt = np.corrcoef(loadings)[0, 1], covariance[0, 1] / covariance.diagonal().sum()
+            seen.append([*np.log([*squares, *covariance.diagonal()]), *np.square(tilt)])
+            change = basis.draw_basis(rng, loadings, covariance, WIDE.loading, shared)
+            loadings, covariance = (
+                np.linalg.solve(change.T, loadings),
+                change @ covariance @ change.T,
+            )
+            moved.append(change != np.eye(2))
+        changes.append(np.subtract(seen[-1], seen[0]))
+    assert np.mean(moved, 0).min() > 0.1
+    assert_mean(changes, np.zeros(6), 0.03)
+
+
+def test_the_layers_change_of_basis_keeps_the_fit_and_every_clusters_law():
+    chain, shared = Chain(), WishartPrior(np.full(2, 0.5), np.full(2, 0.01))
+    for _ in range(20):
+        chain.layer.change_basis(chain.rng, chain.likelihood, chain.clusters, shared)
+    loadings, atoms = chain.layer.coefficients[2:], chain.clusters.atoms[:2]
+    assert np.abs(loadings - COEFFICIENTS[2:]).max() > 0.1
+    assert chain.own[:2].T @ loadings == pytest.approx(SCORES.T @ COEFFICIENTS[2:])
+    assert atoms[:, 3:] @ loadings == pytest.approx(LOCATIONS @ COEFFICIENTS[2:])
+    roots = np.zeros((2, 2, 2))
+    roots[:, *np.tril_indices(2)] = atoms[:, :3]
+    now = np.array([*roots @ roots.mT, chain.likelihood.get("score_covariance", 2)])
+    before = COEFFICIENTS[2:].T @ [*FACTORS @ FACTORS.mT, SHARED] @ COEFFICIENTS[2:]
+    assert loadings.T @ now @ loadings == pytest.approx(before)
 
 
 def test_the_layers_shear_keeps_the_fit_and_weighs_the_coefficients_prior():

@@ -24,6 +24,7 @@ from bnp_models.families.normal_inverse_gamma import NormalInverseGamma
 from bnp_models.families.normal_inverse_wishart import positive_definite
 from bnp_models.families.pooled.collapsed_rows import reseat_rows
 from bnp_models.families.pooled.kernels import KERNELS
+from bnp_models.families.pooled.regrouping import regroup
 from bnp_models.families.pooled.uncorrelated import hides_round_groups
 from bnp_models.families.pooled.updates import update_covariance, update_df
 from bnp_models.families.warps import bend_column
@@ -253,6 +254,10 @@ class CorrelatedStudent(Family):
     def row_move(n_rows: int, n_columns: int) -> Kernel | None:
         # A row's pull on its cluster's covariance matters only beside few other rows.
         return reseat_rows if n_columns > 2 and n_rows < 100 * n_columns**2 else None
+
+    @staticmethod
+    def jump(n_columns: int) -> Kernel | None:
+        return regroup if n_columns > 4 else None  # In fewer, the plain move does as well.
 
     @classmethod
     def check(cls, hypers: Mapping[str, np.ndarray], n_columns: int) -> None:

@@ -65,6 +65,7 @@ class FactorScores(Family):
     )
     plan = CorrelatedStudent.plan
     row_move = staticmethod(CorrelatedStudent.row_move)
+    jump = staticmethod(CorrelatedStudent.jump)
     n_stats = staticmethod(CorrelatedStudent.n_stats)
     atom_law = staticmethod(CorrelatedStudent.atom_law)
 

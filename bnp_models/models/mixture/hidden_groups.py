@@ -35,13 +35,20 @@ def split_hidden_groups(
         return False
     # The groups were judged with one covariance. Under hyperparameters that suited their union,
     # each would pay for a covariance of its own, and they would merge at once.
+    share_one_covariance(likelihood, priors, z, MOST_POOLING)
+    return True
+
+
+def share_one_covariance(likelihood: Likelihood, priors: Priors, z: np.ndarray, most: int) -> None:
+    """Make the shared covariance that within clusters, with `most` pooling for each column."""
+    (group,) = (each for each in likelihood.groups if each.family.kernels.reweigh)
+    places = likelihood.places[list(group.positions)]
+    x, weights = likelihood.blocks.filled[places].T, likelihood.blocks.filled[places[-1] + 1]
     shared, pooling = group.hyper_name("covariance"), group.hyper_name("pooling")
     if isinstance(prior := priors.get(shared), WishartPrior) and pooling in priors:
         left = x - pd.DataFrame(x).groupby(z).transform("mean").to_numpy()
-        weights = likelihood.blocks.filled[places[-1] + 1]
         likelihood.set(shared, (left.T * weights) @ left / len(x) + 1.01 * np.diag(prior.floor))
-        likelihood.set(pooling, min(4 * len(x), MOST_POOLING * len(places)))
-    return True
+        likelihood.set(pooling, min(4 * len(x), most * len(places)))
 
 
 def _second_group(rng: np.random.Generator, x: np.ndarray) -> np.ndarray:

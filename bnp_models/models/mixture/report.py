@@ -48,14 +48,14 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     idata, name = part.idata, part.name
     labels = partition(idata, name=name)
     empty = np.isnan(part.table.values).all(1)
-    headline, text = counts.describe_partition(labels.values, empty)
+    headline, text = counts.describe_partition(labels.values, empty, part)
     apart = separation(cells := uncensored(part), labels.values, part.covariates)
     shown = cells.select(apart.index[:MOST_COLUMNS])
     clusters = describe_groups(shown, labels.values, labels["certainty"].values)
     how = "Each cluster's number of rows, their certainty, and their means or commonest labels."
     if len(apart) > MOST_COLUMNS:
         how += f" These {MOST_COLUMNS} of the {len(apart):,} columns tell them apart best."
-    listing = Listing("Clusters", how, counts.mark_strays(clusters, labels.values, empty))
+    listing = Listing("Clusters", how, counts.mark_clusters(clusters, labels.values, empty, part))
     listings, pictures = [listing, *atoms.of_clusters(part, labels.values)], []
     if len(apart) > 1 and labels.values.any():
         how = "The share of a column's variation that lies between the clusters, largest first."

@@ -1,9 +1,11 @@
 """The mixture's sampler. Atoms are integrated out where that helps, and then redrawn."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
+from numba.core.typing import Signature
 
 from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.families.latent import recover_cells
@@ -13,13 +15,19 @@ from bnp_models.models.mixture.hidden_groups import split_hidden_groups
 from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
 from bnp_models.models.mixture.search import disperse, split_clusters
 from bnp_models.models.mixture.sweep import SEARCH, SWEEPS_PER_SLOW_MOVE, Effort, settle, sweep
+from bnp_models.models.mixture.trials import Trials, trial_kernels
 from bnp_models.models.mixture.tuning import (
     FEWEST_PROPOSALS,
+    FIRST_TRIAL,
+    MOST_GUIDED,
+    MOST_TRIED,
     SEARCH_DRAWS,
+    TUNE,
+    jumps_for,
     most_sweeps,
     proposals_for,
-    repeats_for,
     size_summaries,
+    sweeps_of_trials,
 )
 from bnp_models.moves.hyperpriors import encode
 from bnp_models.moves.partitions.base_measure import update_base
@@ -29,15 +37,16 @@ from bnp_models.moves.partitions.state import (
     new_clusters,
     sum_rows,
 )
-from bnp_models.moves.partitions.urn import ROW_MOVE, UPDATE, Learner, Urn
+from bnp_models.moves.partitions.urn import JUMP, ROW_MOVE, UPDATE, Learner, Urn
 from bnp_models.moves.sampler import Draws, Priors, Schedule, Values
 from bnp_models.moves.starts import partition_start
-from bnp_models.processes.labels import by_first_appearance
+from bnp_models.processes.labels import by_first_appearance, largest_first
 
 # A draw costs PyMC about as much as a sweep over a thousand rows, and takes memory. So small
 # tables get several sweeps per draw.
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
+MOST_CYCLED = 4000  # In the same units.
 DRAWS_PER_HUNT = 12
 MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
 
@@ -48,6 +57,7 @@ class PartitionPrior(Protocol):
     n: int
     slots: int
     ordered: bool
+    default_caps: Collection[str]
     urn: Callable[..., Urn]
 
     @property
@@ -72,15 +82,23 @@ class MixtureSampler(FamiliesSampler):
         super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors, layer)
         self.prior, likelihood = prior, self.likelihood
         if groups:
-            self.has_fast_start, self.schedule = True, Schedule(share=0.5, most=SEARCH_DRAWS)
+            self.has_fast_start, self.schedule = (
+                True,
+                Schedule(share=0.5, most=SEARCH_DRAWS, most_thin=8),
+            )
+        if likelihood.weighted and not layer and prior.n <= MOST_TRIED:
+            self.schedule = self.schedule._replace(usual_tune=TUNE)  # Its trials do the rest.
         self.clusters = new_clusters(prior.n, prior.slots, likelihood.n_stats, likelihood.n_atom)
         learned = [encode(priors.get(key)) for key in self.prior_hypers if prior.own_update]
         self.learner = Learner(0, np.empty(0), np.concatenate([encode(None), *learned]))
         self.urn = Urn(0.0, np.ones(prior.slots + 1))  # Until values are loaded.
         work = max(prior.n, prior.n * len(likelihood.order) // 8)
         self.sweeps = min(max(ROWS_PER_DRAW // work, 1), MOST_SWEEPS)
-        self.is_small, self.repeats, self.proposals = self.sweeps > 1, 1, FEWEST_PROPOSALS
-        self.affordable = MOST_SWEEPS
+        if likelihood.jump and not layer and work <= MOST_CYCLED:
+            # The slow moves take most of a draw's time, so more sweeps of the labels cost little.
+            self.sweeps = max(self.sweeps, SWEEPS_PER_SLOW_MOVE)
+        self.is_small, self.affordable = self.sweeps > 1, MOST_SWEEPS
+        self.proposals, self.jumps, self._wanted = FEWEST_PROPOSALS, 0, 0.0
         self.is_quick = self.is_small and bool(groups) and not prior.ordered and not layer
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
@@ -90,18 +108,27 @@ class MixtureSampler(FamiliesSampler):
         jobs = [Job(sweep, SWEEP.args)]
         if self.groups:
             jobs.append(Job(split_clusters, SEARCH.args))
-        if row_move := self.likelihood.row_move:
-            jobs.append(Job(row_move[0], ROW_MOVE.args))
+        if self.makes_trials:
+            jobs += trial_kernels(self.likelihood)
+        for kernel, signature in self._own_moves():
+            jobs += [Job(kernel, signature.args)] if kernel else []
         if self.prior.own_update and len(self.learner.hyperpriors):
             jobs.append(Job(self.prior.own_update, UPDATE.args))
         return jobs + super().kernels()
 
+    def _own_moves(self) -> list[tuple[Kernel | None, Signature]]:
+        return [(self.likelihood.row_move, ROW_MOVE), (self.likelihood.jump, JUMP)]
+
     def _set_urn(self) -> None:
-        urn = self.prior.urn(self.prior.n, self.prior.slots, **self.prior_hypers)
+        urn = self.prior.urn(self.prior.n, len(self.clusters.sizes), **self.prior_hypers)
         self.urn = urn._replace(outcome=self.urn.outcome)
         if self.prior.own_update and len(hyperpriors := self.learner.hyperpriors):
             values = np.array([*self.prior_hypers.values()])
             self.learner = Learner(address_of(self.prior.own_update, UPDATE), values, hyperpriors)
+
+    def begin(self, rng: np.random.Generator, tune: int, resuming: bool = False) -> None:
+        super().begin(rng, tune, resuming)
+        self.trials, self.is_outgrown = Trials(), False
 
     def start(self, values: Values) -> None:
         self.load_hypers(values)
@@ -113,7 +140,7 @@ class MixtureSampler(FamiliesSampler):
                 raise ValueError(f"The given labels do not fit in max_clusters={slots} slots.")
             labels = by_first_appearance(labels)
         elif np.array_equal(labels, self.prior.start()):
-            most = self._most_clusters()
+            most = self.most_clusters()
             if self.fast_start:
                 labels = self._fast_start(most)
             else:
@@ -121,9 +148,9 @@ class MixtureSampler(FamiliesSampler):
         self.clusters.z[:] = labels
         settle(self.rng, blocks, self.clusters)
 
-    def _most_clusters(self) -> int:
+    def most_clusters(self) -> int:
         """Return how many clusters the prior and the slots allow."""
-        return 1 + int(np.count_nonzero(self.urn.opening[1 : self.prior.slots]))
+        return 1 + int(np.count_nonzero(self.urn.opening[1:-1]))
 
     def _fast_start(self, most: int) -> np.ndarray:
         return partition_start(self.rng, self.likelihood.as_numbers(), most)
@@ -137,18 +164,16 @@ class MixtureSampler(FamiliesSampler):
         """Give more work to the families whose chains mix slowly."""
         if not self.likelihood.weighted:
             return
-        if self.done == 0:
-            self.repeats, self._wanted, self._history = 1, 0.0, list[np.ndarray]()
         # In one or two columns, single rows soon do what a split or a merge would.
         if self.done < max(self.tune, 1) and self.likelihood.n_weighted > 2:
             memory = MEMORY if self.done else 0
-            self._wanted += (1 - memory) * (proposals_for(self.clusters.sizes) - self._wanted)
-            self.proposals = round(self._wanted)
-        if self.is_small and not self.sweeps_given and self.done >= self.tune // 2:
-            if self.done < self.tune:
-                self._history.append(self.clusters.sizes.copy())
+            is_guided = self.likelihood.jump and self.prior.n <= MOST_GUIDED
+            wanted = (jumps_for if is_guided else proposals_for)(self.clusters.sizes)
+            self._wanted = memory * self._wanted + (1 - memory) * wanted
+            if is_guided:
+                self.proposals, self.jumps = 1, round(self._wanted)
             else:
-                self.repeats = repeats_for(np.array(self._history))
+                self.proposals = round(self._wanted)
         self.affordable = most_sweeps(
             self.clusters.sizes, len(self.likelihood.order), self.likelihood.blocks.incomplete
         )
@@ -156,16 +181,16 @@ class MixtureSampler(FamiliesSampler):
     @property
     def turns(self) -> tuple[int, int]:
         """The range of the sweeps in one draw."""
-        wanted = self.sweeps * self.repeats
-        return 0, wanted if self.sweeps_given else min(wanted, self.affordable * self.thin)
+        most = self.sweeps if self.sweeps_given else self.affordable * self.thin
+        return 0, min(self.sweeps, most)
 
     def _arguments(self, turns: tuple[int, int], search: int) -> tuple:
         """Return those of `sweep`, but for the tally. `search` is an address, as in `Effort`."""
-        kernel, block = self.likelihood.row_move or (None, 0)
-        row_move = address_of(kernel, ROW_MOVE) if kernel else 0
+        row_move, jump = (address_of(own, sign) if own else 0 for own, sign in self._own_moves())
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
         thrifty = self.is_small and self.affordable == 1 and not self.sweeps_given
-        effort = Effort(self.proposals, row_move, block, search, *self.latent_moves, thrifty)
+        moves = row_move, self.likelihood.own_block, search, *self.latent_moves
+        effort = Effort(self.proposals, *moves, thrifty, jump, self.jumps)
         return self.rng, *state, turns, effort
 
     def _run(self, turns: tuple[int, int], search: int) -> None:
@@ -181,7 +206,7 @@ class MixtureSampler(FamiliesSampler):
                 sweep(*self._arguments((first, made), search), self.tally[0])
                 if made % every == 0 or made == last:
                     self.layer.update(self.rng, self.likelihood, self.clusters, self.urn)
-        self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
+        self._note_hypers()
 
     def many(self, n: int, like: Values) -> Draws:
         likelihood, clusters = self.likelihood, self.clusters
@@ -195,9 +220,8 @@ class MixtureSampler(FamiliesSampler):
         values |= {key: kept.atoms[:, :, index] for key, index in likelihood.atom_index.items()}
         for key in self.base_priors:
             values[key] = kept.prior[:, likelihood.positions(key, like[key].ndim)]
-        return Draws(
-            values, kept.tally[:, None], kept.could_grow & (self.prior.slots < self.prior.n)
-        )
+        is_full = kept.could_grow & (self.prior.slots < self.prior.n)
+        return Draws(values, kept.tally[:, None], is_full | self.is_outgrown)
 
     def sweep(self) -> None:
         self._run(self.turns, 0)
@@ -206,9 +230,44 @@ class MixtureSampler(FamiliesSampler):
         self._run(self.turns, address_of(split_clusters, SEARCH))
         if self.done % DRAWS_PER_HUNT == DRAWS_PER_HUNT // 2 and self.likelihood.weighted:
             self._hunt()
+        if self.makes_trials and self.done >= FIRST_TRIAL:
+            self.trials.spend(self, sweeps_of_trials(self.tune * self.thin, self.affordable))
+            self._note_hypers()
+
+    @property
+    def makes_trials(self) -> bool:
+        """Whether ``trials.py`` can judge the states, at a bearable cost."""
+        is_plain = not len(self.urn.outcome) and not len(self.urn.groups.of_row)
+        return is_plain and self.likelihood.weighted and 1 < self.prior.n <= MOST_TRIED
+
+    @contextlib.contextmanager
+    def with_room(self, n_slots: int) -> Iterator[None]:
+        """Lift a default cap for a while. If the clusters then need that, report it as full."""
+        own, slots = self.clusters, self.prior.slots
+        if n_slots <= slots or not self.prior.default_caps:
+            yield
+            return
+        self.clusters = new_clusters(len(own.z), n_slots, own.stats.shape[1], own.atoms.shape[1])
+        self.clusters.z[:], self.clusters.atoms[:slots] = own.z, own.atoms
+        self._note_hypers()
+        self._set_urn()
+        count_sizes(self.clusters)
+        yield
+        labels, self.clusters = largest_first(self.clusters.z), own
+        own.z[:], self.is_outgrown = np.minimum(labels, slots - 1), labels.max() >= slots
+        self._note_hypers()
+        self._set_urn()
+        settle(self.rng, self.likelihood.blocks, own)
+
+    def _note_hypers(self) -> None:
+        self.prior_hypers.update(zip(self.prior_hypers, self.learner.values.tolist(), strict=False))
+
+    def sweep_alone(self, n: int) -> None:
+        """Make `n` sweeps that leave any layer as it is, and are not counted."""
+        sweep(*self._arguments((0, n), 0), self.tally[0].copy())
 
     def _hunt(self) -> None:
-        most = self._most_clusters()
+        most = self.most_clusters()
         if split_hidden_groups(self.rng, self.likelihood, self.base_priors, self.clusters.z, most):
             self._relabelled()
             settle(self.rng, self.likelihood.blocks, self.clusters)
@@ -231,7 +290,7 @@ class MixtureSampler(FamiliesSampler):
 
     def full_cap(self) -> int:
         room = self.prior.slots == self.prior.n or not self.clusters.sizes.all()
-        return int(not room and self.urn.opening[-1] > 0)
+        return int(self.is_outgrown or (not room and self.urn.opening[-1] > 0))
 
 
 class AtomSampler(FamiliesSampler):

@@ -20,11 +20,11 @@ from bnp_models.moves.partitions.state import (
     fill_missing,
     sum_rows,
 )
-from bnp_models.moves.partitions.urn import ROW_MOVE, URN, Learner, Urn, learn
+from bnp_models.moves.partitions.urn import JUMP, ROW_MOVE, URN, Learner, Urn, learn
 
 SWEEPS_PER_SLOW_MOVE = 4  # On small tables some of the moves cost more than the rest do.
 SEARCH = numba.none(RNG, BLOCKS, CLUSTERS, URN)
-_row_move, _search = indirect(ROW_MOVE), indirect(SEARCH)
+_row_move, _jump, _search = indirect(ROW_MOVE), indirect(JUMP), indirect(SEARCH)
 
 
 class Effort(NamedTuple):
@@ -32,11 +32,13 @@ class Effort(NamedTuple):
 
     proposals: int  # To split or merge.
     row_move: int  # The address of a family's own move of the rows, or 0.
-    block: int  # The block of columns that `row_move` belongs to.
+    block: int  # The block of columns that `row_move` and `jump` belong to.
     search: int  # The address of a move from ``search.py``, or 0 once the search is over.
     redraw: int = 0  # The addresses of the two moves of ``latent_cells.py``, or 0.
     move: int = 0
     thrifty: bool = False  # Whether the slow moves are made only half as often.
+    jump: int = 0  # The address of a family's own splits and merges, or 0.
+    jumps: int = 0  # How many it proposes.
 
 
 @lean
@@ -69,6 +71,8 @@ def sweep(
         if effort.row_move and slow:
             _row_move(effort.row_move, (rng, blocks, clusters, urn, effort.block))
         split_merge(rng, blocks, clusters, urn, effort.proposals, counts)
+        if effort.jump and slow:
+            _jump(effort.jump, (rng, blocks, clusters, urn, effort.block, effort.jumps, counts))
         if effort.search and done == 0:
             _search(effort.search, (rng, blocks, clusters, urn))
         learn(rng, learner, urn, len(clusters.z), count_occupied(clusters.sizes))

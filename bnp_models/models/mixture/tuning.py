@@ -13,13 +13,12 @@ from scipy.special import entr
 FEWEST_PROPOSALS = 2  # To split or merge, in a sweep.
 MOST_PROPOSALS = 150  # They then cost as much as the rest of a sweep.
 BATCH = 50  # Draws.
-WANTED = 8  # Draws per effective one.
-MOST_REPEATS = 4
 MOST_WORK = 1_500_000  # Cells times clusters, in the sweeps of one draw.
-SEARCH_DRAWS = 50
+SEARCH_DRAWS, FIRST_TRIAL = 50, 8
+TUNE, TRIAL_SWEEPS = 500, 40
+MOST_TRIED, MOST_GUIDED = 50_000, 5000  # Rows.
 TRIAL_BATCHES = 12  # Over all the chains, to tell whether tuning may stop.
-# In draws per effective one. Sizes that are slower might call for `repeats_for`.
-SLOWEST_SIZES, SLOWEST_HYPER = 10, 25
+SLOWEST_SIZES, SLOWEST_HYPER = 10, 25  # In draws per effective one.
 
 
 def proposals_for(sizes: np.ndarray) -> int:
@@ -27,6 +26,16 @@ def proposals_for(sizes: np.ndarray) -> int:
     n_rows = sizes.sum()
     typical_count = min(1 / np.sum((sizes / n_rows) ** 2), 12)
     return min(FEWEST_PROPOSALS + int(typical_count**3 / 3 * min(1, 600 / n_rows)), MOST_PROPOSALS)
+
+
+def jumps_for(sizes: np.ndarray) -> int:
+    """Return the guided proposals in a sweep that makes any."""
+    return 1 + int(min(len(sizes[sizes > 0]), 20) / 2 * min(1, 300 / sizes.sum()) ** 0.5)
+
+
+def sweeps_of_trials(tune: int, affordable: int) -> float:
+    """Return what one draw of the search may spend on trials."""
+    return min(TRIAL_SWEEPS, 8 * affordable) * min(tune / TUNE, 1)
 
 
 def most_sweeps(sizes: np.ndarray, n_columns: int, incomplete: np.ndarray) -> int:
@@ -46,14 +55,6 @@ def _slowness(draws: np.ndarray) -> np.ndarray:
     between = draws.reshape(-1, BATCH, draws.shape[-1]).mean(1).var(0, ddof=1)
     within = draws.var(0)
     return BATCH * between / np.where(np.ptp(draws, axis=0) > 0, within, np.inf)
-
-
-def repeats_for(sizes: np.ndarray) -> int:
-    """Return a factor for the sweeps, from how slowly some draws of the sizes changed."""
-    if len(sizes) < 4 * BATCH:
-        return 1
-    slowness = _slowness(size_summaries(sizes[len(sizes) % BATCH :]))
-    return int(np.clip(round(slowness.max() / WANTED), 1, MOST_REPEATS))
 
 
 def trial_length(n_chains: int) -> int:

@@ -29,11 +29,11 @@ def findings(part: Component, model: pm.Model | None) -> Findings:
     """Summarise the labels of a prior that has the user's likelihood below it."""
     if not isinstance(part, FeaturesResult):
         found = partition(part.idata, name=part.name)
-        headline, text = counts.describe_partition(found.values)
+        headline, text = counts.describe_partition(found.values, part=part)
         labels, noun = found.to_dataframe()[["cluster", "certainty"]], "cluster"
         table = labels.groupby("cluster")["certainty"].agg(size="size", certainty="mean")
         how = "Each cluster's number of rows, and their certainty."
-        listing = Listing("Clusters", how, counts.mark_strays(table, found.values))
+        listing = Listing("Clusters", how, counts.mark_clusters(table, found.values, part=part))
         listings = [listing, *atoms.of_clusters(part, found.values)]
         first, sure = Section(FOUND, text, listings), counts.cluster_spread(part, found)
     else:

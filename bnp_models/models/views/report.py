@@ -44,7 +44,7 @@ def findings(part: ViewsResult) -> Findings:
     for f in np.unique(owner[owner >= 0])[:MOST_DESCRIBED]:
         columns = tuple(table.columns[j] for j in np.flatnonzero(owner == f))
         cells, z = Table(table.values[:, owner == f], columns, table.rows), found.values[:, f]
-        own = counts.mark_strays(describe_groups(cells, z), z)
+        own = counts.mark_clusters(describe_groups(cells, z), z)
         how = "Each cluster's number of rows, and their means or commonest labels."
         described.append(Listing(f"Clusters of view {f}", how, own))
         split = counts.describe_partition(z)[0].rpartition(" in ")[0]

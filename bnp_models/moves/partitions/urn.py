@@ -57,6 +57,8 @@ UPDATE = numba.none(RNG, _VECTOR, _RECORDS, numba.int64, numba.int64, _VECTOR)
 _update = indirect(UPDATE)
 URN = numba.typeof(Urn(0.0, np.empty(0)))
 ROW_MOVE = numba.none(RNG, BLOCKS, CLUSTERS, URN, numba.int64)  # A family's own, for its block.
+# A family's own splits and merges. It also takes their number, and a row of the tally.
+JUMP = numba.none(*ROW_MOVE.args, numba.int64, numba.int64[::1])
 
 
 @inlined

@@ -18,6 +18,7 @@ from bnp_models.results.queries.describe import describe_cells
 from bnp_models.results.summaries.draws import Partitions, as_partitions
 from bnp_models.results.summaries.intervals import column_intervals, memberships, size_intervals
 from bnp_models.results.summaries.partition import certainty, estimate, partition
+from bnp_models.results.summaries.recurrence import in_every_chain
 from bnp_models.results.summaries.separation import separation
 
 LEAST_AGREEMENT = 0.95  # Of the rows, between the draws and groups that count as clusters.
@@ -53,6 +54,7 @@ def describe_clusters(
         mean of each numeric column, and the commonest value of each other column. The intervals
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
+        Last comes ``every_chain``, as in `partition`.
 
         The data's columns come in the order of how well they tell the clusters apart.
         ``attrs["separation"]`` has that measure, which is 0 for a column in which the clusters
@@ -75,7 +77,10 @@ def describe_clusters(
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
     estimated = labels is None or "certainty" in getattr(labels, "coords", ())
-    labels, sure = labels_with_certainty(idata, labels, name)
+    given, shared = partition(idata, name=name) if labels is None else labels, None
+    labels, sure = labels_with_certainty(idata, given, name)
+    if isinstance(given, xr.DataArray) and given.coords.keys() >= {"certainty", "every_chain"}:
+        shared = given["every_chain"].to_series().groupby(given.values).all().to_numpy()
     groups = np.unique(labels, return_inverse=True)[1]
     if not part.columns:
         members, bounds = _members(part, groups, 1, estimated), {}
@@ -98,6 +103,9 @@ def describe_clusters(
             key += " (data)"
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
     table = pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
+    if isinstance(part, PartitionResult):
+        shared = in_every_chain(part.z, groups, joins=True) if shared is None else shared
+        insert_summary(table, table.shape[1], "every_chain", shared)
     table.attrs["separation"] = apart.to_dict() if part.columns else {}
     return table
 

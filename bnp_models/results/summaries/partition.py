@@ -24,6 +24,7 @@ from bnp_models.results.summaries.draws import (
     spaced,
 )
 from bnp_models.results.summaries.merges import as_numbers, merge_tree
+from bnp_models.results.summaries.recurrence import in_every_chain
 from bnp_models.results.summaries.splits import split_groups
 
 STARTS = 16
@@ -64,7 +65,9 @@ def partition(
     xarray.DataArray
         Labels, with 0 for the largest cluster. The coordinate ``certainty`` is the share of draws
         that put the row in this cluster, once each draw's clusters are matched one to one with
-        the estimate's. The attribute ``expected_loss`` is the mean distance to the draws.
+        the estimate's. The coordinate ``every_chain`` tells whether every chain has the row's
+        cluster in at least half its draws. The attribute ``expected_loss`` is the mean distance to
+        the draws.
 
         With `n_clusters`, ``certainty`` is the posterior mean share of the row's cluster that is
         in the row's group. It is near a half on both sides of an even split that no draw makes.
@@ -103,9 +106,10 @@ def partition(
             labels = split_groups(draws, labels, n_clusters, cells)
         labels = largest_first(labels)
         sure = _group_certainty(draws, labels, tree.strays)
+    shared = in_every_chain(z, labels, joins=n_clusters is not None)
     return xr.DataArray(
         labels,
-        coords={row: z[row], "certainty": (row, sure)},
+        coords={row: z[row], "certainty": (row, sure), "every_chain": (row, shared[labels])},
         dims=[row],
         name="cluster",
         attrs={"loss": loss, "expected_loss": float(distances(draws, labels, loss).mean())},

@@ -12,6 +12,7 @@ from bnp_models.families.warps import Warp
 from bnp_models.models.mixture.shear import Clustered, draw_shear
 from bnp_models.models.mixture.shift_search import likeliest_effects
 from bnp_models.models.mixture.wide import scores
+from bnp_models.models.mixture.wide.basis import draw_basis
 from bnp_models.models.mixture.wide.cells import in_chunks, read_cells, redraw_cells, start_cells
 from bnp_models.models.mixture.wide.columns import (
     Regression,
@@ -27,6 +28,7 @@ from bnp_models.moves.draws import draw_posterior
 from bnp_models.moves.hyperpriors import (
     LogNormalPrior,
     RootInverseGammaPrior,
+    WishartPrior,
     encode,
     log_hyperprior,
     typical,
@@ -35,10 +37,9 @@ from bnp_models.moves.partitions.state import Clusters, count_sizes
 from bnp_models.moves.partitions.urn import Urn, join, joining, leave
 from bnp_models.moves.sampler import Priors, Values
 
-BEND_CHANCE, BENT_CELLS = (
-    0.2,
-    40_000,
-)  # A column has this chance at least. A small table bends more.
+FEWEST_BENDS, MOST_BENDS = 0.2, 3  # Proposals for a column, in an update.
+BENT_CELLS = 40_000  # That an update can afford to bend.
+BASIS_CHANCE = 0.3
 LONE_SHEAR_CHANCE = 0.1  # With no covariates, it moves only the intercept.
 MOST_QUICK = 10_000  # Cells. With more, one update costs as much as all the sweeps of a draw.
 SPARSE = 0.25  # A row that lacks more of its cells has them summed out, or they would pin it.
@@ -150,7 +151,10 @@ class FactorLayer:
         own = self._own_cells(likelihood)
         self.move_rows(rng, likelihood, clusters, urn, "real_df" in self.priors)
         self.move_cells(rng, own)
-        self.move_columns(rng, own, max(BEND_CHANCE, BENT_CELLS / self.y.size))
+        self.move_columns(rng, own, np.clip(BENT_CELLS / self.y.size, FEWEST_BENDS, MOST_BENDS))
+        shared = self.priors.get("score_covariance")
+        if isinstance(shared, WishartPrior) and rng.random() < BASIS_CHANCE:
+            self.change_basis(rng, likelihood, clusters, shared)
         if len(self.design) > 1 or rng.random() < LONE_SHEAR_CHANCE:
             self.shear(rng, likelihood, clusters)
 
@@ -227,16 +231,45 @@ class FactorLayer:
             means = self.coefficients[:, columns].T @ regressors
             redraw_cells(rng, self.seen, columns, self.warps, means, self.noise_sd, row_sd, self.y)
 
-    def move_columns(self, rng: np.random.Generator, own: np.ndarray, chance: float) -> None:
-        """Update each bend by its `chance`, and draw the columns and the loadings' scales."""
+    def move_columns(self, rng: np.random.Generator, own: np.ndarray, bends: float) -> None:
+        """Propose so many `bends` for a column, and draw the columns and the loadings' scales."""
         regressors, sd = np.vstack([self.design, own[:-1]]), [self.wide.known_sd, self.loading_sd]
         regression = Regression.on(regressors, own[-1], np.concatenate(sd), self.wide.noise)
         if isinstance(prior := self.priors.get("real_bend"), LogNormalPrior):
-            chosen = np.flatnonzero(rng.random(len(self.y)) < chance)
-            move_bends(rng, regression, self.seen, prior, chosen, self.warps, self.y)
+            for made in range(math.ceil(bends)):
+                chosen = np.flatnonzero(rng.random(len(self.y)) < bends - made)
+                move_bends(rng, regression, self.seen, prior, chosen, self.warps, self.y)
         self.coefficients, self.noise_sd = draw_columns(rng, regression, self.y)
         loadings = self.coefficients[-self.size :] / self.noise_sd
         self.loading_sd = draw_loading_sd(rng, loadings, self.wide.loading)
+
+    def change_basis(
+        self,
+        rng: np.random.Generator,
+        likelihood: Likelihood,
+        clusters: Clusters,
+        shared: WishartPrior,
+    ) -> None:
+        """Trade the scores against the loadings. No cell's fit changes."""
+        loadings, covariance = (
+            self.coefficients[-self.size :],
+            likelihood.get("score_covariance", 2),
+        )
+        basis = draw_basis(rng, loadings / self.noise_sd, covariance, self.wide.loading, shared)
+        scored, atoms, used = (
+            self._own_cells(likelihood)[:-1],
+            clusters.atoms,
+            np.unique(clusters.z),
+        )
+        scored[:], loadings[:] = basis @ scored, np.linalg.inv(basis).T @ loadings
+        self.loading_sd = draw_loading_sd(rng, loadings / self.noise_sd, self.wide.loading)
+        root = basis @ np.linalg.cholesky(covariance)
+        likelihood.set("score_covariance", root @ root.T)
+        packed, location = (likelihood.atom_index[key] for key in self.groups[-1].family.atoms)
+        roots = basis @ scores.unpacked(atoms[used][:, packed], self.size)
+        roots = np.linalg.cholesky(roots @ roots.mT)
+        atoms[np.ix_(used, packed)] = roots[:, *np.tril_indices(self.size)]
+        atoms[np.ix_(used, location)] = atoms[used][:, location] @ basis.T
 
     def shear(self, rng: np.random.Generator, likelihood: Likelihood, clusters: Clusters) -> None:
         """Trade the scores against the intercept and the effects. No cell's fit changes."""
