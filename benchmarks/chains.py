@@ -30,6 +30,13 @@ TABLES = {
     "bodies": from_r("openintro", "bdims", slice(1, 22)),
     "colleges": from_r("ISLR", "College", slice(2, None)),
     "wdbc": lambda: datasets.load_breast_cancer(as_frame=True).data,
+    # These were chosen after the design was fixed.
+    "cars": from_r("ISLR", "Auto", slice(1, 8)),
+    "hitters": from_r("ISLR", "Hitters", [*range(1, 14), 16, 17, 18, 19]),
+    "Pima": from_r("MASS", "Pima.te", slice(1, 8)),
+    "possums": from_r("DAAG", "possum", slice(6, None)),
+    "quakes": from_r("datasets", "quakes", slice(1, None)),
+    "schools": from_r("AER", "CASchools", slice(5, None)),
 }
 
 

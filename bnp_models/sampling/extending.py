@@ -18,7 +18,7 @@ from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.sampling.joining import fresh_rng, join
 from bnp_models.sampling.matching import last_point
 
-MOST_WORK, MOST_DOUBLED = 160_000, 400_000  # Cells times sweeps, in one draw.
+MOST_WORK, MOST_DOUBLED = 160_000, 100_000  # Cells times sweeps, in one draw.
 FEWEST_COLUMNS = 8  # A sweep of fewer costs about as much.
 # With any of these, the user has said how long the run is, or follows it as it goes.
 FIXING = "draws", "tune", "thin", "sweeps", "step", "trace", "callback", "idata_kwargs"

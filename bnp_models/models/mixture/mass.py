@@ -15,7 +15,7 @@ from bnp_models.families.likelihood import Likelihood
 from bnp_models.families.pooled import kernels as pooled
 from bnp_models.families.warps import warp_columns
 from bnp_models.moves.blocks import BLOCKS, Blocks, add_rows, gather, log_marginal, log_predictive
-from bnp_models.moves.hyperpriors import WishartPrior, encode, log_hyperprior
+from bnp_models.moves.hyperpriors import ENCODED, WishartPrior, encode, log_hyperprior
 from bnp_models.moves.partitions.base_measure import Learned
 from bnp_models.moves.partitions.state import CLUSTERS, Clusters, sum_rows
 
@@ -61,8 +61,15 @@ def _log_rows(blocks: Blocks, clusters: Clusters, weights: int, sums_weights: bo
 
 
 def mass_kernels() -> list[Job]:
-    """List the slow kernels of `log_mass`."""
-    return [job(_log_rows, BLOCKS, CLUSTERS, 0, True)]
+    """List the kernels of `log_mass`."""
+    vector, cells, prior = np.empty(0), np.empty((0, 0)), np.zeros(1, ENCODED)[0]
+    return [
+        job(_log_rows, BLOCKS, CLUSTERS, 0, True),
+        job(warp_columns, cells, np.empty(0, int), cells, cells),
+        job(pooled.unpack, vector, vector),
+        job(pooled.hypers_of, vector),
+        job(log_hyperprior, prior, 0.0),
+    ]
 
 
 def log_mass(

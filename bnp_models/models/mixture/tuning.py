@@ -30,7 +30,7 @@ def proposals_for(sizes: np.ndarray) -> int:
 
 def jumps_for(sizes: np.ndarray) -> int:
     """Return the guided proposals in a sweep that makes any."""
-    return 1 + int(min(len(sizes[sizes > 0]), 20) / 2 * min(1, 300 / sizes.sum()) ** 0.5)
+    return max(round(min(len(sizes[sizes > 0]), 20) / 2 * min(1, 250 / int(sizes.sum()))), 1)
 
 
 def sweeps_of_trials(tune: int, affordable: int) -> float:
