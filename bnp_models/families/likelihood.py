@@ -151,6 +151,11 @@ class Likelihood:
             else:
                 self.atom_index[name] = index
 
+    @property
+    def weighted_group(self) -> Group:
+        """The group whose rows have weights, if the table is `weighted`."""
+        return next(group for group in self.groups if group.family.kernels.reweigh)
+
     def positions(self, hyper: str, ndim: int) -> np.ndarray:
         """Return where a hyperparameter lies. A number or vector for a matrix is its diagonal."""
         index = self.hyper_index[hyper]

@@ -115,11 +115,10 @@ def sample(
         del kwargs["idata_kwargs"]["log_likelihood"]
     check = kwargs.pop("compute_convergence_checks", True)
     options = {"sweeps": sweeps, "thin": thin, "start": start} | kwargs.pop(Gibbs.name, {})
-    extends, options["thin"] = (
-        may_extend(kwargs | options),
-        1 if options["thin"] is None else options["thin"],
-    )
+    extends = may_extend(kwargs | options)
     options = {"compile_kwargs": compile_options(kwargs)} | options
+    if options["thin"] is None:
+        options["thin"] = 1
     if usual := [each.draws for each in descriptions(model) if each.draws]:
         kwargs = {"draws": min(usual), "tune": min(usual)} | kwargs
     if kwargs.get("initvals") is not None:  # By name, since a model that grows has new variables.

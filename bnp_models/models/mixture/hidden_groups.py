@@ -24,7 +24,7 @@ def split_hidden_groups(
     rng: np.random.Generator, likelihood: Likelihood, priors: Priors, z: np.ndarray, most: int
 ) -> bool:
     """Relabel `z`, with at most so many clusters. Tell whether any was split."""
-    (group,) = (each for each in likelihood.groups if each.family.kernels.reweigh)
+    group = likelihood.weighted_group
     places = likelihood.places[list(group.positions)]
     x, before = likelihood.blocks.filled[places].T, len(used := np.unique(z))
     for k in used if len(places) >= FEWEST_COLUMNS else ():
@@ -41,7 +41,7 @@ def split_hidden_groups(
 
 def share_one_covariance(likelihood: Likelihood, priors: Priors, z: np.ndarray, most: int) -> None:
     """Make the shared covariance that within clusters, with `most` pooling for each column."""
-    (group,) = (each for each in likelihood.groups if each.family.kernels.reweigh)
+    group = likelihood.weighted_group
     places = likelihood.places[list(group.positions)]
     x, weights = likelihood.blocks.filled[places].T, likelihood.blocks.filled[places[-1] + 1]
     shared, pooling = group.hyper_name("covariance"), group.hyper_name("pooling")

@@ -13,9 +13,10 @@ from bnp_models._pymc.graph import require_private
 from bnp_models._pymc.learned import LearnedRV
 from bnp_models._pymc.terms import TermRV
 from bnp_models.data.arguments import POSITIVE, Domain
+from bnp_models.models.mixture.atom_sampler import AtomSampler
 from bnp_models.models.mixture.families_sampler import MakeLayer
 from bnp_models.models.mixture.grouped_sampler import GroupedSampler
-from bnp_models.models.mixture.sampler import AtomSampler, MixtureSampler
+from bnp_models.models.mixture.sampler import MixtureSampler
 from bnp_models.models.mixture.shifts import ShiftLayer
 from bnp_models.models.mixture.variables import AtomRV
 from bnp_models.models.mixture.wide.layer import FactorLayer

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -24,7 +25,8 @@ from bnp_models.moves.partitions.base_measure import Learned
 from bnp_models.moves.partitions.state import CLUSTERS, Clusters, sum_rows
 from bnp_models.moves.partitions.urn import URN, Learner, Urn
 
-# A trial goes on after so many sweeps unless it is so many nats behind, for a change of 100 rows.
+# After so many sweeps, a trial is undone if it is so many nats behind, and kept if it is twice as
+# far ahead. The nats are for a change of 100 rows, and grow with the root of that number.
 STAGES = (4, 120.0), (12, 50.0), (28, 20.0), (52, 8.0), (84, 0.0)
 REMEMBERED = 8  # Measures of the chain's own mass.
 LAUNCHES, FEWEST_SPLIT = 4, 8  # Of one split, and the rows that it needs.
@@ -60,7 +62,8 @@ class Trials:
     """One chain's search."""
 
     def __init__(self) -> None:
-        self.credit, self.idle_passes, self.has_started = -float(STAGES[1][0]), 0, False
+        self.credit = -float(STAGES[1][0])  # In sweeps. A very short tuning never earns a trial.
+        self.idle_passes, self.has_started = 0, False
         self.waiting: list[tuple[bool, int]] = []  # Whether to split a slot, or to dissolve it.
         self.own = deque[tuple[float, int]](maxlen=REMEMBERED)
 
@@ -68,11 +71,8 @@ class Trials:
         """Make trials until about so many more sweeps are used, or none is left to make."""
         self.credit += sweeps
         if self.credit > 0 and not self.has_started:
-            self.has_started, (n_rows, n_columns) = (
-                True,
-                (len(s.clusters.z), s.likelihood.n_weighted),
-            )
-            count = min(n_rows // (4 + 3 * n_columns), MOST_FINE)
+            self.has_started = True
+            count = min(len(s.clusters.z) // (4 + 3 * s.likelihood.n_weighted), MOST_FINE)
             with s.with_room(count * 4 // 3):
                 self._try(s, partial(_start_finely, s, min(count, s.most_clusters() * 3 // 4)))
         while self.credit > 0 and (change := self._next(s)):
@@ -81,9 +81,7 @@ class Trials:
 
     def _next(self, s: Searched) -> Callable[[], float] | None:
         if not self.waiting and s.likelihood.jump and self.idle_passes < PASSES:
-            changes = [
-                (each, k) for k in np.flatnonzero(s.clusters.sizes) for each in (True, False)
-            ]
+            changes = list(product((True, False), np.flatnonzero(s.clusters.sizes).tolist()))
             self.waiting = [changes[at] for at in s.rng.permutation(len(changes))]
             self.idle_passes += 1
         if not self.waiting:
@@ -92,8 +90,8 @@ class Trials:
         return partial(_split if splits else _dissolve, s, k)
 
     def _measures(self, s: Searched, sweeps: int) -> Iterator[tuple[float, int]]:
-        (group,) = (each for each in s.likelihood.groups if each.family.kernels.reweigh)
-        shared = s.base_priors.get(group.hyper_name("covariance"))
+        """Make some sweeps, and yield the mass and the number of clusters as they go."""
+        shared = s.base_priors.get(s.likelihood.weighted_group.hyper_name("covariance"))
         for _ in range(sweeps // SWEEPS_PER_SLOW_MOVE):
             s.sweep_alone(SWEEPS_PER_SLOW_MOVE)
             self.credit -= SWEEPS_PER_SLOW_MOVE
@@ -101,7 +99,7 @@ class Trials:
             yield mass, int(np.count_nonzero(s.clusters.sizes))
 
     def _try(self, s: Searched, change: Callable[[], float]) -> bool:
-        """Make a change, and keep it if it gains. Tell whether it did."""
+        """Make a change, and keep it if it gains. Tell whether it gained more than noise could."""
         self.own.extend(self._measures(s, SWEEPS_PER_SLOW_MOVE * (1 if self.own else 3)))
         blocks, cells, clusters = s.likelihood.blocks, s.likelihood.cells, s.clusters
         state = *clusters[:4], blocks.prior, blocks.x, blocks.filled, *cells[2:5]
@@ -157,7 +155,7 @@ def _dissolve(s: Searched, k: int) -> float:
         log_likelihood(blocks, clusters.atoms[other], cells, out)
     clusters.z[rows] = others[(log_p.T + np.log(clusters.sizes[others])).argmax(1)]
     settle(s.rng, blocks, clusters)
-    return 2.0 * len(rows)
+    return 2.0 * len(rows)  # Those that they join must settle too.
 
 
 def _start_finely(s: Searched, count: int) -> float:
