@@ -20,6 +20,7 @@ from bnp_models.sampling.matching import last_point
 
 MOST_WORK, MOST_DOUBLED = 160_000, 100_000  # Cells times sweeps, in one draw.
 FEWEST_COLUMNS = 8  # A sweep of fewer costs about as much.
+USUAL_CLUSTERS = 5  # With more, a sweep costs more in proportion.
 # With any of these, the user has said how long the run is, or follows it as it goes.
 FIXING = "draws", "tune", "thin", "sweeps", "step", "trace", "callback", "idata_kwargs"
 KEEPING = "discard_tuned_samples", "return_inferencedata"
@@ -33,7 +34,7 @@ def may_extend(options: Mapping[str, Any]) -> bool:
     return not is_fixed and all(options.get(key, True) for key in KEEPING)
 
 
-def most_thin(model: pm.Model, steps: Sequence[BlockStep]) -> int:
+def most_thin(model: pm.Model, steps: Sequence[BlockStep], n_clusters: float = 1) -> int:
     """Return the factor by which the sweeps may grow. More of them would not help other steps."""
     if {value for step in steps for value in step.vars} != set(model.value_vars):
         return 1
@@ -41,7 +42,8 @@ def most_thin(model: pm.Model, steps: Sequence[BlockStep]) -> int:
     cells = sum(max(each.size, FEWEST_COLUMNS * len(each)) for each in tables if each.ndim)
     work = max(cells, 1) * max(step.sampler.sweeps for step in steps)
     most = min(step.sampler.schedule.most_thin for step in steps)
-    return min(max(MOST_WORK // work, 2 if work <= MOST_DOUBLED else 1), most)
+    affordable = int(MOST_WORK / work / max(n_clusters / USUAL_CLUSTERS, 1))
+    return min(max(affordable, 2 if work <= MOST_DOUBLED else 1), most)
 
 
 def extend(
@@ -49,7 +51,14 @@ def extend(
 ) -> xr.DataTree:
     """Return the result, or a longer run's. The `steps` are left with their last `thin`."""
     model, thin = options["model"], 1
-    most, (chains, draws) = most_thin(model, steps), idata["sample_stats"]["cap_reached"].shape[:2]
+    posterior = idata["posterior"]
+    chains, draws = posterior.sizes["chain"], posterior.sizes["draw"]
+    counts = [
+        each.values.mean()
+        for key, each in posterior.data_vars.items()
+        if str(key).endswith("n_clusters")
+    ]
+    most = most_thin(model, steps, max(counts, default=1))
     try:
         while 2 * thin <= most and (reason := shortfall(idata, closing_summary(idata))):
             if not options.get("quiet"):

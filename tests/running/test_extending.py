@@ -69,6 +69,12 @@ def test_the_budget_falls_with_the_size_of_the_table(n, most):
     assert extending.most_thin(large, running.block_steps(running.our_steps(large))) == most
 
 
+def test_the_budget_falls_with_the_number_of_clusters():
+    small = bnp.dp_mixture(np.random.default_rng(0).normal(size=200), base=bnp.NormalInverseGamma())
+    steps = running.block_steps(running.our_steps(small))
+    assert [extending.most_thin(small, steps, count) for count in (3, 12, 100)] == [8, 4, 2]
+
+
 def test_more_sweeps_are_not_offered_to_nuts():
     with pm.Model() as mixed:
         bnp.dp_mixture(X, concentration=pm.HalfNormal("c"), base=bnp.NormalInverseGamma())
