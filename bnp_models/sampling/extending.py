@@ -18,9 +18,9 @@ from bnp_models.errors import ConvergenceWarning, warn
 from bnp_models.sampling.joining import fresh_rng, join
 from bnp_models.sampling.matching import last_point
 
-MOST_WORK, MOST_DOUBLED = 160_000, 100_000  # Cells times sweeps, in one draw.
+MOST_WORK, MOST_DOUBLED = 135_000, 100_000  # Cells times sweeps, in one draw.
 FEWEST_COLUMNS = 8  # A sweep of fewer costs about as much.
-USUAL_CLUSTERS = 5  # With more, a sweep costs more in proportion.
+USUAL_CLUSTERS = 6  # With more, a sweep costs more in proportion.
 # With any of these, the user has said how long the run is, or follows it as it goes.
 FIXING = "draws", "tune", "thin", "sweeps", "step", "trace", "callback", "idata_kwargs"
 KEEPING = "discard_tuned_samples", "return_inferencedata"

@@ -63,7 +63,7 @@ def test_a_length_that_the_user_gave_stays(given):
     assert not extending.may_extend(given)
 
 
-@pytest.mark.parametrize(("n", "most"), [(100, 8), (5000, 4), (12_000, 2), (13_000, 1)])
+@pytest.mark.parametrize(("n", "most"), [(100, 8), (4000, 4), (12_000, 2), (13_000, 1)])
 def test_the_budget_falls_with_the_size_of_the_table(n, most):
     large = bnp.dp_mixture(np.random.default_rng(0).normal(size=n), base=bnp.NormalInverseGamma())
     assert extending.most_thin(large, running.block_steps(running.our_steps(large))) == most
