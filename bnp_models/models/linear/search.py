@@ -17,6 +17,7 @@ from bnp_models.moves.tally import new_tally
 
 HOTTEST, COLDEST = 2.0, 0.1
 MOST_DISSOLVED, BEAM = 30, 200
+UNTANGLING, MOST_NEIGHBOURS = 0.05, 8  # The first is a share of the rounds.
 SEARCH_ROUNDS = 5  # Of the structural moves, per sweep. Afterwards one or two are enough.
 MELTING = 0.4  # Until this much of annealing is done, the structure still melts by itself.
 ANNEALING_SWEEPS, SWEEPS_PER_OFFER = 200, 25
@@ -123,9 +124,32 @@ def _dissolve(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray)
         set_feature(structure, s, structure.z[s])
 
 
+def _untangle(rng: np.random.Generator, posterior: Posterior, slots: np.ndarray) -> None:
+    """Open a restaurant for each way to a row's nearest neighbours, and close all that are spare.
+
+    In many columns, annealing can hold three factors as four votes among them, which fit as well.
+    Effects are then nearly orthogonal, so rows that are near differ in only one true factor.
+    """
+    structure, x = posterior.structure, posterior.data.x
+    _, cells = np.unique(structure.z[slots], axis=1, return_index=True)
+    fits = (x - residuals(posterior))[rng.permutation(cells)]
+    steps = fits[1:] - fits[0]
+    nearest = steps[np.argsort((steps**2).sum(1))[: min(len(slots), MOST_NEIGHBOURS)]]
+    opened = np.flatnonzero(structure.n_values == 0)[: len(nearest)]
+    for slot, step in zip(opened, nearest, strict=False):
+        set_feature(structure, slot, ((x - fits[0]) @ step > step @ step / 2).astype(np.int32))
+    best = log_joint(posterior)
+    for slot in (*rng.permutation(slots), *opened):
+        labels = structure.z[slot].copy()
+        structure.z[slot] = structure.n_values[slot] = 0
+        if (without := log_joint(posterior)) < best:
+            set_feature(structure, slot, labels)
+        best = max(best, without)
+
+
 def perturb_restaurants(rng: np.random.Generator, posterior: Posterior) -> None:
-    """Try two ways out of what annealing leaves behind, and keep each if J rose."""
-    for change in (_absorb, _dissolve):
+    """Try some ways out of what annealing leaves behind, and keep each if J rose."""
+    for change in (_absorb, _dissolve, _untangle)[: 2 + (rng.random() < UNTANGLING)]:
         if len(slots := active_slots(posterior.structure)) > 1:
             with _unless_worse(posterior):
                 change(rng, posterior, slots)
