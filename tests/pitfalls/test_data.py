@@ -209,13 +209,24 @@ def test_eight_groups_in_fifty_dimensions():
     assert [key for key, groups in found.items() if ari(truth, groups) < 0.99] == []
 
 
-@pytest.mark.long
-def test_features_are_born_in_four_hundred_dimensions():
-    rng = np.random.default_rng(4)
+def four_wide_features(seed):
+    rng = np.random.default_rng(seed)
     z = rng.integers(2, size=(80, 4))
-    x = rng.normal(z @ rng.normal(size=(4, 400)), 0.5)
-    assert bnp.check_recovery(fit(build("product", x), tune=500), z)
-    assert bnp.check_recovery(fit(build("own ibp", 2 * x, slots=10), 10, 240), z)
-    assert bnp.check_recovery(fit(build("own product", 2 * x, slots=6), 10, 240), z)
+    return rng.normal(z @ rng.normal(size=(4, 400)), 0.5), z
+
+
+@pytest.mark.parametrize("seed", long_except([0, 4, 9], 0))
+@pytest.mark.parametrize("name", long_except(["product", "own ibp", "own product"], "product"))
+def test_features_are_born_in_four_hundred_dimensions(name, seed):
+    """With the seeds 0 and 9, annealing alone holds three of the product's factors as four."""
+    x, z = four_wide_features(seed)
+    model = (
+        build(name, 2 * x, slots=10 if name == "own ibp" else 6) if name in OWN else build(name, x)
+    )
+    assert bnp.check_recovery(fit(model, 10, 240 if name in OWN else 500, random_seed=seed), z)
+
+
+def test_bp_means_finds_features_in_four_hundred_dimensions():
+    x, z = four_wide_features(4)
     found = bnp.BPMeans(random_state=0).fit(x).allocation_
     assert sorted(found.T.tolist()) == sorted(z.T.tolist())
