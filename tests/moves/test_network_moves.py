@@ -21,11 +21,11 @@ from bnp_models.models.network.folding import fold, unfold
 from bnp_models.models.network.nodes import sweep_nodes
 from bnp_models.models.network.parameters import update_hypers, update_weights
 from bnp_models.models.network.regression import log_density, read_coefficients, regression_on
-from bnp_models.models.network.restaurant_moves import restructure
+from bnp_models.models.network.restaurant_moves import refit, restructure, tables
 from bnp_models.models.network.sociabilities import rescale, trade_with_bias
 from bnp_models.models.network.state import Network, as_signs, information_in, new_weights
 from bnp_models.moves.features import restaurants
-from bnp_models.moves.features.state import new_structure
+from bnp_models.moves.features.state import new_structure, save, store
 from bnp_models.moves.hyperpriors import GammaPrior, RootInverseGammaPrior, encode
 from bnp_models.moves.tally import new_tally
 
@@ -164,6 +164,26 @@ def test_a_split_that_holds_the_sociabilities_still(name):
 def test_a_wrong_weight_is_caught(move, wrong):
     with pytest.raises(AssertionError, match="!="):
         check_invariance("undirected, M = 3", move, **wrong)
+
+
+def test_one_odd_node_does_not_hide_two_attributes():
+    """Four tables hold their combinations, and node 0, whose links are not additive, sits alone."""
+    rng, z = np.random.default_rng(0), np.arange(120)[:, None] // [1, 2] % 2
+    log_odds = -3 + (z[:, None] == z) @ [2.0, 3.0]
+    log_odds[0] = 4 * (z[:, 0] == z[:, 1]) - 2
+    links = np.triu(rng.logistic(size=log_odds.shape) < log_odds, 1)
+    signs = as_signs(np.where(np.eye(120), np.nan, links | links.T), False)
+    state = new_structure(120, 2, 0), new_weights(120, 2, 12), np.zeros(1), np.zeros((1, 120))
+    priors = process_of(True, GAMMA, DISCOUNT, math.inf, 12), WEIGHT_SD, 0.0, 0.0, 5.0, 0.0
+    net, right = Network(signs, information_in(signs), *state, *priors), 0
+    net.structure.z[0, 1:], net.structure.n_values[0] = 1 + np.arange(119) % 4, 5
+    two = save(net.structure, 0, 1)
+    merged = tables(net, refit(net, two), 0)
+    for _ in range(400):
+        restaurants.factorise(rng, net.structure, merged, two, False, True)
+        right += state_of(net.structure.z.T[1:], True) == state_of(z[1:], True)
+        store(net.structure, two)
+    assert right > 10
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -70,16 +70,20 @@ def tables(net: Network, merged: Laplace, slot: int) -> Tables:
     """Return the rows of a restaurant's fitted weights as its tables' effects.
 
     If W[t, u] = U[a_t, a_u] + V[b_t, b_u], then row t is a vector for a_t plus a vector for b_t.
+    Column u counts in proportion to its nodes. Otherwise the noisy weights of one odd node, alone
+    at a table, would make every row miss being additive.
     """
     z, k, n_ways = net.structure.z[slot], net.structure.n_values[slot], len(net.signs)
-    effects, variances = np.empty((k, n_ways * k)), np.full(k, 1 / net.weight_sd**2)
+    effects, variances, sizes = np.empty((k, n_ways * k)), np.empty(k), np.zeros(k)
     for table in z:
-        variances[table] += INFORMATION * len(z) / k
-    for t in range(k):
-        variances[t] = 1 / variances[t] + SLACK
-        for u in range(k):
-            effects[t, u] = merged.mode[1 + position(t, u, k, n_ways == 2)]
-            effects[t, (n_ways - 1) * k + u] = merged.mode[1 + position(u, t, k, n_ways == 2)]
+        sizes[table] += 1
+    for u in range(k):
+        variances[u] = 1 / (1 / net.weight_sd**2 + INFORMATION * sizes[u] * len(z) / k) + SLACK
+        scale = math.sqrt(min(sizes[u] * k / len(z), 1.0))
+        for t in range(k):
+            sent, received = position(t, u, k, n_ways == 2), position(u, t, k, n_ways == 2)
+            effects[t, u] = scale * merged.mode[1 + sent]
+            effects[t, (n_ways - 1) * k + u] = scale * merged.mode[1 + received]
     return Tables(effects, variances, net.weight_sd)
 
 
