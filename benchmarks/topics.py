@@ -1,6 +1,6 @@
-"""The topic model: beside tomotopy on Reuters, on the bars, and on a million words.
+"""The topic model: beside tomotopy on Reuters, and on bars, broad topics and a million words.
 
-Run it with `uv run --with tomotopy --with lda`. Arguments: "reuters", "bars" and "large".
+Run it with `uv run --with tomotopy --with lda`. Arguments: "reuters", "bars", "broad", "large".
 """
 
 import common  # isort: skip
@@ -116,6 +116,35 @@ def bars():
     common.report("Default fits that give the ten bars and no other topic", f"{exact} of 3")
 
 
+def em_weights(counts, rng):
+    """Fit two topics by 500 steps of EM."""
+    weights, topics = rng.dirichlet([1, 1], len(counts)), rng.dirichlet([10] * counts.shape[1], 2)
+    for _ in range(500):
+        ratio = counts / (weights @ topics)
+        both = weights * (ratio @ topics.T), topics * (weights.T @ ratio)
+        weights, topics = (each / each.sum(1, keepdims=True) for each in both)
+    return weights
+
+
+def broad():
+    """Two topics whose cosine is about 0.75. An error is the mean over the documents' weights."""
+    common.header("Documents x words, terms; 3 seeds", "Error", "EM's", "Seconds")
+    for n_documents, length, n_terms in [(300, 100, 200), (100, 500, 300), (40, 1500, 100)]:
+        found = []
+        for seed in range(5000, 5003):
+            rng = np.random.default_rng(seed)
+            truth = rng.dirichlet([1, 1], n_documents)
+            counts = rng.multinomial(length, truth @ rng.dirichlet(np.full(n_terms, 3), 2))
+            start = time.perf_counter()
+            idata = bnp.sample(bnp.hdp_topics(counts), chains=1, random_seed=seed, **QUIET)
+            seconds = time.perf_counter() - start
+            both = bnp.topics(idata)["weight"].values[:, :2], em_weights(counts, rng)
+            errors = [min(np.abs(w - t).mean() for t in (truth, truth[:, ::-1])) for w in both]
+            found.append([*errors, seconds])
+        means = (f"{each:.3f}" for each in np.mean(found, axis=0))
+        common.row(f"{n_documents} x {length}, {n_terms}", *means)
+
+
 def large():
     import resource  # Windows has none.
 
@@ -134,6 +163,6 @@ def large():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bnp.ConvergenceWarning)
-    for part in (reuters, bars, large):
+    for part in (reuters, bars, broad, large):
         if not sys.argv[1:] or part.__name__ in sys.argv:
             part()

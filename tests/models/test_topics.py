@@ -14,6 +14,7 @@ from reference import mixtures
 from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import canonical
 from scipy import sparse
+from scipy.special import softmax
 
 import bnp_models as bnp
 from bnp_models.moves.partitions.franchise import table_counts
@@ -133,6 +134,40 @@ def test_the_bars_give_their_ten_topics_and_each_documents_weights():
         assert np.corrcoef(each["weight"].values.ravel(), truth.ravel())[0, 1] > 0.8
         assert 0 < each["rest"].min() < each["rest"].mean() < 0.05
     assert sum(ax.get_visible() for ax in bnp.plots.topics(idata).flat) == 10
+
+
+def broad(n_documents, length, seed):
+    """Draw from two topics whose cosine is about 0.75."""
+    rng = np.random.default_rng(seed)
+    topics, weights = rng.dirichlet(np.full(100, 3), 2), rng.dirichlet([1, 1], n_documents)
+    return rng.multinomial(length, weights @ topics), topics, weights
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(3))
+def test_two_broad_topics_give_weights_nearly_as_good_as_if_they_were_known(seed):
+    counts, topics, weights = broad(150, 300, seed)
+    found = bnp.topics(quick(bnp.hdp_topics(counts), 100, 100, 2))["weight"].values[:, :2]
+    grid = np.linspace(0, 1, 201)
+    belief = softmax(counts @ np.log(np.c_[grid, 1 - grid] @ topics).T, axis=1)
+    least = np.abs(belief @ grid - weights[:, 0]).mean()
+    assert min(np.abs(each - weights).mean() for each in (found, found[:, ::-1])) < 1.3 * least
+
+
+def test_the_advice_blames_large_topics_only_if_they_differ():
+    counts, topics, weights = broad(40, 400, 0)
+    idata, rng = quick(bnp.hdp_topics(counts), 24, 0, 2), np.random.default_rng(0)
+    terms = idata.observed_data["y"].values.astype(int)
+
+    def advice(second_chain):
+        for chain, each in enumerate([weights, second_chain]):
+            odds = np.repeat(each, 400, axis=0) * topics.T[terms]
+            labels = rng.random((24, len(terms))) * odds.sum(1) < odds[:, 0]
+            idata.posterior["z"].values[chain] = labels
+        return any_component(idata).own("advice")()
+
+    assert advice(weights).startswith("A topic model's small topics")
+    assert "topics [0, 1] vary by up to 0.0" in advice(0.15 + 0.7 * weights)
 
 
 def test_labels_do_not_matter():

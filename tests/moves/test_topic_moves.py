@@ -1,14 +1,20 @@
 """The topic model's moves, each alone, against enumeration."""
 
+import functools
+import itertools
+
 import numpy as np
 import pytest
 from reference import groups as ref
 from reference import mixtures
 from reference.compare import assert_frequencies, assert_mean, normalise
 from reference.partitions import canonical
+from scipy.special import poch
 
 from bnp_models.models.topics.bags import as_mixture
 from bnp_models.models.topics.likeness import counts_of
+from bnp_models.models.topics.ridge import slide_pair
+from bnp_models.models.topics.start import first_labels
 from bnp_models.models.topics.tables import list_tables, redraw_tables
 from bnp_models.models.topics.words import draw_smoothing, new_topics, recount, redraw_words
 from bnp_models.moves.hyperpriors import LogNormalPrior, encode
@@ -76,6 +82,70 @@ def test_move_matches_enumeration(move, slots):
 def test_a_wrong_weight_is_caught(move):
     with pytest.raises(AssertionError, match="!="):
         compare(move, smoothing=0.6)
+
+
+SHARES = np.array([0.5, 0, 1.6, 0.9, 0.4])  # Slot 1 is empty, and the last is the rest.
+PAIR_WORDS, PAIR_DOCUMENTS = np.array([0, 0, 2, 0, 3, 2, 2, 0, 2]), np.arange(9) // 5
+
+
+@functools.cache
+def exact_labels():
+    """Draw the labels given the shares of three topics, each of which has a word."""
+    states = np.array([z for z in itertools.product((0, 2, 3), repeat=9) if len(set(z)) == 3])
+    subsets = np.array(list(itertools.product((False, True), repeat=9)))
+    fits = np.array([marginal(SMOOTHING)(PAIR_WORDS[each, None]) for each in subsets])
+    counts, exact = subsets @ np.eye(2)[PAIR_DOCUMENTS], np.ones(len(states))
+    for k in (0, 2, 3):
+        exact *= (fits * poch(SHARES[k], counts).prod(1))[(states == k) @ 2 ** np.arange(9)[::-1]]
+    return np.random.default_rng(0).choice(states, 8000, p=exact / exact.sum())
+
+
+def compare_slides(smoothing=SMOOTHING, shares=SHARES, runs=8000):
+    rng, topics, counts = np.random.default_rng(1), new_topics(PAIR_WORDS, 4, 4), new_tally()[0]
+    before, lengths = exact_labels()[:runs], np.bincount(PAIR_DOCUMENTS)
+    after = before.copy()
+    for z in after:
+        topics.z[:] = z
+        recount(topics)
+        for _ in range(12):
+            slide_pair(rng, topics, lengths, shares, smoothing, counts)
+        z[:] = topics.z
+    counted = np.bincount(topics.z * 3 + topics.words, minlength=12).reshape(4, 3)
+    np.testing.assert_array_equal(counts_of(topics).toarray(), counted)
+    assert (before != after).any(1).mean() > 0.5
+    assert counts[1] > 0.3 * counts[0]  # A wrong gradient would be exact, and useless.
+
+    def summaries(z):
+        together, held = z[:, :, None] == z[:, None], z[:, :, None] == range(4)
+        alike = [together[:, x[:, None] == x].mean(1) for x in (PAIR_WORDS, PAIR_DOCUMENTS)]
+        shared = sum(held[:, each == PAIR_WORDS].any(1).mean(1) for each in (0, 2))
+        each = together.reshape(len(z), -1), held.reshape(len(z), -1)
+        return np.column_stack([*each, *alike, shared, held.mean(1), together.mean((1, 2))])
+
+    assert_mean(summaries(after) - summaries(before), 0, 0.02)
+
+
+def test_sliding_a_pair_matches_enumeration():
+    compare_slides()
+
+
+@pytest.mark.parametrize("wrong", [{"smoothing": 0.6}, {"shares": SHARES + 0.4 * np.eye(5)[0]}])
+def test_a_wrong_slide_is_caught(wrong):
+    with pytest.raises(AssertionError, match="!="):
+        compare_slides(**wrong, runs=3000)
+
+
+@pytest.mark.parametrize(
+    ("n_topics", "breadth", "mixing", "few"),
+    [(2, 3, 1, True), (5, 1, 0.5, True), (25, 0.05, 1, False), (25, 0.05, 2, False)],
+)
+def test_a_chain_starts_with_few_topics_only_if_they_stand_clear(n_topics, breadth, mixing, few):
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet(np.full(200, breadth), n_topics)
+    rates = rng.dirichlet(np.full(n_topics, mixing), 300) @ truth
+    words = np.unique_inverse(np.ravel([rng.choice(200, 100, p=p) for p in rates]))[1]
+    n_used = len(set(first_labels(rng, np.arange(30_000) // 100, words, 200)))
+    assert n_used == n_topics if few else n_used > 80
 
 
 def test_a_table_too_long_for_one_product():

@@ -60,14 +60,6 @@ def quantities(part: TopicsResult) -> dict[str, np.ndarray]:
     return found
 
 
-def advice(part: TopicsResult) -> str:
-    """Say what to do if chains differ."""
-    return (
-        "A topic model's small topics mix slowly, so do not rely on their number. "
-        "bnp.topics(idata) keeps the topics that the chains share, and thin=4 runs longer."
-    )
-
-
 def restore(part: TopicsResult, draw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Make up a draw's tables, which are not stored. The step needs only their number by slot."""
     names = part.variables

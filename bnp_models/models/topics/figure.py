@@ -34,7 +34,7 @@ def topics(
     Examples
     --------
     >>> import bnp_models as bnp
-    >>> counts = [[9, 5, 0, 0], [0, 0, 8, 3], [4, 2, 5, 2]] * 10
+    >>> counts = [[9, 5, 0, 0], [0, 0, 8, 3]] * 10
     >>> model = bnp.hdp_topics(counts, vocabulary=["ale", "wine", "bread", "cheese"])
     >>> axes = bnp.plots.topics(bnp.sample(model, random_seed=1, quiet=True))
     """

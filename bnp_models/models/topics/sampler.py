@@ -1,6 +1,5 @@
-"""The topic model's sampler: words, tables, split-merge and hyperparameters."""
+"""The topic model's sampler: words, pairs of topics, tables, split-merge and hyperparameters."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 from bnp_models._jit import Job, job
 from bnp_models.models.topics.bags import as_mixture
 from bnp_models.models.topics.likeness import merge_twins
+from bnp_models.models.topics.ridge import slide_pair
+from bnp_models.models.topics.start import first_labels
 from bnp_models.models.topics.tables import Tables, list_tables, redraw_tables
 from bnp_models.models.topics.words import draw_smoothing, new_topics, recount, redraw_words
 from bnp_models.moves.blocks import BLOCKS
@@ -20,7 +21,6 @@ from bnp_models.moves.sampler import Priors, Sampler, Schedule, Values
 
 SWEEPS_PER_SEATING, SWEEPS_PER_TABLE_MOVE = 2, 10
 PROPOSALS = 50  # To split or merge, with each move of the tables.
-STARTING_TOPICS = 0.6, 1.3  # Times the root of the number of words, or the terms if they are fewer.
 HELD_SWEEPS = 20  # Until topics take shape, the hyperparameters would follow the start's flat ones.
 
 
@@ -32,7 +32,7 @@ class TopicSampler(Sampler):
     def __init__(
         self, documents: np.ndarray, n_terms: int, slots: int, data: Values, priors: Priors
     ) -> None:
-        super().__init__(["split_merge"])
+        super().__init__(["split_merge", "ridge"])
         self.documents, self.n_terms, self.slots = documents, n_terms, slots
         self.schedule = Schedule(share=0.6, least_tune=min(50, len(documents) // 20))
         self.encoded = {key: encode(prior)[0] for key, prior in priors.items()}
@@ -43,6 +43,7 @@ class TopicSampler(Sampler):
     def kernels(self) -> list[Job]:
         rng, topics, counts = self.rng, self.topics, self.franchise.served
         return [
+            job(slide_pair, rng, topics, counts, self.franchise.shares, 1.0, counts),
             job(split_merge, rng, BLOCKS, CLUSTERS, URN, PROPOSALS, counts),
             job(redraw_tables, rng, topics, Tables(counts, counts, counts), counts, 1.0, 1.0),
             job(redraw_words, rng, topics, counts, self.franchise.shares, 1.0, 1.0),
@@ -66,13 +67,11 @@ class TopicSampler(Sampler):
 
     def start(self, values: Values) -> None:
         """Keep the user's labels, or else deal whole documents out among some topics."""
-        z, rng = values["z"], self.rng
+        z = values["z"]
         if z.min() < 0 or z.max() >= self.slots:
             raise ValueError(f"The given labels do not fit in max_topics={self.slots} slots.")
         if np.all(z == self.slots - 1):  # The default.
-            wanted = rng.uniform(*STARTING_TOPICS) * min(math.sqrt(len(z)), len(self.topics.first))
-            n_topics = math.ceil(min(wanted, 0.7 * self.slots))
-            z = (rng.permutation(self.documents.max() + 1) % n_topics)[self.documents]
+            z = first_labels(self.rng, self.documents, self.topics.words, 0.7 * self.slots)
         self.load(values | {"z": z, "tables": np.arange(len(z))})
 
     def _move_words(self, n_sweeps: int) -> None:
@@ -82,6 +81,7 @@ class TopicSampler(Sampler):
         franchise.draw_shares(rng, top, hypers["group_concentration"])
         for _ in range(n_sweeps):
             redraw_words(rng, topics, franchise.group_sizes, franchise.shares, top, smoothing)
+        slide_pair(rng, topics, franchise.group_sizes, franchise.shares, smoothing, self.tally[1])
         franchise.seat(rng, topics.z)
 
     def _learn(self) -> None:

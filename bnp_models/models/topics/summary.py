@@ -1,6 +1,7 @@
 """`topics`: the topics that recur over a result's draws, whatever slots they are in."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -63,7 +64,7 @@ def topics(
     Examples
     --------
     >>> import bnp_models as bnp
-    >>> counts = [[9, 5, 0, 0], [0, 0, 8, 3], [4, 2, 5, 2]] * 10
+    >>> counts = [[9, 5, 0, 0], [0, 0, 8, 3]] * 10
     >>> model = bnp.hdp_topics(counts, vocabulary=["ale", "wine", "bread", "cheese"])
     >>> idata = bnp.sample(model, random_seed=1, quiet=True)
     >>> bnp.topics(idata, n_words=2)["top_words"].values.tolist()
@@ -71,30 +72,25 @@ def topics(
     """
     part = any_component(idata, name).of_kind(TopicsResult)
     n_words = check_count("n_words", n_words)
-    corpus, (n_chains, n_draws, _) = corpus_of(part), part.z.shape
+    corpus = corpus_of(part)
     asked = corpus if counts is None else corpus_like(counts, corpus.terms, part.first_number)
-    draws = np.add.outer(n_draws * np.arange(n_chains), evenly(n_draws, DRAWS_PER_CHAIN))
-    drawn = [counts_of(each) for each in each_draw(part, draws.ravel())]
-    picks = _recurring(drawn, n_chains)
-    had = np.reshape([each.sum(1) for each in picks], (*draws.shape, -1)).mean(1)
-    share = np.mean([p @ each.sum(1) for p, each in zip(picks, drawn, strict=True)], axis=0)
-    order = np.argsort(-share, kind="stable")
-    kept = order[(had.max(0) if any_chain else had.mean(0))[order] > 0.5]
-    if not len(kept):
+    draws, drawn, picks, share, had = follow(part, any_chain)
+    if not len(share):
         warn(
             "No topic is in most of the draws. The documents may be too few or too alike to have "
             "topics, or the chains may disagree: try any_chain=True.",
             DataWarning,
         )
-    picks, draws = [each[kept] for each in picks], draws.ravel()
 
     probability = _probabilities(part, corpus, draws, drawn, picks)
     ranked = np.argsort(-probability, axis=1, kind="stable")[:, :n_words]
     seen = np.take_along_axis(probability, ranked, 1) > probability.min(1, keepdims=True)
     top_words = np.where(seen | ~seen[:, :1], corpus.terms.to_numpy(str)[ranked], "")
     used = np.arange(len(draws)) if counts is None else draws_for(len(draws), asked)
-    in_slots = _fitted(part, corpus, draws) if counts is None else _new(part, asked, draws[used])
-    weight = np.zeros((len(asked.documents), len(kept)))
+    in_slots = (
+        words_in_slots(part, corpus, draws) if counts is None else _new(part, asked, draws[used])
+    )
+    weight = np.zeros((len(asked.documents), len(share)))
     for at, words, shares in zip(used, in_slots, shares_of(part)[draws[used]], strict=True):
         total = (asked.lengths + shares.sum())[:, None] * len(used)
         weight += (words @ picks[at].T + picks[at] @ shares[:-1]) / total
@@ -107,15 +103,39 @@ def topics(
             "rest": ("document", 1 - weight.sum(1)),
         },
         {
-            "topic": np.arange(len(kept)),
+            "topic": np.arange(len(share)),
             "rank": 1 + np.arange(ranked.shape[1]),
             "term": corpus.terms.to_numpy(),
             "document": asked.documents.to_numpy(),
-            "share": ("topic", share[kept] / len(corpus.term)),
-            "support": ("topic", had.mean(0)[kept]),
-            "n_chains": ("topic", (had > 0.5).sum(0)[kept]),
+            "share": ("topic", share),
+            "support": ("topic", had.mean(0)),
+            "n_chains": ("topic", (had > 0.5).sum(0)),
         },
     )
+
+
+class Followed(NamedTuple):
+    """The topics that most draws have, from the largest down, in some draws of each chain."""
+
+    draws: np.ndarray
+    drawn: list[sparse.csr_array]  # Each draw's counts, as slots by terms.
+    picks: list[sparse.csr_array]  # Each draw's topics by slots.
+    share: np.ndarray
+    had: np.ndarray  # Chains by topics: the part of the draws that have each.
+
+
+def follow(part: TopicsResult, any_chain: bool = False) -> Followed:
+    """Match topics between draws."""
+    n_chains, n_draws, n_words = part.z.shape
+    draws = np.add.outer(n_draws * np.arange(n_chains), evenly(n_draws, DRAWS_PER_CHAIN))
+    drawn = [counts_of(each) for each in each_draw(part, draws.ravel())]
+    picks = _recurring(drawn, n_chains)
+    had = np.reshape([each.sum(1) for each in picks], (*draws.shape, -1)).mean(1)
+    share = np.mean([p @ each.sum(1) for p, each in zip(picks, drawn, strict=True)], axis=0)
+    order = np.argsort(-share, kind="stable")
+    kept = order[(had.max(0) if any_chain else had.mean(0))[order] > 0.5]
+    picks = [each[kept] for each in picks]
+    return Followed(draws.ravel(), drawn, picks, share[kept] / n_words, had[:, kept])
 
 
 def _picks(found: np.ndarray, n_known: int) -> sparse.csr_array:
@@ -157,7 +177,9 @@ def _probabilities(
     return total / total.sum(1, keepdims=True)
 
 
-def _fitted(part: TopicsResult, corpus: Corpus, draws: np.ndarray) -> Iterator[sparse.csr_array]:
+def words_in_slots(
+    part: TopicsResult, corpus: Corpus, draws: np.ndarray
+) -> Iterator[sparse.csr_array]:
     """Yield each document's words in each slot."""
     shape, z = (len(corpus.documents), part.description.slots[0]), part.flat("z")
     for draw in draws:
