@@ -21,7 +21,8 @@ def run(*arguments):
 def test_the_default_fit_writes_three_files(tmp_path):
     result = run("fit", *SHORT)
     assert result.exit_code == 0, result.output
-    assert "r_hat" in result.output
+    assert "Do the chains agree?" in result.output
+    assert "ess_bulk" not in result.output
     assert "body_mass_g" in result.output
     labels = pd.read_csv("bnp-results/labels.csv")
     with xr.open_datatree("bnp-results/posterior.nc") as idata:

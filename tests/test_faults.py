@@ -66,7 +66,7 @@ def test_a_repeated_ctrl_c_is_one_request_until_the_grace_is_over(monkeypatch):
 
 def test_ctrl_c_during_the_closing_checks_keeps_the_draws(monkeypatch):
     monkeypatch.setattr(
-        "bnp_models.sampling.sample.summary_of", lambda _: signal.raise_signal(signal.SIGINT)
+        "bnp_models.sampling.sample.closing_summary", lambda _: signal.raise_signal(signal.SIGINT)
     )
     with pytest.warns(bnp.ConvergenceWarning, match="could not be checked: it was interrupted"):
         idata = bnp.sample(bnp.dp_mixture(bnp.datasets.galaxies()), chains=1, quiet=True)

@@ -71,6 +71,7 @@ class Family:
     # Each parameter of a cluster with its dimensions, from those that `shape_of` knows.
     atoms: ClassVar[dict[str, tuple[str, ...]]]
     single_precision: ClassVar[tuple[str, ...]] = ()  # Atoms that are too large to store in double.
+    pinned: ClassVar[Mapping[str, float]] = {}  # Hyperparameters that only the kernels read.
     joint: ClassVar[bool] = False
     warped: ClassVar[bool] = False
     beside: ClassVar[bool] = False  # Whether its columns' cells are another family's. See `Spikes`.

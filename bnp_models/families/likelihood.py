@@ -88,6 +88,9 @@ class Likelihood:
             self._place(group, len(values))
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
         self._prior = np.zeros(self._ends["prior"])
+        for group in groups:
+            for hyper, value in group.family.pinned.items():
+                self.set(group.hyper_name(hyper), value)
         self.n_weighted = sum(len(g.columns) for g in groups if g.family.kernels.reweigh)
         self.weighted = self.n_weighted > 0
         placed = dict(zip(self.places[self.order].tolist(), self.columns, strict=True))

@@ -11,6 +11,7 @@ from typing import Any
 import pymc as pm
 import xarray as xr
 
+from bnp_models import interrupts
 from bnp_models._pymc.block import BlockStep
 from bnp_models._pymc.graph import observed_values
 from bnp_models.diagnostics.convergence import closing_summary, shortfall
@@ -46,6 +47,14 @@ def most_thin(model: pm.Model, steps: Sequence[BlockStep], n_clusters: float = 1
     return min(max(affordable, 2 if work <= MOST_DOUBLED else 1), most)
 
 
+def _reason(idata: xr.DataTree) -> str:
+    try:
+        with interrupts.at_a_safe_point(KeyboardInterrupt):
+            return shortfall(idata, closing_summary(idata))
+    except ValueError:  # The closing check says why.
+        return ""
+
+
 def extend(
     idata: xr.DataTree, run: Run, steps: Sequence[BlockStep], options: Mapping[str, Any]
 ) -> xr.DataTree:
@@ -60,7 +69,7 @@ def extend(
     ]
     most = most_thin(model, steps, max(counts, default=1))
     try:
-        while 2 * thin <= most and (reason := shortfall(idata, closing_summary(idata))):
+        while 2 * thin <= most and (reason := _reason(idata)):
             if not options.get("quiet"):
                 logging.getLogger("pymc").info(
                     f"{reason}, so the run goes on with thin={2 * thin}."
@@ -77,7 +86,7 @@ def extend(
             idata = join(idata.isel(draw=slice((draws - 1) % 2, None, 2)), added)
             idata["posterior"].attrs["sampling_time"] = seconds
             thin *= 2
-    except (KeyboardInterrupt, ChildProcessError):
+    except (KeyboardInterrupt, ChildProcessError, MemoryError):
         warn("Stopped while running longer. Kept the draws from before that.", ConvergenceWarning)
         for step in steps:
             step.resume_with(thin)

@@ -82,6 +82,7 @@ def from_the_prior(rng, n, df):
     return z, np.vstack([x.T, weights])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("df", [2.5, np.inf])
 def test_labels_and_weights_keep_their_prior_when_batches_have_several_rows(df):
     """Data from the prior make their own labels and weights a posterior draw."""

@@ -14,6 +14,7 @@ from scipy.special import logsumexp, softmax
 import bnp_models as bnp
 from bnp_models.data.columns import Column, Recording
 from bnp_models.families.likelihood import Group, Likelihood
+from bnp_models.families.pooled.regrouping import regroup
 from bnp_models.families.pooled.scores import FactorColumns, FactorScores
 from bnp_models.models.mixture import shear, shifts
 from bnp_models.models.mixture.wide import basis, columns, weights
@@ -306,17 +307,27 @@ def test_effects_on_a_narrow_table_have_their_law_and_leave_the_latent_values(co
         assert_mean((found - mean) ** 2, covariance.diagonal(), 0.05)
 
 
-@pytest.mark.parametrize("jumps", [False, True])
-def test_the_mixtures_moves_take_the_scores_and_weights_as_given(jumps):
+@pytest.mark.parametrize(
+    "move",
+    [
+        reassign_rows,
+        lambda *given: split_merge(*given, 4, new_tally()[0]),
+        lambda *given: regroup(*given, 0, 6, new_tally()[0]),
+    ],
+    ids=["rows", "split-merge", "guided"],
+)
+def test_the_mixtures_moves_take_the_scores_and_weights_as_given(move):
     chain, urn, drawn = Chain(), CRPRV.urn(4, 4, concentration=C, discount=D), []
     given = chain.rng, chain.likelihood.blocks, chain.clusters
     state.sum_rows(*given[1:])
     for _ in range(8000):
-        split_merge(*given, urn, 4, new_tally()[0]) if jumps else reassign_rows(*given, urn)
+        move(*given, urn)
         state.fill_missing(*given)
         state.sum_rows(*given[1:])
         state.draw_atoms(*given)
         drawn.append(canonical(chain.clusters.z))
+
+    assert np.array_equal(chain.own[-1], WEIGHTS)
 
     def fit(rows):
         return ref.log_cluster(SCORES.T[rows], WEIGHTS[rows], SHARED, KAPPA, 3 + POOLING)

@@ -59,6 +59,7 @@ class FactorScores(Family):
     joint = True
     atoms, single_precision = CorrelatedStudent.atoms, CorrelatedStudent.single_precision
     domains, hyper_dims = CorrelatedStudent.domains, CorrelatedStudent.hyper_dims
+    pinned = {"df": math.inf}  # So no move of the clusters redraws a weight.
     unsummarised = ("covariance",)  # The loadings can make up for any change in it.
     kernels = KERNELS._replace(
         log_likelihood=_log_likelihood, reweigh=_keep_weights, retally=None, bell=None

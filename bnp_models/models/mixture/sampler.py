@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
-from numba.core.typing import Signature
 
 from bnp_models._jit import Job, Kernel, address_of
 from bnp_models.families.likelihood import Group
@@ -94,7 +93,7 @@ class MixtureSampler(FamiliesSampler):
             # The slow moves take most of a draw's time, so more sweeps of the labels cost little.
             self.sweeps = max(self.sweeps, SWEEPS_PER_SLOW_MOVE)
         self.is_small, self.affordable = self.sweeps > 1, MOST_SWEEPS
-        self.proposals, self.jumps, self._wanted = FEWEST_PROPOSALS, 0, 0.0
+        self.proposals, self.jumps, self._wanted = FEWEST_PROPOSALS, 0, np.zeros(2)
         self.is_quick = self.is_small and bool(groups) and not prior.ordered and not layer
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
@@ -106,14 +105,11 @@ class MixtureSampler(FamiliesSampler):
             jobs.append(Job(split_clusters, SEARCH.args))
         if self.makes_trials:
             jobs += trial_kernels(self.likelihood)
-        for kernel, signature in self._own_moves():
-            jobs += [Job(kernel, signature.args)] if kernel else []
+        own = (self.likelihood.row_move, ROW_MOVE), (self.likelihood.jump, JUMP)
+        jobs += [Job(kernel, signature.args) for kernel, signature in own if kernel]
         if self.prior.own_update and len(self.learner.hyperpriors):
             jobs.append(Job(self.prior.own_update, UPDATE.args))
         return jobs + super().kernels()
-
-    def _own_moves(self) -> list[tuple[Kernel | None, Signature]]:
-        return [(self.likelihood.row_move, ROW_MOVE), (self.likelihood.jump, JUMP)]
 
     def _set_urn(self) -> None:
         urn = self.prior.urn(self.prior.n, len(self.clusters.sizes), **self.prior_hypers)
@@ -163,13 +159,14 @@ class MixtureSampler(FamiliesSampler):
         # In one or two columns, single rows soon do what a split or a merge would.
         if self.done < max(self.tune, 1) and self.likelihood.n_weighted > 2:
             memory = MEMORY if self.done else 0
-            is_guided = self.likelihood.jump and self.prior.n <= MOST_GUIDED
-            wanted = (jumps_for if is_guided else proposals_for)(self.clusters.sizes)
+            sizes = self.clusters.sizes
+            wanted = np.array([proposals_for(sizes), 0])
+            if self.likelihood.jump and self.prior.n <= MOST_GUIDED:
+                # The plain move is accepted less and less as columns are added.
+                share = (4 / self.likelihood.n_weighted) ** 2
+                wanted = np.array([max(share * wanted[0], 1), jumps_for(sizes)])
             self._wanted = memory * self._wanted + (1 - memory) * wanted
-            if is_guided:
-                self.proposals, self.jumps = 1, round(self._wanted)
-            else:
-                self.proposals = round(self._wanted)
+            self.proposals, self.jumps = map(round, self._wanted.tolist())
         self.affordable = most_sweeps(
             self.clusters.sizes, len(self.likelihood.order), self.likelihood.blocks.incomplete
         )
@@ -182,7 +179,8 @@ class MixtureSampler(FamiliesSampler):
 
     def _arguments(self, turns: tuple[int, int], search: int) -> tuple:
         """Return those of `sweep`, but for the tally. `search` is an address, as in `Effort`."""
-        row_move, jump = (address_of(own, sign) if own else 0 for own, sign in self._own_moves())
+        own = (self.likelihood.row_move, ROW_MOVE), (self.likelihood.jump, JUMP)
+        row_move, jump = (address_of(kernel, sign) if kernel else 0 for kernel, sign in own)
         state = self.likelihood.blocks, self.clusters, self.urn, self.learner, self.entries
         thrifty = self.is_small and self.affordable == 1 and not self.sweeps_given
         moves = row_move, self.likelihood.own_block, search, *self.latent_moves
