@@ -135,7 +135,7 @@ def shortfall(idata: xr.DataTree, table: pd.DataFrame) -> str:
     if any(each.matters for each in _differences(idata, table, APART_R_HAT).values()):
         return ""
     if worst > R_HAT_LIMIT:
-        return f"R-hat is {worst:.3f}"
+        return f"R-hat is above {R_HAT_LIMIT} for {table['r_hat'].idxmax()!r}"
     is_low = fewest < ESS_PER_CHAIN * sizes["chain"]
     return f"The effective sample size is {fewest:.0f}" if is_low else ""
 
@@ -166,7 +166,7 @@ def convergence_problems(idata: xr.DataTree, table: pd.DataFrame) -> list[Warnin
             if is_partial
             else "Do not trust what only some chains found.",
             *map(predictions, parts.values()),
-            remedy or f"A run with thin={thin} or more may join the chains.",
+            remedy or f"A run with thin={thin} or more, and a larger tune, may join the chains.",
             "Or the data have several explanations: look at each, as in idata.sel(chain=[0]).",
         ]
         messages.append(" ".join(filter(None, sentences)))

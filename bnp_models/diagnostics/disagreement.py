@@ -83,8 +83,8 @@ def predictions(part: Component) -> str:
     gap = max(np.median(abs(a - b)) for a, b in itertools.combinations(found, 2))
     verdict = "agree" if gap < ALIKE_PREDICTIONS else "differ too"
     return (
-        f"Their predictions {verdict}: the probability of a typical cell, given the rest of its "
-        f"row, differs by up to {np.expm1(gap):.0%} between chains."
+        f"Their predictions {verdict}: for half the cells tried, any two chains' probabilities "
+        f"given the rest of the row are within {np.expm1(gap):.0%}."
     )
 
 

@@ -86,8 +86,9 @@ def extend(
             idata = join(idata.isel(draw=slice((draws - 1) % 2, None, 2)), added)
             idata["posterior"].attrs["sampling_time"] = seconds
             thin *= 2
-    except (KeyboardInterrupt, ChildProcessError, MemoryError):
-        warn("Stopped while running longer. Kept the draws from before that.", ConvergenceWarning)
+    except (KeyboardInterrupt, ChildProcessError, MemoryError) as error:
+        cause = "Memory ran out" if isinstance(error, MemoryError) else "Stopped"
+        warn(f"{cause} while running longer. Kept the draws from before that.", ConvergenceWarning)
         for step in steps:
             step.resume_with(thin)
     return idata

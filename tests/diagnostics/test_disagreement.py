@@ -54,6 +54,17 @@ def test_the_estimate_marks_the_clusters_that_every_chain_found():
     assert bnp.partition(z, n_clusters=7)["every_chain"].all()
 
 
+def test_clusters_are_described_by_these_draws_and_labels_whatever_came_with_them():
+    z = np.repeat(np.array([BLOBS, BLOBS, np.minimum(BLOBS, 6)])[:, None], 10, axis=1)
+    coords = {"chain": range(3), "draw": range(10), "row": range(160)}
+    idata = xr.DataTree.from_dict({"posterior": xr.Dataset({"z": (tuple(coords), z)}, coords)})
+    whole, first = bnp.partition(idata), bnp.partition(idata.sel(chain=[0]))
+    for labels in (whole, first, whole // 2):
+        carried, bare = (bnp.describe_clusters(idata, each) for each in (labels, labels.values))
+        assert carried[["certainty", "every_chain"]].equals(bare[["certainty", "every_chain"]])
+    assert bnp.describe_clusters(idata, first)["every_chain"].sum() == 6
+
+
 @pytest.mark.parametrize(("other", "verdict"), [(1, "agree"), (3, "differ too")])
 def test_it_says_whether_the_chains_predict_alike(other, verdict):
     """Two ways to cut two groups predict alike, and one cluster of them both does not."""

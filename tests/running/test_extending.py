@@ -96,7 +96,7 @@ def test_an_interrupt_keeps_the_run_before_it(first, monkeypatch):
     assert thin_of(found) == 1
 
 
-@pytest.mark.parametrize(("stay", "reason"), [(1, ""), (40, "R-hat is 1."), (None, "")])
+@pytest.mark.parametrize(("stay", "reason"), [(1, ""), (40, "R-hat is above"), (None, "")])
 def test_only_slow_chains_call_for_more_and_not_distant_ones(stay, reason):
     rng, rows = np.random.default_rng(0), np.arange(40)
     joined = np.repeat(rng.random((4, 1000 // stay)) < 0.5, stay, 1) if stay else np.eye(4, 1) > 0

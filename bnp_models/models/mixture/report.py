@@ -84,7 +84,7 @@ def findings(part: Component, outcome: str | None = None) -> Findings:
     if part.has("n_components"):
         sure = sure._replace(listings=[*sure.listings, _component_listing(part)])
     sections = verdict(part, Section(FOUND, text, listings, pictures), sure, check_table(part))
-    table = labels.to_dataframe()[["cluster", "certainty"]]
+    table = labels.to_dataframe()[["cluster", "certainty", "every_chain"]]
     model = _MODEL.format(_PRIORS[part.record.name])
     if part.n_factors:
         model += (

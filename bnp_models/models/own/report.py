@@ -30,7 +30,7 @@ def findings(part: Component, model: pm.Model | None) -> Findings:
     if not isinstance(part, FeaturesResult):
         found = partition(part.idata, name=part.name)
         headline, text = counts.describe_partition(found.values, part=part)
-        labels, noun = found.to_dataframe()[["cluster", "certainty"]], "cluster"
+        labels, noun = found.to_dataframe()[["cluster", "certainty", "every_chain"]], "cluster"
         table = labels.groupby("cluster")["certainty"].agg(size="size", certainty="mean")
         how = "Each cluster's number of rows, and their certainty."
         listing = Listing("Clusters", how, counts.mark_clusters(table, found.values, part=part))

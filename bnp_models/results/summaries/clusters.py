@@ -15,7 +15,7 @@ from bnp_models.results.coordinates import in_order
 from bnp_models.results.kinds import FeaturesResult, PartitionResult
 from bnp_models.results.queries.averaging import predictive_of
 from bnp_models.results.queries.describe import describe_cells
-from bnp_models.results.summaries.draws import Partitions, as_partitions
+from bnp_models.results.summaries.draws import Partitions, as_partitions, distances
 from bnp_models.results.summaries.intervals import column_intervals, memberships, size_intervals
 from bnp_models.results.summaries.partition import certainty, estimate, partition
 from bnp_models.results.summaries.recurrence import in_every_chain
@@ -54,7 +54,8 @@ def describe_clusters(
         mean of each numeric column, and the commonest value of each other column. The intervals
         follow, with names that end in ``_lower`` and ``_upper``: of ``size``, of the cluster's
         ``share`` of the population, and of each column's mean or its commonest value's share.
-        Last comes ``every_chain``, as in `partition`.
+        Last comes ``every_chain``, as in `partition`. For labels other than the estimate, a
+        draw's clusters that lie mostly in one of them count together.
 
         The data's columns come in the order of how well they tell the clusters apart.
         ``attrs["separation"]`` has that measure, which is 0 for a column in which the clusters
@@ -77,10 +78,7 @@ def describe_clusters(
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
     estimated = labels is None or "certainty" in getattr(labels, "coords", ())
-    given, shared = partition(idata, name=name) if labels is None else labels, None
-    labels, sure = labels_with_certainty(idata, given, name)
-    if isinstance(given, xr.DataArray) and given.coords.keys() >= {"certainty", "every_chain"}:
-        shared = given["every_chain"].to_series().groupby(given.values).all().to_numpy()
+    labels, sure = labels_with_certainty(idata, given := labels, name)
     groups = np.unique(labels, return_inverse=True)[1]
     if not part.columns:
         members, bounds = _members(part, groups, 1, estimated), {}
@@ -104,7 +102,7 @@ def describe_clusters(
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
     table = pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
     if isinstance(part, PartitionResult):
-        shared = in_every_chain(part.z, groups, joins=True) if shared is None else shared
+        shared = in_every_chain(part.z, groups, given is not None and not _is_best(part, groups))
         insert_summary(table, table.shape[1], "every_chain", shared)
     table.attrs["separation"] = apart.to_dict() if part.columns else {}
     return table
@@ -126,9 +124,13 @@ def _members(part: Component, groups: np.ndarray, n_columns: int, estimated: boo
     draws_agree = np.mean(members == groups) > LEAST_AGREEMENT
     if estimated or draws_agree or isinstance(part, FeaturesResult):
         return members
+    return members if _is_best(part, groups) else groups[None]
+
+
+def _is_best(part: Component, groups: np.ndarray) -> bool:
+    """Tell whether some groups are the clusters of the estimate."""
     best = estimate(as_partitions(part.z))
-    is_best = np.array_equal(by_first_appearance(best), by_first_appearance(groups))
-    return members if is_best else groups[None]
+    return np.array_equal(by_first_appearance(best), by_first_appearance(groups))
 
 
 def _bounds(
@@ -160,8 +162,14 @@ def labels_with_certainty(
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
     z = (part := component(idata, name)).z
     values, sure = checked_labels(z, partition(idata, name=name) if labels is None else labels)
-    if sure is None and isinstance(part, PartitionResult):
-        sure = certainty(as_partitions(z), by_first_appearance(values))
+    if isinstance(part, PartitionResult) and labels is not None:
+        draws, attrs = as_partitions(z), getattr(labels, "attrs", {})
+        # A certainty that came with the labels may be of other draws, or of labels since changed.
+        loss = distances(
+            draws, codes := by_first_appearance(values), attrs.get("loss", "vi")
+        ).mean()
+        if sure is None or not np.isclose(loss, attrs.get("expected_loss", np.nan), 1e-9, 1e-12):
+            sure = certainty(draws, codes)
     return values, sure
 
 

@@ -95,7 +95,7 @@ def partition(
     if n_clusters is not None and (n_clusters := check_count("n_clusters", n_clusters)) > n_rows:
         raise ValueError(f"n_clusters is {n_clusters:,}, and there are only {n_rows:,} rows.")
     draws = as_partitions(z)
-    labels = estimate(draws, loss)
+    labels = best = estimate(draws, loss)
     if n_clusters is None:
         sure = certainty(draws, labels)
     else:
@@ -106,7 +106,7 @@ def partition(
             labels = split_groups(draws, labels, n_clusters, cells)
         labels = largest_first(labels)
         sure = _group_certainty(draws, labels, tree.strays)
-    shared = in_every_chain(z, labels, joins=n_clusters is not None)
+    shared = in_every_chain(z, labels, joins=not np.array_equal(labels, best))
     return xr.DataArray(
         labels,
         coords={row: z[row], "certainty": (row, sure), "every_chain": (row, shared[labels])},
