@@ -6,6 +6,7 @@ Name some tables to run only those. A fifth of each table's rows is held out.
 import common  # isort: skip
 
 import itertools
+import json
 import sys
 import time
 import warnings
@@ -30,7 +31,7 @@ TABLES = {
     "bodies": from_r("openintro", "bdims", slice(1, 22)),
     "colleges": from_r("ISLR", "College", slice(2, None)),
     "wdbc": lambda: datasets.load_breast_cancer(as_frame=True).data,
-    # These were chosen after the design was fixed.
+    # These were chosen after the moves and the search were designed.
     "cars": from_r("ISLR", "Auto", slice(1, 8)),
     "hitters": from_r("ISLR", "Hitters", [*range(1, 14), 16, 17, 18, 19]),
     "Pima": from_r("MASS", "Pima.te", slice(1, 8)),
@@ -60,6 +61,7 @@ def measure(name, seed=1):
         f"{min(ari(*pair) for pair in itertools.combinations(labels, 2)):.2f}",
         f"{np.ptp(totals):.0f}",
         f"{bnp.score(some, unseen).mean():.2f}",
+        json.loads(idata.posterior.attrs["bnp_models_settings"])["thin"],
         f"{seconds:.0f}",
     )
     return idata
@@ -69,6 +71,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for warm in ("ais", "glass"):  # Load the kernels.
         bnp.sample(bnp.dp_mixture(split(warm)[0]), draws=10, tune=10, quiet=True)
-    common.header("Table", "R-hat", "Least ARI", "LOO spread", "Density", "CPU seconds")
+    common.header("Table", "R-hat", "Least ARI", "LOO spread", "Density", "thin", "CPU seconds")
     for name in sys.argv[1:] or TABLES:
         measure(name)

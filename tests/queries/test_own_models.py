@@ -5,6 +5,7 @@ import math
 import warnings
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
@@ -291,7 +292,7 @@ def test_each_cluster_is_described_by_its_own_atom(tmp_path):
         found = table.loc[k, ["centre[u]_lower", "centre[u]", "centre[u]_upper"]]
         np.testing.assert_allclose(found, exact.ppf([0.05, 0.5, 0.95]), atol=0.35 * exact.std())
     turned = idata.isel(slot=slice(None, None, -1)).map_over_datasets(lambda d: d.transpose())
-    np.testing.assert_allclose(bnp.describe_clusters(turned)[list(table)], table)
+    pd.testing.assert_frame_equal(bnp.describe_clusters(turned)[list(table)], table, rtol=1e-7)
 
 
 @pytest.mark.thorough

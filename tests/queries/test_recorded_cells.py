@@ -41,7 +41,7 @@ MODELS = {
     params=[pytest.param(k, marks=[pytest.mark.thorough] * (k != "mixture")) for k in MODELS],
 )
 def fitted(request):
-    return quick(MODELS[request.param](FRAME), draws=60, chains=1)
+    return quick(MODELS[request.param](FRAME), draws=120, chains=1)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,10 @@ def test_a_spike_and_a_density_make_one(fitted):
     grid = np.exp(np.linspace(-9, 9, 900))
     density = np.exp(bnp.score(fitted, {"debt": [0, *grid]}, tolerance=0)).values
     assert density[0] + integrate.trapezoid(density[1:], grid) == pytest.approx(1, abs=0.005)
-    assert density[0] == pytest.approx(np.mean(FRAME["debt"] == 0), abs=0.04)
+    # A row of no known group is not a typical row of this table.
+    known = {"group": [0, 1]} if "tables" in fitted.posterior else {}
+    at_zero = np.exp(bnp.score(fitted, {"debt": [0, 0], **known}, tolerance=0)).mean().item()
+    assert at_zero == pytest.approx(np.mean(FRAME["debt"] == 0), abs=0.04)
 
 
 def test_a_censored_cell_is_the_sum_of_its_values(fitted):
@@ -130,6 +133,12 @@ def test_a_censored_cell_is_the_sum_of_its_values(fitted):
     assert below == upto == pytest.approx(p.sum(), rel=0.02)
     filled = bnp.impute(fitted, {"lead": pd.Interval(0, 0.4, "left"), "rating": 2}, tolerance=0)
     assert filled["lead"].item() == pytest.approx(p @ grid / p.sum(), abs=0.008)
+
+
+def test_the_limit_of_a_censored_cell_is_not_the_band_of_its_mean(mixture):
+    found = bnp.predict(mixture, {"visits": ">9", "rating": 3}, tolerance=0.2).isel(row=0)
+    assert np.isnan(found["mean_lower"].sel(column="visits"))
+    assert found["mean_upper"].sel(column="rating") == 3
 
 
 @pytest.mark.parametrize("given", [{"rating": 4, "debt": 0}, {"lead": "<0.4"}, {"visits": ">9"}])

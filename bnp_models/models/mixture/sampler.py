@@ -232,6 +232,8 @@ class MixtureSampler(FamiliesSampler):
     def makes_trials(self) -> bool:
         """Whether ``trials.py`` can judge the states, at a bearable cost."""
         is_plain = not len(self.urn.outcome) and not len(self.urn.groups.of_row)
+        if self.layer and self.layer.waits_for_search:  # Its cells are only a pilot's guesses.
+            return False
         return is_plain and self.likelihood.weighted and 1 < self.prior.n <= MOST_TRIED
 
     @contextlib.contextmanager

@@ -114,7 +114,7 @@ class _Query:
         self.width = 3 * self.n + starts[-1] + (also.width if also else 0)
         self.mean, self.sd, self.mcse = self.x.copy(), np.zeros_like(self.x), np.zeros_like(self.x)
         self.quantiles = np.repeat(self.x[..., None], len(self.levels), axis=2)
-        self.band = np.array([self.x, self.x])
+        self.band = np.where([self.unknown] * 2, np.nan, self.x)
         self.probabilities = np.zeros((len(self.x), self.width - 3 * self.n))
         self.probabilities[:, : starts[-1]] = self.x[:, self.of_level] == self.level_cells
         self.probability_mcse = np.zeros(len(self.x))
