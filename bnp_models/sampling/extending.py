@@ -74,7 +74,7 @@ def extend(
                 logging.getLogger("pymc").info(
                     f"{reason}, so the run goes on with thin={2 * thin}."
                 )
-            more = {"draws": draws // 2, "tune": 0}
+            more: dict[str, Any] = {"draws": draws // 2, "tune": 0}
             more["random_seed"] = fresh_rng(options.get("random_seed"), thin)
             more["initvals"] = [last_point(idata, model, chain) for chain in range(chains)]
             for step in steps:
