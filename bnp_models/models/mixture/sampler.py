@@ -77,12 +77,10 @@ class MixtureSampler(FamiliesSampler):
         super().__init__(groups, self._parameters(prior), ["split_merge"], data, priors, layer)
         self.prior, likelihood = prior, self.likelihood
         if groups:
-            self.has_fast_start, self.schedule = (
-                True,
-                Schedule(share=0.5, most=SEARCH_DRAWS, most_thin=8),
-            )
+            self.has_fast_start = True
+            self.schedule = Schedule(share=0.5, most=SEARCH_DRAWS, most_thin=8)
         if likelihood.weighted and not layer and prior.n <= MOST_TRIED:
-            self.schedule = self.schedule._replace(usual_tune=TUNE)  # Its trials do the rest.
+            self.schedule = self.schedule._replace(usual_tune=TUNE)
         self.clusters = new_clusters(prior.n, prior.slots, likelihood.n_stats, likelihood.n_atom)
         learned = [encode(priors.get(key)) for key in self.prior_hypers if prior.own_update]
         self.learner = Learner(0, np.empty(0), np.concatenate([encode(None), *learned]))
