@@ -244,3 +244,8 @@ class BlockStep(PlainStep):
             )
             found.append(ConvergenceWarning(message))
         return found
+
+
+def have_whole_model(steps: Sequence[BlockStep], model: pm.Model) -> bool:
+    """Tell whether these steps leave no variable to another."""
+    return {value for step in steps for value in step.vars} == set(model.value_vars)

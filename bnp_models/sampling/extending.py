@@ -12,7 +12,7 @@ import pymc as pm
 import xarray as xr
 
 from bnp_models import interrupts
-from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.block import BlockStep, have_whole_model
 from bnp_models._pymc.graph import observed_values
 from bnp_models.diagnostics.convergence import closing_summary, shortfall
 from bnp_models.errors import ConvergenceWarning, warn
@@ -37,7 +37,7 @@ def may_extend(options: Mapping[str, Any]) -> bool:
 
 def most_thin(model: pm.Model, steps: Sequence[BlockStep], n_clusters: float = 1) -> int:
     """Return the factor by which the sweeps may grow. More of them would not help other steps."""
-    if {value for step in steps for value in step.vars} != set(model.value_vars):
+    if not have_whole_model(steps, model):
         return 1
     tables = [observed_values(model, rv) for rv in model.observed_RVs]
     cells = sum(max(each.size, FEWEST_COLUMNS * len(each)) for each in tables if each.ndim)

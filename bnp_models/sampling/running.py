@@ -22,7 +22,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from bnp_models import interrupts
 from bnp_models._jit import usable_cores
-from bnp_models._pymc.block import BlockStep
+from bnp_models._pymc.block import BlockStep, have_whole_model
 from bnp_models._pymc.builder import descriptions
 from bnp_models._pymc.counts import CountServed, CountUsed
 from bnp_models._pymc.gibbs import Gibbs
@@ -176,7 +176,7 @@ def _draw(
 def usual_tune(model: pm.Model, steps: Sequence[Step]) -> int:
     """Return the default length of tuning. Our steps may ask for less, if there is no other."""
     ours = block_steps(steps)
-    if {value for step in ours for value in step.vars} != set(model.value_vars):
+    if not have_whole_model(ours, model):
         return USUAL_TUNE
     return max(step.sampler.schedule.usual_tune for step in ours)
 

@@ -100,8 +100,6 @@ def log_mass(
 def _log_cells(likelihood: Likelihood, clusters: Clusters, spread: np.ndarray) -> float:
     """Return the exact cells' log Jacobian, and the entropy of the latent values."""
     blocks, cells, places = likelihood.blocks, likelihood.cells, likelihood.warped
-    if not len(places):
-        return 0.0
     exact = np.where(cells.raw_low == cells.raw_high, cells.raw_low, np.nan)
     total = warp_columns(likelihood.own_warps(), places, exact, exact).sum()
     b = blocks.layout[likelihood.own_block]

@@ -160,6 +160,8 @@ def _dissolve(s: Searched, k: int) -> float:
 
 def _start_finely(s: Searched, count: int) -> float:
     """Begin again with many small clusters, and a shared covariance that suits them."""
+    if count <= np.count_nonzero(s.clusters.sizes):
+        return 0
     from sklearn.cluster import kmeans_plusplus
     from sklearn.metrics import pairwise_distances_argmin
 
@@ -167,8 +169,6 @@ def _start_finely(s: Searched, count: int) -> float:
     b = blocks.layout[s.likelihood.own_block]
     x = blocks.filled[b["x_from"] : b["x_to"] - 1].T
     x = (x - x.mean(0)) / (x.std(0) + 1e-300)
-    if count <= np.count_nonzero(s.clusters.sizes):
-        return 0
     centres, _ = kmeans_plusplus(x, count, random_state=s.rng.integers(2**31))
     s.clusters.z[:] = pairwise_distances_argmin(x, centres)
     share_one_covariance(s.likelihood, s.base_priors, s.clusters.z, 1)

@@ -1,5 +1,8 @@
 """A readable table of clusters."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -78,7 +81,8 @@ def describe_clusters(
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
     estimated = labels is None or "certainty" in getattr(labels, "coords", ())
-    labels, sure = labels_with_certainty(idata, given := labels, name)
+    is_given = labels is not None
+    labels, sure = labels_with_certainty(idata, labels, name)
     groups = np.unique(labels, return_inverse=True)[1]
     if not part.columns:
         members, bounds = _members(part, groups, 1, estimated), {}
@@ -102,7 +106,7 @@ def describe_clusters(
         added[f"{key}_lower"], added[f"{key}_upper"] = ends
     table = pd.concat([table, pd.DataFrame(added, table.index)], axis=1)
     if isinstance(part, PartitionResult):
-        shared = in_every_chain(part.z, groups, given is not None and not _is_best(part, groups))
+        shared = in_every_chain(part.z, groups, is_given and not _is_best(part, groups))
         insert_summary(table, table.shape[1], "every_chain", shared)
     table.attrs["separation"] = apart.to_dict() if part.columns else {}
     return table
@@ -163,14 +167,16 @@ def labels_with_certainty(
     z = (part := component(idata, name)).z
     values, sure = checked_labels(z, partition(idata, name=name) if labels is None else labels)
     if isinstance(part, PartitionResult) and labels is not None:
-        draws, attrs = as_partitions(z), getattr(labels, "attrs", {})
-        # A certainty that came with the labels may be of other draws, or of labels since changed.
-        loss = distances(
-            draws, codes := by_first_appearance(values), attrs.get("loss", "vi")
-        ).mean()
-        if sure is None or not np.isclose(loss, attrs.get("expected_loss", np.nan), 1e-9, 1e-12):
+        draws, codes = as_partitions(z), by_first_appearance(values)
+        if sure is None or _is_stale(getattr(labels, "attrs", {}), draws, codes):
             sure = certainty(draws, codes)
     return values, sure
+
+
+def _is_stale(attrs: Mapping[str, Any], draws: Partitions, labels: np.ndarray) -> bool:
+    """Tell whether an estimate was made from other draws, or its labels have since changed."""
+    loss = distances(draws, labels, attrs.get("loss", "vi")).mean()
+    return not np.isclose(loss, attrs.get("expected_loss", np.nan), 1e-9, 1e-12)
 
 
 def checked_labels(z: xr.DataArray, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
