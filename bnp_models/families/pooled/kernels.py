@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models._jit import compiled, inlined, lean
-from bnp_models._jit.vector_math import exp, log
+from bnp_models._jit import compiled, lean
 from bnp_models.families.dirichlet_categorical import draw_level
+from bnp_models.families.pooled.row_weights import log_kernel, nearest_student, over_weights
 from bnp_models.families.student import (
     add_measured,
     fill_student,
@@ -115,43 +115,6 @@ def _log_marginals(prior: np.ndarray, sizes: np.ndarray, stats: np.ndarray) -> f
     return total
 
 
-@inlined
-def _log_kernel(weight: float, kappa: float, dof: float, distance: float, n_seen: float) -> float:
-    """The part of a row's predictive, a t with `dof` degrees of freedom, that has its weight."""
-    inverse = weight * kappa / (weight + kappa)
-    return n_seen / 2 * log(inverse) - (dof + n_seen) / 2 * log(1 + distance * inverse)
-
-
-@compiled
-def _over_weights(
-    df: float, kappa: float, dof: float, distance: float, n_seen: float
-) -> tuple[np.ndarray, float]:
-    """Integrate `_log_kernel` over the weight's prior, by the trapezoid rule in its logarithm.
-
-    Return the nodes above their shares, and the log of the integral. Only queries use this.
-    """
-    if math.isinf(df):
-        return np.ones((2, 1)), _log_kernel(1.0, kappa, dof, distance, n_seen)
-    a, shape = df / 2, (df + n_seen) / 2
-    step = min(0.9 / math.sqrt(shape), 0.5)
-    high = math.log((shape + 6 * math.sqrt(shape) + 12) / a)
-    low = math.log(min(shape / (a + distance * (dof + n_seen) / 2), 1.0))
-    low = max(low - 6 / math.sqrt(shape) - 15 / shape, -600.0)
-    table, largest, total = np.empty((2, int((high - low) / step) + 2)), -math.inf, 0.0
-    nodes, shares = table[0], table[1]
-    for j in range(len(nodes)):
-        t = low + step * j
-        nodes[j] = exp(t)
-        shares[j] = a * (t - nodes[j] + 1) + _log_kernel(nodes[j], kappa, dof, distance, n_seen)
-    for share in shares:
-        largest = max(largest, share)
-    for j in range(len(nodes)):
-        shares[j] = exp(shares[j] - largest)
-    for share in shares:
-        total += share
-    return table, largest + math.log(total * step) + a * (math.log(a) - 1) - math.lgamma(a)
-
-
 @lean
 def _log_constant(dof: float, n_seen: float) -> float:
     return math.lgamma((dof + n_seen) / 2) - math.lgamma(dof / 2) - n_seen / 2 * math.log(math.pi)
@@ -166,13 +129,13 @@ def _log_predictive(prior: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np
     dof += 1 - size
     constant, df = _log_constant(dof, float(size)), hypers_of(prior).df
     for i in range(len(out)):
-        value = _log_kernel(weights[i], kappa, dof, distance[i], n_seen[i])
+        value = log_kernel(weights[i], kappa, dof, distance[i], n_seen[i])
         out[i] += constant - half_log_det[i] + (0.0 if math.isnan(weights[i]) else value)
     for i in range(len(out)):
         if n_seen[i] < size:
             out[i] += _log_constant(dof, n_seen[i]) - constant
         if math.isnan(weights[i]) and n_seen[i]:
-            out[i] += _over_weights(df, kappa, dof, distance[i], n_seen[i])[1]
+            out[i] += over_weights(df, kappa, dof, distance[i], n_seen[i])[1]
 
 
 @compiled
@@ -333,42 +296,9 @@ def _draw_cells(
     factor, dof = belief.scale.copy(), belief.dof + 1 - len(belief.mean)
     cholesky(factor)
     seen = measure(belief.mean, factor, x[:, row : row + 1].copy(), np.int64(1))
-    table, _ = _over_weights(hypers_of(prior).df, belief.kappa, dof, seen[0, 0], seen[1, 0])
+    table, _ = over_weights(hypers_of(prior).df, belief.kappa, dof, seen[0, 0], seen[1, 0])
     x[-1, row] = table[0, draw_level(rng, table[1], 0.0)]
     _fill_given(rng, belief, x, row, x)
-
-
-@lean
-def _polygammas(x: float) -> tuple[float, float]:
-    """Return the mean and the variance of the logarithm of a Gamma(x) variable."""
-    mean = variance = 0.0
-    while x < 6:
-        mean, variance, x = mean - 1 / x, variance + 1 / x**2, x + 1
-    u = 1 / x
-    mean += log(x) - u / 2 - u**2 / 12 + u**4 / 120
-    return mean, variance + u + u**2 / 2 + u**3 / 6 - u**5 / 30
-
-
-@lean
-def _nearest_student(table: np.ndarray, offset: float, dof: float) -> tuple[float, float]:
-    """Return the squared scale and degrees of freedom of one t, in place of a mixture of them.
-
-    Given its weight, a cell is normal with variance (1 / weight + offset) / chi-square(dof). The
-    t that is returned has the same mean and variance of the logarithm of that.
-    """
-    total = first = second = 0.0
-    for j in range(table.shape[1]):
-        share, term = table[1, j], log(1 / table[0, j] + offset)
-        total, first, second = total + share, first + share * term, second + share * term**2
-    (mean, variance), half = _polygammas(dof / 2), dof / 2
-    wanted = variance + max(second / total - (first / total) ** 2, 0.0)
-    own_mean, own_variance = mean, variance
-    for _ in range(40):  # One over the variance rises by about one with each half.
-        if abs(own_variance - wanted) < 1e-6 * wanted:
-            break
-        half += 1 / wanted - 1 / own_variance
-        own_mean, own_variance = _polygammas(half)
-    return math.exp(first / total - mean + own_mean) / (2 * half), 2 * half
 
 
 @compiled
@@ -383,8 +313,8 @@ def _cell_laws(
     measured, dof = regress(mean, scale, x, out), dof + 1 - size
     for row in range(x.shape[1]):
         distance, n_seen = measured[0, row], measured[1, row]
-        table, _ = _over_weights(h.df, kappa, dof, distance, n_seen)
-        stretch, own_dof = _nearest_student(table, 1 / kappa + distance, dof + n_seen)
+        table, _ = over_weights(h.df, kappa, dof, distance, n_seen)
+        stretch, own_dof = nearest_student(table, 1 / kappa + distance, dof + n_seen)
         widen(out, row, stretch, own_dof)
 
 
@@ -397,8 +327,8 @@ def _bell(
         mean, own, stretch, dof = atom[-size:], outer(unpack(atom, h.spread)), 1.0, h.df
     else:
         mean, kappa, dof, own = posterior(prior, stats, stats[-2])
-        table, _ = _over_weights(h.df, kappa, dof + 1 - size, 0.0, 0.0)
-        stretch, dof = _nearest_student(table, 1 / kappa, dof + 1 - size)
+        table, _ = over_weights(h.df, kappa, dof + 1 - size, 0.0, 0.0)
+        stretch, dof = nearest_student(table, 1 / kappa, dof + 1 - size)
     for i in range(size):
         centre[i] = mean[i]
         for j in range(i + 1):
