@@ -24,6 +24,8 @@ from .mad_bayes import BPMeans as BPMeans
 from .mad_bayes import DPMeans as DPMeans
 from .mad_bayes import HardHDP as HardHDP
 from .mad_bayes import penalty_path as penalty_path
+from .models.hmm.factory import hdp_hmm as hdp_hmm
+from .models.hmm.transitions import transitions as transitions
 from .models.linear.ibp import ibp_linear_gaussian as ibp_linear_gaussian
 from .models.linear.sparse_product import sparse_crp_product as sparse_crp_product
 from .models.mixture.density import density as density

@@ -21,6 +21,7 @@ type Part = Literal[
     "advice",
     "quantities",
     "score",
+    "simulate",
     "replicates",
     "restore",
 ]
@@ -42,11 +43,14 @@ class Model:
     predictive: str | None = None  # (component) -> Predictive
     advice: str | None = None  # (component) -> what to try when chains disagree, or ""
     quantities: str | None = None  # (component) -> what `summary` shows, if not the usual
-    score: str | None = None  # (component, new data) -> what `score` gives, with no predictive
-    replicates: str | None = None  # (component, rng) -> the data drawn again, with no predictive
+    # The next three are for models whose rows cannot be taken one at a time.
+    score: str | None = None  # (component, new data, tolerance) -> what `score` gives
+    simulate: str | None = None  # (component, rng, n, paths, given) -> what `simulate` gives
+    replicates: str | None = None  # (component, rng) -> the data drawn again
     restore: str | None = None  # (component, a draw) -> the free variables that it does not store
     instead_of_rows: str = ""  # The refusal of functions that summarise or predict rows.
     instead_of_queries: str = "This model has no predictive for new rows."
+    instead_of_exchanging: str = ""  # The refusal of functions that ignore the rows' order.
     size: str | None = None  # The factory's argument for K or M.
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
     dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See results.axes.

@@ -93,6 +93,15 @@ def fit(
     groups: Annotated[
         str | None, typer.Option(help="hdp-mixture, hard-hdp: the column of groups.")
     ] = None,
+    sequences: Annotated[
+        str | None, typer.Option(help="hdp-hmm: the column that says each row's sequence.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(help="hdp-hmm: the column of times. Default: detected.")
+    ] = None,
+    lags: Annotated[
+        int | None, typer.Option(min=0, help="hdp-hmm: earlier rows to regress on. Default: 0.")
+    ] = None,
     frequencies: Annotated[
         str | None, typer.Option(help="Mixtures: the column of how often each row was seen.")
     ] = None,
@@ -136,16 +145,18 @@ def fit(
         reading |= {"encoding": encoding, "sheet": sheet}
         types = _parse_types(column_type)
         codes = [name for name, kind in types.items() if kind == "categorical"]
-        reading |= {"text": edges or ([*codes, groups] if groups else codes)}
+        reading |= {"text": edges or [*codes, *filter(None, (groups, sequences))]}
         absent = _parse_missing(missing)
         whole = _read(file, edges, skip_lines=skip_lines, missing=absent.get(None), **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
         predictors = _names(whole, covariates)
-        known = predictors + _names(whole, [name for name in (groups, frequencies) if name])
+        known = predictors + _names(
+            whole, list(filter(None, (groups, sequences, time, frequencies)))
+        )
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
         data = whole[modelled + known]
-        if groups in codes:  # Groups are not modelled. Their type only served to read them as text.
-            del types[groups]
+        for name in {groups, sequences}.intersection(codes):  # They are not modelled.
+            del types[name]
         options = {
             "--type": types or None,
             "--missing": _by_column(absent, whole, modelled + known) if absent else None,
@@ -161,6 +172,9 @@ def fit(
             "--factors": factors,
             "--covariates": predictors or None,
             "--groups": groups,
+            "--sequences": sequences,
+            "--time": time,
+            "--lags": lags,
             "--frequencies": frequencies,
             "--outcome": outcome,
             "--noise-per-column": noise_per_column,

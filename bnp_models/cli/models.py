@@ -27,6 +27,7 @@ from bnp_models.report.write import setting_of
 from bnp_models.results.component import any_component
 
 REPORT_OPTIONS = ("--image-shape", "--outcome")  # No model has both.
+KNOWN_COLUMNS = ("--groups", "--sequences", "--time", "--frequencies")  # They are not modelled.
 Fit = Callable[[int, Folder], tuple[Findings, Setting]]
 
 
@@ -46,7 +47,7 @@ def prepare(model: str, data: pd.DataFrame, options: dict[str, Any], all_columns
     arguments = {choice.options[option]: value for option, value in given.items()}
     if choice.record and choice.record.reads_edges:
         data = as_edge_list(data)
-    known = [*(options.get("--covariates") or []), *map(options.get, ("--groups", "--frequencies"))]
+    known = [*(options.get("--covariates") or []), *map(options.get, KNOWN_COLUMNS)]
     others = [name for name in all_columns if name not in known]
     plan = _plan_sampling if choice.record else _plan_estimate
     fit = plan(getattr(bnp, choice.function), data, dict(arguments), for_report, others)

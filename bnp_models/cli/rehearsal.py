@@ -113,6 +113,14 @@ def topics() -> None:
     bnp.score(idata, counts[:3])
 
 
+def sequences() -> None:
+    """The hidden Markov model, without lags and with them."""
+    for lags, table in ((0, _mixed()), (1, _mixed()), (0, _mixed().iloc[:, :1].dropna())):
+        idata = _fit(bnp.hdp_hmm(table, lags=lags), bnp.impute, bnp.simulate, bnp.transitions)
+        bnp.predict(idata, table[:9])
+        bnp.score(idata, table[:9])
+
+
 def own_models() -> None:
     """The moves of a hand-written model. PyTensor compiles each likelihood when it is met."""
     y = datasets.make_blobs(N_ROWS, 2, 1, random_seed=1)[0]
@@ -136,6 +144,7 @@ REHEARSALS = {
     "mixtures": mixtures,
     "sparse-crp": product,
     "network": network,
+    "hdp-hmm": sequences,
     "views": views,
     "hand-written models": own_models,
     "ibp": ibp,

@@ -78,6 +78,7 @@ class Column(NamedTuple):
     missing: tuple[float | str, ...] = ()  # Codes for "no answer", in new rows too.
     recording: Recording | None = None  # If its cells are seen as intervals.
     windows: tuple[Window, ...] = ()  # Those of its censored cells.
+    lags: int = 0  # How many later rows each of its cells helps to predict.
 
     @property
     def traits(self) -> Traits:

@@ -21,48 +21,50 @@ NEW_GROUP = "(new)"
 
 
 def split_groups(
-    data: TableLike, groups: TableLike, missing: MissingCodes = None
+    data: TableLike, groups: TableLike, missing: MissingCodes = None, noun: str = "group"
 ) -> tuple[pd.DataFrame, Table]:
     """Return the data and a table of one column, from a column's name or a label for each row."""
     frame = as_frame(data)
     if np.ndim(groups := in_memory(groups)) == 0:
         if (name := str(groups)) not in frame:
             raise ValueError(
-                f"groups must name a column or give a label for each row, got {groups!r}. The "
+                f"{noun}s must name a column or give a label for each row, got {groups!r}. The "
                 f"columns are {quoted(list(frame))}."
             )
         labels = frame[name]
     else:
         if np.shape(groups)[1:] not in ((), (1,)):
             raise ValueError(
-                f"groups needs one label for each row, got the shape {np.shape(groups)}."
+                f"{noun}s needs one label for each row, got the shape {np.shape(groups)}."
             )
         named = not isinstance(groups, np.ndarray | list | tuple | pd.Categorical | pd.Index)
         given = as_frame(groups if named else pd.Series(np.ravel(np.asarray(groups, object))))
-        labels = beside(frame, has_labels(data), given, has_labels(groups), "groups").iloc[:, 0]
-        name = "group" if labels.name == "x0" else str(labels.name)
+        labels = beside(frame, has_labels(data), given, has_labels(groups), f"{noun}s").iloc[:, 0]
+        name = noun if labels.name == "x0" else str(labels.name)
         if name in frame and not frame[name].astype(str).equals(labels.astype(str)):
-            raise ValueError(f"The data have a column {name!r} that is not the groups. Rename it.")
+            raise ValueError(f"The data have a column {name!r} that is not the {noun}s. Rename it.")
     names = [*frame, *map(str, missing if isinstance(missing, Mapping) else ())]  # Checked later.
     labels = without_codes(labels, chosen_codes(missing, names).get(name, ()))
     codes, levels = pd.factorize(blank_as_missing(labels), sort=True)
     if (absent := codes < 0).any():
         raise ValueError(
-            f"The group is missing in {absent.sum():,} of {len(codes):,} rows: "
+            f"The {noun} is missing in {absent.sum():,} of {len(codes):,} rows: "
             f"{listing([str(row) for row in frame.index[absent]])}. Drop those rows, or give them "
-            "a group of their own."
+            f"a {noun} of their own."
         )
     if len(levels) > MOST_GROUPS:
-        raise ValueError(f"There are {len(levels):,} groups, and the limit is {MOST_GROUPS:,}.")
+        raise ValueError(f"There are {len(levels):,} {noun}s, and the limit is {MOST_GROUPS:,}.")
     column = Column(name, "categorical", tuple(map(plain_level, levels)))
     if len({*map(str, column.levels), NEW_GROUP}) <= len(levels):
-        raise ValueError(f"The groups' labels must differ as text, and none may be {NEW_GROUP!r}.")
-    warn_of_spellings("groups", column.levels)
+        raise ValueError(f"The {noun}s' labels must differ as text, and none may be {NEW_GROUP!r}.")
+    warn_of_spellings(f"{noun}s", column.levels)
     rest = frame.drop(columns=name, errors="ignore")
     if rest.columns.empty:
-        raise ValueError(f"The only column is the groups, {name!r}, so nothing is left to model.")
+        raise ValueError(f"The only column is the {noun}s, {name!r}, so nothing is left to model.")
     if len(levels) == len(frame) > 1:
-        warn("Every row is its own group, so this is a plain mixture. See dp_mixture.", DataWarning)
+        warn(
+            f"Every row is its own {noun}, so this is a plain mixture. See dp_mixture.", DataWarning
+        )
     return rest, Table(codes[:, None].astype(float), (column,), frame.index)
 
 

@@ -3,7 +3,15 @@
 ``data/README.md`` gives the tables' sources and licences.
 """
 
-from bnp_models.datasets.bundled import faithful, galaxies, les_miserables, penguins, votes
+from bnp_models.datasets.bundled import (
+    faithful,
+    galaxies,
+    les_miserables,
+    nile,
+    penguins,
+    stock_indices,
+    votes,
+)
 from bnp_models.datasets.networks import make_network
 from bnp_models.datasets.synthetic import make_blobs, make_factors, make_scenes, make_shapes
 from bnp_models.datasets.tables import make_views
@@ -18,6 +26,8 @@ __all__ = [
     "make_scenes",
     "make_shapes",
     "make_views",
+    "nile",
     "penguins",
+    "stock_indices",
     "votes",
 ]

@@ -65,6 +65,41 @@ def faithful() -> pd.DataFrame:
     return _load("faithful")
 
 
+def nile() -> pd.DataFrame:
+    """Load the yearly flow of the Nile at Aswan, from 1871 to 1970 (Cobb, 1978).
+
+    Returns
+    -------
+    pandas.DataFrame
+        The ``year``, and the ``flow`` in units of 100 million cubic metres.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> bnp.datasets.nile().shape
+    (100, 2)
+    """
+    return _load("nile")
+
+
+def stock_indices() -> pd.DataFrame:
+    """Load the closing prices of four European stock indices on 1,860 business days, 1991 to 1998.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Germany's ``DAX``, Switzerland's ``SMI``, France's ``CAC`` and Britain's ``FTSE``, with the
+        time in years as the index. On a holiday, a price is that of the day before.
+
+    Examples
+    --------
+    >>> import bnp_models as bnp
+    >>> bnp.datasets.stock_indices().shape
+    (1860, 4)
+    """
+    return _load("stock_indices").set_index("year")
+
+
 def votes() -> pd.DataFrame:
     """Load 16 votes of the 1984 United States House's 435 members, from Congressional Quarterly.
 

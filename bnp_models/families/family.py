@@ -75,6 +75,8 @@ class Family:
     joint: ClassVar[bool] = False
     warped: ClassVar[bool] = False
     beside: ClassVar[bool] = False  # Whether its columns' cells are another family's. See `Spikes`.
+    # Whether its columns have lags. Its `x` then begins with those, and its own move fills the gaps.
+    serial: ClassVar[bool] = False
     # Exceptions to the rule that a hyperparameter is positive, with one value per column.
     domains: ClassVar[dict[str, Domain]] = {}
     hyper_dims: ClassVar[dict[str, tuple[str, ...]]] = {}
@@ -188,6 +190,7 @@ def shape_of(dims: tuple[str, ...], columns: tuple[Column, ...]) -> tuple[int, .
     """Return the shape of a hyperparameter or an atom that covers `columns`."""
     n, n_levels = len(columns), sum(len(column.levels) for column in columns)
     lengths = {"column": n, "column2": n, "pair": n * (n + 1) // 2, "level": n_levels}
+    lengths["lag"] = sum(column.lags for column in columns)
     return tuple(lengths[dim] for dim in dims)
 
 

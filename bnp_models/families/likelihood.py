@@ -38,6 +38,9 @@ class Group(NamedTuple):
         """Return the coordinates of one of the family's dimensions."""
         if dim == "level":
             return [f"{column.name}={level}" for column in self.columns for level in column.levels]
+        if dim == "lag":
+            lags = range(1, self.columns[0].lags + 1)
+            return [f"{column.name}[t-{lag}]" for lag in lags for column in self.columns]
         if dim == "pair":
             return range(*shape_of((dim,), self.columns))
         return [column.name for column in self.columns]
@@ -87,7 +90,7 @@ class Likelihood:
         for group in groups:
             self._place(group, len(values))
         self.n_stats, self.n_atom = self._ends["stats"], self._ends["atom"]
-        self._prior = np.zeros(self._ends["prior"])
+        self.prior = np.zeros(self._ends["prior"])
         for group in groups:
             for hyper, value in group.family.pinned.items():
                 self.set(group.hyper_name(hyper), value)
@@ -102,19 +105,19 @@ class Likelihood:
             self.warped = self.places[list(group.positions)]
             places = [self.hyper_index[group.hyper_name(name)] for name in Warp._fields]
             self._warp_index = np.column_stack(places)
-        self._warps = self._prior[self._warp_index]  # Those that the blocks' cells have.
+        self._warps = self.prior[self._warp_index]  # Those that the blocks' cells have.
         self.raw = self._laid_out(values, 1.0)[0]  # Before any bend.
         self._fitted = {at: values[:, j] for j, at in enumerate(self.places) if at in self.recorded}
         self.cells = starting_cells(self.recorded, self._fitted, self._sources, self.raw)
         self._first_places = self.cells.place.copy()
         self._origin = np.array([_middle(place) for place in self.raw])
-        for family, (x_from, x_to, prior_from, prior_to, *_) in zip(
+        for family, (x_from, x_to, _, prior_to, *_) in zip(
             self._families, self._ranges, strict=True
         ):
             origin = self._origin[x_from : x_to - bool(family.kernels.reweigh)]
-            self._prior[prior_to - len(origin) : prior_to] = origin
-            if family.joint:
-                self._prior[prior_from] = len(origin)
+            self.prior[prior_to - len(origin) : prior_to] = origin
+        for group in (group for group in groups if group.family.joint):
+            self.prior[self._ranges[self._families.index(group.family)][2]] = len(group.columns)
         self._blocks: Blocks | None = None
 
     def _take(self, part: str, length: int) -> np.ndarray:
@@ -135,7 +138,8 @@ class Likelihood:
             self._take("prior", family.joint)  # The number of columns.
             for piece, (part, _, dims) in zip(pieces, named, strict=True):
                 piece.append(self._take(part, math.prod(shape_of(dims, columns))))
-            self._take("prior", len(columns))  # The origins.
+            lagged = self._take("x", *shape_of(("lag",), columns))
+            self._take("prior", len(lagged) + len(columns))  # The origins.
             cells += list(self._take("x", len(columns)))
             self._take("x", bool(family.kernels.reweigh))
             self._take("stats", family.n_stats(columns))
@@ -166,11 +170,11 @@ class Likelihood:
 
     def set(self, hyper: str, value: ArrayLike) -> None:
         """Set a hyperparameter."""
-        self._prior[self.positions(hyper, np.ndim(value))] = value
+        self.prior[self.positions(hyper, np.ndim(value))] = value
 
     def get(self, hyper: str, ndim: int) -> np.ndarray:
         """Return a hyperparameter's current value."""
-        return self._prior[self.positions(hyper, ndim)]
+        return self.prior[self.positions(hyper, ndim)]
 
     def _laid_out(self, values: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
         x, log_slopes = np.full((self._ends["x"], len(values)), weight), np.zeros(len(values))
@@ -186,7 +190,7 @@ class Likelihood:
         """Return other rows as kernels take them, and the log Jacobian of each."""
         x, log_slopes = self._laid_out(values, np.nan)
         if len(self.warped):
-            log_slopes += warp_columns(self._prior[self._warp_index], self.warped, x, x)
+            log_slopes += warp_columns(self.prior[self._warp_index], self.warped, x, x)
         return x, log_slopes
 
     def values(self, batch: np.ndarray) -> np.ndarray:
@@ -195,7 +199,7 @@ class Likelihood:
         The map of wild cells is not undone, or a cluster's tail would predict the same mistake.
         """
         if len(self.warped):
-            unwarp_columns(self._prior[self._warp_index], self.warped, batch)
+            unwarp_columns(self.prior[self._warp_index], self.warped, batch)
         for place, levels in self._scales.items():
             batch[place] = levels[batch[place].astype(int)]
         for place, column in self.recorded.items():
@@ -212,7 +216,7 @@ class Likelihood:
     def boxes(self, columns: Sequence[Column], values: np.ndarray) -> tuple[Boxes, np.ndarray]:
         """Return other rows' intervals, and each one's log factor. `columns` has their windows."""
         x, warps = np.empty((len(self.raw), len(values))), np.empty((len(self.raw), 5))
-        x[self.places], warps[self.warped] = values.T, self._prior[self._warp_index]
+        x[self.places], warps[self.warped] = values.T, self.prior[self._warp_index]
         placed = zip(self.places.tolist(), columns, strict=True)
         return boxes_of({at: column for at, column in placed if at in self.recorded}, x, warps)
 
@@ -224,13 +228,13 @@ class Likelihood:
 
     def own_warps(self) -> np.ndarray:
         """Return those of the `warped` places alone."""
-        return self._prior[self._warp_index]
+        return self.prior[self._warp_index]
 
     def renew_cells(self) -> bool:
         """Transform the blocks' cells, if a bend has been set. Tell whether one had."""
         if not len(self.warped):
             return False
-        warps, blocks = self._prior[self._warp_index], self.blocks
+        warps, blocks = self.prior[self._warp_index], self.blocks
         if changed := not np.array_equal(warps, self._warps):
             bend_table(warps, self.warped, self.cells, blocks.x, blocks.filled)
             self._warps = warps
@@ -252,7 +256,7 @@ class Likelihood:
 
     def note_cells(self) -> None:
         """Record that the cells have the present bends, as they do after any move."""
-        self._warps = self._prior[self._warp_index]
+        self._warps = self.prior[self._warp_index]
 
     def as_numbers(self) -> np.ndarray:
         """Return the blocks' cells, with each categorical column as an indicator per level."""
@@ -290,13 +294,13 @@ class Likelihood:
             layout, joint_missing = np.zeros(len(self._ranges), LAYOUT), np.zeros(x.shape, bool)
             for b, (family, ranges) in enumerate(zip(self._families, self._ranges, strict=True)):
                 cells = slice(ranges[0], ranges[1])
-                joint_missing[cells] = family.joint & np.isnan(x[cells])
+                joint_missing[cells] = (family.joint and not family.serial) & np.isnan(x[cells])
                 wanted = zip(self._wanted(b), SIGNATURES, strict=True)
                 addresses = (address_of(own, s) if own else 0 for own, s in wanted)
                 layout[b] = (*ranges, owners.get(ranges[0], ranges[0]), *addresses)
             incomplete = joint_missing.any(axis=0)
             filled = np.where(joint_missing, self._origin[:, None], x) if incomplete.any() else x
-            self._blocks = Blocks(layout, self._prior, x, filled, incomplete)
+            self._blocks = Blocks(layout, self.prior, x, filled, incomplete)
             self._warps = np.zeros(self._warp_index.shape)
         return self._blocks
 

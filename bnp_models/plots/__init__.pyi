@@ -10,6 +10,7 @@ from .of_models import dependence as dependence
 from .of_models import groups as groups
 from .of_models import network as network
 from .of_models import regression as regression
+from .of_models import states as states
 from .of_models import topics as topics
 from .of_models import views as views
 from .partitions import clusters as clusters

@@ -8,6 +8,8 @@ TERMS = {
     "Stray": "A row in a cluster that is too small to count as a group, such as an outlier.",
     "Certainty": "The share of the draws that keep a row in its cluster. For a cluster, it is the "
     "mean over its rows.",
+    "State": "A regime that a series is in for one or more steps. It is a cluster of rows.",
+    "Autocorrelation": "The correlation between a row and the one that is some steps, the lag, later.",
     "Feature": "A hidden attribute of a row. A row may have any number of features.",
     "View": "A set of columns that group the rows in the same way.",
     "CRP": "The Chinese restaurant process, a prior on the ways to divide rows into clusters.",
@@ -48,6 +50,8 @@ TERMS = {
     "concentration": "How readily the prior opens a new cluster or topic. In a mixture of finite "
     "mixtures, it is how equal their sizes are.",
     "group_concentration": "How alike the groups, or documents, are in the clusters that they use.",
+    "transition_concentration": "How little the next state depends on the present one.",
+    "stickiness": "The prior's extra weight on staying in a state, as a number of steps.",
     "discount": "How much the prior favours many small clusters or values. At 0 it does not.",
     "gamma": "How readily the prior adds a feature or a view.",
     "theta": "How rare the features are. A larger value spreads rows over more features.",
@@ -74,6 +78,7 @@ TERMS = {
     "score_kappa": "The variance of the scores within a cluster over that between the clusters.",
     "score_pooling": "How alike the clusters' scores are in shape, as a number of rows.",
     "score_covariance": "The typical covariance of the scores within a cluster.",
+    "real_shrinkage": "How close the states' autoregressions stay to a random walk.",
     "real_df": "How light a cluster's tails are. Under 10 means frequent outliers.",
     "real_bend": "The learned transform that takes the skew out of a column.",
     "real_low": "The lower end of a column's range.",

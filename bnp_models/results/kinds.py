@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnp_models.data.table import Table
 from bnp_models.results.component import Component
 from bnp_models.results.summaries.feature_draws import FeatureDraws, feature_draws
 from bnp_models.results.summaries.matching import Matched, match_features
@@ -49,6 +50,18 @@ class PartitionResult(Component):
     def urns(self, rng: np.random.Generator, n_slots: int) -> Urns:
         """Return what the weights are drawn from."""
         raise NotImplementedError
+
+    def population_shares(self, groups: np.ndarray) -> np.ndarray | None:
+        """Return draws of some groups' shares, if the rows are no random sample."""
+        return None
+
+    def rows_per_independent(self, table: Table, groups: np.ndarray) -> np.ndarray | float:
+        """Return how many of a group's rows are worth an independent one, as groups by columns."""
+        return 1.0
+
+    def confusions(self, labels: np.ndarray) -> np.ndarray | None:
+        """Return the counts by which clusters are joined, if they are not those of their overlap."""
+        return None
 
     def finish_weights(
         self, rng: np.random.Generator, top: xr.DataArray, used: np.ndarray, whole: bool

@@ -68,6 +68,8 @@ def compute_log_likelihood(
     (4, 1000, 82)
     """
     part, rng = component(idata, name), np.random.default_rng(0)
+    if part.record.instead_of_exchanging:
+        raise ValueError(part.record.instead_of_exchanging)
     prior_draws, own = check_count("prior_draws", prior_draws), own_labels(part, model)
     if part.record.has_factory:
         predictive = predictive_of(idata, name)
@@ -112,6 +114,8 @@ def labels_to_sum_out(model: pm.Model) -> list[str]:
     """Return each component's labels, or refuse a model before it is sampled for nothing."""
     described = descriptions(model)
     for record in (registry.find(each.model) for each in described):
+        if record.instead_of_exchanging:
+            raise ValueError(record.instead_of_exchanging)
         if record.predictive is None:
             raise ValueError(
                 f"{record.name} has no likelihood with a row's labels summed out. "

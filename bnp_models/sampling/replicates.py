@@ -29,7 +29,8 @@ def sample_posterior_predictive(
 
     They match `compute_log_likelihood`, so ``arviz.loo_pit``, ``loo_metrics`` and the like judge
     a row as if it were new. PyMC's function of this name keeps the row's fitted label, which
-    already knows the row, and makes those checks look far too good.
+    already knows the row, and makes those checks look far too good. For `hdp_hmm`, each replicate
+    is a new set of whole sequences.
 
     Parameters
     ----------

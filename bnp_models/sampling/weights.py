@@ -89,6 +89,8 @@ def weights(
     part, rng = component(idata, name), np.random.default_rng(random_seed)
     if not isinstance(part, PartitionResult):
         raise ValueError("weights needs one partition of the rows, as a mixture, CRP or MFM has.")
+    if part.record.instead_of_exchanging:
+        raise ValueError(part.record.instead_of_exchanging)
     slots = part.slot_labels()
     if given is not None or covariates is not None:
         if return_atoms:

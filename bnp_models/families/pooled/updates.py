@@ -21,7 +21,7 @@ ROUNDS = 2  # When clusters are much alike, each round moves the shared covarian
 
 
 @compiled
-def _add_inverse(factor: np.ndarray, multiple: float, total: np.ndarray) -> None:
+def add_inverse(factor: np.ndarray, multiple: float, total: np.ndarray) -> None:
     """Add a multiple of (L L')^-1 to the lower half of `total`."""
     inverse = np.zeros_like(factor)
     for i in range(len(factor)):
@@ -48,6 +48,40 @@ def draw_gamma_above(rng: np.random.Generator, shape: float, floor: float) -> fl
 
 
 @compiled
+def draw_shared(
+    rng: np.random.Generator,
+    hyperpriors: np.ndarray,
+    precision: np.ndarray,
+    dof: float,
+    out: np.ndarray,
+) -> None:
+    """Draw the shared covariance, given the clusters' dof and dof times their inverses, summed.
+
+    It is Wishart(D + 1 + that dof), above the same floor as its prior. In Bartlett's decomposition
+    the pivots are independent, so each is cut off by itself.
+    """
+    size, root = len(hyperpriors), np.zeros_like(precision)
+    for j in range(size):
+        precision[j, j] += (size + 1) / hyperpriors[j].a
+    cholesky(precision)
+    add_inverse(precision, 1.0, root)
+    cholesky(root)
+    for j in range(size):  # Multiply by Bartlett's factor, a column at a time.
+        floor = hyperpriors[j].b / (2 * root[j, j] ** 2)
+        pivot = math.sqrt(2 * draw_gamma_above(rng, (size + 1 + dof - j) / 2, floor))
+        for i in range(j, size):
+            root[i, j] *= pivot
+        for k in range(j + 1, size):
+            entry = rng.standard_normal()
+            for i in range(k, size):
+                root[i, j] += root[i, k] * entry
+    covariance = outer(root)
+    for i in range(size):
+        for j in range(i + 1):
+            out[i * size + j] = out[j * size + i] = covariance[i, j]
+
+
+@compiled
 def update_covariance(
     rng: np.random.Generator,
     prior: np.ndarray,
@@ -58,37 +92,17 @@ def update_covariance(
     sizes: np.ndarray,
     stats: np.ndarray,
 ) -> None:
-    """Gibbs: given K covariances the shared one is Wishart(D + 1 + K dof), above the same floor.
-
-    In Bartlett's decomposition the pivots are independent, so each is cut off by itself.
-    """
+    """Gibbs: draw the clusters' covariances, and then the shared one."""
     h, size = pooled.hypers_of(prior), len(hyperpriors)
     for _ in range(ROUNDS):
-        precision, root, dof = np.zeros((size, size)), np.zeros((size, size)), size + 1.0
-        for j in range(size):
-            precision[j, j] = dof / hyperpriors[j].a
+        precision, dof = np.zeros((size, size)), 0.0
         for k in range(len(sizes)):
             if sizes[k]:
                 drawn = pooled.posterior(prior, stats[k].copy(), stats[k, -2])
                 draw_in_place(rng, drawn)
-                _add_inverse(drawn.scale, h.dof, precision)
+                add_inverse(drawn.scale, h.dof, precision)
                 dof += h.dof
-        cholesky(precision)
-        _add_inverse(precision, 1.0, root)
-        cholesky(root)
-        for j in range(size):  # Multiply by Bartlett's factor, a column at a time.
-            floor = hyperpriors[j].b / (2 * root[j, j] ** 2)
-            pivot = math.sqrt(2 * draw_gamma_above(rng, (dof - j) / 2, floor))
-            for i in range(j, size):
-                root[i, j] *= pivot
-            for k in range(j + 1, size):
-                entry = rng.standard_normal()
-                for i in range(k, size):
-                    root[i, j] += root[i, k] * entry
-        covariance = outer(root)
-        for i in range(size):
-            for j in range(i + 1):
-                h.covariance[i * size + j] = h.covariance[j * size + i] = covariance[i, j]
+        draw_shared(rng, hyperpriors, precision, dof, h.covariance)
 
 
 @lean
@@ -104,7 +118,7 @@ def _log_df(
     return total
 
 
-_slice_df = slice_sampler(_log_df)
+slice_df = slice_sampler(_log_df)
 
 
 @compiled
@@ -128,7 +142,7 @@ def update_df(
                 stats[k, s] = 0.0
     measured = pooled.measure_rows(prior, atoms, z, rows, x)
     given = hyperpriors[0], measured, size, np.empty(len(z))
-    df = math.exp(_slice_df(rng, math.log(pooled.hypers_of(prior).df), 2.0, given))
+    df = math.exp(slice_df(rng, math.log(pooled.hypers_of(prior).df), 2.0, given))
     pooled.set_df(prior, df)
     pooled.draw_weights(rng, df, measured, rows, x, filled)
     pooled.fill_rows(rng, prior, atoms, z, rows, x, filled)

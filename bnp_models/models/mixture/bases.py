@@ -113,9 +113,10 @@ def read_with_bases(
         bases.append(Base(group, _hypers(Spikes(), group, defaults)))
     if measures:  # No column took these.
         kind, measure = next(iter(measures.items()))
+        what = "There are lags" if measure.serial else f"base has a {type(measure).__name__}"
         raise ValueError(
-            f"base has a {type(measure).__name__}, but no column is {kind}. "
-            "See bnp.column_types(data), and set types= to override."
+            f"{what}, but no column is {kind}. See bnp.column_types(data), and set types= to "
+            "override."
         )
     return table, bases + last
 
@@ -161,7 +162,7 @@ def _as_recorded(
     real, columns = measures.get("real", DEFAULTS["real"]), []
     free = [c for c in table.columns if c.kind == "real" or c.kind not in measures]
     ordered, flags = [c for c in free if c.traits.ordered], [c for c in free if c.type == "binary"]
-    correlated = not views and vars(real).get("correlated") is not False
+    correlated = not (views or real.serial) and vars(real).get("correlated") is not False
     are_few, fit = len(flags) < len(ordered), len(flags) + len(ordered) <= MOST_CORRELATED
     most = ordered + flags * (are_few or not fit or n_factors not in (0, "auto"))
     n_columns = sum(real.takes_intervals or column.kind == "real" for column in most)
@@ -170,6 +171,7 @@ def _as_recorded(
     elif correlated and are_few and fit:
         ordered += flags
     joining = {column.name for column in ordered if real.takes_intervals}
+    is_alone = len(table.columns) == 1
     for column, x in zip(table.columns, table.values.T, strict=True):
         if (
             (column.name in joining or column.kind == "real")
@@ -178,7 +180,7 @@ def _as_recorded(
         ):
             column = with_knots(column, x)
         if column.name in joining:
-            column = with_recording(column, x, len(table.columns) == 1, not has_factors)
+            column = with_recording(column, x, is_alone, not (has_factors or real.serial))
         else:
             refuse_censored([column], "Only the default base measure takes those.")
         columns.append(column)
@@ -229,7 +231,7 @@ def add_bases(
             rv = AtomRV.create(recipe(base.group, atom, slots), inputs)
             inputs[atom] = builder.add(atom, rv, [dim, *map(dim_names.__getitem__, dims)])
     groups = tuple(base.group for base in bases)
-    for group in (group for group in groups if group.family.warped):
+    for group in (group for group in groups if group.family.warped and group.has_moments):
         add_in_units(builder, group, inputs, dim)
     return groups
 

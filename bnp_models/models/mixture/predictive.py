@@ -29,12 +29,14 @@ from bnp_models.models.mixture.wide.layer import renumbered
 from bnp_models.models.mixture.wide.predictive import WideColumns, choose
 from bnp_models.moves.blocks import Blocks, log_likelihood, log_predictive
 from bnp_models.moves.partitions.state import Clusters
+from bnp_models.moves.partitions.urn import Urn
 from bnp_models.results.component import Component
 from bnp_models.results.queries.laws import NEGLIGIBLE, PART, STRAIGHT, Laws, onto_levels
 from bnp_models.results.queries.predictive import Predictive, Seating
 
 # Paths through a row's intervals, in each draw. Averages over the draws need fewer than scores do.
 N_PATHS, N_PATHS_FOR_LAWS = 8, 4
+NO_URN = Urn(0.0, np.empty(0))
 COARSE_ROUNDS = 3  # Of `recover_cells`. Finely rounded cells need one.
 
 
@@ -48,18 +50,18 @@ class PartitionPredictive(Predictive):
             WideColumns(part) if part.n_factors else None,
         )
         self._fitted_design = expanded(part.covariates.values, self.known)
-        groups, self._in_blocks = part.groups, np.arange(self.n_modelled)
-        if self.wide:
-            self._in_blocks = np.array([j for group in groups[:-2] for j in group.positions], int)
-            groups = renumbered(groups[:-2])
-        self.likelihood = Likelihood(groups, self.table.values[:, self._in_blocks], predicting=True)
-        self.heavy_tails = bool(self.likelihood.weighted or self.wide)
+        groups, self.in_blocks = part.groups, np.arange(self.n_modelled)
+        if n_apart := 2 if self.wide else groups[-1].family.serial:  # Those have laws of their own.
+            self.in_blocks = np.array([j for g in groups[:-n_apart] for j in g.positions], int)
+            groups = renumbered(groups[:-n_apart])
+        self.likelihood = Likelihood(groups, self.table.values[:, self.in_blocks], predicting=True)
+        self.heavy_tails = bool(self.likelihood.weighted or n_apart)
         self.hypers = {key: part.flat(key) for key in self.likelihood.hyper_index}
         for key in self.hypers.keys() & part.description.fixed.keys():
             self.likelihood.set(key, self.hypers.pop(key)[0])
         self._places = Places(np.full(len(self.likelihood.raw), -1), self.level_starts)
-        self._places.column[self.likelihood.places] = self._in_blocks
-        recorded = [(j, part.columns[j]) for j in self._in_blocks if part.columns[j].recording]
+        self._places.column[self.likelihood.places] = self.in_blocks
+        recorded = [(j, part.columns[j]) for j in self.in_blocks if part.columns[j].recording]
         self._recorded = [j for j, _ in recorded]
         self._ends = np.array(
             [(*c.recorded[1:3], c.traits.low, c.traits.high) for _, c in recorded]
@@ -128,14 +130,14 @@ class PartitionPredictive(Predictive):
         rows, shifts = np.full(len(x), NEW_ROW) if own is None else own, self._shifts(draw, x)
         design, x = self._design(x), x[:, : self.n_modelled]
         if self.wide:
-            cells, log_slopes = self.likelihood.batch(x[:, self._in_blocks])
+            cells, log_slopes = self.likelihood.batch(x[:, self.in_blocks])
             wide = self.wide.rows(draw, self.asked, x, design)
             return Batch(cells, log_slopes, rows, None, np.empty(0), wide)
         is_exact = not any(self.asked[j].has_intervals for j in self._recorded)
         if not self._recorded or (
             is_exact and not (x[:, None, self._recorded] == self._ends).any()
         ):
-            cells, log_slopes = self.likelihood.batch(self.ranges.unrounded(x))
+            cells, log_slopes = self.likelihood.batch(self.ranges.unrounded(x)[:, self.in_blocks])
             return Batch(cells - shifts, log_slopes, rows, None, np.empty(0))
         (boxes, log_factors), others = self.likelihood.boxes(self.asked, x), x.copy()
         others[:, self._recorded] = np.nan
@@ -145,6 +147,26 @@ class PartitionPredictive(Predictive):
         )
         boxes = boxes._replace(low=boxes.low - shifts, high=boxes.high - shifts, shift=shifts)
         return Batch(cells, log_slopes + log_factors, rows, boxes, choices)
+
+    def _at_atoms(
+        self, blocks: Blocks, z: np.ndarray, atoms: np.ndarray, batch: Batch
+    ) -> tuple[Seated, np.ndarray]:
+        """Weigh rows at tables that have these atoms, and last at a new one.
+
+        The `shares` are their log likelihoods. Also return the log factor that those leave out.
+        """
+        no_rows, plain = np.zeros((len(atoms) + 1, self.likelihood.n_stats)), batch.plain(blocks)
+        sizes, log_p = np.ones(len(no_rows), np.int64), np.empty((len(no_rows), len(batch.own)))
+        restaurant = Restaurant(z.astype(np.int64), sizes, no_rows, NO_URN, np.empty((0, 0)))
+        seated = Seated(blocks, restaurant, atoms, log_p.T)
+        for out, atom in zip(log_p, atoms, strict=False):
+            log_likelihood(plain, atom, batch.cells, out)
+        log_predictive(plain, no_rows[-1], batch.cells, log_p[-1])
+        if batch.boxes is not None:
+            weigh_rows(seated.tables(batch), np.ones(log_p.T.shape), more := np.empty_like(log_p))
+            log_p += more
+        log_p += batch.wide.log_p if batch.wide else 0.0
+        return seated, batch.log_slopes + log_carriers(plain, batch.cells)
 
     def _for_rows(
         self, restaurant: Restaurant, draw: int, x: np.ndarray, own: np.ndarray | None
@@ -166,13 +188,16 @@ class PartitionPredictive(Predictive):
 
     def _laws(self, draw: int, x: np.ndarray, batch: Batch, seated: Sequence[Seated]) -> Laws:
         """Return the laws of the unknown cells, given each row's shares in each restaurant."""
+        return self._on_levels(self._parts(draw, x, batch, seated))
+
+    def _parts(self, draw: int, x: np.ndarray, batch: Batch, seated: Sequence[Seated]) -> Laws:
         shifts, x = self._shifts(draw, x), x[:, : self.n_modelled]
         unknown, spikes = self.unknown(x), [len(column.recorded.spikes) for column in self.asked]
         each = unknown * (np.where(np.isnan(x), 1, N_PATHS_FOR_LAWS) + spikes)
-        each, warps = each[:, self._in_blocks].sum(1), np.tile(STRAIGHT, (self.n_modelled, 1))
+        each, warps = each[:, self.in_blocks].sum(1), np.tile(STRAIGHT, (self.n_modelled, 1))
         most = each @ np.max([(one.shares > NEGLIGIBLE).sum(1) for one in seated], axis=0)
         levels = np.zeros((len(x), self.level_starts[-1]))
-        warps[self._in_blocks] = self.likelihood.warps(STRAIGHT)
+        warps[self.in_blocks] = self.likelihood.warps(STRAIGHT)
         laws, n = Laws(np.empty(most, PART), levels, warps), 0
         for one in seated if most else ():
             given = batch.plain(one.blocks), one.restaurant, one.atoms, batch.cells, batch.own
@@ -188,11 +213,13 @@ class PartitionPredictive(Predictive):
         elif self.known:
             i, j = np.divmod(laws.parts["cell"], self.n_modelled)
             laws.parts["centre"] += shifts[self.likelihood.places[j], i] * (laws.parts["dof"] > 0)
-        if len(self._cuts):
-            return laws._replace(
-                parts=laws.parts[: onto_levels(laws, self._cuts, self.level_starts)]
-            )
         return laws
+
+    def _on_levels(self, laws: Laws) -> Laws:
+        """Turn the parts of each scale's latent values into its levels' probabilities."""
+        if not len(self._cuts):
+            return laws
+        return laws._replace(parts=laws.parts[: onto_levels(laws, self._cuts, self.level_starts)])
 
     @functools.cached_property
     def _cuts(self) -> np.ndarray:
@@ -241,7 +268,7 @@ class PartitionPredictive(Predictive):
                 choose_latent_values(rng, one.tables(batch), seats, batch.cells)
             complete_rows(rng, blocks, one.restaurant, batch.cells, batch.own, seats)
         drawn = np.empty((len(x), self.n_modelled))
-        drawn[:, self._in_blocks] = self.likelihood.values(batch.cells + self._shifts(draw, x))
+        drawn[:, self.in_blocks] = self.likelihood.values(batch.cells + self._shifts(draw, x))
         if self.wide and batch.wide:
             clusters = np.cumsum(np.append(0, one.restaurant.sizes > 0))[seats]
             drawn[:, self.wide.positions] = self.wide.complete(rng, batch.wide, clusters)
@@ -279,26 +306,16 @@ class MixturePredictive(PartitionPredictive):
         urn = self.prior.urn(
             len(self.z[draw]) + 1, self.part.description.slots[-1], **self.parameters(draw)
         )
-        batch, used = self._batch(draw, x, None, laws), np.flatnonzero(sizes)
-        no_rows = np.zeros((len(used) + 1, self.likelihood.n_stats))
-        restaurant = Restaurant(
-            self.z[draw].astype(np.int64), sizes, no_rows, urn, np.empty((0, 0))
-        )
-        atoms, log_p = self._atoms(draw)[used], np.empty((len(used) + 1, len(x)))
-        seated, plain = Seated(blocks, restaurant, atoms, log_p), batch.plain(blocks)
-        for out, atom in zip(log_p, atoms, strict=False):
-            log_likelihood(plain, atom, batch.cells, out)
-        log_predictive(plain, no_rows[-1], batch.cells, log_p[-1])
-        if batch.boxes is not None:
-            weigh_rows(seated.tables(batch), np.ones(log_p.T.shape), more := np.empty_like(log_p))
-            log_p += more
-        log_p += batch.wide.log_p if batch.wide else 0.0
+        batch, z = self._batch(draw, x, None, laws), self.z[draw]
+        seated, log_density = self._at_atoms(blocks, z, self._atoms(draw)[sizes.nonzero()], batch)
+        restaurant = seated.restaurant._replace(sizes=sizes, urn=urn)
+        weights = self._random_weights(np.random.default_rng(draw), draw, restaurant, x)
         with np.errstate(divide="ignore"):  # A weight may round to zero.
-            log_p += np.log(self._random_weights(np.random.default_rng(draw), draw, restaurant, x))
+            log_p = seated.shares.T + np.log(weights)
         shares = np.exp(log_p - (largest := log_p.max(0)))
-        log_density = largest + np.log(total := shares.sum(0)) + log_carriers(plain, batch.cells)
+        log_density += largest + np.log(total := shares.sum(0))
         shares = np.ascontiguousarray((shares / total).T)
-        seated = seated._replace(shares=shares)
-        log_density += batch.log_slopes + self._correction(draw, batch, seated)
+        seated = seated._replace(restaurant=restaurant, shares=shares)
+        log_density += self._correction(draw, batch, seated)
         found = Seating(log_density, {}, shares[:, -1])
         return found._replace(laws=self._laws(draw, x, batch, [seated])) if laws else found

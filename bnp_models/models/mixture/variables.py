@@ -51,7 +51,7 @@ def with_hypers(group: Group, inputs: dict[str, TensorVariable], length: int) ->
     return given
 
 
-def _given(
+def with_atoms(
     group: Group, inputs: dict[str, TensorVariable], source: TensorVariable, length: int
 ) -> SimpleNamespace:
     """Also give each member the atoms of its `source` slot."""
@@ -73,7 +73,7 @@ class AtomRecipe(NamedTuple):
         occupied = occupied_slots(inputs["z"], self.slots)
         # Empty slots borrow an occupied slot's values, so that every term is finite.
         source = pt.where(occupied, np.arange(self.slots), pt.argmax(occupied))
-        given = _given(self.group, inputs, source, self.slots)
+        given = with_atoms(self.group, inputs, source, self.slots)
         law = self.group.family.atom_law(laws, self.atom, given)
         shape = (self.slots, *shape_of(self.group.family.atoms[self.atom], self.group.columns))
         mask = pt.shape_padright(occupied, len(shape) - 1)
@@ -99,7 +99,7 @@ class TableRecipe(NamedTuple):
     def __call__(self, inputs: dict[str, TensorVariable]) -> Law:
         """Return the law."""
         n_rows = inputs["z"].type.shape[0]
-        given = [_given(group, inputs, inputs["z"], n_rows) for group in self.groups]
+        given = [with_atoms(group, inputs, inputs["z"], n_rows) for group in self.groups]
         if self.wide:
             law = WideRecipe(self.wide).cell_law(self.groups[-2], inputs, given[-1])
             return join_groups(self.groups[:-1], given[:-2], n_rows, law)

@@ -136,7 +136,7 @@ def draws_for(n_draws: int, new: Corpus) -> np.ndarray:
     return evenly(n_draws, min(max(WORK // max(len(new.term), 1), FEWEST_DRAWS), MOST_DRAWS))
 
 
-def score(part: TopicsResult, counts: TableLike) -> xr.DataArray:
+def score(part: TopicsResult, counts: TableLike, tolerance: float) -> xr.DataArray:
     """Do the work of `bnp_models.score`."""
     if counts is None:
         raise ValueError("A topic model scores only new documents. Pass their counts.")

@@ -148,7 +148,7 @@ def _redraw_block(
             gaps[j] = value - centres[k, column]
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """Every cluster's normal law, and room for one row."""
 
     centres: np.ndarray
@@ -161,6 +161,15 @@ class _Work(NamedTuple):
     log_p: np.ndarray
 
 
+@compiled
+def new_work(blocks: Blocks, clusters: Clusters) -> Work:
+    """Allocate it."""
+    centres, scales = _normal_laws(blocks, clusters)
+    width, widest = scales.shape[1:]
+    room = np.empty(widest, np.int64), np.empty((widest, widest)), np.empty(widest)
+    return Work(centres, scales, *room, np.empty((width, 1)), np.empty(width), np.empty(1))
+
+
 @lean
 def _in_turn(
     rng: np.random.Generator,
@@ -170,7 +179,7 @@ def _in_turn(
     row: int,
     k: int,
     replay: bool,
-    work: _Work,
+    work: Work,
 ) -> float:
     """Draw a block's latent values in cluster k, or `replay` the present ones. Return log W."""
     size, n_seen, order, white, total = n_cells(b), 0, work.order, work.white, 0.0
@@ -198,19 +207,19 @@ def _in_turn(
 
 
 @lean
-def _log_target(
+def log_cells(
     rng: np.random.Generator,
     blocks: Blocks,
     clusters: Clusters,
-    urn: Urn,
     cells: Intervals,
     row: int,
     k: int,
     replay: bool,
-    work: _Work,
+    work: Work,
 ) -> float:
+    """Return log W p(the other cells | atom_k), for the row that is in ``work.one``."""
     atom, log_p = clusters.atoms[k], work.log_p
-    log_p[0] = math.log(joining(urn, clusters.sizes, row, k) / clusters.sizes[k])
+    log_p[0] = 0.0
     for b in blocks.layout:
         if b.bell:
             log_p[0] += _in_turn(rng, blocks, b, cells, row, k, replay, work)
@@ -220,7 +229,8 @@ def _log_target(
 
 
 @lean
-def _keep(blocks: Blocks, cells: Intervals, row: int, drawn: np.ndarray) -> None:
+def keep_cells(blocks: Blocks, cells: Intervals, row: int, drawn: np.ndarray) -> None:
+    """Give a row the latent values that `log_cells` has drawn."""
     for b in blocks.layout:
         for column in range(b.x_from, b.x_from + n_cells(b)):
             if math.isnan(blocks.x[column, row]):
@@ -234,10 +244,7 @@ def move_with_cells(
     rng: np.random.Generator, blocks: Blocks, clusters: Clusters, urn: Urn, cells: Intervals
 ) -> None:
     """Metropolis. Needs what `redraw_cells` does. A row that is alone stays."""
-    (centres, scales), z, sizes = _normal_laws(blocks, clusters), clusters.z, clusters.sizes
-    width, widest = scales.shape[1:]
-    room = np.empty(widest, np.int64), np.empty((widest, widest)), np.empty(widest)
-    work = _Work(centres, scales, *room, np.empty((width, 1)), np.empty(width), np.empty(1))
+    work, z, sizes = new_work(blocks, clusters), clusters.z, clusters.sizes
     for row, old in enumerate(z):
         if sizes[old] == 1 or rng.random() > TRIED:
             continue
@@ -248,11 +255,13 @@ def move_with_cells(
         copy_rows(blocks, row, row + 1, work.one)
         leave(urn, sizes, row, old)
         gain = outcome_gain(urn, row, old, new)
-        gain -= _log_target(rng, blocks, clusters, urn, cells, row, old, YES, work)
-        gain += _log_target(rng, blocks, clusters, urn, cells, row, new, NO, work)
+        gain -= math.log(joining(urn, sizes, row, old) / sizes[old])
+        gain += math.log(joining(urn, sizes, row, new) / sizes[new])
+        gain -= log_cells(rng, blocks, clusters, cells, row, old, YES, work)
+        gain += log_cells(rng, blocks, clusters, cells, row, new, NO, work)
         if log_uniform(rng) < gain:
             z[row] = new
-            _keep(blocks, cells, row, work.drawn)
+            keep_cells(blocks, cells, row, work.drawn)
         join(urn, sizes, row, z[row])
 
 

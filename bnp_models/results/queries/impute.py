@@ -27,12 +27,12 @@ def impute(
     """Fill in a table's missing and censored cells.
 
     A number gets its posterior mean, which for a censored cell lies within its limits. A label gets
-    its likeliest level.
+    its likeliest level. A gap in a sequence is filled from both sides.
 
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture, views, or a linear feature model.
+        The result of sampling a mixture, views, a linear feature model, or `hdp_hmm`.
     data : table, optional
         New rows, as `predict` takes them. Default: the modelled columns of the fitted table. A row
         that the model rules out is returned as it came, and a `DataWarning` names the cells.

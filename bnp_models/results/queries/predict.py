@@ -34,12 +34,13 @@ def predict(
 ) -> xr.Dataset:
     """Predict new rows' memberships, and any of their columns given the others.
 
-    Each row is taken alone, as the next one after the fitted table.
+    Each row is taken alone, as the next one after the fitted table. For `hdp_hmm` the rows are
+    new sequences, and each is judged with those on both sides of it.
 
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture, views, or a linear feature model.
+        The result of sampling a mixture, views, a linear feature model, or `hdp_hmm`.
     data : frame, array, or dict
         New rows. A frame's columns are matched by name, in any order; those that it lacks are
         predicted, as are missing cells. An array must have every column. A dict of single values

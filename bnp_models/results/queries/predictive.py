@@ -65,6 +65,10 @@ class Predictive:
         """Return those of new rows."""
         return covariates_like(frame, self.covariates.columns)
 
+    def ask(self, table: Table) -> None:
+        """Take note of the new rows that a query is about."""
+        self.asked = table.columns[: self.n_modelled]
+
     def parameters(self, draw: int) -> dict[str, float]:
         """Return the parameters of the prior over labels."""
         return {key: draws[draw] for key, draws in self._parameters.items()}

@@ -108,8 +108,8 @@ def _read(
         rest = frame.drop(columns=names, errors="ignore")
         values, columns, rows = table_like(rest, modelled, expect_all)
         table = Table(np.hstack([values, known.values]), columns + model.covariates.columns, rows)
-    model.asked = table.columns[: model.n_modelled]
     table.values[:, list(hidden)] = np.nan
+    model.ask(table)
     return Rows(frame, table), _impossible_cells(table, frame, given)
 
 

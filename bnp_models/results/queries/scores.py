@@ -60,7 +60,8 @@ def score(
     xarray.DataArray
         One log density per row, in the data's units, with its Monte Carlo error as the coordinate
         ``mcse``. A document gets the log probability of its words in any one order, and the
-        coordinate ``n_words``.
+        coordinate ``n_words``. A row of a sequence is scored given the earlier ones, so that the
+        scores add up to the sequence's.
 
     Examples
     --------
@@ -70,10 +71,10 @@ def score(
     >>> bool(usual > odd)
     True
     """
-    if own_score := any_component(idata, name).own("score"):
+    if own_score := (part := any_component(idata, name)).own("score"):
         if columns is not None or covariates is not None:
-            raise ValueError("A topic model takes neither columns nor covariates.")
-        return own_score(data)
+            raise ValueError(f"The score of {part.record.title} takes no columns or covariates.")
+        return own_score(data, tolerance)
     model = predictive_of(idata, name)
     asked = chosen_rows(model, data, covariates, expect_all=True)
     table = asked.answerable()

@@ -6,6 +6,7 @@ import xarray as xr
 
 from bnp_models.data.arguments import Seed, TableLike, check_count
 from bnp_models.data.table import Table
+from bnp_models.results.component import component
 from bnp_models.results.queries.averaging import batches, predictive_of, rounds_of
 from bnp_models.results.queries.predictive import Predictive
 from bnp_models.results.queries.rounds import Ratio, Rounds, Turn
@@ -21,25 +22,30 @@ def simulate(
     *,
     given: TableLike = None,
     covariates: TableLike = None,
+    paths: int | None = None,
     random_seed: Seed = None,
     name: str | None = None,
 ) -> pd.DataFrame:
     """Draw new rows from the posterior predictive distribution.
 
-    Each row is drawn alone, as the next one, and may open a new cluster, value or feature.
+    Each row is drawn alone, as the next one, and may open a new cluster, value or feature. For
+    `hdp_hmm`, the rows follow each other and continue a sequence.
 
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture, views, or a linear feature model.
+        The result of sampling a mixture, views, a linear feature model, or `hdp_hmm`.
     n : int, default 1
         The number of rows to draw, for each given row.
     given : dict or table, optional
         Cells to condition on: a dict from column to value, or new rows as `predict` takes them.
-        A row that the model rules out gets NaN, and it is an error if no other is given.
+        A row that the model rules out gets NaN, and it is an error if no other is given. For
+        `hdp_hmm` they are the sequences to continue. Default: that of the last fitted row.
     covariates : table, optional
         The given rows' covariates, if the model has some and they are not in `given`. With neither,
         each drawn row takes those of a random fitted row.
+    paths : int, optional
+        For `hdp_hmm`, how many continuations to draw. Their quantiles are a forecast's band.
     random_seed : int or numpy.random.Generator, optional
     name : str, optional
         Which component, if the model has several.
@@ -48,7 +54,8 @@ def simulate(
     -------
     pandas.DataFrame
         The modelled columns and any covariates. If several rows were given, the index is
-        (row, sample).
+        (row, sample). For `hdp_hmm` it is the ``step``, after the ``sequence`` if several were
+        given and the ``path`` if `paths` was.
 
     Examples
     --------
@@ -58,8 +65,15 @@ def simulate(
     >>> bool(new["waiting"].median() > 75)
     True
     """
-    model, n = predictive_of(idata, name), check_count("n", n)
-    rng, columns = np.random.default_rng(random_seed), model.table.columns
+    rng, n = np.random.default_rng(random_seed), check_count("n", n)
+    if own := component(idata, name).own("simulate"):
+        if covariates is not None:
+            raise ValueError("A sequence has no covariates. Put its labels among its columns.")
+        return own(rng, n, paths, given)
+    if paths is not None:
+        raise ValueError("paths is for hdp_hmm. Here n is the number of independent rows.")
+    model = predictive_of(idata, name)
+    columns = model.table.columns
     if given is not None or covariates is not None:
         rows = read_conditions(model, given, covariates)
     elif model.covariates.columns:

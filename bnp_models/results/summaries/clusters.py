@@ -92,13 +92,19 @@ def describe_clusters(
         apart = separation(data, labels, part.covariates)
         data = data.select(apart.index)
         members = _members(part, groups, len(data.columns), estimated)
-        table, bounds = describe_groups(data, labels, sure), _bounds(data, groups, members, tail)
+        dependence = (
+            part.rows_per_independent(data, groups) if isinstance(part, PartitionResult) else 1.0
+        )
+        table = describe_groups(data, labels, sure)
+        bounds = _bounds(data, groups, members, tail, dependence)
     atoms = cluster_draws(part, groups) if isinstance(part, PartitionResult) else {}
     atoms = {f"{key} (atom)" if key in table else key: draws for key, draws in atoms.items()}
     means = pd.DataFrame({key: draws.mean(0) for key, draws in atoms.items()}, table.index)
     table = pd.concat([table, means], axis=1)
     bounds |= {key: np.quantile(draws, [tail, 1 - tail], axis=0) for key, draws in atoms.items()}
     sizes, shares = size_intervals(members, tail)
+    if isinstance(part, PartitionResult) and (own := part.population_shares(groups)) is not None:
+        shares = np.quantile(own, [tail, 1 - tail], axis=0)
     added: dict[str, np.ndarray] = {}
     for key, ends in [("size", sizes), ("share", shares), *bounds.items()]:
         while any(f"{key}_{end}" in table or f"{key}_{end}" in added for end in ("lower", "upper")):
@@ -138,14 +144,18 @@ def _is_best(part: Component, groups: np.ndarray) -> bool:
 
 
 def _bounds(
-    data: Table, groups: np.ndarray, members: np.ndarray, tail: float
+    data: Table,
+    groups: np.ndarray,
+    members: np.ndarray,
+    tail: float,
+    dependence: np.ndarray | float,
 ) -> dict[str, np.ndarray]:
     commonest = {
         j: _commonest_codes(data.values[:, j], groups, len(column.levels))
         for j, column in enumerate(data.columns)
         if column.labelled
     }
-    bounds = column_intervals(data, members, commonest, tail)
+    bounds = column_intervals(data, members, commonest, tail, dependence)
     bounds[:, ~pd.DataFrame(data.values).groupby(groups).count().to_numpy(bool)] = np.nan
     return dict(zip(data.names, bounds.transpose(2, 0, 1), strict=True))
 

@@ -46,9 +46,16 @@ def size_intervals(members: np.ndarray, tail: float) -> tuple[np.ndarray, np.nda
 
 
 def column_intervals(
-    table: Table, members: np.ndarray, commonest: dict[int, np.ndarray], tail: float
+    table: Table,
+    members: np.ndarray,
+    commonest: dict[int, np.ndarray],
+    tail: float,
+    dependence: np.ndarray | float = 1.0,
 ) -> np.ndarray:
-    """Return bounds by groups by columns: for a mean, or for the share of a `commonest` code."""
+    """Return bounds by groups by columns: for a mean, or for the share of a `commonest` code.
+
+    `dependence` is how many rows are worth an independent one.
+    """
     distinct = {each.tobytes(): each for each in members}
     keys = [each.tobytes() for each in members]
     weights = np.array([keys.count(key) for key in distinct])
@@ -61,6 +68,7 @@ def column_intervals(
         add = sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
         n[s], totals[s] = add @ seen, add @ cells
         squares[s] = add @ (seen * (cells - (totals[s] / np.maximum(n[s], 1))[groups]) ** 2)
+    n, totals, squares = n / dependence, totals / dependence, squares / dependence
     bounds, coded = np.empty((2, *n.shape[1:])), np.isin(np.arange(n.shape[2]), list(commonest))
     bounds[..., coded] = _share_intervals(totals[..., coded], n[..., coded], weights, tail)
     n, totals, squares = (each[..., ~coded] for each in (n, totals, squares))

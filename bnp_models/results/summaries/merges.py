@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from bnp_models.data.table import Table
 from bnp_models.processes.labels import cross_table
 from bnp_models.results.component import Component
+from bnp_models.results.kinds import PartitionResult
 from bnp_models.results.summaries.draws import Partitions, fewest_rows, overlap, spaced
 
 if TYPE_CHECKING:
@@ -113,6 +114,8 @@ def _confusions(
     There is one such matrix for each column of labels that is hidden in turn. A draw's tiny
     clusters are left out, since their predictive is so vague that they would take any row.
     """
+    if isinstance(part, PartitionResult) and (own := part.confusions(labels)) is not None:
+        return own[None]
     model = _predictive(part)
     if model is None:
         some = spaced(draws, MOST_DRAWS)

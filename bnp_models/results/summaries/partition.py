@@ -49,7 +49,8 @@ def partition(
     n_clusters : int, optional
         Return exactly this many groups. For fewer than the estimate has, the clusters that overlap
         most are joined, as `plots.merges` shows. For more, clusters are split where the draws most
-        often split them. Stray rows go with the nearest group. Each number's groups lie within
+        often split them. The states of `hdp_hmm` are joined if they often follow each other.
+        Stray rows go with the nearest group. Each number's groups lie within
         those of the number before. Default: the estimate as it is.
     loss : {"vi", "binder"}, default "vi"
         The search lowers the posterior mean of this distance to the true partition, from several

@@ -1,0 +1,1 @@
+"""States that are autoregressions. ``kernels.py`` has the model."""
