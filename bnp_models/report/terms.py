@@ -42,6 +42,7 @@ TERMS = {
     "n_active": "The number of features or views of any size.",
     "n_substantial": "The number of features or views that set apart at least 5% of the rows.",
     "n_values": "The number of values that features take.",
+    "measure": "What is compared between the real series and the simulated ones.",
     "n_chains": "The number of chains that found it.",
     "features_per_row": "The mean number of features in which a row lacks the usual value.",
     "columns_in_views": "The number of columns that follow some grouping of the rows.",

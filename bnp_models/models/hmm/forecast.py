@@ -11,6 +11,7 @@ from bnp_models.models.hmm.chain import FIRST
 from bnp_models.models.hmm.lags.kernels import push_row
 from bnp_models.models.hmm.predictive import Drawn, SequencePredictive, Series
 from bnp_models.models.hmm.result import SequenceResult
+from bnp_models.models.mixture.interval_rows import choose_latent_values
 from bnp_models.moves.blocks import Blocks, add_rows, draw_cells
 from bnp_models.moves.draws import draw_weighted
 from bnp_models.results.progress import progress
@@ -33,7 +34,7 @@ def _walk(rng: np.random.Generator, matrix: np.ndarray, starts: np.ndarray, k: i
 def _draw_rows(
     rng: np.random.Generator, blocks: Blocks, stats: np.ndarray, z: np.ndarray, cells: np.ndarray
 ) -> None:
-    """Draw each row from its state's predictive, and add it to that state's statistics."""
+    """Complete each row from its state's predictive, and add it to that state's statistics."""
     drawn, rows = (
         Blocks(blocks.layout, blocks.prior, cells, cells, blocks.incomplete),
         np.arange(len(z)),
@@ -77,6 +78,23 @@ def _ends(
     return list(zip(path.z[rows].tolist(), lags, strict=True))
 
 
+def _with_given_rows(
+    rng: np.random.Generator,
+    model: SequencePredictive,
+    drawn: Drawn,
+    stats: np.ndarray,
+    sequence: int,
+) -> np.ndarray:
+    """Add a given sequence to the states' statistics, along its drawn path."""
+    own, stats = model.new.of_row == sequence, stats.copy()
+    z = model.path(drawn, model.new).z[own].astype(np.int64)
+    batch, seated = model.weigh(drawn, model.new.x[own])
+    if batch.boxes is not None:
+        choose_latent_values(rng, seated.tables(batch), z, batch.cells, True)
+    _draw_rows(rng, drawn.blocks, stats, z, batch.cells)
+    return stats
+
+
 def simulate(
     part: SequenceResult, rng: np.random.Generator, n: int, paths: int | None, given: TableLike
 ) -> pd.DataFrame:
@@ -98,9 +116,11 @@ def simulate(
     with progress("Simulating", chosen.size) as bar:
         for drawn in map(model.drawn, np.unique(chosen).tolist()):
             stats, lasts = model.statistics(drawn), _ends(model, drawn, series, ends)
-            for sequence, path in np.argwhere(chosen == drawn.draw):
-                x[sequence, path] = _follow(rng, model, drawn, stats, starts, lasts[sequence])
-                bar.update()
+            for at in np.flatnonzero((chosen == drawn.draw).any(1)).tolist():
+                own = stats if given is None else _with_given_rows(rng, model, drawn, stats, at)
+                for path in np.flatnonzero(chosen[at] == drawn.draw):
+                    x[at, path] = _follow(rng, model, drawn, own, starts, lasts[at])
+                    bar.update()
     levels = [pd.RangeIndex(n_paths, name="path")] * (paths is not None)
     if len(ends) > 1 and (column := model.order_given.column):
         levels.insert(0, pd.Index(column.levels, name="sequence"))

@@ -121,7 +121,7 @@ class SequencePredictive(PartitionPredictive):
         found[: drawn.n_fitted] = restaurant_of(drawn.blocks, z, Urn(0.0, np.empty(0))).stats[:-1]
         return found
 
-    def _weigh(self, drawn: Drawn, x: np.ndarray, laws: bool = False) -> tuple[Batch, Seated]:
+    def weigh(self, drawn: Drawn, x: np.ndarray, laws: bool = False) -> tuple[Batch, Seated]:
         """Lay rows out, and give as their `shares` the log likelihoods of the columns with no lags."""
         batch = self._batch(drawn.draw, x, None, laws)
         seated, log_factors = self._at_atoms(drawn.blocks, self.z[drawn.draw], drawn.atoms, batch)
@@ -129,7 +129,7 @@ class SequencePredictive(PartitionPredictive):
 
     def _table(self, drawn: Drawn, x: np.ndarray) -> np.ndarray:
         pieces = np.split(x, range(ROWS_AT_ONCE, len(x), ROWS_AT_ONCE))
-        return np.concatenate([self._weigh(drawn, piece)[1].shares for piece in pieces]).copy("C")
+        return np.concatenate([self.weigh(drawn, piece)[1].shares for piece in pieces]).copy("C")
 
     def seen(self, series: Series) -> Seen:
         """Return the cells that have lags, under the draw that was last taken up."""
@@ -186,7 +186,7 @@ class SequencePredictive(PartitionPredictive):
         series, rows = self.new if own is None else self.fitted, x[:, -1].astype(int)
         log_weights = self.log_weights(draw)[series.of_row[rows]] if own is None else 0.0 * rows
         path = self.path(drawn := self.drawn(draw), series)
-        batch, seated = self._weigh(drawn, x, laws)
+        batch, seated = self.weigh(drawn, x, laws)
         table = seated.shares
         if self.lagged:
             cells = self.lagged.laid_out(self.seen(series), series.starts, path.filled)

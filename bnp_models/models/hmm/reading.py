@@ -57,7 +57,7 @@ def read(
     taken = [name for name in as_frame(data) if name not in frame]
     taken += [order.column.name] if order.column else []
     types, missing = without(types, taken), without(missing, taken)
-    if lags and lags >= (longest := np.bincount(order.codes).max()):
+    if lags and lags >= (longest := int(np.bincount(order.codes).max())):
         raise ValueError(
             f"lags={lags} is too many: the longest sequence has {longest:,} "
             f"row{'s' * (longest != 1)}, so no row has that many before it."

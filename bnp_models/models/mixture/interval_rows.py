@@ -201,9 +201,12 @@ def add_interval_laws(tables: Tables, shares: np.ndarray, places: Places, out: L
 
 @compiled
 def choose_latent_values(
-    rng: np.random.Generator, tables: Tables, seats: np.ndarray, batch: np.ndarray
+    rng: np.random.Generator, tables: Tables, seats: np.ndarray, batch: np.ndarray, every: bool
 ) -> None:
-    """Write a latent value and a source for each seen cell, from one of its row's paths."""
+    """Write a latent value and a source for each seen cell, from one of its row's paths.
+
+    A row with no unknown cell gets them only if `every` row should.
+    """
     work, blocks, boxes, choices = _new_work(tables), tables.blocks, tables.boxes, tables.choices
     for i, k in enumerate(seats):
         for column in range(choices.shape[1]):  # Copies of one row need paths of their own.
@@ -211,7 +214,7 @@ def choose_latent_values(
             for m in range(len(choices)):
                 choices[m, column] = (choices[m, column] + shift) % 1
         for b in blocks.layout:
-            if b.bell and _has_unknown(boxes, b, i):
+            if b.bell and (every or _has_unknown(boxes, b, i)):
                 _weigh(tables, b, k, i, 1.0, YES, work)
                 m = draw_weighted(rng, work.paths.weights, work.paths.counts[0])
                 for at, j in enumerate(work.paths.order[: n_cells(b)]):

@@ -265,7 +265,7 @@ class PartitionPredictive(Predictive):
             one = seat_batch(blocks, self._with_priors(restaurant, draw, x, own), batch)[1]
             seats = choose(rng, one.shares)
             if batch.boxes is not None:
-                choose_latent_values(rng, one.tables(batch), seats, batch.cells)
+                choose_latent_values(rng, one.tables(batch), seats, batch.cells, False)
             complete_rows(rng, blocks, one.restaurant, batch.cells, batch.own, seats)
         drawn = np.empty((len(x), self.n_modelled))
         drawn[:, self.in_blocks] = self.likelihood.values(batch.cells + self._shifts(draw, x))

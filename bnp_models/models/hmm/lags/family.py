@@ -13,7 +13,9 @@ from bnp_models.data.columns import Column
 from bnp_models.families.family import Law, Plan, shape_of
 from bnp_models.families.pooled.family import CorrelatedStudent, PooledStudentT
 from bnp_models.models.hmm.lags import kernels
-from bnp_models.moves.hyperpriors import Defaults, Hyperprior, LogNormalPrior
+from bnp_models.moves.hyperpriors import Defaults, Hyperprior, PowerPrior
+
+MOST_SHRINKAGE = 0.05  # Over the number of columns. For one, it is the limit of `kappa`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,9 @@ class LaggedStudent(CorrelatedStudent):
 
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
-        return super().defaults_for(columns, values, views) | {
-            "shrinkage": LogNormalPrior(0.1, 2.0)
-        }
+        # Any higher, and a state would cost so little that each phase of a cycle took its own.
+        most = MOST_SHRINKAGE / len(columns)
+        return super().defaults_for(columns, values, views) | {"shrinkage": PowerPrior(0.5, most)}
 
     @staticmethod
     def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:
