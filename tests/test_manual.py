@@ -41,6 +41,9 @@ TOLERANCES = {
     '[["mean", "lower", "upper"]]': (2,),
     'like="sex=male"': (0.1,) * 6 + (0.2, 0.1, 0.4, 20),
     'gentoos["body_mass_g"].median()': (2, 0, 200),
+    "stay_lower": (12, 25, 90, 0.1),
+    "bnp.score(idata, future)": (0.02, 0, 0, 0, 0.2, 0.2, 0.3, 0.4, 0.3, 0.5, 1, 0.5, 1.2),
+    "lags={lags}": (2.5, 0.6),
     "bnp.link_probabilities(idata)": (0.2,),
 }
 
@@ -49,7 +52,7 @@ def tolerances_of(code):
     return next((each for phrase, each in TOLERANCES.items() if phrase in code), ())
 
 
-SLOWEST = {"continuous.md", "meta-analysis.md"}
+SLOWEST = {"continuous.md", "meta-analysis.md", "sequences.md"}
 
 
 def test_every_tolerance_belongs_to_an_example():

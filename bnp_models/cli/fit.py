@@ -155,7 +155,7 @@ def fit(
         )
         modelled = [name for name in _names(whole, columns) or usual if name not in known]
         data = whole[modelled + known]
-        for name in {groups, sequences}.intersection(codes):  # They are not modelled.
+        for name in set(codes) & {groups or "", sequences or ""}:  # They are not modelled.
             del types[name]
         options = {
             "--type": types or None,

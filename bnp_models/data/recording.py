@@ -14,6 +14,7 @@ from bnp_models.data.wild import is_drawn_in
 REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
 MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
 PEAK_HEIGHT = 5  # The same for an inner value of a grid, which may be the peak of a narrow cluster.
+UNTIED, FEWEST_TIED = 0.75, 10  # Where this share of the cells is unique, so many are a spike.
 LONE_SHARE = 0.1  # Of the rows. A value with no neighbour on the grid is then a spike in any case.
 SHORT, FEW, LONGEST = 7, 20, 250  # Levels: of any scale, of an uneven one, and of a closed one.
 ISOLATED_SHARE = 0.1  # Of the rows, at values with no neighbour on the grid, that shows set values.
@@ -93,7 +94,10 @@ def _spikes(values: np.ndarray, counts: np.ndarray, step: float = math.inf) -> t
     inner = np.maximum(np.r_[np.inf, gaps], np.r_[gaps, np.inf]) < 1.5 * step
     heights = np.where(inner & math.isfinite(step), PEAK_HEIGHT, SPIKE_HEIGHT)
     beside[alone & (counts >= LONE_SHARE * counts.sum())] = 1  # Rounding cannot explain such ties.
-    found = np.flatnonzero(counts >= np.maximum(heights * beside + 3, SPIKE_SHARE * sum(counts)))
+    fewest = SPIKE_SHARE * counts.sum()
+    if np.sum(counts == 1) > UNTIED * counts.sum():  # A cluster could else shrink onto the ties.
+        fewest = min(fewest, FEWEST_TIED)
+    found = np.flatnonzero(counts >= np.maximum(heights * beside + 3, fewest))
     largest = found[np.argsort(-counts[found], kind="stable")[:MOST_SPIKES]]
     return tuple(values[np.sort(largest)].tolist())
 

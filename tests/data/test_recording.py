@@ -163,3 +163,11 @@ def test_bad_frequencies_are_refused(given, message):
 def test_a_count_that_is_a_measurement_is_modelled():
     assert "n" in bnp.dp_mixture(PATTERNS, types={"n": "count"}).coords["column"]
     assert "n" in bnp.dp_mixture(pd.concat([PATTERNS, PATTERNS.assign(n=5)])).coords["column"]
+
+
+def test_a_few_exact_ties_among_unique_cells_are_a_spike():
+    """On a holiday a price stays, and its return is exactly 0."""
+    returns = np.log(bnp.datasets.stock_indices()[["FTSE"]]).diff().dropna()
+    assert 0.01 < np.mean(returns == 0) < 0.04
+    assert bnp.column_types(returns).loc["FTSE", "recorded"].endswith("spike at 0")
+    assert "spike" not in bnp.column_types(returns[returns["FTSE"] != 0]).loc["FTSE", "recorded"]

@@ -107,8 +107,8 @@ def test_regimes_that_a_mixture_cannot_part_are_found():
     labels = bnp.partition(idata).values
     assert max(np.mean(labels == z), np.mean(labels == 1 - z)) > 0.9
     found = bnp.transitions(idata, ci_prob=0.99)
-    assert (found["stay_lower"] < 50).all()
-    assert (found["stay_upper"] > 50).all()
+    stays = np.bincount(z) / np.bincount(z[:-1][np.diff(z) != 0])
+    assert np.all((found["stay_lower"] < stays) & (stays < found["stay_upper"]))
     assert found["probability"].sum("next_state").values == pytest.approx(1)
     # So few visits say far less of the shares than 1,200 independent rows would.
     described = bnp.describe_clusters(idata)
@@ -206,7 +206,7 @@ def test_the_report_checks_autocorrelation(lags, tmp_path):
     with pytest.warns(bnp.CapWarning):
         idata = quick(bnp.hdp_hmm(x, lags=lags, max_clusters=1), 50, 50)
     page = bnp.write_report(idata, tmp_path / "report.html").read_text("utf-8")
-    assert ("They differ in the autocorrelation at lag 1" in page) == (lags == 0)
+    assert ("More lags may help" in page) == (lags == 0)
     assert ("No misfit was found" in page) == (lags == 1)
 
 

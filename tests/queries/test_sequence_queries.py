@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import quick
-from scipy import stats
 from reference.compare import assert_mean, normalise
 from reference.partitions import blocks
+from scipy import stats
 from sequence_cases import AR, LAGGED, NAN, TWO, Y6, exact, fitted_plain, lagged_model, lagged_terms
 
 import bnp_models as bnp
@@ -100,7 +100,7 @@ def test_gaps_in_an_autoregression_match_enumeration():
     _, found = bnp.impute(fitted_lagged(), return_uncertainty=True, tolerance=0, ci_prob=0.6)
     weights = np.repeat(sum(weights.values())[:, None], gaps.sum(), axis=1)
     ends = np.quantile(x[:, gaps], [0.2, 0.8], axis=0, weights=weights, method="inverted_cdf")
-    assert found[["lower", "upper"]].to_numpy().T == pytest.approx(ends, abs=0.07)
+    assert pytest.approx(ends, abs=0.07) == found[["lower", "upper"]].to_numpy().T
 
 
 def test_the_score_of_an_autoregression_sums_out_a_missing_lag():

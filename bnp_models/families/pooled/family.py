@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -237,7 +237,7 @@ class CorrelatedStudent(Family):
     column_type = "real"
     joint = warped = True
     atoms = {"cluster_factor": ("pair",), "cluster_location": ("column",)}
-    single_precision = ("cluster_factor",)
+    single_precision: ClassVar[tuple[str, ...]] = ("cluster_factor",)
     domains = _DOMAINS
     hyper_dims = {"kappa": (), "pooling": (), "df": (), "covariance": ("column", "column2")}
     kernels = KERNELS

@@ -38,9 +38,14 @@ def autocorrelations(x: np.ndarray, starts: np.ndarray, n_lags: int) -> np.ndarr
 
 
 def _measures(
-    x: np.ndarray, real: np.ndarray, columns: list[Column], starts: np.ndarray, n_lags: int
+    paths: list[np.ndarray],
+    x: np.ndarray,
+    real: np.ndarray,
+    columns: list[Column],
+    starts: np.ndarray,
+    n_lags: int,
 ) -> tuple[pd.Series, np.ndarray]:
-    """Return what is compared, and the autocorrelations of the columns' ranks."""
+    """Return what is compared, and the autocorrelations of the ranks. `paths` has x's states."""
     cells, found = pd.DataFrame(np.where(np.isnan(real), np.nan, x)), {}
     for j, column in enumerate(columns):
         seen = real[~np.isnan(real[:, j]), j]
@@ -51,13 +56,17 @@ def _measures(
                 value = column.levels[int(cut)] if column.labelled else f"{cut:.4g}"
                 found[column.name, f"share up to {value}"] = np.mean(cells[j].dropna() <= cut)
         else:
-            level = np.bincount(seen.astype(int)).argmax()
-            cells[j] = (cells[j] == level).where(cells[j].notna()).astype(float)
-            found[column.name, f"share of {column.levels[level]}"] = cells[j].mean()
+            usual = np.bincount(seen.astype(int)).argmax()
+            cells[j] = (cells[j] == usual).where(cells[j].notna()).astype(float)
+            found[column.name, f"share of {column.levels[usual]}"] = cells[j].mean()
     ranks = cells.rank(pct=True).to_numpy()
     level, swing = (autocorrelations(each, starts, n_lags) for each in (ranks, abs(ranks - 0.5)))
     correlations = pd.DataFrame(ranks).corr().fillna(0).to_numpy()
+    # A smooth drift can pass for a staircase of states, but it still shows within each of them.
+    left = (ranks - pd.DataFrame(ranks).groupby(z).transform("mean").to_numpy() for z in paths)
+    within = np.mean([autocorrelations(each, starts, 1)[0] for each in left], axis=0)
     for j, column in enumerate(columns):
+        found[column.name, "autocorrelation within states"] = within[j]
         for lag in (lag for lag in TESTED_LAGS if lag <= n_lags):
             found[column.name, f"autocorrelation at lag {lag}"] = level[lag - 1, j]
             if column.traits.ordered:
@@ -74,8 +83,16 @@ def check_series(part: SequenceResult) -> Section:
     real = model.fitted.x[:MOST_ROWS, : len(columns)]
     n_lags = int(min(MOST_LAG, math.ceil((np.bincount(np.cumsum(starts)).max() - 1) / 3)))
     draws = np.resize(model.order(), N_SERIES).tolist()
-    series = (new_sequences(model, rng, draw, starts)[:, : len(columns)] for draw in draws)
-    (own, curve), *others = (_measures(x, real, columns, starts, n_lags) for x in (real, *series))
+    paths = [model.z[draw][part.order[0][:MOST_ROWS]] for draw in draws]
+    own, curve = _measures(paths, real, real, columns, starts, n_lags)
+    # A new state could be anything, and would make the check too lenient. So none may open.
+    chains = (
+        one._replace(matrix=one.matrix[:, : one.n_fitted].copy()) for one in map(model.drawn, draws)
+    )
+    series = (new_sequences(model, rng, drawn, starts) for drawn in chains)
+    others = [
+        _measures([z], x[:, : len(columns)], real, columns, starts, n_lags) for z, x in series
+    ]
     simulated = pd.concat([each for each, _ in others], axis=1)
     # The real series is one more draw. Its distance from the others' mean would be Student's.
     chance = student.isf(FALSE_ALARMS / 2 / len(own), N_SERIES - 1) * simulated.std(axis=1)
@@ -85,7 +102,7 @@ def check_series(part: SequenceResult) -> Section:
     answer = f"The data were compared with {N_SERIES} series drawn from the fitted model."
     if bad:
         answer = f"Not in every respect. {answer} They differ in {listed(bad, 3)}."
-        if any("autocorrelation at" in each for each in bad):
+        if any("autocorrelation" in each and "swings" not in each for each in bad):
             answer += " More lags may help."
     else:
         answer = (

@@ -51,8 +51,8 @@ def _follow(
     stats: np.ndarray,
     starts: np.ndarray,
     last: tuple[int, np.ndarray],
-) -> np.ndarray:
-    """Draw the rows that follow one whose state, and the lags after it, are `last`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the states and the cells of the next rows. `last` is a state and the lags after it."""
     z, x = (
         _walk(rng, drawn.matrix, starts, last[0]),
         np.full((len(starts), model.n_modelled), np.nan),
@@ -62,7 +62,7 @@ def _follow(
     x[:, model.in_blocks] = model.likelihood.values(cells)
     if model.lagged:
         x[:, model.lagged.positions] = model.lagged.follow(rng, z, starts, last[1].copy())
-    return model.ranges.rounded(x)
+    return z, model.ranges.rounded(x)
 
 
 def _ends(
@@ -119,7 +119,7 @@ def simulate(
             for at in np.flatnonzero((chosen == drawn.draw).any(1)).tolist():
                 own = stats if given is None else _with_given_rows(rng, model, drawn, stats, at)
                 for path in np.flatnonzero(chosen[at] == drawn.draw):
-                    x[at, path] = _follow(rng, model, drawn, own, starts, lasts[at])
+                    x[at, path] = _follow(rng, model, drawn, own, starts, lasts[at])[1]
                     bar.update()
     levels = [pd.RangeIndex(n_paths, name="path")] * (paths is not None)
     if len(ends) > 1 and (column := model.order_given.column):
@@ -130,10 +130,10 @@ def simulate(
 
 
 def new_sequences(
-    model: SequencePredictive, rng: np.random.Generator, draw: int, starts: np.ndarray
-) -> np.ndarray:
-    """Draw the rows of whole sequences, which begin at `starts`."""
-    drawn, lags = model.drawn(draw), np.zeros(sum(column.lags for column in model.part.columns))
+    model: SequencePredictive, rng: np.random.Generator, drawn: Drawn, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the states and the cells of whole sequences, which begin at `starts`."""
+    lags = np.zeros(sum(column.lags for column in model.part.columns))
     return _follow(rng, model, drawn, model.statistics(drawn), starts, (0, lags))
 
 
@@ -142,5 +142,5 @@ def replicates(part: SequenceResult, rng: np.random.Generator) -> np.ndarray:
     model, (order, starts) = SequencePredictive(part), part.order
     found = np.empty((model.n_draws, *part.observed.shape))
     for draw, out in enumerate(found):
-        out[order] = new_sequences(model, rng, draw, starts)
+        out[order] = new_sequences(model, rng, model.drawn(draw), starts)[1]
     return found

@@ -73,6 +73,7 @@ class SequencePredictive(PartitionPredictive):
         super().__init__(part, Table(places, (Column(name, "real"),), part.rows))
         self.fitted = self.new = Series(self.table.values[order], starts, True)
         self.order_given: Sequences = part.sequences
+        self._last: Drawn | None = None
         self.lagged: LaggedColumns | None = None
         if part.lags:
             self.lagged = LaggedColumns(
@@ -82,9 +83,9 @@ class SequencePredictive(PartitionPredictive):
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         name, time = self.covariates.names[0], self.part.sequences.times.name
-        given = (key if key in frame else None for key in (name, time))
+        sequences, time = (key if key in frame else None for key in (name, time))
         types = dict.fromkeys(self.part.column_names, "real")  # So none is taken for the time.
-        self.order_given = split_sequences(frame, *given, types)[1]
+        self.order_given = split_sequences(frame, sequences, time, types)[1]
         places = np.argsort(in_order(self.order_given.codes)[0])
         return Table(places[:, None].astype(float), self.covariates.columns, frame.index)
 
@@ -96,7 +97,12 @@ class SequencePredictive(PartitionPredictive):
         self.new = Series(x, starts, False)
 
     def drawn(self, draw: int) -> Drawn:
-        """Take up a draw."""
+        """Take up a draw. It holds until the next one is taken up."""
+        if not self._last or self._last.draw != draw:
+            self._last = self._draw(draw)
+        return self._last
+
+    def _draw(self, draw: int) -> Drawn:
         rng, blocks, n = self.own_rng(draw), self._blocks(draw), int(self.z[draw].max()) + 1
         lengths = rng.standard_exponential(MOST_NEW) / self.parameters(draw)["concentration"]
         lengths = lengths[: 1 + np.sum(np.cumsum(lengths) < -np.log(LEFT_OVER))]

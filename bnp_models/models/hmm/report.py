@@ -40,7 +40,7 @@ def findings(part: SequenceResult) -> Findings:
         cells.select(apart.index[:MOST_COLUMNS]), z, labels["certainty"].values
     )
     ends = zip(*(moves[key].values for key in ("stay", "stay_lower", "stay_upper")), strict=True)
-    insert_summary(described, 2, "stay", [_stay(*each, len(z)) for each in ends])
+    insert_summary(described, 2, "stay", [_stay(len(z), *each) for each in ends])
     how = (
         "Each state's number of rows, their certainty, its expected stay in steps with a 90% "
         "interval, and the rows' means or commonest labels."
@@ -58,7 +58,7 @@ def findings(part: SequenceResult) -> Findings:
     return Findings(headline, table, model, sections)
 
 
-def _stay(middle: float, lower: float, upper: float, n_rows: int) -> str:
+def _stay(n_rows: int, middle: float, lower: float, upper: float) -> str:
     """The data cannot tell stays apart that are far longer than they are."""
     return (
         with_range(middle, lower, upper)

@@ -31,15 +31,14 @@ from bnp_models.moves.sampler import Priors, Schedule, Values
 from bnp_models.processes.labels import by_first_appearance
 from bnp_models.processes.sticky import in_order, top_weights
 
-CELLS_PER_DRAW, MOST_SWEEPS = 12_000, 12  # A short series gets several sweeps in a draw.
+CELLS_PER_DRAW, MOST_SWEEPS = 8000, 4  # A short series gets several sweeps in a draw.
 ROWS_PER_PROPOSAL, MOST_PROPOSALS = 2000, 6  # And several proposals to split or merge.
-SCHEDULE = Schedule(share=0.5, most=100, least_tune=0, usual_tune=500)
 
 
 class SequenceSampler(FamiliesSampler):
     """Its state is "z", "sticks" and the families' atoms. It keeps the rows in their sequences."""
 
-    schedule = SCHEDULE
+    schedule = Schedule(share=0.5, most=100, usual_tune=500, most_thin=8)
 
     def __init__(
         self,

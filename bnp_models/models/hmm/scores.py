@@ -48,5 +48,5 @@ def score(part: SequenceResult, data: TableLike, tolerance: float) -> xr.DataArr
     before = np.where(series.starts, counts[:, None] / counts.sum(), np.roll(shares, 1, axis=1))
     mcse = rounds.mcse((shares - before).T, np.maximum((shares**2).sum(0), (before**2).sum(0)))
     at = asked.answerable().values[:, -1].astype(int)
-    found = xr.DataArray((upper - lower)[at], {"mcse": ("row", mcse[at])}, "row", "score")
-    return asked.labelled(found, {"score": -np.inf})
+    scores = xr.DataArray((upper - lower)[at], {"mcse": ("row", mcse[at])}, "row", "score")
+    return asked.labelled(scores, {"score": -np.inf})

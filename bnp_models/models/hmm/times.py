@@ -49,9 +49,8 @@ class Sequences(NamedTuple):
 
 def index_levels(data: TableLike) -> pd.DataFrame:
     """Return the levels of a frame's index, before `as_frame` spells them as text."""
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        data = as_frame(data)
-    index = data.index
+    is_pandas = isinstance(data, pd.DataFrame | pd.Series)
+    index: pd.Index = (data if is_pandas else as_frame(data)).index  # type: ignore[attr-defined]
     names = ["index" if name is None else str(name) for name in index.names]
     return pd.DataFrame({name: index.get_level_values(at) for at, name in enumerate(names)})
 
@@ -103,7 +102,7 @@ def split_times(
         frame = frame.drop(columns=[each.name for each in found])
         found = [*(each for _, each in levels.items() if _is_time(each)), *found]
         found = found or _numbered(levels.iloc[:, -1])
-    elif np.ndim(time) == 0:
+    elif np.isscalar(time):
         if (name := str(time)) not in frame and name not in levels:
             raise ValueError(f"time is {time!r}, but the columns are {quoted(list(frame))}.")
         found = [frame[name] if name in frame else levels[name]]
