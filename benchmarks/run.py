@@ -16,8 +16,8 @@ SECTIONS = {
     "queries": "queries",
     "scale": "ten_times large linear_scale mad_bayes_scale",
     "accuracy": "real_tables chains recorded_columns wide_tables mixture_recovery limit "
-    "linear_recovery linear_real linear_auto views_recovery groups topics regression network sequences "
-    "imputation loo calibration own_likelihood own_loo neal generated long_tests",
+    "linear_recovery linear_real linear_auto views_recovery groups topics regression network "
+    "sequences imputation loo calibration own_likelihood own_loo neal generated long_tests",
 }
 
 if __name__ == "__main__":

@@ -66,6 +66,8 @@ def predictions(part: Component) -> str:
     """Say whether the chains predict alike, by hiding one cell in each of some rows."""
     if not (part.record.predictive and part.columns) or part.n_chains < 2:
         return ""
+    if part.record.instead_of_exchanging:  # Its rows have no density of their own.
+        return ""
     try:
         model = predictive_of(part.idata, part.name)
     except ValueError:  # Some rows or variables were left out of the result.

@@ -75,7 +75,7 @@ class Family:
     joint: ClassVar[bool] = False
     warped: ClassVar[bool] = False
     beside: ClassVar[bool] = False  # Whether its columns' cells are another family's. See `Spikes`.
-    # Whether its columns have lags. Its `x` then begins with those, and its own move fills the gaps.
+    # Whether its columns have lags. Its `x` then begins with those, and its own move fills gaps.
     serial: ClassVar[bool] = False
     # Exceptions to the rule that a hyperparameter is positive, with one value per column.
     domains: ClassVar[dict[str, Domain]] = {}

@@ -9,7 +9,7 @@ TERMS = {
     "Certainty": "The share of the draws that keep a row in its cluster. For a cluster, it is the "
     "mean over its rows.",
     "State": "A regime that a series is in for one or more steps. It is a cluster of rows.",
-    "Autocorrelation": "The correlation between a row and the one that is some steps, the lag, later.",
+    "Autocorrelation": "The correlation between rows that are some steps, the lag, apart.",
     "Feature": "A hidden attribute of a row. A row may have any number of features.",
     "View": "A set of columns that group the rows in the same way.",
     "CRP": "The Chinese restaurant process, a prior on the ways to divide rows into clusters.",

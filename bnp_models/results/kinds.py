@@ -60,7 +60,7 @@ class PartitionResult(Component):
         return 1.0
 
     def confusions(self, labels: np.ndarray) -> np.ndarray | None:
-        """Return the counts by which clusters are joined, if they are not those of their overlap."""
+        """Return the counts by which clusters are joined, if their overlap does not decide."""
         return None
 
     def finish_weights(

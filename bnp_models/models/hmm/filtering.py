@@ -3,7 +3,7 @@
 `p` is rows by states: each row's likelihoods, up to a factor of its own. `matrix` has the
 transition probabilities, and then the line `FIRST`. The forward pass leaves in `p` the filter
 
-    alpha_t(k) = P(z_t = k | rows up to t),  in proportion to  p_t(k) sum_j alpha_{t-1}(j) matrix_jk.
+    alpha_t(k) = P(z_t = k | rows up to t), in proportion to p_t(k) sum_j alpha_{t-1}(j) matrix_jk.
 """
 
 import math

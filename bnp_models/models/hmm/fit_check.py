@@ -1,7 +1,7 @@
 """Does the model fit? The series is compared with whole series that the fitted model simulates.
 
 Rows that follow each other are worth fewer than independent ones, so no formula gives the room for
-chance. The simulated series give it. The model has seen the real one, which makes the check lenient.
+chance. The simulated series give it. The model has seen the real one, so the check is lenient.
 """
 
 import math
@@ -106,9 +106,9 @@ def check_series(part: SequenceResult) -> Section:
             answer += " More lags may help."
     else:
         answer = (
-            f"No misfit was found. {answer} They are alike in their distributions, correlations and "
-            "autocorrelations. That is no proof that the states are real, since other models could "
-            "fit as well."
+            f"No misfit was found. {answer} They are alike in their distributions, correlations "
+            "and autocorrelations. That is no proof that the states are real, since other models "
+            "could fit as well."
         )
     kept = worst[:MOST_LISTED]
     ranges = simulated.loc[kept].quantile([0.5, 0.05, 0.95], axis=1).round(2)

@@ -128,7 +128,7 @@ class SequencePredictive(PartitionPredictive):
         return found
 
     def weigh(self, drawn: Drawn, x: np.ndarray, laws: bool = False) -> tuple[Batch, Seated]:
-        """Lay rows out, and give as their `shares` the log likelihoods of the columns with no lags."""
+        """Lay rows out. Their `shares` are the log likelihoods of the columns with no lags."""
         batch = self._batch(drawn.draw, x, None, laws)
         seated, log_factors = self._at_atoms(drawn.blocks, self.z[drawn.draw], drawn.atoms, batch)
         return batch, seated._replace(shares=seated.shares + log_factors[:, None])

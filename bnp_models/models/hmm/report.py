@@ -21,8 +21,8 @@ NEAR = 2  # Steps. A change may be sure although its exact place is not.
 _MODEL = (
     "Each row is in one state, which the tables call a cluster. Its cells come from that state's "
     "distribution, and the next row's state depends on it. A sticky hierarchical Dirichlet process "
-    "is the prior on the transitions. It sets no bound on the number of states, and learns how much "
-    "they tend to last."
+    "is the prior on the transitions. It sets no bound on the number of states, and learns how "
+    "much they tend to last."
 )
 
 
@@ -54,7 +54,8 @@ def findings(part: SequenceResult) -> Findings:
     table = labels.to_dataframe()[["cluster", "certainty", "every_chain"]]
     table["change"], model = moves["change"].values, _MODEL
     if part.lags:
-        model += f" In each state, the numeric columns are a regression on the {counted(part.lags, 'row')} before."
+        rows = counted(part.lags, "row")
+        model += f" In each state, the numeric columns are a regression on the {rows} before."
     return Findings(headline, table, model, sections)
 
 

@@ -56,7 +56,7 @@ class SequenceResult(PartitionResult):
         return {key: self.flat(key) for key in ("z", "sticks", *HYPERS)}
 
     def matrix(self, rng: np.random.Generator, draw: int, more: ArrayLike = ()) -> np.ndarray:
-        """Draw the transition matrix of a draw's states, and of new ones with `more` sticks' lengths."""
+        """Draw the transition matrix of a draw's states, and of new ones with `more` lengths."""
         z, sticks, *hypers = (each[draw] for each in self._prior_draws.values())
         b = top_weights(lengths := np.append(sticks[: int(z.max()) + 1] / hypers[0], more))
         counts = np.vstack([self.steps(z, len(b)), np.zeros(len(b), np.int64)]).astype(np.int64)

@@ -31,7 +31,7 @@ def score(part: SequenceResult, data: TableLike, tolerance: float) -> xr.DataArr
     counts, squares = np.zeros(N_BATCHES), np.full(len(firsts), -np.inf)
 
     def error() -> np.ndarray:
-        """That of the worst sequence's total, shared among its rows as if theirs were independent."""
+        """That of the worst sequence's total, shared as if among independent rows."""
         unevenness = np.exp(squares - 2 * logsumexp(sums[:, firsts + lengths - 1], axis=0))
         return np.sqrt(np.max((unevenness - 1 / counts.sum()) / lengths, initial=0, keepdims=True))
 

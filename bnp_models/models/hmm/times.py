@@ -93,7 +93,7 @@ def split_times(
     sequences: np.ndarray,
     typed: Collection[str],
 ) -> tuple[pd.DataFrame, Times]:
-    """Return a `frame` of the `data` without its times, and those. `typed` columns are not times."""
+    """Return a `frame` of the `data` without its times, and those. No `typed` column is one."""
     levels = index_levels(data)
     if time is None:
         found = [frame[name] for name in frame if name not in typed and _is_time(frame[name])]

@@ -140,7 +140,7 @@ def forward(
 ) -> np.ndarray:
     """Return each row's log probability given the earlier ones.
 
-    `table` is rows by states. It comes with any other columns' log likelihoods, and gets the filter.
+    `table` is rows by states. It brings any other columns' log likelihoods, and gets the filter.
     """
     n_states, (size, n_lags), n = table.shape[1], laws.coefficients.shape[1:], N_PARTICLES
     found, lags, drawn = np.empty(len(table)), np.zeros((n, n_lags)), np.empty((n_states, n, size))
@@ -204,7 +204,7 @@ def _predict(
 
 @compiled
 def unroll(laws: Regressions, z: np.ndarray, noise: np.ndarray, lags: np.ndarray) -> np.ndarray:
-    """Return the rows that follow `lags` in states `z`, or -1 for a first row, with this `noise`."""
+    """Return the rows after `lags` in states `z`, or -1 for a first row, with this `noise`."""
     x = np.empty_like(noise)
     for t, k in enumerate(z):
         for j in range(x.shape[1]):

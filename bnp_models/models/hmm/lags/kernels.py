@@ -225,7 +225,7 @@ def _parts(atom: np.ndarray, size: int, n_lags: int) -> tuple[np.ndarray, np.nda
 
 @compiled
 def _measure(h: Hypers, atom: np.ndarray, x: np.ndarray, n: int) -> np.ndarray:
-    """Return `measure` of the first `n` rows' errors. A first row gets zeros, as if it were blank."""
+    """Return `measure` of the first `n` rows' errors. A first row gets zeros, as if blank."""
     size = len(h.mean)
     (location, coefficients), errors = _parts(atom, size, h.n_lags), np.empty((size, n))
     for i in range(size):
