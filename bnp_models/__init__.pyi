@@ -57,6 +57,7 @@ from .results.summaries.features import features as features
 from .results.summaries.partition import partition as partition
 from .results.summaries.similarity import similarity as similarity
 from .sampling.calibration import check_calibration as check_calibration
+from .sampling.estimator import DPMixture as DPMixture
 from .sampling.log_likelihood import compute_log_likelihood as compute_log_likelihood
 from .sampling.log_prior import compute_log_prior as compute_log_prior
 from .sampling.replicates import sample_posterior_predictive as sample_posterior_predictive

@@ -24,6 +24,9 @@ type Part = Literal[
     "simulate",
     "replicates",
     "restore",
+    "describe",
+    "label",
+    "resume",
 ]
 
 
@@ -48,6 +51,11 @@ class Model:
     simulate: str | None = None  # (component, rng, n, paths, given) -> what `simulate` gives
     replicates: str | None = None  # (component, rng) -> the data drawn again
     restore: str | None = None  # (component, a draw) -> the free variables that it does not store
+    # The next three, and `instead_of_labels`, are for a result that keeps no labels.
+    describe: str | None = None  # (component, a tail's probability) -> `describe_clusters`
+    label: str | None = None  # (component, data) -> what `partition` gives
+    resume: str | None = None  # (component, rng, draws, data, cores) -> a longer result
+    instead_of_labels: str = ""
     instead_of_rows: str = ""  # The refusal of functions that summarise or predict rows.
     instead_of_queries: str = "This model has no predictive for new rows."
     instead_of_exchanging: str = ""  # The refusal of functions that ignore the rows' order.
@@ -55,7 +63,7 @@ class Model:
     caps: tuple[str, ...]  # Its arguments for the lengths that a result calls "slots".
     dims: Mapping[str, tuple[str, ...]]  # Of each array that is not a family's. See results.axes.
     options: Mapping[str, str] = field(default_factory=dict)  # The command's, as its arguments.
-    has_factory: bool = True  # Else the user wrote the model, and it has no command or arguments.
+    has_factory: bool = True  # Else no function of its name builds it, as if it is hand-written.
     reads_edges: bool = False  # Whether a file is a list of edges, and not a table.
 
     def load(self, part: Part) -> Any:

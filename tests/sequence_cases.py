@@ -41,7 +41,15 @@ def plain_model(x=Y6, codes=TWO, chain=LOOSE, **more):
 
 
 def lagged_model(x, lags, df, codes=None, intervals=False):
-    base = LaggedStudent(df=df, bend=1.0, **AR, intervals=intervals, transform=False)
+    base = LaggedStudent(
+        df=df,
+        bend=1.0,
+        **AR,
+        start=AR["mean"],
+        start_sd=AR["spread"],
+        intervals=intervals,
+        transform=False,
+    )
     return bnp.hdp_hmm(x, codes, lags=lags, base=[base], types="real", **LOOSE)
 
 

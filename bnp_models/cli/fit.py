@@ -129,8 +129,10 @@ def fit(
 ) -> None:
     """Fit a model to a table, and write labels.csv, report.html and the result itself."""
     import matplotlib
+    import pandas as pd
 
     matplotlib.use("agg")
+    from bnp_models.cli import large
     from bnp_models.cli.models import prepare
     from bnp_models.datasets.bundled import PENGUIN_MEASUREMENTS
     from bnp_models.report import files, page
@@ -147,7 +149,9 @@ def fit(
         codes = [name for name, kind in types.items() if kind == "categorical"]
         reading |= {"text": edges or [*codes, *filter(None, (groups, sequences))]}
         absent = _parse_missing(missing)
-        whole = _read(file, edges, skip_lines=skip_lines, missing=absent.get(None), **reading)
+        reading |= {"skip_lines": skip_lines, "missing": absent.get(None)}
+        lazy = large.parquet_source(file, cores) if model == DEFAULT else None
+        whole = pd.DataFrame(columns=lazy.names) if lazy else _read(file, edges, **reading)
         usual = PENGUIN_MEASUREMENTS if file is None and not edges else list(whole)
         predictors = _names(whole, covariates)
         known = predictors + _names(
@@ -184,16 +188,27 @@ def fit(
             "--penalty": penalty,
             "--components": components,
         }
-        run = prepare(model, data, options, list(whole))
+        by_blocks = (
+            model == DEFAULT and (lazy or len(data) > large.MOST_ROWS) and large.is_offered(options)
+        )
+        if by_blocks:
+            source = lazy.select(list(data)) if lazy else large.Source(data, cores)
+            run = large.prepare(source, options, list(whole))
+        else:
+            data = _read(file, edges, **reading)[list(data)] if lazy else data
+            run = prepare(model, data, options, list(whole))
         folder = files.Folder(out, overwrite, OUTPUTS)
         if file is not None and folder.would_replace(file):
             raise ValueError(f"--overwrite would replace the input, {file}. Pass another --out.")
         say(f"Fitting {title}, with seed {seed}.")
+        if by_blocks:
+            say(f"It has {len(source):,} rows, so it is sampled by blocks.")
         say("A model's first run compiles it, which takes up to a minute.")
         with telling_what_is_saved(folder):
             findings, setting = run(seed, folder)
-            labels = findings.labels.rename_axis("row")
-            folder.save("labels.csv", lambda to: files.write_table(labels, to))
+            if not by_blocks:
+                labels = findings.labels.rename_axis("row")
+                folder.save("labels.csv", lambda to: files.write_table(labels, to))
             setting = setting._replace(command=_command(context, seed))
             html = page.render(findings, f"Fit of {title}", setting, warnings)
             folder.save("report.html", lambda to: to.write_text(html, "utf-8"))

@@ -12,6 +12,7 @@ from bnp_models.data.steps import step_of, tidy
 from bnp_models.data.wild import is_drawn_in
 
 REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
+DRIFT = 100.0  # The same for a series with lags, which may have a trend.
 MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
 PEAK_HEIGHT = 5  # The same for an inner value of a grid, which may be the peak of a narrow cluster.
 UNTIED, FEWEST_TIED = 0.75, 10  # Where this share of the cells is unique, so many are a spike.
@@ -22,11 +23,12 @@ UNSEEN = 0.5  # The rows that are added to each level, so that none is impossibl
 
 
 def with_recording(
-    column: Column, x: np.ndarray, alone: bool = False, spiked: bool = True
+    column: Column, x: np.ndarray, alone: bool = False, spiked: bool = True, drifts: bool = False
 ) -> Column:
     """Describe a column. One that is `alone` keeps equal steps, or it could show no clusters.
 
-    If it may not be `spiked`, a common value at an end is still its floor or its ceiling.
+    If it may not be `spiked`, a common value at an end is still its floor or its ceiling. One that
+    `drifts` gets far more room beyond its cells.
     """
     x = x[~np.isnan(x)]
     if column.levels:
@@ -38,7 +40,7 @@ def with_recording(
     spikes = _spikes(values, counts, step)
     inner = tuple(each for each in spikes if values[0] < each < values[-1])
     closed = _closed_ends(values, _levelled(values, counts, inner), step)
-    floor, ceiling = _ends(column, x, tame, step)
+    floor, ceiling = _ends(column, x, tame, step, drifts)
     if not censored.any():
         floor = values[0] if closed[0] or values[0] in spikes else floor
         ceiling = values[-1] if closed[1] or values[-1] in spikes else ceiling
@@ -154,7 +156,9 @@ def _is_uneven_scale(
     return bool(counts[isolated].sum() > ISOLATED_SHARE * counts.sum() or customary)
 
 
-def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple[float, float]:
+def _ends(
+    column: Column, x: np.ndarray, tame: np.ndarray, step: float, drifts: bool
+) -> tuple[float, float]:
     """Return a floor and a ceiling that leave room beyond the cells, but not for absurd ones."""
     limits = np.array([(each.low, each.high) for each in column.windows]).reshape(-1, 2)
     cells, traits = np.append(tame, limits[np.isfinite(limits)]), column.traits
@@ -162,6 +166,7 @@ def _ends(column: Column, x: np.ndarray, tame: np.ndarray, step: float) -> tuple
     span, found = (most - least) or abs(most) or 1.0, []
     for side, (sign, edge, limit) in enumerate([(-1, least, traits.low), (1, most, traits.high)]):
         reach = min(REACH + (ROWS_TO_JUDGE / len(x)) ** 2, 30)  # A few rows say little of a range.
+        reach = DRIFT if drifts else reach
         open_ended = [
             each.cell for each in column.windows if math.isinf((each.low, each.high)[side])
         ]

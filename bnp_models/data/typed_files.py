@@ -32,8 +32,8 @@ def read_parquet(file: Path) -> pd.DataFrame:
     return pd.read_parquet(file)
 
 
-def read_parts(folder: Path) -> tuple[pd.DataFrame, Collection[str]]:
-    """Read a Parquet folder. Also name the columns whose cells differ only in leading zeros.
+def open_parts(folder: Path) -> tuple[ds.FileSystemDataset, list[str]]:
+    """Open a Parquet folder without reading it. Also name the columns that its subfolders hold.
 
     Arrow passes over names that begin with a point or an underscore.
     """
@@ -44,12 +44,10 @@ def read_parts(folder: Path) -> tuple[pd.DataFrame, Collection[str]]:
             f"It is a folder with {quoted(others) or 'no files'}, not the parts of a Parquet "
             "table. Name one file."
         )
-    require_room(parquet_size(parts))
     parts.sort(key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part))  # 2 before 10.
     found = ds.dataset(parts, partitioning="hive", partition_base_dir=str(folder))
     schemas = [part.physical_schema for part in found.get_fragments()]
-    if len({frozenset(schema.names) for schema in schemas}) > 1:
-        raise ValueError("It is a folder of Parquet files with different columns. Name one file.")
+    _require_alike([Path(part).relative_to(folder) for part in found.files], schemas)
     # Arrow would read "site=007" as the number 7.
     keys = pa.schema(
         [(key, pa.string()) for key in found.schema.names if key not in schemas[0].names]
@@ -60,8 +58,29 @@ def read_parts(folder: Path) -> tuple[pd.DataFrame, Collection[str]]:
         "partitioning": ds.partitioning(keys, flavor="hive"),
         "partition_base_dir": str(folder),
     }
-    frame = ds.dataset(parts, schema, **layout).to_table().to_pandas()
-    spellings = {key: frame[key].dropna().drop_duplicates() for key in keys.names}
+    return ds.dataset(parts, schema, **layout), keys.names
+
+
+def _require_alike(parts: list[Path], schemas: list[pa.Schema]) -> None:
+    united = schemas[0]
+    for part, schema in zip(parts, schemas, strict=True):
+        if differing := sorted({*schema.names} ^ {*united.names}):
+            raise ValueError(
+                f"It is a folder of Parquet files with different columns: {part} differs from "
+                f"{parts[0]} in {quoted(differing)}. Name one file."
+            )
+        try:
+            united = pa.unify_schemas([united, schema], promote_options="permissive")
+        except pa.ArrowTypeError as error:
+            raise ValueError(f"The part {part} has a column of another type. {error}.") from None
+
+
+def read_parts(folder: Path) -> tuple[pd.DataFrame, Collection[str]]:
+    """Read a Parquet folder. Also name the columns whose cells differ only in leading zeros."""
+    dataset, keys = open_parts(folder)
+    require_room(parquet_size(dataset.files))
+    frame = dataset.to_table().to_pandas()
+    spellings = {key: frame[key].dropna().drop_duplicates() for key in keys}
     return frame, [key for key, own in spellings.items() if not own.str.lstrip("0").is_unique]
 
 

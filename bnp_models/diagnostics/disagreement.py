@@ -97,6 +97,9 @@ def _partitions(part: Component) -> Difference:
     compared = {pair: _misplaced(*(estimates[c] for c in pair)) for pair in pairs}
     worst = max(compared, key=compared.__getitem__)
     (matters, n_rows), (first, second) = compared[worst], z["chain"].values[list(worst)]
+    if not n_rows and in_every_chain(z, estimates[0])[estimates[0]].mean() < 0.5:
+        text = "Their draws cut the rows in so many ways that no cluster recurs in all of them."
+        return Difference(part, text, True)
     if not n_rows:
         return Difference(part, "Every chain gives the same estimate of the partition.", False)
     counts = ", ".join(str(each.max() + 1) for each in estimates)

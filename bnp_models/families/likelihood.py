@@ -65,10 +65,16 @@ class Likelihood:
         The cells, rows by columns.
     predicting : bool
         Whether to compile the kernels of queries, in place of those that only sampling needs.
+    origin : ndarray, optional
+        For each line of the blocks' cells, the value that sums are taken from. Default: its median.
     """
 
     def __init__(
-        self, groups: Sequence[Group], values: np.ndarray, predicting: bool = False
+        self,
+        groups: Sequence[Group],
+        values: np.ndarray,
+        predicting: bool = False,
+        origin: np.ndarray | None = None,
     ) -> None:
         self._predicting = predicting
         self._unused = ONLY_SAMPLING if predicting else ONLY_PREDICTING
@@ -110,15 +116,19 @@ class Likelihood:
         self._fitted = {at: values[:, j] for j, at in enumerate(self.places) if at in self.recorded}
         self.cells = starting_cells(self.recorded, self._fitted, self._sources, self.raw)
         self._first_places = self.cells.place.copy()
-        self._origin = np.array([_middle(place) for place in self.raw])
-        for family, (x_from, x_to, _, prior_to, *_) in zip(
-            self._families, self._ranges, strict=True
-        ):
-            origin = self._origin[x_from : x_to - bool(family.kernels.reweigh)]
-            self.prior[prior_to - len(origin) : prior_to] = origin
+        self.set_origin(
+            np.array([_middle(place) for place in self.raw]) if origin is None else origin
+        )
         for group in (group for group in groups if group.family.joint):
             self.prior[self._ranges[self._families.index(group.family)][2]] = len(group.columns)
         self._blocks: Blocks | None = None
+
+    def set_origin(self, origin: np.ndarray) -> None:
+        """Choose what sums are taken from. Any statistics go stale."""
+        self.origin = origin
+        for family, (x_from, x_to, _, end, *_) in zip(self._families, self._ranges, strict=True):
+            own = origin[x_from : x_to - bool(family.kernels.reweigh)]
+            self.prior[end - len(own) : end] = own
 
     def _take(self, part: str, length: int) -> np.ndarray:
         self._ends[part] += length
@@ -299,7 +309,7 @@ class Likelihood:
                 addresses = (address_of(own, s) if own else 0 for own, s in wanted)
                 layout[b] = (*ranges, owners.get(ranges[0], ranges[0]), *addresses)
             incomplete = joint_missing.any(axis=0)
-            filled = np.where(joint_missing, self._origin[:, None], x) if incomplete.any() else x
+            filled = np.where(joint_missing, self.origin[:, None], x) if incomplete.any() else x
             self._blocks = Blocks(layout, self.prior, x, filled, incomplete)
             self._warps = np.zeros(self._warp_index.shape)
         return self._blocks

@@ -179,7 +179,7 @@ def similarity(
     >>> idata = bnp.sample(bnp.dp_mixture(bnp.datasets.faithful()), random_seed=1, quiet=True)
     >>> ax = bnp.plots.similarity(idata)
     """
-    part = component(idata, name)
+    (part := component(idata, name)).require_labels()
     if labels is None and isinstance(part, FeaturesResult):
         found = features(idata, name=name)
         keys = [k for f, k in enumerate(found.values.T) if feature in (None, f)][::-1]

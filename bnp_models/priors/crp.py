@@ -43,7 +43,7 @@ _slice = slice_sampler(_log_concentration)
 
 
 @lean
-def _update_concentration(
+def update_concentration(
     rng: np.random.Generator,
     values: np.ndarray,
     hyperpriors: np.ndarray,
@@ -51,6 +51,7 @@ def _update_concentration(
     n_tables: int,
     opening: np.ndarray,
 ) -> None:
+    """Slice c among the `values` c and d, given the number of tables. It renews `opening`."""
     c, d = values
     c = values[0] = math.exp(_slice(rng, math.log(c), WIDTH, (hyperpriors[0], d, n_rows, n_tables)))
     for k in range(len(opening)):
@@ -64,7 +65,7 @@ class CRPRV(PartitionRV):
     signature = "(),()->(n)"
     _print_name = ("CRP", "\\operatorname{CRP}")
     domains = {"concentration": FINITE, "discount": DISCOUNT}
-    own_update = cast(Kernel, staticmethod(_update_concentration))
+    own_update = cast(Kernel, staticmethod(update_concentration))
 
     @staticmethod
     def urn(n_rows: int, most: int, concentration: float, discount: float) -> Urn:

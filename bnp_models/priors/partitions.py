@@ -49,6 +49,10 @@ class PartitionRV(StructureRV):
         dtype = ANY_LABELS if options.pop("any_labels", False) else label_dtype(slots)
         return cls(n=n, slots=slots, ordered=max_clusters is None, dtype=dtype)
 
+    def for_rows(self, n: int) -> Self:
+        """Return the same prior on fewer rows."""
+        return type(self)(**self.props | {"n": n, "slots": min(self.slots, n)})
+
     @property
     def takes_any_labels(self) -> bool:
         """Whether its labels are only names, as those of an observed partition are."""

@@ -137,7 +137,7 @@ def write_netcdf(result: xr.DataTree | xr.Dataset, path: Path) -> None:
     path.write_bytes(result.to_netcdf(None, engine="h5netcdf", encoding=encoding))
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path, append: bool = False) -> None:
     """Write numbers as CSV, with any name that a spreadsheet would run marked as text."""
     rows = table.index.map(_inert) if table.index.dtype.kind == "O" else table.index
     rows = rows.astype(str) if rows.dtype.kind == "f" else rows  # Labels are not rounded.
@@ -145,7 +145,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     names = [*safe.columns, *(rows if rows.dtype.kind == "O" else ())]
     # Without a byte-order mark, Excel reads UTF-8 as a Windows code page.
     encoding = "utf-8" if all(str(name).isascii() for name in names) else "utf-8-sig"
-    safe.to_csv(path, float_format="%.8g", encoding=encoding)
+    more = {"mode": "a", "header": False, "encoding": "utf-8"} if append else {"encoding": encoding}
+    safe.to_csv(path, float_format="%.8g", **more)
 
 
 def _inert(name: Hashable) -> Hashable:

@@ -26,6 +26,7 @@ PRIOR_DRAWS, MOST_ELEMENTS = 10_000, 1000
 # The families that do the default's work, by the name that users know.
 _DEFAULTS = {
     "CorrelatedStudent": "PooledStudentT",
+    "LaggedStudent": "PooledStudentT, with lags",
     "FactorColumns": "PooledStudentT, through factors",
     "UnpooledStudent": "PooledStudentT, not pooled",
     "IndependentNormal": "PooledStudentT, with independent normal columns",
@@ -56,7 +57,7 @@ def priors(part: Component, model: pm.Model | None) -> Listing:
     for key, normal in part.normal_priors().items():
         laws[key] = "Normal, with mean {} and standard deviation {}".format(*map(_numbers, normal))
     how = "Several numbers are one for each column, in order. Default priors scale with the data."
-    if model is None:
+    if model is None and part.description.user_priors:
         how += " The result does not store your own priors. Pass model= to list them."
     return Listing("Priors", how, pd.Series(laws, dtype=object).to_frame("prior"))
 

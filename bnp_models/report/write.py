@@ -95,11 +95,13 @@ def setting_of(
     part: Component, model: pm.Model | None = None, unused: Sequence[str] = ()
 ) -> page.Setting:
     """Describe what went into a sampled fit. `unused` names the columns that it did not model."""
-    if model is None and not part.description.user_priors:
+    if model is None and part.record.has_factory and not part.description.user_priors:
         with warnings.catch_warnings(action="ignore"):  # The data were judged at the fit.
             model = rebuild([part])
     listings, rows = [setting.priors(part, model)], ""
     if part.columns:
         listings.insert(0, setting.columns(part.table, part, unused))
         rows = setting.rows(part.table)
+    if part.record.instead_of_labels:
+        rows = f"The result keeps {len(part.rows):,} random rows, which the next table describes."
     return page.Setting(rows, listings, {**setting.run(part), "bnp-models": bnp_models.__version__})

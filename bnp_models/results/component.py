@@ -174,6 +174,11 @@ class Component:
         """The row labels."""
         return self.z.get_index(self.z.dims[2])
 
+    def require_labels(self) -> None:
+        """Refuse a result that does not keep its rows' labels."""
+        if self.record.instead_of_labels:
+            raise ValueError(self.record.instead_of_labels)
+
     def require_all_rows(self, purpose: str) -> None:
         """Refuse a result whose rows were cut down after sampling."""
         y, row = self.variables["y"], self.z.dims[2]

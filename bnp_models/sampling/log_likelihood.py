@@ -68,6 +68,7 @@ def compute_log_likelihood(
     (4, 1000, 82)
     """
     part, rng = component(idata, name), np.random.default_rng(0)
+    part.require_labels()
     if part.record.instead_of_exchanging:
         raise ValueError(part.record.instead_of_exchanging)
     prior_draws, own = check_count("prior_draws", prior_draws), own_labels(part, model)

@@ -59,6 +59,7 @@ def sample_posterior_predictive(
     (4, 1000, 82, 1)
     """
     part, rng, found = any_component(idata, name), np.random.default_rng(random_seed), xr.Dataset()
+    part.require_labels()
     if part.record.has_factory:
         found[part.variables["y"]] = _of_factory(part, rng)
     if own := own_labels(part, model):

@@ -9,7 +9,7 @@ import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
 
 from bnp_models._jit import within_cores
-from bnp_models.data.arguments import check_count
+from bnp_models.data.arguments import TableLike, check_count
 from bnp_models.data.table import quoted
 from bnp_models.errors import warn
 from bnp_models.results.component import components, in_current_format
@@ -35,8 +35,9 @@ SOME_DRAWS = 300  # For the scales of NUTS.
 
 def resume(
     idata: xr.DataTree,
-    draws: int = 1000,
+    draws: int | None = None,
     *,
+    data: TableLike = None,
     model: pm.Model | None = None,
     thin: int | None = None,
     random_seed: int | None = None,
@@ -48,8 +49,10 @@ def resume(
     ----------
     idata : xarray.DataTree
         The result of sampling, perhaps reopened from a file. It is not changed.
-    draws : int, default 1000
-        How many to add to each chain.
+    draws : int, optional
+        How many to add to each chain. Default: 1,000, or the usual passes of a fit by blocks.
+    data : table, optional
+        Needed only for a fit by blocks, which does not keep its rows.
     model : pymc.Model, optional
         Needed only if you wrote some of it, such as a prior; a result does not store your code.
     thin : int, optional
@@ -72,8 +75,13 @@ def resume(
     >>> bnp.resume(idata, 500, random_seed=1, quiet=True).posterior.sizes["draw"]
     1500
     """
-    components(idata)  # Refuses what is no result.
-    draws, parts = check_count("draws", draws), components(idata := in_current_format(idata))
+    for own in filter(None, (part.own("resume") for part in components(idata))):
+        rng = fresh_rng(random_seed, idata["posterior"].sizes["draw"])
+        return own(np.random.default_rng(rng), draws, data, kwargs.get("cores"))
+    if data is not None:
+        raise ValueError("data= is for a fit by blocks. This result has its own rows.")
+    draws = check_count("draws", 1000 if draws is None else draws)
+    parts = components(idata := in_current_format(idata))
     posterior, check = idata["posterior"], kwargs.pop("compute_convergence_checks", True)
     if fixed := sorted(kwargs.keys() & {"tune", "chains", "initvals", "var_names", "step"}):
         raise TypeError(f"resume takes {fixed[0]} from the result, so it cannot be set.")

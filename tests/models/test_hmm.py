@@ -155,6 +155,31 @@ def test_states_that_alternate_are_joined_first():
     assert bnp.transitions(idata, z // 2)["change"].sum() == pytest.approx(5, abs=0.1)
 
 
+def test_a_forecast_follows_a_trend_beyond_the_fitted_range():
+    x = np.cumsum(np.random.default_rng(1).normal(1, 0.3, 400)).round(1)
+    idata = quick(bnp.hdp_hmm(x[:100], lags=1, types="real"), 50, 100)
+    drawn = bnp.simulate(idata, 1, given=x, paths=100, random_seed=1)["x0"]
+    assert drawn.median() == pytest.approx(x[-1], rel=0.05)
+
+
+def test_a_panel_keeps_its_sequences_in_an_index_and_learns_how_they_begin():
+    rng, keys = (
+        np.random.default_rng(0),
+        pd.MultiIndex.from_product([range(30), range(6)], names=["who", "step"]),
+    )
+    panel = pd.DataFrame({"x": (10 + rng.normal(3, 0.5, (30, 6)).cumsum(1)).ravel()}, keys)
+    idata = quick(bnp.hdp_hmm(panel, "who", lags=1), 20, 50, 1)
+    assert bnp.score(idata, panel).values == pytest.approx(
+        bnp.score(idata, panel.reset_index()).values
+    )
+    with pytest.warns(bnp.DataWarning, match="one sequence of 180 rows"):
+        bnp.score(idata, panel.to_numpy())
+    firsts = bnp.sample_posterior_predictive(idata, random_seed=1).posterior_predictive["y"][
+        0, :, ::6
+    ]
+    assert np.quantile(firsts, [0.1, 0.9]) == pytest.approx(13, abs=2.5)
+
+
 def test_a_slow_drift_that_is_rounded_is_one_autoregression():
     x = np.cumsum(np.random.default_rng(1).normal(0, 0.4, 400)).round()
     assert bnp.partition(quick(bnp.hdp_hmm(x, lags=1), 100, 200)).max() == 0

@@ -91,7 +91,7 @@ def states(
         )
     axes[-1].vlines(x, 0, change[shown], color="black", linewidth=1.2)
     axes[-1].set(ylim=(0, 1.02), ylabel="P(change)")
-    write(axes[-1].set_xlabel, x.name)
+    write(axes[-1].set_xlabel, "date" if times.are_dates and x.name == "index" else x.name)
     if len(firsts) > 1:
         middles = (firsts + np.append(firsts[1:], len(shown))) / 2
         axes[-1].set_xticks(

@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bnp_models.data.arguments import TableLike
 from bnp_models.data.columns import Column
 from bnp_models.data.new_rows import RULED_OUT
 from bnp_models.data.table import Table
+from bnp_models.errors import DataWarning, warn
 from bnp_models.families.warps import Warp, unwarp
 from bnp_models.models.hmm.filtering import draw_backward, exponentiate, forward, smooth
 from bnp_models.models.hmm.lags.columns import Filled, LaggedColumns, Seen
 from bnp_models.models.hmm.reading import split_sequences
 from bnp_models.models.hmm.result import SequenceResult
-from bnp_models.models.hmm.times import Sequences
+from bnp_models.models.hmm.times import BY_ARGUMENT, Sequences
 from bnp_models.models.mixture.predictive import PartitionPredictive
 from bnp_models.models.mixture.seated import Batch, Seated
 from bnp_models.models.mixture.seating import restaurant_of
@@ -81,11 +83,31 @@ class SequencePredictive(PartitionPredictive):
             )
             self._lagged_draws = {key: part.flat(key) for key in self.lagged.keys}
 
+    def as_columns(self, data: TableLike) -> TableLike:
+        if not isinstance(data, pd.DataFrame | pd.Series) or not self._keys(data):
+            return data
+        frame = data.to_frame("x0" if data.name is None else data.name) if data.ndim == 1 else data
+        return frame.assign(**{key: data.index.get_level_values(key) for key in self._keys(data)})
+
+    def _keys(self, data: pd.DataFrame | pd.Series) -> list[str]:
+        wanted = self.covariates.names[0], self.part.sequences.times.name
+        return [key for key in wanted if key in data.index.names]
+
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         name, time = self.covariates.names[0], self.part.sequences.times.name
         sequences, time = (key if key in frame else None for key in (name, time))
         types = dict.fromkeys(self.part.column_names, "real")  # So none is taken for the time.
-        self.order_given = split_sequences(frame, sequences, time, types)[1]
+        try:
+            self.order_given = split_sequences(frame, sequences, time, types)[1]
+        except ValueError as error:
+            raise ValueError(str(error).replace(BY_ARGUMENT, f"in a column {name!r}")) from None
+        longest = np.bincount(self.fitted.of_row).max()
+        if self.part.sequences.column and not sequences and len(frame) > 2 * longest:
+            warn(
+                f"The new rows lack {name!r}, so they are one sequence of {len(frame):,} rows. The "
+                f"longest that was fitted had {longest:,}.",
+                DataWarning,
+            )
         places = np.argsort(in_order(self.order_given.codes)[0])
         return Table(places[:, None].astype(float), self.covariates.columns, frame.index)
 

@@ -1,6 +1,7 @@
 """Read a table of sequences."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,16 @@ from bnp_models.data.arguments import ColumnTypes, MissingCodes, TableLike, chec
 from bnp_models.data.covariates import without
 from bnp_models.data.frames import as_frame
 from bnp_models.data.groups import split_groups
+from bnp_models.data.intervals import typical_values
 from bnp_models.data.table import Table
 from bnp_models.families.family import Family
+from bnp_models.families.likelihood import Group
 from bnp_models.families.pooled.family import MOST_CORRELATED, PooledStudentT
 from bnp_models.models.hmm.lags.family import LaggedStudent
 from bnp_models.models.hmm.times import Sequences, index_levels, split_times
 from bnp_models.models.mixture.bases import Base, Measures, read_with_bases
 
+FEWEST_STARTS = 5  # Sequences, to judge how they begin.
 MOST_LAGGED = 120  # Columns times lags.
 
 
@@ -66,7 +70,7 @@ def read(
     table, bases = read_with_bases(
         frame, types, _lagged(base) if lags else base, False, missing, True
     )
-    return (*_with_lags(table, bases, lags), order) if lags else (table, bases, order)
+    return (*_with_lags(table, bases, lags, order.codes), order) if lags else (table, bases, order)
 
 
 def _lagged(base: Measures) -> list[Family]:
@@ -84,7 +88,9 @@ def _lagged(base: Measures) -> list[Family]:
     return found
 
 
-def _with_lags(table: Table, bases: list[Base], lags: int) -> tuple[Table, list[Base]]:
+def _with_lags(
+    table: Table, bases: list[Base], lags: int, codes: np.ndarray
+) -> tuple[Table, list[Base]]:
     *others, last = sorted(bases, key=lambda base: base.group.family.serial)
     size = len(last.group.columns)
     if size > MOST_CORRELATED or size * lags > MOST_LAGGED:
@@ -94,4 +100,18 @@ def _with_lags(table: Table, bases: list[Base], lags: int) -> tuple[Table, list[
         )
     columns = tuple(c._replace(lags=lags * (c.kind == "real")) for c in table.columns)
     group = last.group._replace(columns=Family.columns_at(columns, last.group.positions))
-    return table._replace(columns=columns), [*others, last._replace(group=group)]
+    hypers, firsts = dict(last.hypers), table.values[np.unique(codes, return_index=True)[1]]
+    if hypers["start"] is hypers["centre"]:  # It is the default.
+        hypers["start"], hypers["start_sd"] = _first_rows(group, firsts[:, group.positions], hypers)
+    return table._replace(columns=columns), [*others, Base(group, hypers)]
+
+
+def _first_rows(group: Group, firsts: np.ndarray, hypers: dict[str, Any]) -> np.ndarray:
+    """Return their centres and spreads. One more row, as wide as its whole column, counts too."""
+    found = np.array([hypers["centre"], hypers["spread"]])
+    for j, (column, x) in enumerate(zip(group.columns, firsts.T, strict=True)):
+        if len(x := x[~np.isnan(x)]) >= FEWEST_STARTS:
+            x, (centre, spread) = typical_values(column, x), found[:, j]
+            mean = np.append(x, centre).mean()  # So it lies inside the column's range.
+            found[:, j] = mean, np.sqrt((np.sum((x - mean) ** 2) + spread**2) / len(x))
+    return found

@@ -77,7 +77,8 @@ def _matrix(moves: xr.Dataset) -> Listing:
 def _changes(part: SequenceResult, z: np.ndarray, change: np.ndarray) -> Listing:
     (order, starts), (codes, column, times) = part.order, part.sequences
     at = np.flatnonzero(~starts & (z[order] != np.roll(z[order], 1)))
-    at = np.sort(at[np.argsort(-change[order[at]], kind="stable")[:MOST_CHANGES]])
+    at = at[np.argsort(-change[order[at]], kind="stable")[:MOST_CHANGES]]
+    at = at[np.argsort(order[at])]
     rows, draws = order[at], part.flat("z")
     table = pd.DataFrame(
         {"from": z[order[at - 1]], "to": z[rows]},

@@ -32,6 +32,7 @@ from bnp_models.processes.labels import by_first_appearance
 from bnp_models.processes.sticky import in_order, top_weights
 
 CELLS_PER_DRAW, MOST_SWEEPS = 8000, 4  # A short series gets several sweeps in a draw.
+FEW_CELLS = 250  # A tiny one makes every move in every sweep.
 ROWS_PER_PROPOSAL, MOST_PROPOSALS = 2000, 6  # And several proposals to split or merge.
 
 
@@ -57,6 +58,7 @@ class SequenceSampler(FamiliesSampler):
         self.learning = Learning(np.isin(HYPERS, list(priors)), np.concatenate(encoded))
         cells = n_rows * (2 + len(likelihood.raw))
         self.sweeps = min(max(CELLS_PER_DRAW // cells, 1), MOST_SWEEPS)
+        self.period = 1 if cells <= FEW_CELLS else SWEEPS_PER_SLOW_MOVE
         self.proposals = min(1 + ROWS_PER_PROPOSAL // n_rows, MOST_PROPOSALS)
 
     def read(self, data: Values) -> None:
@@ -68,7 +70,7 @@ class SequenceSampler(FamiliesSampler):
         self.move = move_with_cells if is_coarse(cells) and not has_lags else None
 
     def kernels(self) -> list[Job]:
-        given = self.chain, self.learning, LEARNED, (0, 0), Effort(0, 0, 0, 0, 0), self.tally[0]
+        given = self.chain, self.learning, LEARNED, (0, 0), Effort(0, 0, 0, 0, 0, 0), self.tally[0]
         own = (
             (split_merge, SPLIT_MERGE),
             (regroup, SEARCH),
@@ -127,7 +129,7 @@ class SequenceSampler(FamiliesSampler):
     def _run(self, turns: tuple[int, int], search: Kernel | None) -> None:
         own = (self.redraw, REDRAW), (self.move, MOVE), (search, SEARCH)
         moves = (address_of(kernel, signature) if kernel else 0 for kernel, signature in own)
-        effort = Effort(address_of(split_merge, SPLIT_MERGE), self.proposals, *moves)
+        effort = Effort(address_of(split_merge, SPLIT_MERGE), self.proposals, self.period, *moves)
         state = self.likelihood.blocks, self.clusters, self.chain, self.learning, self.entries
         sweep(self.rng, *state, turns, effort, self.tally[0])
         self.prior_hypers.update(zip(HYPERS, self.chain.hypers.tolist(), strict=True))

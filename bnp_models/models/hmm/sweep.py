@@ -8,7 +8,6 @@ import numpy as np
 from bnp_models._jit import RNG, indirect, lean
 from bnp_models.models.hmm.chain import CHAIN, Chain, Learning, draw_top_level, learn_transitions
 from bnp_models.models.hmm.paths import redraw_path
-from bnp_models.models.mixture.sweep import SWEEPS_PER_SLOW_MOVE
 from bnp_models.moves.blocks import BLOCKS, Blocks
 from bnp_models.moves.intervals import INTERVALS
 from bnp_models.moves.partitions.base_measure import Learned, update_base
@@ -27,6 +26,7 @@ class Effort(NamedTuple):
 
     split_merge: int
     proposals: int
+    period: int  # The sweeps from one round of the slow moves to the next.
     redraw: int  # Of the latent values, and with lags of the missing cells too.
     move: int  # Of ``latent_rows.py``.
     search: int
@@ -50,7 +50,7 @@ def sweep(
     because the atoms are redrawn before anything reads them again.
     """
     for done in range(turns[0], turns[1]):
-        slow = done % SWEEPS_PER_SLOW_MOVE == 0
+        slow = done % effort.period == 0
         redraw_path(rng, blocks, clusters, chain)
         fill_missing(rng, blocks, clusters)
         if effort.move:

@@ -21,6 +21,7 @@ from bnp_models.processes.sticky import in_order
 # Names of a time, or of one part of it. They go from the coarsest to the finest.
 PARTS = ("year", "quarter", "month", "week", "date", "day", "hour", "minute", "second")
 NAMES = (*PARTS, "time", "timestamp", "datetime", "period", "step", "time step", "frame", "t")
+BY_ARGUMENT = "with sequences= (--sequences)"
 EVEN = 0.15  # Steps may differ by this share, as the lengths of months do.
 
 
@@ -151,7 +152,7 @@ def _checked(
         twice = shown[pd.MultiIndex.from_arrays([sequences, times.values]).duplicated()][0]
         raise ValueError(
             f"The time {times.name!r} is repeated: {twice} comes twice. If the rows are several "
-            f"sequences, say which with sequences= (--sequences).{escape}"
+            f"sequences, say which {BY_ARGUMENT}.{escape}"
         )
     raise ValueError(
         f"The time {times.name!r} is unsorted: {shown[later[at]]} follows {shown[earlier[at]]}, in "

@@ -42,7 +42,8 @@ def transitions(
             that the next state is one of these.
         ``stay``
             The posterior median of each state's expected stay, in steps. It is huge or infinite
-            for a state that was never seen to end.
+            for a state that was never seen to end. A stay may also end in a state that no row
+            has, so it is a little shorter than ``probability`` implies.
         ``share``
             The posterior mean of each state's share of the time, in the long run.
         ``change``

@@ -180,7 +180,8 @@ def _as_recorded(
         ):
             column = with_knots(column, x)
         if column.name in joining:
-            column = with_recording(column, x, is_alone, not (has_factors or real.serial))
+            is_spiked = not (has_factors or real.serial)
+            column = with_recording(column, x, is_alone, is_spiked, real.serial)
         else:
             refuse_censored([column], "Only the default base measure takes those.")
         columns.append(column)

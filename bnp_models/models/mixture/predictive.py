@@ -300,9 +300,13 @@ class MixturePredictive(PartitionPredictive):
         rest = self.prior.rest_weight(rng, len(restaurant.z), len(sizes), **self.parameters(draw))
         return rng.dirichlet([*(sizes - restaurant.urn.discount), rest])[:, None]
 
+    def _sizes(self, draw: int) -> np.ndarray:
+        """Return those of the slots, and of an empty one."""
+        return np.append(np.bincount(self.z[draw]), 0)
+
     def seat_at_random(self, draw: int, x: np.ndarray, laws: bool = False) -> Seating:
         """Use the draw's atoms and random weights. Clusters that no row has are averaged over."""
-        blocks, sizes = self._blocks(draw), np.append(np.bincount(self.z[draw]), 0)
+        blocks, sizes = self._blocks(draw), self._sizes(draw)
         urn = self.prior.urn(
             len(self.z[draw]) + 1, self.part.description.slots[-1], **self.parameters(draw)
         )

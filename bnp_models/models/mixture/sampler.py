@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from bnp_models.models.mixture.families_sampler import FamiliesSampler, MakeLaye
 from bnp_models.models.mixture.hidden_groups import split_hidden_groups
 from bnp_models.models.mixture.many import SWEEP, Kept, keep_draws
 from bnp_models.models.mixture.search import disperse, split_clusters
+from bnp_models.models.mixture.stages import MOST_ROWS, by_stages
 from bnp_models.models.mixture.sweep import SEARCH, SWEEPS_PER_SLOW_MOVE, Effort, settle, sweep
 from bnp_models.models.mixture.trials import Trials, trial_kernels
 from bnp_models.models.mixture.tuning import (
@@ -42,6 +43,7 @@ from bnp_models.processes.labels import by_first_appearance, largest_first
 ROWS_PER_DRAW = 2100
 MOST_SWEEPS = 10
 MOST_CYCLED = 4000  # In the same units.
+STAGED_SEARCH, STAGED_TUNE = 5, 100  # Draws, after a start by stages.
 DRAWS_PER_HUNT = 12
 MEMORY = 0.9  # Of the running mean of the proposals that tuning asks for.
 
@@ -60,6 +62,7 @@ class PartitionPrior(Protocol):
     @property
     def own_update(self) -> Kernel | None: ...
     def start(self) -> np.ndarray: ...
+    def for_rows(self, n: int) -> Self: ...
 
 
 class MixtureSampler(FamiliesSampler):
@@ -92,10 +95,16 @@ class MixtureSampler(FamiliesSampler):
             self.sweeps = max(self.sweeps, SWEEPS_PER_SLOW_MOVE)
         self.is_small, self.affordable = self.sweeps > 1, MOST_SWEEPS
         self.proposals, self.jumps, self._wanted = FEWEST_PROPOSALS, 0, np.zeros(2)
+        if self.is_staged and "tables" not in prior.domains:  # Those rows come in groups.
+            self.schedule = self.schedule._replace(most=STAGED_SEARCH, usual_tune=STAGED_TUNE)
         self.is_quick = self.is_small and bool(groups) and not prior.ordered and not layer
 
     def _parameters(self, prior: PartitionPrior) -> Sequence[str]:
         return list(prior.domains)
+
+    def read(self, data: Values) -> None:
+        super().read(data)
+        self.table = data["table"]
 
     def kernels(self) -> list[Job]:
         jobs = [Job(sweep, SWEEP.args)]
@@ -131,7 +140,9 @@ class MixtureSampler(FamiliesSampler):
             labels = by_first_appearance(labels)
         elif np.array_equal(labels, self.prior.start()):
             most = self.most_clusters()
-            if self.fast_start:
+            if self.is_staged and not self.fast_start:
+                labels = self._staged_start(values)
+            elif self.fast_start:
                 labels = self._fast_start(most)
             else:
                 labels = disperse(self.rng, blocks, self.clusters, most)
@@ -141,6 +152,23 @@ class MixtureSampler(FamiliesSampler):
     def most_clusters(self) -> int:
         """Return how many clusters the prior and the slots allow."""
         return 1 + int(np.count_nonzero(self.urn.opening[1:-1]))
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether a default start comes from a search of a sample of the rows."""
+        is_plain = not (self.layer or len(self.urn.outcome) or len(self.urn.groups.of_row))
+        return is_plain and bool(self.groups) and self.prior.n > MOST_TRIED
+
+    def _staged_start(self, values: Values) -> np.ndarray:
+        def make(table: np.ndarray) -> tuple[FamiliesSampler, np.ndarray]:
+            prior = self.prior.for_rows(len(table))
+            return MixtureSampler(prior, self.groups, {"table": table}, self.priors), prior.start()
+
+        rows = self.rng.choice(self.prior.n, MOST_ROWS, replace=False)
+        stage = by_stages(self.rng, self.table[rows], make, values)
+        labels = stage.labels_for(self.rng, self)
+        self._set_urn()
+        return labels
 
     def _fast_start(self, most: int) -> np.ndarray:
         return partition_start(self.rng, self.likelihood.as_numbers(), most)

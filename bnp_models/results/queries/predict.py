@@ -131,13 +131,16 @@ def _estimates(model: Predictive) -> list[Matched]:
     """Return what `partition` or `features` does, with the draws and slots that have each."""
     part, every = model.part, np.arange(model.n_draws)
     if not isinstance(part, FeaturesResult):
-        return [Matched(partition(part.idata, name=part.name).values, every, 0 * every)]
+        if (labels := model.estimate()) is None:
+            labels = partition(part.idata, name=part.name).values
+        return [Matched(labels, every, 0 * every)]
     return part.recurring()
 
 
 def _translation(drawn: np.ndarray, labels: np.ndarray, n_tables: int, width: int) -> np.ndarray:
     """Map each of a draw's tables to the estimated value of most of its rows, and new to new."""
-    return np.eye(width)[[*cross_table(drawn, labels, n_tables, width)[:-1].argmax(1), NEW]]
+    counts = cross_table(drawn, labels, n_tables, width)
+    return np.eye(width)[[*np.where(counts.any(1), counts.argmax(1), NEW)[:-1], NEW]]
 
 
 class _Memberships:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bnp_models.data.arguments import TableLike
 from bnp_models.data.censoring import is_censored
 from bnp_models.data.covariates import covariates_like
 from bnp_models.data.ranges import Ranges
@@ -61,9 +62,17 @@ class Predictive:
             found[:, j] |= is_censored(self.asked[j], x[:, j])
         return found
 
+    def as_columns(self, data: TableLike) -> TableLike:
+        """Return new rows, with any covariates that their index holds among their columns."""
+        return data
+
     def read_covariates(self, frame: pd.DataFrame) -> Table:
         """Return those of new rows."""
         return covariates_like(frame, self.covariates.columns)
+
+    def estimate(self) -> np.ndarray | None:
+        """Return the estimated cluster of each entry of a draw of `z`, if not by `partition`."""
+        return None
 
     def ask(self, table: Table) -> None:
         """Take note of the new rows that a query is about."""

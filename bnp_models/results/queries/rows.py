@@ -58,6 +58,7 @@ def chosen_rows(
         return read_rows(model, data, covariates, expect_all)
     if covariates is not None:
         raise ValueError("covariates= is for new rows. The result has those of the fitted rows.")
+    model.part.require_labels()
     return Rows(None, model.table)
 
 
@@ -95,6 +96,7 @@ def _read(
     modelled, names = model.table.columns[: model.n_modelled], model.covariates.names
     if covariates is not None and not names:
         raise ValueError("covariates were given, but the model was fitted without any.")
+    data = model.as_columns(data)
     if data is None:
         given = frame = frame_like(covariates, names)
     else:

@@ -20,7 +20,8 @@ EXPECTED = (
 def labelled_component(idata: LabelDraws, name: str | None) -> Component:
     """Return a result's component, or one that holds a bare array of labels."""
     if isinstance(idata, xr.DataTree):
-        return component(idata, name)
+        (part := component(idata, name)).require_labels()
+        return part
     if name is not None:
         raise ValueError("name= chooses a component of a result, and an array of labels has none.")
     row, rows = "row", idata.columns if isinstance(idata, pd.DataFrame) else None

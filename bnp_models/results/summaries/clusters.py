@@ -42,7 +42,8 @@ def describe_clusters(
     Parameters
     ----------
     idata : xarray.DataTree
-        The result of sampling a mixture, or a hand-written model with a `CRP` or an `MFM`.
+        The result of sampling a mixture, or a hand-written model with a `CRP` or an `MFM`. A fit
+        by blocks takes no `labels`, and has no certainty or ``every_chain``.
     labels : array_like of int, optional
         A cluster for each row, such as one view of `features`. Default: `partition`.
     ci_prob : float, default 0.9
@@ -80,6 +81,8 @@ def describe_clusters(
     """
     tail = (1 - check_number("ci_prob", ci_prob, PROBABILITY)) / 2
     part = component(idata, name)
+    if labels is None and (own_table := part.own("describe")):
+        return own_table(tail)
     estimated = labels is None or "certainty" in getattr(labels, "coords", ())
     is_given = labels is not None
     labels, sure = labels_with_certainty(idata, labels, name)
@@ -175,6 +178,7 @@ def labels_with_certainty(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the user's labels or else the estimate, and a partition's certainty of each."""
     z = (part := component(idata, name)).z
+    part.require_labels()
     values, sure = checked_labels(z, partition(idata, name=name) if labels is None else labels)
     if isinstance(part, PartitionResult) and labels is not None:
         draws, codes = as_partitions(z), by_first_appearance(values)

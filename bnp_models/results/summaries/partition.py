@@ -10,8 +10,9 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bnp_models._jit import compiled
-from bnp_models.data.arguments import check_choice, check_count
+from bnp_models.data.arguments import TableLike, check_choice, check_count
 from bnp_models.processes.labels import by_first_appearance, largest_first
+from bnp_models.results.component import component
 from bnp_models.results.summaries.bare import LabelDraws, one_partition
 from bnp_models.results.summaries.doubtful import seat_doubtful_rows
 from bnp_models.results.summaries.draws import (
@@ -34,7 +35,12 @@ IMPROVEMENT = 1e-12
 
 
 def partition(
-    idata: LabelDraws, n_clusters: int | None = None, *, loss: str = "vi", name: str | None = None
+    idata: LabelDraws,
+    n_clusters: int | None = None,
+    *,
+    loss: str = "vi",
+    data: TableLike = None,
+    name: str | None = None,
 ) -> xr.DataArray:
     """Estimate one cluster label per row from the draws.
 
@@ -58,6 +64,9 @@ def partition(
         With the variation of information, the default, such a row then goes to its likeliest
         cluster, and there are never more clusters than some draw has. Binder's loss counts pairs,
         and its minimum is returned as it is.
+    data : table, optional
+        For a fit by blocks, which keeps no labels: any rows to label. Each gets its likeliest
+        cluster in the last draw, lazily if they are on Dask, and with no coordinates but ``row``.
     name : str, optional
         Which component, if the model has several.
 
@@ -91,6 +100,14 @@ def partition(
     array([1, 1, 2, 2, 0, 0, 0])
     """
     check_choice("loss", loss, LOSSES)
+    if data is not None:
+        own = isinstance(idata, xr.DataTree) and component(idata, name).own("label")
+        if not own or n_clusters is not None:
+            raise ValueError(
+                "data= is for a fit by blocks, and takes no n_clusters. For other fits, label new "
+                "rows with bnp.predict."
+            )
+        return own(data)
     part = one_partition(idata, name)
     z, row, n_rows = part.z, part.z.dims[-1], len(part.rows)
     if n_clusters is not None and (n_clusters := check_count("n_clusters", n_clusters)) > n_rows:

@@ -57,7 +57,8 @@ class LaggedColumns:
         for key, index in self.likelihood.atom_index.items():
             self.atoms[:, index] = values[key][:n_states]
         self.laws = kernels.regressions_of(self.prior, self.atoms)
-        inverses = np.linalg.inv(self.laws.factor[self.laws.factor[:, 0, 0] > 0])
+        factors = self.laws.factor[:-1]
+        inverses = np.linalg.inv(factors[factors[:, 0, 0] > 0])
         self.finest = NARROW / np.sqrt((inverses**2).sum(1).max(0))
 
     def add_states(self, rng: np.random.Generator, n_new: int) -> None:

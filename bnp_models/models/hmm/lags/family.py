@@ -6,16 +6,20 @@ from types import ModuleType, SimpleNamespace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bnp_models._jit import Kernel
-from bnp_models.data.arguments import Hyper, is_symbolic
+from bnp_models.data.arguments import FINITE, Hyper, is_symbolic
 from bnp_models.data.columns import Column
 from bnp_models.families.family import Law, Plan, shape_of
 from bnp_models.families.pooled.family import CorrelatedStudent, PooledStudentT
 from bnp_models.models.hmm.lags import kernels
 from bnp_models.moves.hyperpriors import Defaults, Hyperprior, PowerPrior
 
-MOST_SHRINKAGE = 0.05  # Over the number of columns. For one, it is the limit of `kappa`.
+# The limit of `shrinkage` is 100 / D^4, within these. In few columns a looser prior would mostly
+# give series that explode. In many, a tighter one would make a state cost so little that each phase
+# of a cycle took its own.
+LOWEST_LIMIT, HIGHEST_LIMIT = 0.004, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,8 @@ class LaggedStudent(CorrelatedStudent):
     """`PooledStudentT` on columns that have lags."""
 
     shrinkage: Hyper = None
+    start: ArrayLike | None = None  # The centre of a first row, and its spread.
+    start_sd: ArrayLike | None = None
     transform: bool = field(default=True, kw_only=True, metadata={"switch": True})
 
     serial = True
@@ -30,6 +36,7 @@ class LaggedStudent(CorrelatedStudent):
     atoms = {**CorrelatedStudent.atoms, "cluster_lags": ("column", "lag")}
     single_precision = ("cluster_factor", "cluster_lags")
     hyper_dims = {**CorrelatedStudent.hyper_dims, "shrinkage": ()}
+    domains = {**CorrelatedStudent.domains, "start": FINITE}
     carrier_hypers = ("bend",)
     kernels = kernels.KERNELS
 
@@ -67,9 +74,9 @@ class LaggedStudent(CorrelatedStudent):
 
     @classmethod
     def defaults_for(cls, columns: tuple[Column, ...], values: np.ndarray, views: bool) -> Defaults:
-        # Any higher, and a state would cost so little that each phase of a cycle took its own.
-        most = MOST_SHRINKAGE / len(columns)
-        return super().defaults_for(columns, values, views) | {"shrinkage": PowerPrior(0.5, most)}
+        most = min(max(100 / len(columns) ** 4, LOWEST_LIMIT), HIGHEST_LIMIT)
+        found = super().defaults_for(columns, values, views) | {"shrinkage": PowerPrior(1.0, most)}
+        return found | {"start": found["centre"], "start_sd": found["spread"]}
 
     @staticmethod
     def atom_law(laws: ModuleType, name: str, given: SimpleNamespace) -> Law:

@@ -8,7 +8,8 @@ With v_t the p rows before row t, end to end, and m the `mean` repeated p times,
     weight_t ~ Gamma(df / 2, df / 2)
     x_t ~ Normal(location_k + A_k (v_t - m), covariance_k / weight_t)
 
-A sequence's first row is Normal(mean, spread^2) in every state, and stands for any before it.
+A sequence's first row is normal in every state, around the transform of `start`. It stands for any
+rows before it.
 
 Given the weights, this is what a normal-inverse-Wishart law on (v_t, x_t) says of x_t given v_t. So
 the statistics are those of ``families/wishart.py``, and one Cholesky factor holds the posterior.
@@ -26,6 +27,7 @@ from bnp_models._jit.vector_math import add_multiple, dot, log
 from bnp_models.families.pooled.kernels import draw_weights, set_df, unpack
 from bnp_models.families.pooled.updates import ROUNDS, add_inverse, draw_shared, slice_df
 from bnp_models.families.student import add_measured, measure
+from bnp_models.families.warps import slope_at, warp_at, warp_cell
 from bnp_models.families.wishart import Belief, add_sorted, draw_in_place, updated
 from bnp_models.moves.algebra import cholesky, solve_lower, solve_upper
 from bnp_models.moves.blocks import Kernels
@@ -43,6 +45,8 @@ class Hypers(NamedTuple):
     spread: np.ndarray
     shrinkage: float
     n_lags: int  # D p
+    warps: np.ndarray  # The transforms, as `warp_at` reads them.
+    start: np.ndarray  # And then `start_sd`.
 
 
 @compiled
@@ -50,10 +54,18 @@ def hypers_of(prior: np.ndarray) -> Hypers:
     """Name the numbers."""
     size, numbers = int(prior[0]), prior[1:]
     (kappa, pooling, df), rest = numbers[size : size + 3], numbers[size + 3 :]
-    covariance, rest = rest[: size**2], rest[size**2 + 4 * size :]  # Past most of the transform.
-    spread, shrinkage, origins = rest[:size], rest[size], rest[size + 1 :]
+    covariance, rest = rest[: size**2], rest[size**2 :]
+    warps, shrinkage, rest = rest[: 5 * size], rest[5 * size], rest[5 * size + 1 :]
+    start, origins = rest[: 2 * size], rest[2 * size :]
     first = numbers[:size], kappa, size + 1 + pooling, df
-    return Hypers(*first, covariance, spread, shrinkage, len(origins) - size)
+    return Hypers(*first, covariance, warps[-size:], shrinkage, len(origins) - size, warps, start)
+
+
+@lean
+def _first_law(h: Hypers, j: int) -> tuple[float, float]:
+    """Return the mean and the standard deviation of a first row's transformed cell."""
+    warp, size = warp_at(h.warps, j, len(h.mean)), len(h.mean)
+    return warp_cell(warp, h.start[j]), slope_at(warp, h.start[j]) * h.start[size + j]
 
 
 @compiled
@@ -113,10 +125,12 @@ def _retally(
 @compiled
 def _log_first_rows(prior: np.ndarray, x: np.ndarray, rows: np.ndarray) -> float:
     h, total = hypers_of(prior), 0.0
-    for row in rows:
-        if math.isnan(x[0, row]):
-            for j in range(len(h.mean)):
-                total -= ((x[h.n_lags + j, row] - h.mean[j]) / h.spread[j]) ** 2 / 2
+    firsts = rows[np.isnan(x[0][rows])]
+    for j in range(len(h.mean)):
+        mean, sd = _first_law(h, j)
+        for row in firsts:
+            total -= ((x[h.n_lags + j, row] - mean) / sd) ** 2 / 2
+        total -= len(firsts) * math.log(sd)
     return total
 
 
@@ -358,7 +372,7 @@ def regressions_of(prior: np.ndarray, atoms: np.ndarray) -> Regressions:
             add_multiple(found.coefficients[k, i], 1.0, coefficients[i])
             add_multiple(found.factor[k, i], 1.0, factor[i, : i + 1])
     for i in range(size):
-        found.intercept[-1, i], found.factor[-1, i, i] = h.mean[i], h.spread[i]
+        found.intercept[-1, i], found.factor[-1, i, i] = _first_law(h, i)
     return found
 
 

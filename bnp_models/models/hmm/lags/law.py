@@ -12,7 +12,16 @@ from bnp_models.families.likelihood import Group
 from bnp_models.models.hmm.lags.columns import LaggedColumns
 from bnp_models.processes.sticky import in_order
 
-KEYS = ("real_mean", "real_df", "real_bend", "real_low", "real_high", "real_centre", "real_spread")
+KEYS: tuple[str, ...] = (
+    "real_mean",
+    "real_df",
+    "real_bend",
+    "real_low",
+    "real_high",
+    "real_centre",
+    "real_spread",
+)
+KEYS += ("real_start", "real_start_sd")
 
 
 class _OfSequences(Op):

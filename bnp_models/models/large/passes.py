@@ -1,0 +1,176 @@
+"""What one block of rows does in a pass: draw its labels, and add up each cluster's statistics."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bnp_models._jit import compiled
+from bnp_models.data.table import Table
+from bnp_models.families.likelihood import Likelihood
+from bnp_models.models.large.reading import Layout
+from bnp_models.models.large.source import Block
+from bnp_models.moves.blocks import add_rows
+from bnp_models.moves.partitions.given_atoms import draw_labels
+from bnp_models.moves.partitions.latent_cells import redraw_cells
+from bnp_models.moves.partitions.state import Clusters, fill_missing
+
+PIECE_ROWS = 65_536  # A larger block is taken in pieces, which bounds its memory.
+FEW = 16  # A cluster with no more rows reports them.
+COLD_ROUNDS = 2  # Of labels and latent values, in a block that has not kept its latent values.
+
+
+class Mixture(NamedTuple):
+    """The clusters that rows may join."""
+
+    origin: np.ndarray  # As in `Likelihood`, so that all blocks' statistics add up.
+    prior: np.ndarray
+    atoms: np.ndarray
+    log_weights: np.ndarray  # It is minus infinity for a cluster that only keeps its `pinned` rows.
+    pinned: Mapping[int, np.ndarray] = {}
+
+
+class Task(NamedTuple):
+    """One pass."""
+
+    layout: Layout
+    mixture: Mixture
+    seed: int
+    n_worst: int = 0  # How many of the rows that fit worst to return.
+    wants_scatter: bool = False
+
+
+class Totals(NamedTuple):
+    """What some rows return. Nothing in it grows with their number."""
+
+    sizes: np.ndarray
+    stats: np.ndarray
+    sums: np.ndarray  # Of each cluster's `measures` less their centres, and then their counts.
+    scatter: np.ndarray  # Sums of the numbers' products, and then how many pairs were seen.
+    members: dict[int, np.ndarray]  # The places of the rows of each cluster that has `FEW`.
+    log_density: float
+    worst: np.ndarray  # Some rows' log densities, and beside those their cells.
+
+
+def combine(one: Totals, other: Totals, n_worst: int) -> Totals:
+    """Add two sets of rows."""
+    sizes, stats, sums, scatter = (a + b for a, b in zip(one[:4], other[:4], strict=True))
+    none = np.empty(0, int)
+    members = {
+        k: np.append(one.members.get(k, none), other.members.get(k, none))
+        for k in np.flatnonzero((sizes > 0) & (sizes <= FEW)).tolist()
+    }
+    worst = np.vstack([one.worst, other.worst])
+    worst = worst[np.argsort(worst[:, 0], kind="stable")[:n_worst]]
+    return Totals(sizes, stats, sums, scatter, members, one.log_density + other.log_density, worst)
+
+
+def likelihood_of(layout: Layout, table: Table, mixture: Mixture) -> Likelihood:
+    """Lay some rows out under a mixture's hyperparameters."""
+    likelihood = Likelihood(layout.groups(table.columns), table.values, origin=mixture.origin)
+    likelihood.prior[:] = mixture.prior
+    likelihood.renew_cells()
+    return likelihood
+
+
+def pieces(block: Block, start: int) -> Iterator[tuple[Block, int]]:
+    """Yield a block's pieces, each with the place of its first row."""
+    for at in range(0, len(block), PIECE_ROWS):
+        rows = slice(at, at + PIECE_ROWS)
+        yield block[rows] if isinstance(block, np.ndarray) else block.iloc[rows], start + at
+
+
+type Kept = dict[int, tuple[Table, Likelihood]]  # By the place of a piece's first row.
+
+
+def run_block(block: Block, start: int, task: Task, kept: Kept | None) -> Totals:
+    """Do a block's part of a pass. It depends on the seed and the block, and not on the worker."""
+    found = (_run_piece(*each, task, kept) for each in pieces(block, start))
+    return functools.reduce(functools.partial(combine, n_worst=task.n_worst), found)
+
+
+def _run_piece(piece: Block, start: int, task: Task, kept: Kept | None) -> Totals:
+    rng, mixture, rounds = np.random.default_rng([task.seed, start]), task.mixture, 1
+    if kept and start in kept:
+        table, likelihood = kept[start]
+        likelihood.prior[:] = mixture.prior
+    else:
+        table = task.layout.table(piece, start)
+        likelihood = likelihood_of(task.layout, table, mixture)
+        rounds = COLD_ROUNDS if likelihood.has_intervals else 1
+        if kept is not None:
+            kept[start] = table, likelihood
+    blocks, n, rows = likelihood.blocks, len(mixture.atoms), np.arange(len(piece))
+    offered, stats = np.isfinite(mixture.log_weights), np.zeros((n, likelihood.n_stats))
+    for _ in range(rounds):
+        z, logs = draw_labels(rng, blocks, mixture.atoms[offered], mixture.log_weights[offered])
+        z = np.flatnonzero(offered)[z]
+        for k, places in mixture.pinned.items():
+            z[places[(start <= places) & (places < start + len(z))] - start] = k
+        clusters = Clusters(z, np.bincount(z, minlength=n), stats, mixture.atoms, rows)
+        fill_missing(rng, blocks, clusters)
+        if likelihood.has_intervals:
+            redraw_cells(rng, blocks, clusters, likelihood.cells)
+    add_rows(blocks, rows, z, stats)
+    few = np.flatnonzero((clusters.sizes > 0) & (clusters.sizes <= FEW)).tolist()
+    members = {k: start + np.flatnonzero(z == k) for k in few}
+    worst = (
+        np.argpartition(logs, min(task.n_worst, len(z)) - 1)[: task.n_worst]
+        if task.n_worst
+        else rows[:0]
+    )
+    measures = Measures.of(table, mixture.origin[likelihood.places])
+    sums = _add_cells(np.ascontiguousarray(table.values), z, n, *measures)
+    scatter = measures.scatter(table.values, z, n) if task.wants_scatter else np.zeros(0)
+    shown = np.column_stack([logs[worst], table.values[worst]])
+    return Totals(clusters.sizes, stats, sums, scatter, members, float(logs.sum()), shown)
+
+
+class Measures(NamedTuple):
+    """What describes a cluster in the data's units: each number's mean, and each label's share."""
+
+    firsts: np.ndarray  # Where each column's measures begin, and last how many there are.
+    is_number: np.ndarray
+    centres: np.ndarray  # Of the columns. Sums are taken from there, to keep their digits.
+
+    @classmethod
+    def of(cls, table: Table, centres: np.ndarray) -> "Measures":
+        """Return those of a table's columns."""
+        is_number = np.array([not column.labelled for column in table.columns])
+        widths = [len(column.levels) if column.labelled else 1 for column in table.columns]
+        return cls(np.cumsum([0, *widths]), is_number, centres * is_number)
+
+    def scatter(self, cells: np.ndarray, z: np.ndarray, n_clusters: int) -> np.ndarray:
+        """Return, for each pair of numbers: its products, its first's sum, and its count."""
+        x, size = (cells - self.centres)[:, self.is_number], self.is_number.sum()
+        found, order = (
+            np.zeros((3, n_clusters, size, size)),
+            np.argsort(z.astype("int16"), kind="stable"),
+        )
+        for k, own in enumerate(np.split(x[order], np.cumsum(np.bincount(z))[:-1])):
+            seen, own = 1.0 - np.isnan(own), np.nan_to_num(own)
+            found[:, k] = own.T @ own, own.T @ seen, seen.T @ seen
+        return found
+
+
+@compiled
+def _add_cells(
+    cells: np.ndarray,
+    z: np.ndarray,
+    n_clusters: int,
+    firsts: np.ndarray,
+    is_number: np.ndarray,
+    centres: np.ndarray,
+) -> np.ndarray:
+    sums = np.zeros((n_clusters, firsts[-1] + len(centres)))
+    for i, k in enumerate(z):
+        for j in range(len(centres)):
+            x = cells[i, j]
+            if not math.isnan(x):
+                sums[k, firsts[j] + (0 if is_number[j] else int(x))] += (
+                    x - centres[j] if is_number[j] else 1.0
+                )
+                sums[k, firsts[-1] + j] += 1
+    return sums

@@ -1,0 +1,81 @@
+"""Given the atoms and their weights, rows are independent. Row i is in cluster k with weight
+
+w_k p(x_i | atom_k).
+"""
+
+import math
+
+import numpy as np
+
+from bnp_models._jit import compiled, lean
+from bnp_models._jit.vector_math import exp, log
+from bnp_models.moves.blocks import Blocks, copy_rows, log_likelihood
+from bnp_models.moves.partitions.likelihoods import CHUNK
+
+
+@lean
+def _weigh(
+    blocks: Blocks,
+    atoms: np.ndarray,
+    log_weights: np.ndarray,
+    cells: np.ndarray,
+    p: np.ndarray,
+    largest: np.ndarray,
+) -> None:
+    """Write the weights of ``len(largest)`` rows as clusters by rows, each over its `largest`."""
+    n = len(largest)
+    for i in range(n):
+        largest[i] = -math.inf
+    for k in range(len(atoms)):
+        own = p[k, :n]
+        log_likelihood(blocks, atoms[k], cells, own)
+        for i in range(n):
+            own[i] += log_weights[k]
+            largest[i] = max(largest[i], own[i])
+    for k in range(len(atoms)):
+        own = p[k, :n]
+        for i in range(n):
+            own[i] = exp(own[i] - largest[i])
+
+
+@compiled
+def draw_labels(
+    rng: np.random.Generator, blocks: Blocks, atoms: np.ndarray, log_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gibbs: return every row's label, and the log of its weights' sum."""
+    n_rows = blocks.x.shape[1]
+    z, log_totals = np.zeros(n_rows, np.int64), np.empty(n_rows)
+    cells, p = np.empty((len(blocks.x), CHUNK)), np.empty((len(atoms), CHUNK))
+    thresholds = np.empty(CHUNK)
+    for start in range(0, n_rows, CHUNK):
+        own, logs = z[start : start + CHUNK], log_totals[start : start + CHUNK]
+        copy_rows(blocks, start, start + len(own), cells)
+        _weigh(blocks, atoms, log_weights, cells, p, logs)
+        for k in range(1, len(atoms)):
+            running, before = p[k], p[k - 1]
+            for i in range(len(own)):
+                running[i] += before[i]
+        for i in range(len(own)):
+            thresholds[i] = rng.random() * p[-1, i]
+        for i in range(len(own)):
+            logs[i] += log(p[-1, i])
+        for running in p[:-1]:
+            for i in range(len(own)):
+                own[i] += running[i] <= thresholds[i]
+    return z, log_totals
+
+
+@compiled
+def label_shares(blocks: Blocks, atoms: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """Return each row's probability of each cluster."""
+    shares, largest = np.empty((blocks.x.shape[1], len(atoms))), np.empty(CHUNK)
+    cells, p = np.empty((len(blocks.x), CHUNK)), np.empty((len(atoms), CHUNK))
+    for start in range(0, len(shares), CHUNK):
+        n = min(CHUNK, len(shares) - start)
+        copy_rows(blocks, start, start + n, cells)
+        _weigh(blocks, atoms, log_weights, cells, p, largest[:n])
+        for i in range(n):
+            inverse = 1 / p[:, i].sum()
+            for k in range(len(atoms)):
+                shares[start + i, k] = p[k, i] * inverse
+    return shares
