@@ -14,7 +14,7 @@ SECTIONS = {
     "peers": "mixture_speed linear_speed views_speed own_likelihood_speed mad_bayes_speed",
     "first-fit": "first_fit compiled_wheel",
     "queries": "queries",
-    "scale": "ten_times large linear_scale mad_bayes_scale",
+    "scale": "ten_times large blocks linear_scale mad_bayes_scale",
     "accuracy": "real_tables chains recorded_columns wide_tables mixture_recovery limit "
     "linear_recovery linear_real linear_auto views_recovery groups topics regression network "
     "sequences imputation loo calibration own_likelihood own_loo neal generated long_tests",

@@ -12,7 +12,8 @@ from bnp_models.data.steps import step_of, tidy
 from bnp_models.data.wild import is_drawn_in
 
 REACH = 0.5  # Of the cells' range: how far beyond them a large table's new cells may lie.
-DRIFT = 100.0  # The same for a series with lags, which may have a trend.
+# The same for a series with lags, which may have a trend. Far ends would blur a grid's steps.
+DRIFT, EXACT_DRIFT = 100.0, 100_000.0
 MOST_SPIKES, SPIKE_SHARE, SPIKE_HEIGHT = 7, 0.04, 3
 PEAK_HEIGHT = 5  # The same for an inner value of a grid, which may be the peak of a narrow cluster.
 UNTIED, FEWEST_TIED = 0.75, 10  # Where this share of the cells is unique, so many are a spike.
@@ -166,7 +167,7 @@ def _ends(
     span, found = (most - least) or abs(most) or 1.0, []
     for side, (sign, edge, limit) in enumerate([(-1, least, traits.low), (1, most, traits.high)]):
         reach = min(REACH + (ROWS_TO_JUDGE / len(x)) ** 2, 30)  # A few rows say little of a range.
-        reach = DRIFT if drifts else reach
+        reach = (DRIFT if step else EXACT_DRIFT) if drifts else reach
         open_ended = [
             each.cell for each in column.windows if math.isinf((each.low, each.high)[side])
         ]

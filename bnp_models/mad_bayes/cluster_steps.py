@@ -26,27 +26,32 @@ class ClusterPass:
         most: int,
         may_open: bool = True,
         hints: Any = None,
+        weights: list[np.ndarray] | None = None,
     ) -> None:
+        self.weights = weights  # Of each block's rows.
         self.components, self.penalty, self.most, self.hints = centres, penalty, most, hints
         self.reach, self.opened = penalty if may_open else np.inf, 0
         self.sums = np.zeros((len(centres), centres.shape[1] + 2))
         self._safe, self._costs = safe_distances(centres), list[np.ndarray]()
 
     def work(self, block: int) -> tuple[Any, ...]:
-        return self.components, self._safe, self.reach, self.hints and self.hints[block]
+        own = self.hints and self.hints[block], self.weights and self.weights[block]
+        return self.components, self._safe, self.reach, *own
 
     @staticmethod
     def assign(x: np.ndarray, *arguments: Any) -> tuple[Any, ...]:
-        centres, safe, reach, labels = arguments
+        centres, safe, reach, labels, weights = arguments
         hinted = labels is not None
         labels = labels if hinted else np.full(len(x), -1, np.int32)
         best, second = nearest(x, centres, safe, labels)
-        far = best > np.float64(reach)
-        costs = None if hinted else np.bincount(labels, second - best, len(centres))
-        return totals(x, centres, labels, far), costs, x[np.flatnonzero(far)]
+        # A light row must repay a cluster too.
+        far = (best if weights is None else best * np.minimum(weights, 1)) > np.float64(reach)
+        costs = None if hinted else _losses(labels, second - best, len(centres), weights)
+        at, sums = np.flatnonzero(far), _totals(x, centres, labels, far, weights)
+        return sums, costs, np.ones(len(at)) if weights is None else weights[at], x[at]
 
     def accept(self, results: list[tuple[Any, ...]]) -> None:
-        for sums, costs, _ in results:
+        for sums, costs, *_ in results:
             self.sums += sums
             self._costs.append(costs)
         proposals = np.concatenate([proposed for *_, proposed in results])
@@ -55,7 +60,8 @@ class ClusterPass:
             openers, labels = open_centres(proposals, self.penalty, room)
             if len(openers) > room:
                 raise too_small(self.penalty, self.most, "clusters")
-            new = totals(proposals, proposals[openers], labels, np.zeros(len(labels), bool))
+            weights = np.concatenate([each for *_, each, _ in results]) if self.weights else None
+            new = _totals(proposals, proposals[openers], labels, labels < 0, weights)
             self.components = np.concatenate([self.components, proposals[openers]])
             self.sums, self.opened = np.concatenate([self.sums, new]), self.opened + len(openers)
             self._safe = safe_distances(self.components)
@@ -69,7 +75,8 @@ class ClusterPass:
         """Return what the rows of each cluster in use would lose by going to their next centres."""
         if self.hints is None and not self.opened and self.sizes.all():
             return np.sum(self._costs, axis=0)
-        calls = ((block, self.components[self.sizes > 0]) for block in range(len(rows.sizes)))
+        centres, blocks = self.components[self.sizes > 0], range(len(rows.sizes))
+        calls = ((block, centres, self.weights and self.weights[block]) for block in blocks)
         return np.sum(rows.map(_removal_costs, calls), axis=0)
 
     def objective(self) -> float:
@@ -129,9 +136,28 @@ def seed_centres(rng: np.random.Generator, x: np.ndarray, penalty: float, most: 
     return np.array(centres)
 
 
-def _removal_costs(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _totals(
+    x: np.ndarray,
+    centres: np.ndarray,
+    labels: np.ndarray,
+    skip: np.ndarray,
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    """Return `totals`, with each row counted by its weight."""
+    if weights is None:
+        return totals(x, centres, labels, skip)
+    offsets, weights = x - centres[labels].astype(float), weights * ~skip
+    terms = *offsets.T, (offsets**2).sum(1), 1.0
+    return np.column_stack([np.bincount(labels, weights * each, len(centres)) for each in terms])
+
+
+def _losses(labels: np.ndarray, gaps: np.ndarray, n: int, weights: np.ndarray | None) -> np.ndarray:
+    return np.bincount(labels, gaps if weights is None else np.where(weights, gaps, 0) * weights, n)
+
+
+def _removal_costs(x: np.ndarray, centres: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     labels, best, second = search(x, centres)
-    return np.bincount(labels, second - best, len(centres))
+    return _losses(labels, second - best, len(centres), weights)
 
 
 def converge(
@@ -142,12 +168,14 @@ def converge(
     max_iter: int = 100,
     tol: float = 0.0,
     verbose: bool | None = False,
+    weights: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, list[float]]:
     """Descend from `centres`. Return the centres, their sizes and the objective after each pass."""
     hints = None if rows.lazy else [np.full(size, -1, np.int32) for size in rows.sizes]
+    by_block = None if weights is None else np.split(weights, rows.starts[1:])
 
     def begin(centres: np.ndarray, may_open: bool) -> ClusterPass:
-        return ClusterPass(centres, penalty, most, may_open, hints)
+        return ClusterPass(centres, penalty, most, may_open, hints, by_block)
 
     history: list[float] = []
     state: Any = None

@@ -8,12 +8,19 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bnp_models.data.arguments import MissingCodes, Seed, TableLike, check_array, check_count
+from bnp_models.data.arguments import (
+    Domain,
+    MissingCodes,
+    Seed,
+    TableLike,
+    check_array,
+    check_count,
+)
 from bnp_models.mad_bayes.base import PenalisedMixin
 from bnp_models.mad_bayes.clouds import SAMPLE_ROWS, find_clouds
 from bnp_models.mad_bayes.cluster_steps import converge, penalty_for, seed_centres
 from bnp_models.mad_bayes.columns import check_columns
-from bnp_models.mad_bayes.nearest import label_rows
+from bnp_models.mad_bayes.nearest import label_rows, search
 from bnp_models.mad_bayes.occ import too_small
 from bnp_models.mad_bayes.rows import Rows, as_rows, thread_map
 from bnp_models.mad_bayes.settings import (
@@ -112,8 +119,11 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: TableLike, y: None = None) -> Self:
-        """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored."""
+    def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the clusters of `X`, a matrix of rows by columns. `y` is ignored.
+
+        A row's squared distance counts `sample_weight` times, as if the row were repeated.
+        """
         rows, rng = as_rows(self, X, reset=True), generator(self.random_state)
         penalty, descent = check_penalty("penalty", self.penalty), check_descent(self)
         most = component_limit("max_clusters", self.max_clusters, len(rows), 1000, 0.8)
@@ -122,17 +132,25 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
             raise ValueError("Give penalty or n_clusters, not both: each decides the other.")
         if wanted and self.max_clusters and wanted > most:
             raise ValueError(f"n_clusters={wanted} is more than max_clusters={most}.")
-        sample = rows.sample(rng, START_ROWS)
+        weights, sample = _weights(sample_weight, len(rows)), rows.sample(rng, START_ROWS)
         check_columns(self, sample, len(rows))
-        n_init = (10 if len(sample) == len(rows) else 1) if self.n_init is None else self.n_init
+        is_whole, total = len(sample) == len(rows), len(rows)
+        if weights is not None:
+            sample, total = rows.sample(rng, START_ROWS, weights), weights.sum()
+        # The start is found among rows of weight 1, each of which stands for this much.
+        unit = 1.0 if weights is None else min(total / len(sample), 1.0)
+        n_init = (10 if is_whole else 1) if self.n_init is None else self.n_init
         n_init, start = check_count("n_init", n_init), None
         if penalty is None:
             most = self.max_clusters or max(most, 2 * (wanted or 0))
             if wanted:
                 few = Rows(sample).sample(rng, max(SAMPLE_ROWS, 10 * wanted))
-                penalty = penalty_for(rng, few, wanted)
+                penalty = unit * penalty_for(rng, few, wanted)
             else:  # The lowest objective would go to any restart that happened to cut a cloud.
-                start, penalty, _ = find_clouds(rng, sample, len(rows), n_init, self.n_threads)
+                start, penalty, _ = find_clouds(
+                    rng, sample, round(total / unit), n_init, self.n_threads
+                )
+                penalty *= unit
                 if len(start) > most:
                     raise too_small(penalty, most, "clusters")
         if self.init is not None:
@@ -142,8 +160,8 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         if start is None:
 
             def restart(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[float]]:
-                seeds = seed_centres(rng, sample, penalty, most)
-                return seeds, *converge(Rows(sample), seeds, penalty, most, *descent)[::2]
+                seeds = seed_centres(rng, sample, penalty / unit, most)
+                return seeds, *converge(Rows(sample), seeds, penalty / unit, most, *descent)[::2]
 
             runs = thread_map(restart, rng.spawn(n_init), self.n_threads)
             if wanted:  # The nearest count wins, and the objective only breaks ties.
@@ -151,9 +169,11 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
             else:
                 best = min(runs, key=lambda run: run[2][-1])
             # With all the rows in the sample, run it again from its seeds to record its history.
-            start = best[0] if len(sample) == len(rows) else best[1]
-        centres, sizes, history = converge(rows, start, penalty, most, *descent, self.verbose)
-        self._record(centres[np.argsort(-sizes, kind="stable")], penalty, history)
+            start = best[0] if is_whole else best[1]
+        centres, sizes, history = converge(
+            rows, start, penalty, most, *descent, self.verbose, weights
+        )
+        self._record(centres[np.lexsort([*centres.T, -sizes])], penalty, history)
         self.cluster_centers_, self.n_clusters_ = self.components_, len(centres)
         self.labels_ = rows.apply(label_rows, self.components_, np.int32, flat=True)
         return self
@@ -163,9 +183,37 @@ class DPMeans(PenalisedMixin, ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return as_rows(self, X, reset=False).apply(label_rows, self.components_, np.int32, True)
 
+    def score(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return minus the objective on `X`: its squared distances, and each cluster's penalty."""
+        check_is_fitted(self)
+        rows = as_rows(self, X, reset=False)
+        weights = _weights(sample_weight, len(rows))
+        by_block = (
+            np.split(weights, rows.starts[1:]) if weights is not None else [1.0] * len(rows.sizes)
+        )
+        calls = ((at, self.components_, own) for at, own in enumerate(by_block))
+        return -float(sum(rows.map(_squares, calls)) + self.penalty_ * self.n_clusters_)
+
     def transform(self, X: TableLike) -> np.ndarray:
         """Return each row's distance to each centre, lazily if `X` is lazy."""
         return self._per_component(X, _distances)
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = check_array(
+        "sample_weight", np.asarray(sample_weight), Domain("0 or more", low=0, closed=True)
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight needs {n_rows:,} numbers, got the shape {weights.shape}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero.")
+    return weights
+
+
+def _squares(x: np.ndarray, centres: np.ndarray, weights: np.ndarray | float) -> float:
+    return float(np.sum(search(x, centres)[1] * weights, dtype=float))
 
 
 def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:

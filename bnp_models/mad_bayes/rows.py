@@ -71,9 +71,21 @@ class Rows:
         """Return ``function(rows, matrix)`` for all rows: one value each if `flat`."""
         return np.concatenate(self.map(function, ((b, matrix) for b in range(len(self.sizes)))))
 
-    def sample(self, rng: np.random.Generator, most: int) -> np.ndarray:
-        """Return all the rows, or `most` of them at random, in their order."""
-        chosen = np.arange(len(self)) if len(self) <= most else rng.choice(len(self), most, False)
+    def sample(
+        self, rng: np.random.Generator, most: int, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return all the rows, or `most` of them at random, in their order.
+
+        With `weights`, rows repeat in proportion to those: exactly, if they are few and whole.
+        """
+        if weights is None:
+            chosen = (
+                np.arange(len(self)) if len(self) <= most else rng.choice(len(self), most, False)
+            )
+        else:
+            n = min(round(max(weights.sum(), np.count_nonzero(weights))), most)
+            marks = (np.arange(n) + 0.5) * (weights.sum() / n)
+            chosen = np.cumsum(weights).searchsorted(marks, "right")
         parts = np.split(chosen := np.sort(chosen), np.searchsorted(chosen, self.starts[1:]))
         calls = ((b, part - self.starts[b]) for b, part in enumerate(parts) if len(part))
         x = np.concatenate(self.map(_take, calls))

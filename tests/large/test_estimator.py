@@ -50,6 +50,12 @@ def test_its_attributes_are_those_of_the_clusters():
     assert rows.groupby(labels)["a"].mean().to_numpy() == pytest.approx(CENTRES[:, 0], abs=0.6)
 
 
+def test_sorted_blocks_of_rounded_cells_with_gaps_leave_the_atoms_alone():
+    table, z, _ = mixed()
+    fit = bnp.DPMixture(draws=6, tune=2, random_state=1).fit(parts := dd.from_pandas(table, 3))
+    assert ari(z, fit.predict(parts).compute()) > 0.98
+
+
 def test_a_score_is_a_density_whatever_the_rounding():
     _, _, fit = mixed()
     new = pd.DataFrame({"a": [0.5, 9.0], "b": [0.0, 1.0], "kind": [None, None]})
@@ -128,7 +134,7 @@ def test_threads_and_dask_do_not_change_the_result():
     for other in (fits[1], lazy):
         xr.testing.assert_equal(other.idata_.posterior.dataset, fits[0].idata_.posterior.dataset)
     assert isinstance(labels := lazy.predict(array), da.Array)
-    assert np.array_equal(labels, fits[0].predict(x))
+    assert np.array_equal(labels.compute(), fits[0].predict(x))
 
 
 @pytest.mark.long

@@ -282,3 +282,15 @@ def test_a_pass_on_dask_prices_each_deletion_with_no_further_reading():
     squares = np.sort(each := ((x[:, None] - x[:4]) ** 2).sum(2))
     expected = np.bincount(each.argmin(1), squares[:, 1] - squares[:, 0])
     np.testing.assert_allclose(state.removal_costs(None), expected)
+
+
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_weights_count_as_repeats_in_dp_means_and_its_score(scale):
+    x, truth = make_blobs(300, 3, random_seed=1)
+    x, z = np.asarray(x), truth["z"]
+    weights = scale * np.random.default_rng(0).integers(4, size=300) * (z != 2)
+    fit = bnp.DPMeans(random_state=0).fit(x, sample_weight=weights)
+    means = np.array([np.average(x[z == k], 0, weights[z == k]) for k in (0, 1)])
+    assert np.sort(fit.cluster_centers_, axis=0) == pytest.approx(np.sort(means, axis=0))
+    objective = weights @ fit.transform(x).min(1) ** 2 + 2 * fit.penalty_
+    assert -fit.score(x, sample_weight=weights) == pytest.approx(objective) == fit.objective_

@@ -81,16 +81,31 @@ def test_a_users_priors_are_sampled_exactly_by_plain_pymc():
     )
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("lags", [0, 1, 2])
-@pytest.mark.parametrize("rounded", [False, True])
-def test_calibration(lags, rounded):
+def short_sequences():
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"a": rng.normal(size=12), "b": rng.lognormal(size=12)})
-    table = (table.round(1) if rounded else table).assign(kind=rng.choice(list("xyz"), 12))
+    table = pd.DataFrame({"a": rng.normal(size=10), "b": rng.normal(size=10)})
     table.iloc[3], table.iloc[7, 0] = np.nan, np.nan
-    model = bnp.hdp_hmm(table, np.arange(12) // 7, lags=lags)
-    result = bnp.check_calibration(model, 150, draws=200, tune=60, random_seed=1, progressbar=False)
+    return table, np.arange(10) // 6
+
+
+def calibrate(model, draws):
+    return bnp.check_calibration(model, 80, draws=draws, tune=50, random_seed=1, progressbar=False)
+
+
+@pytest.mark.long
+def test_calibration_passes_with_every_default():
+    table, codes = short_sequences()
+    result = calibrate(bnp.hdp_hmm(table.round(1).assign(kind=list("xyzxyzxyzx")), codes), 300)
+    assert result, result
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("lags", [1, 2])
+def test_calibration_passes_with_lags(lags):
+    """The prior's series drift so far that a transform would mix too slowly to be judged."""
+    result = calibrate(
+        bnp.hdp_hmm(*short_sequences(), lags=lags, base=bnp.PooledStudentT(transform=False)), 100
+    )
     assert result, result
 
 

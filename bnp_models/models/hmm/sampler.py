@@ -32,7 +32,7 @@ from bnp_models.processes.labels import by_first_appearance
 from bnp_models.processes.sticky import in_order, top_weights
 
 CELLS_PER_DRAW, MOST_SWEEPS = 8000, 4  # A short series gets several sweeps in a draw.
-FEW_CELLS = 250  # A tiny one makes every move in every sweep.
+FEW_CELLS, TINY_SWEEPS = 150, 10  # A tiny one gets more, with every move in each.
 ROWS_PER_PROPOSAL, MOST_PROPOSALS = 2000, 6  # And several proposals to split or merge.
 
 
@@ -58,7 +58,9 @@ class SequenceSampler(FamiliesSampler):
         self.learning = Learning(np.isin(HYPERS, list(priors)), np.concatenate(encoded))
         cells = n_rows * (2 + len(likelihood.raw))
         self.sweeps = min(max(CELLS_PER_DRAW // cells, 1), MOST_SWEEPS)
-        self.period = 1 if cells <= FEW_CELLS else SWEEPS_PER_SLOW_MOVE
+        self.period = SWEEPS_PER_SLOW_MOVE
+        if cells <= FEW_CELLS:
+            self.sweeps, self.period = TINY_SWEEPS, 1
         self.proposals = min(1 + ROWS_PER_PROPOSAL // n_rows, MOST_PROPOSALS)
 
     def read(self, data: Values) -> None:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnp_models._jit import compiled
+from bnp_models._jit import NO, compiled
 from bnp_models.data.table import Table
 from bnp_models.families.likelihood import Likelihood
 from bnp_models.models.large.reading import Layout
 from bnp_models.models.large.source import Block
 from bnp_models.moves.blocks import add_rows
 from bnp_models.moves.partitions.given_atoms import draw_labels
-from bnp_models.moves.partitions.latent_cells import redraw_cells
+from bnp_models.moves.partitions.latent_cells import redraw_values
 from bnp_models.moves.partitions.state import Clusters, fill_missing
 
 PIECE_ROWS = 65_536  # A larger block is taken in pieces, which bounds its memory.
@@ -112,7 +112,7 @@ def _run_piece(piece: Block, start: int, task: Task, kept: Kept | None) -> Total
         clusters = Clusters(z, np.bincount(z, minlength=n), stats, mixture.atoms, rows)
         fill_missing(rng, blocks, clusters)
         if likelihood.has_intervals:
-            redraw_cells(rng, blocks, clusters, likelihood.cells)
+            redraw_values(rng, blocks, clusters, likelihood.cells, NO)
     add_rows(blocks, rows, z, stats)
     few = np.flatnonzero((clusters.sizes > 0) & (clusters.sizes <= FEW)).tolist()
     members = {k: start + np.flatnonzero(z == k) for k in few}

@@ -13,6 +13,7 @@ from bnp_models.data.columns import Column
 from bnp_models.data.frames import as_frame
 from bnp_models.data.new_rows import RULED_OUT, table_like
 from bnp_models.data.ranges import outside
+from bnp_models.data.recording import FEW
 from bnp_models.data.table import Table, as_table
 from bnp_models.data.text import quoted, shortened
 from bnp_models.families.family import Family
@@ -74,35 +75,25 @@ def frame_of(block: Block, start: int, names: Sequence[str], wanted: Sequence[st
     return frame if list(frame) == list(wanted) else frame[list(wanted)]
 
 
-def _telling_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows that hold each column's ends, its first fraction, and each of its labels."""
-    found = list[int]()
-    for _, cells in frame.items():
-        if cells.dtype.kind not in "iuf":
-            found += np.flatnonzero(~cells.duplicated())[:MOST_LABELS].tolist()
-        x = (
-            np.asarray(cells)
-            if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf"
-            else as_floats(cells)[0]
-        )
-        seen = np.flatnonzero(finite := np.isfinite(x))
-        x = x if finite.all() else x[seen]
-        some = np.sort(x[:: 1 + len(x) // 1000])  # Only rows beyond its ends need be sorted.
-        beyond = (
-            np.flatnonzero(
-                (x <= some[:ENDS].max(initial=-np.inf)) | (x >= some[-ENDS:].min(initial=np.inf))
-            )
-            if len(x)
-            else seen
-        )
+def _telling_cells(cells: pd.Series) -> np.ndarray:
+    """Return the places of a column's ends, its first fraction, and each of its labels or levels."""
+    is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf"
+    found = [] if is_plain else [np.flatnonzero(~cells.duplicated())[:MOST_LABELS]]
+    x = cells.to_numpy(float) if is_plain else as_floats(cells)[0]
+    if len(seen := np.flatnonzero(np.isfinite(x))):
+        some = np.sort((x := x[seen])[:: 1 + len(x) // 1000])  # Only rows beyond it need sorting.
+        beyond = np.flatnonzero((x <= some[:ENDS].max()) | (x >= some[-ENDS:].min()))
         order = seen[beyond[np.argsort(x[beyond], kind="stable")]]
-        found += [*order[:ENDS], *order[-ENDS:]]
-        if len(x) and not np.any(some % 1):
-            found += seen[np.unique(x % 1 > 0, return_index=True)[1]].tolist()
-            found += seen[
-                np.unique(x, return_index=True)[1][: 20 * (len(np.unique(some)) < 20)]
-            ].tolist()
-    return frame.iloc[np.unique(found).astype(int)]
+        found += [order[:ENDS], order[-ENDS:]]
+        if not np.any(some % 1):
+            found.append(seen[x % 1 > 0][:1])
+        if len(np.unique(some)) <= FEW:
+            found.append(seen[np.unique(x, return_index=True)[1][: 2 * FEW]])
+    return np.concatenate([seen[:0], *found])
+
+
+def _telling_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[np.unique(np.concatenate([_telling_cells(x) for _, x in frame.items()]))]
 
 
 def _survey(
@@ -129,10 +120,10 @@ def read(
     parts = np.split(chosen, chosen.searchsorted(source.starts[1:]))
     calls = [(at, start, source.names, parts[at] - start) for at, start in source.calls()]
     sample, telling = map(pd.concat, zip(*source.map(_survey, calls), strict=True))
-    telling = _telling_rows(telling.drop(index=sample.index, errors="ignore"))
+    telling = _telling_rows(telling).drop(index=sample.index, errors="ignore")
     with warnings.catch_warnings(action="ignore"):  # The second reading warns.
         first = as_table(sample, types, missing=missing, counted=True)
-    for column in (each for each in first.columns if not each.labelled):
+    for column in (each for each in first.columns if not each.labelled and len(telling)):
         # A pass will name the place of text among numbers, unless it is a code or a limit.
         telling = telling[~as_floats(telling[column.name])[1]]
     both = pd.concat([sample, telling]).infer_objects() if len(telling) else sample

@@ -25,9 +25,9 @@ N_WORST, HUNT_DRAWS, FEWEST_FOUND = 1000, 40, 5
 
 def _sampler(
     groups: list[Group], priors: Mapping[str, Hyperprior], slots: int, table: np.ndarray
-) -> tuple[MixtureSampler, np.ndarray]:
+) -> MixtureSampler:
     prior = CRPRV.of(len(table), min(slots, len(table)), {})
-    return MixtureSampler(prior, groups, {"table": table}, priors), prior.start()
+    return MixtureSampler(prior, groups, {"table": table}, priors)
 
 
 def start(
@@ -91,7 +91,7 @@ def add_rare_groups(chain: Chain, worst: np.ndarray, hypers: Values, slots: int)
     )
     blocks = likelihood_of(layout, table, now).blocks
     z, before = draw_labels(rng, blocks, now.atoms, now.log_weights)
-    sampler, _ = _sampler(layout.groups(layout.columns), {}, slots, table.values)
+    sampler = _sampler(layout.groups(layout.columns), {}, slots, table.values)
     z = np.minimum(np.unique(z, return_inverse=True)[1], len(sampler.clusters.sizes) - 1)
     atoms, sizes = _clusters(chain, search(rng, sampler, hypers | {"z": z}, HUNT_DRAWS).values)
     n_before = len(chain.atoms)

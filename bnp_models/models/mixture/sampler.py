@@ -160,9 +160,9 @@ class MixtureSampler(FamiliesSampler):
         return is_plain and bool(self.groups) and self.prior.n > MOST_TRIED
 
     def _staged_start(self, values: Values) -> np.ndarray:
-        def make(table: np.ndarray) -> tuple[FamiliesSampler, np.ndarray]:
+        def make(table: np.ndarray) -> MixtureSampler:
             prior = self.prior.for_rows(len(table))
-            return MixtureSampler(prior, self.groups, {"table": table}, self.priors), prior.start()
+            return MixtureSampler(prior, self.groups, {"table": table}, self.priors)
 
         rows = self.rng.choice(self.prior.n, MOST_ROWS, replace=False)
         stage = by_stages(self.rng, self.table[rows], make, values)

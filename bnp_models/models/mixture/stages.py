@@ -5,26 +5,32 @@ begins from the last one's atoms, and looks for what was too rare or too slight 
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bnp_models.models.mixture.families_sampler import FamiliesSampler
+from bnp_models.models.mixture.search import join_clusters
+from bnp_models.moves.partitions.state import draw_atoms
 from bnp_models.moves.partitions.given_atoms import draw_labels
 from bnp_models.moves.sampler import Values
 
+if TYPE_CHECKING:
+    from bnp_models.models.mixture.sampler import MixtureSampler
+
 FIRST_ROWS, GROWTH, MOST_ROWS = 2000, 4, 32_000
 FIRST_DRAWS, LATER_DRAWS = 100, 30
-MOST_REPEATS, STILL_GROWING = 4, 1.05  # A stage repeats while the clusters grow by this factor.
+DRAWS_PER_JOIN = 5
+# A stage repeats until its clusters stop growing in number. It waits longer if the last one grew.
+MOST_REPEATS, PATIENCE = 16, 4
 
 
 class Stage(NamedTuple):
     """A sampler that has searched some rows, and its last draw."""
 
-    sampler: FamiliesSampler
+    sampler: "MixtureSampler"
     values: Values
 
-    def labels_for(self, rng: np.random.Generator, other: FamiliesSampler) -> np.ndarray:
+    def labels_for(self, rng: np.random.Generator, other: "MixtureSampler") -> np.ndarray:
         """Seat another sampler's rows at these atoms. It takes these hyperparameters."""
         other.load_hypers(self.values)
         other.start_cells(self.values)
@@ -35,11 +41,16 @@ class Stage(NamedTuple):
         return draw_labels(rng, other.likelihood.blocks, atoms, np.log(sizes))[0]
 
 
-def search(rng: np.random.Generator, sampler: FamiliesSampler, values: Values, n: int) -> Stage:
+def search(rng: np.random.Generator, sampler: "MixtureSampler", values: Values, n: int) -> Stage:
     """Make `n` draws of tuning from these values."""
     sampler.begin(rng, n)
-    for _ in range(n):
+    for done in range(n):
         values = values | sampler.draw(values)
+        if done % DRAWS_PER_JOIN == DRAWS_PER_JOIN // 2:
+            blocks, clusters = sampler.likelihood.blocks, sampler.clusters
+            join_clusters(blocks, clusters, sampler.urn)
+            draw_atoms(rng, blocks, clusters)
+            values = values | sampler.values(values)
     return Stage(sampler, values)
 
 
@@ -54,21 +65,22 @@ def _sizes(n_rows: int) -> Iterator[int]:
 def by_stages(
     rng: np.random.Generator,
     shuffled: np.ndarray,
-    make: Callable[[np.ndarray], tuple[FamiliesSampler, np.ndarray]],
+    make: Callable[[np.ndarray], "MixtureSampler"],
     hypers: Values,
 ) -> Stage:
-    """Search ever more of some rows. `make` returns a table's sampler, and its default labels."""
-    stage = None
+    """Search ever more of some rows. `make` returns the sampler of a table."""
+    stage, patience = None, 2
     for size in _sizes(len(shuffled)):
-        sampler, z = make(shuffled[:size])
+        sampler = make(shuffled[:size])
         if stage is None:
-            stage = search(rng, sampler, hypers | {"z": z}, FIRST_DRAWS)
+            stage = search(rng, sampler, hypers | {"z": np.zeros(size, int)}, FIRST_DRAWS)
             continue
         values = stage.values | {"z": stage.labels_for(rng, sampler)}
-        for _ in range(MOST_REPEATS):
-            before, stage = _count(values["z"]), search(rng, sampler, values, LATER_DRAWS)
-            if _count((values := stage.values)["z"]) < STILL_GROWING * before:
-                break
+        counts = [_count(values["z"])]
+        while len(counts) <= MOST_REPEATS and len(counts) - np.argmax(counts) <= patience:
+            stage = search(rng, sampler, values, LATER_DRAWS)
+            counts.append(_count((values := stage.values)["z"]))
+        patience = PATIENCE if max(counts) > counts[0] else 1
     assert stage
     return stage
 

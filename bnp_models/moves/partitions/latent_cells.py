@@ -90,6 +90,14 @@ def redraw_cells(
     rng: np.random.Generator, blocks: Blocks, clusters: Clusters, cells: Intervals
 ) -> None:
     """Gibbs. Needs current atoms, weights and missing cells, and leaves the statistics stale."""
+    redraw_values(rng, blocks, clusters, cells, YES)
+
+
+@compiled
+def redraw_values(
+    rng: np.random.Generator, blocks: Blocks, clusters: Clusters, cells: Intervals, is_whole: bool
+) -> None:
+    """Do that work. Atoms move with the values only if the table `is_whole`, and not a part."""
     centres, precisions = _normal_laws(blocks, clusters)
     widest = precisions.shape[2]
     gaps, spiked, scratch = np.empty(widest), np.empty(widest, np.int64), np.empty((widest, widest))
@@ -105,7 +113,8 @@ def redraw_cells(
         for j in range(size):
             spiked[j] = spike_block(blocks, first + j)
         _redraw_block(rng, blocks, b, clusters, cells, centres, precisions, spiked, gaps[:size])
-        shift_open_clusters(rng, blocks, b, clusters, cells, centres, precisions)
+        if is_whole:
+            shift_open_clusters(rng, blocks, b, clusters, cells, centres, precisions)
 
 
 @lean
