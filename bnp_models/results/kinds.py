@@ -31,7 +31,7 @@ class PartitionResult(Component):
     """Its labels `z` are chain, draw and row."""
 
     noun = "clusters"
-    distances = ("partition_distance",)
+    distances: ClassVar[tuple[str, ...]] = ("partition_distance",)
     fills_empty_slots = False  # Whether those hold draws from the prior, and not zeros.
 
     def counts(self) -> np.ndarray:

@@ -1,7 +1,5 @@
 """`DPMixture`: the Dirichlet-process mixture as a scikit-learn estimator."""
 
-import contextlib
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -155,8 +153,8 @@ class DPMixture(DensityMixin, BaseEstimator):
         elif source.lazy:
             raise ValueError("method='gibbs' needs the table in memory. Pass X.compute().")
         else:
-            options = {"random_seed": rng, "cores": self.n_threads, "quiet": not self.verbose}
-            idata = sample(dp_mixture(source.x, **given), **lengths, **options)
+            model, quiet = dp_mixture(source.x, **given), not self.verbose
+            idata = sample(model, **lengths, random_seed=rng, cores=self.n_threads, quiet=quiet)
         self.idata_, self._names = idata, source.names
         self._describe(component(idata))
         return self

@@ -176,7 +176,7 @@ def test_text_in_a_late_block_and_parts_that_differ_are_named(monkeypatch):
     parts = dd.from_map(
         lambda each: each, [table[:500], table[500:].add_suffix("2")], enforce_metadata=False
     )
-    with pytest.raises(ValueError, match="begins at row 500 differs .* 'a', 'a2'"):
+    with pytest.raises(ValueError, match=r"begins at row 500 differs .* 'a', 'a2'"):
         bnp.DPMixture(**GAUSSIAN).fit(parts)
 
 

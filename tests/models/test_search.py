@@ -35,6 +35,17 @@ def test_a_grid_of_many_small_groups_is_found():
 
 
 @pytest.mark.thorough
+def test_trials_go_on_after_a_fine_start_has_outgrown_the_cap():
+    truth = np.arange(900) % 60
+    x = 12.0 * np.c_[truth // 10, truth % 10] + np.random.default_rng(3).normal(size=(900, 2))
+    sampler, trials = sampler_at(x, 0 * truth, base=bnp.PooledStudentT(correlated=True)), Trials()
+    trials.spend(sampler, 300)
+    assert sampler.is_outgrown
+    assert trials.idle_passes or trials.waiting
+    assert max(count for _, count in trials.own) <= sampler.most_clusters()
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("decimals", [8, 0])
 @pytest.mark.parametrize("z", [np.minimum(TRUTH, 1), 0 * TRUTH, TRUTH], ids=["two", "one", "right"])
 def test_trials_mend_a_wrong_partition_and_keep_the_right_one(z, decimals):

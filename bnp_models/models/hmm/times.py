@@ -50,8 +50,7 @@ class Sequences(NamedTuple):
 
 def index_levels(data: TableLike) -> pd.DataFrame:
     """Return the levels of a frame's index, before `as_frame` spells them as text."""
-    is_pandas = isinstance(data, pd.DataFrame | pd.Series)
-    index: pd.Index = (data if is_pandas else as_frame(data)).index  # type: ignore[attr-defined]
+    index = (data if isinstance(data, pd.DataFrame | pd.Series) else as_frame(data)).index
     names = ["index" if name is None else str(name) for name in index.names]
     return pd.DataFrame({name: index.get_level_values(at) for at, name in enumerate(names)})
 

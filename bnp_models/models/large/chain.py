@@ -2,9 +2,9 @@
 
 Given the statistics, the hyperparameters and the atoms are drawn as in any mixture. The weights of
 the K clusters and of all the rest are Dirichlet(n_1, ..., n_K, concentration), and the rest breaks
-into infinitely many pieces. Only clusters above a random weight are offered to the rows. That choice
-does not depend on the labels, so it is exact if the rows of any lighter cluster stay where they are.
-Such a cluster has a row or two, whose places the last pass returned.
+into infinitely many pieces. Only clusters above a random weight are offered to the rows. That
+choice does not depend on the labels, so it is exact if the rows of any lighter cluster stay where
+they are. Such a cluster has a row or two, whose places the last pass returned.
 """
 
 import functools
@@ -93,7 +93,8 @@ class Chain:
         used = np.flatnonzero(totals.sizes)
         self.members = {at: totals.members[k] for at, k in enumerate(used) if k in totals.members}
         scatter = totals.scatter[:, used] if wants_scatter else totals.scatter
-        totals = Totals(*(each[used] for each in totals[:3]), scatter, self.members, *totals[5:])
+        by_cluster = {key: getattr(totals, key)[used] for key in Totals._fields[:3]}
+        totals = totals._replace(**by_cluster, scatter=scatter, members=self.members)
         self.names = self.names[used]
         self._draw_parameters(totals.sizes, totals.stats)
         prior = self.likelihood.prior.copy()

@@ -1,4 +1,4 @@
-"""Learn a large table's columns from a sample and a survey, and then read any block in their terms."""
+"""Learn a large table's columns from a sample and a survey, and read any block in their terms."""
 
 import warnings
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ def frame_of(block: Block, start: int, names: Sequence[str], wanted: Sequence[st
 
 
 def _telling_cells(cells: pd.Series) -> np.ndarray:
-    """Return the places of a column's ends, its first fraction, and each of its labels or levels."""
+    """Return the places of a column's ends, its first fraction, and each label or level."""
     is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf"
     found = [] if is_plain else [np.flatnonzero(~cells.duplicated())[:MOST_LABELS]]
     x = cells.to_numpy(float) if is_plain else as_floats(cells)[0]

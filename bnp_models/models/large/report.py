@@ -16,8 +16,8 @@ from bnp_models.report.words import counted
 MOST_COLUMNS = 20
 _MODEL = (
     "Each row belongs to one cluster, and its cells come from that cluster's distribution. A "
-    "Dirichlet process is the prior on the clusters. The rows were sampled by blocks, in passes over "
-    "the whole table, after a search of a growing sample. That sample settled each column's "
+    "Dirichlet process is the prior on the clusters. The rows were sampled by blocks, in passes "
+    "over the whole table, after a search of a growing sample. That sample settled each column's "
     "transform and the weight of the tails."
 )
 
@@ -27,7 +27,8 @@ def findings(part: BlockResult, model: object = None) -> Findings:
     described, sizes = describe(part, 0.05), part.flat("cluster_size")
     main = described["size"].to_numpy()
     headline = f"{counted(len(main), 'cluster')} in {counted(part.n_rows, 'row')}"
-    text = f"There {'is' if len(main) == 1 else 'are'} {counted(len(main), 'cluster')}, of {counts.sized(main)} rows."
+    verb = "is" if len(main) == 1 else "are"
+    text = f"There {verb} {counted(len(main), 'cluster')}, of {counts.sized(main)} rows."
     if (n_strays := part.n_rows - main.sum()) > len(main):
         text += f" About {counted(n_strays, 'stray row')} fit no cluster."
     how = "Each cluster's number of rows, and their means or commonest labels."

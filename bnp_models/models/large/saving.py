@@ -102,9 +102,10 @@ def result_of(chain: Chain, draws: Sequence[Draw], sample: Table, hypers: Values
         n_rows=len(sample.rows),
         columns=sample.columns,
         families=[(family.__name__, at) for family, at in chain.layout.families],
-        labels=dict.fromkeys(
-            ("number", "other_number"), [c.name for c in sample.columns if not c.labelled]
-        ),
+        labels={
+            dim: [column.name for column in sample.columns if not column.labelled]
+            for dim in ("number", "other_number")
+        },
         details=details,
     )
     array = functools.partial(_labelled, factory_axes(description, sample.rows))

@@ -44,7 +44,7 @@ class Source(Rows):
         )
 
     def each(self, function: Callable[..., np.ndarray], like: np.ndarray, *arguments: Any) -> Any:
-        """Join ``function(block, its first row's place, *arguments)``, which has rows `like` these."""
+        """Join ``function(block, its first row, *arguments)``, whose rows are `like` these."""
         return np.concatenate([like, *self.map(function, self.calls(*arguments))])
 
     def calls(self, *arguments: Any) -> list[tuple[Any, ...]]:

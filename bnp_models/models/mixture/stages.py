@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bnp_models.models.mixture.search import join_clusters
-from bnp_models.moves.partitions.state import draw_atoms
 from bnp_models.moves.partitions.given_atoms import draw_labels
+from bnp_models.moves.partitions.state import draw_atoms
 from bnp_models.moves.sampler import Values
 
 if TYPE_CHECKING:

@@ -75,6 +75,8 @@ class Trials:
             count = min(len(s.clusters.z) // (4 + 3 * s.likelihood.n_weighted), MOST_FINE)
             with s.with_room(count * 4 // 3):
                 self._try(s, partial(_start_finely, s, min(count, s.most_clusters() * 3 // 4)))
+            if any(count > s.most_clusters() for _, count in self.own):
+                self.own.clear()  # They measured clusters that the cap has since joined.
         while self.credit > 0 and (change := self._next(s)):
             if self._try(s, change):
                 self.idle_passes = 0
