@@ -79,7 +79,7 @@ def compare(title, train, test, most, lags=0, sequences=None):
     ours, seconds = float(bnp.score(idata, test).mean()), time.perf_counter() - started
     lengths = None
     if sequences:
-        lengths = train.groupby(sequences).size()
+        lengths = train.groupby(sequences).size().to_numpy()
         train, test = (each.drop(columns=sequences) for each in (train, test))
     started = time.perf_counter()
     peer = by_bic(train.to_numpy(), lengths, most)

@@ -41,6 +41,7 @@ def test_the_score_of_a_sequence_sums_its_path_out():
     assert np.all(abs(found - expected) < 4.5 * found["mcse"])
 
 
+@pytest.mark.long
 def test_sequences_are_scored_apart_and_in_the_order_given():
     idata, rows = (
         fitted_plain().isel(draw=slice(40)),
@@ -58,6 +59,7 @@ def test_a_gap_is_filled_from_both_sides():
     assert abs(filled.iloc[2, 0] - expected) < 4.5 * doubt["mcse"].item()
 
 
+@pytest.mark.long
 def test_a_gap_in_a_new_sequence_is_filled_from_the_row_after_it():
     found = bnp.predict(fitted_plain(), [[NAN], [1.2]], tolerance=0)
     expected = state_mean(with_new([NAN, 1.2]), np.append(Y6, [NAN, 1.2]), 6)
@@ -73,6 +75,7 @@ def test_a_forecast_continues_the_last_sequence(monkeypatch):
     assert_mean(drawn, [state_mean(joint, y, row) for row in (6, 7)], 0.03)
 
 
+@pytest.mark.long
 def test_a_forecast_continues_each_given_sequence():
     given = pd.DataFrame({"x0": [1.0, 0.9, -1.0, -0.9], "sequence": ["up", "up", "down", "down"]})
     drawn = bnp.simulate(fitted_plain(), 2, given=given, paths=900, random_seed=1)["x0"]
@@ -103,6 +106,7 @@ def test_gaps_in_an_autoregression_match_enumeration():
     assert pytest.approx(ends, abs=0.07) == found[["lower", "upper"]].to_numpy().T
 
 
+@pytest.mark.long
 def test_the_score_of_an_autoregression_sums_out_a_missing_lag():
     new, codes = np.array([[0.4, NAN], [0.2, 0.3]]), [0, 0, 0, 0, 1, 1]
     totals = [
