@@ -50,6 +50,7 @@ def test_its_attributes_are_those_of_the_clusters():
     assert rows.groupby(labels)["a"].mean().to_numpy() == pytest.approx(CENTRES[:, 0], abs=0.6)
 
 
+@pytest.mark.thorough
 def test_sorted_blocks_of_rounded_cells_with_gaps_leave_the_atoms_alone():
     table, z, _ = mixed()
     fit = bnp.DPMixture(draws=6, tune=2, random_state=1).fit(parts := dd.from_pandas(table, 3))
@@ -106,6 +107,7 @@ def test_the_result_reopens_answers_and_resumes(tmp_path):
     assert "No misfit was found" in page
 
 
+@pytest.mark.thorough
 def test_a_rare_group_at_the_end_is_found_and_the_result_does_not_grow(monkeypatch):
     monkeypatch.setattr("bnp_models.models.large.fit.MOST_ROWS", 2000)
     sizes = []
@@ -117,6 +119,7 @@ def test_a_rare_group_at_the_end_is_found_and_the_result_does_not_grow(monkeypat
     assert sizes[1] < 1.2 * sizes[0]
 
 
+@pytest.mark.thorough
 def test_a_rare_label_and_a_late_negative_cell_are_part_of_the_model(monkeypatch):
     monkeypatch.setattr("bnp_models.models.large.fit.MOST_ROWS", 300)
     table = pd.DataFrame(
@@ -127,6 +130,7 @@ def test_a_rare_label_and_a_late_negative_cell_are_part_of_the_model(monkeypatch
     assert np.isfinite(fit.score_samples(table.loc[[19_000, 19_500]])).all()
 
 
+@pytest.mark.thorough
 def test_threads_and_dask_do_not_change_the_result():
     x, _ = blobs(40_000)
     fits = [bnp.DPMixture(**GAUSSIAN, n_threads=n).fit(x) for n in (1, 2)]
@@ -212,6 +216,7 @@ def test_the_command_takes_a_large_folder_by_blocks(tmp_path, monkeypatch):
     assert len(pd.read_csv(tmp_path / "out/labels.csv")) == 3000
 
 
+@pytest.mark.thorough
 def test_a_small_table_works_in_a_pipeline_and_a_search():
     (x, z), options = blobs(150), GAUSSIAN | {"draws": 20, "tune": 30, "n_threads": 1}
     pipeline = make_pipeline(StandardScaler(), bnp.DPMixture(**options))

@@ -115,6 +115,7 @@ def regimes(seed, n=1200, stay=0.98):
     return rng.normal(1.2 * z), z
 
 
+@pytest.mark.long
 def test_regimes_that_a_mixture_cannot_part_are_found():
     x, z = regimes(0)
     assert np.mean((x > 0.6) == z) < 0.75  # The best that ignores the order.
@@ -130,6 +131,7 @@ def test_regimes_that_a_mixture_cannot_part_are_found():
     assert (described["share_upper"] - described["share_lower"]).min() > 0.15
 
 
+@pytest.mark.thorough
 def test_independent_rows_do_not_persist():
     rng = np.random.default_rng(0)
     z = rng.random(1000) < 0.3
@@ -140,6 +142,7 @@ def test_independent_rows_do_not_persist():
 
 
 @pytest.mark.parametrize("lags", [0, 1])
+@pytest.mark.thorough
 def test_one_regime_gives_one_state(lags):
     x = np.zeros(500)
     for t, noise in enumerate(np.random.default_rng(0).normal(size=500)):
@@ -158,6 +161,7 @@ def test_the_nile_changes_once():
     assert bnp.transitions(idata)["change"].max() > 0.6
 
 
+@pytest.mark.long
 def test_states_that_alternate_are_joined_first():
     """The two nearest states are never neighbours."""
     rng, centres = np.random.default_rng(0), np.array([0, 30, 8, 50])
@@ -170,6 +174,7 @@ def test_states_that_alternate_are_joined_first():
     assert bnp.transitions(idata, z // 2)["change"].sum() == pytest.approx(5, abs=0.1)
 
 
+@pytest.mark.thorough
 def test_a_forecast_follows_a_trend_beyond_the_fitted_range():
     x = np.cumsum(np.random.default_rng(1).normal(1, 0.3, 400)).round(1)
     idata = quick(bnp.hdp_hmm(x[:100], lags=1, types="real"), 50, 100)
@@ -177,6 +182,7 @@ def test_a_forecast_follows_a_trend_beyond_the_fitted_range():
     assert drawn.median() == pytest.approx(x[-1], rel=0.05)
 
 
+@pytest.mark.thorough
 def test_a_panel_keeps_its_sequences_in_an_index_and_learns_how_they_begin():
     rng, keys = (
         np.random.default_rng(0),
@@ -195,6 +201,7 @@ def test_a_panel_keeps_its_sequences_in_an_index_and_learns_how_they_begin():
     assert np.quantile(firsts, [0.1, 0.9]) == pytest.approx(13, abs=2.5)
 
 
+@pytest.mark.long
 def test_a_slow_drift_that_is_rounded_is_one_autoregression():
     x = np.cumsum(np.random.default_rng(1).normal(0, 0.4, 400)).round()
     assert bnp.partition(quick(bnp.hdp_hmm(x, lags=1), 100, 200)).max() == 0

@@ -69,6 +69,7 @@ def law_by_scores(idata, row, column):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.thorough
 def test_a_cells_summaries_are_those_of_its_density(name, monkeypatch):
     monkeypatch.setattr("bnp_models.models.linear.predictive.WIDTH", 500)  # Resampling adds noise.
     idata = fitted(name)
