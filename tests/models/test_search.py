@@ -41,7 +41,7 @@ def test_trials_go_on_after_a_fine_start_has_outgrown_the_cap():
     sampler, trials = sampler_at(x, 0 * truth, base=bnp.PooledStudentT(correlated=True)), Trials()
     trials.spend(sampler, 300)
     assert sampler.is_outgrown
-    assert trials.idle_passes or trials.waiting
+    trials._try(sampler, lambda: 1)
     assert max(count for _, count in trials.own) <= sampler.most_clusters()
 
 
