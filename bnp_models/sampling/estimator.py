@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -129,7 +130,8 @@ class DPMixture(DensityMixin, BaseEstimator):
             is_named = source.names != [f"x{j}" for j in range(len(source.names))]
             validate_data(self, one_row if is_named else one_row.to_numpy(), reset=reset)
             return source
-        if hasattr(X := in_memory(X), "columns") or isinstance(X, dict | xr.Dataset):
+        is_table = hasattr(X := in_memory(X), "columns") or isinstance(X, dict | xr.Dataset)
+        if is_table and not issparse(X):  # One sparse format is a dict.
             X = X if isinstance(X, pd.DataFrame) else as_frame(X)
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:

@@ -94,8 +94,8 @@ class SequencePredictive(PartitionPredictive):
         return [key for key in wanted if key in data.index.names]
 
     def read_covariates(self, frame: pd.DataFrame) -> Table:
-        name, time = self.covariates.names[0], self.part.sequences.times.name
-        sequences, time = (key if key in frame else None for key in (name, time))
+        name, clock = self.covariates.names[0], self.part.sequences.times.name
+        sequences, time = (key if key in frame else None for key in (name, clock))
         types = dict.fromkeys(self.part.column_names, "real")  # So none is taken for the time.
         try:
             self.order_given = split_sequences(frame, sequences, time, types)[1]
