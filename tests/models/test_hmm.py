@@ -95,7 +95,7 @@ def calibrate(model, draws):
 @pytest.mark.long
 def test_calibration_passes_with_every_default():
     table, codes = short_sequences()
-    result = calibrate(bnp.hdp_hmm(table.round(1).assign(kind=list("xyzxyzxyzx")), codes), 300)
+    result = calibrate(bnp.hdp_hmm(table.round(1).assign(kind=list("xyzxyzxyzx")), codes), 750)
     assert result, result
 
 
