@@ -9,9 +9,21 @@ from cases import quick
 from reference.compare import assert_mean, normalise
 from reference.partitions import blocks
 from scipy import stats
-from sequence_cases import AR, LAGGED, NAN, TWO, Y6, exact, fitted_plain, lagged_model, lagged_terms
+from sequence_cases import (
+    AR,
+    LAGGED,
+    NAN,
+    TWO,
+    Y6,
+    exact,
+    fitted_plain,
+    lagged_model,
+    lagged_terms,
+    started,
+)
 
 import bnp_models as bnp
+from bnp_models.models.hmm.lags.family import LaggedStudent
 
 pytestmark = pytest.mark.thorough
 
@@ -104,6 +116,52 @@ def test_gaps_in_an_autoregression_match_enumeration():
     weights = np.repeat(sum(weights.values())[:, None], gaps.sum(), axis=1)
     ends = np.quantile(x[:, gaps], [0.2, 0.8], axis=0, weights=weights, method="inverted_cdf")
     assert pytest.approx(ends, abs=0.07) == found[["lower", "upper"]].to_numpy().T
+
+
+def censored_run(level, n=40, slope=0.9):
+    """Return a model, a fit whose states share a known law, and the mean of a run above 3."""
+    base = LaggedStudent(
+        df=np.inf,
+        mean=0.0,
+        spread=1.0,
+        start=0.0,
+        start_sd=3.0,
+        bend=1.0,
+        transform=False,
+        intervals=True,
+    )
+    frame = pd.DataFrame({"y": [-0.31, 1.17, 2.5, *[">3"] * n, 2.5, 0.93, -1.22]})
+    idata = quick(model := bnp.hdp_hmm(frame, lags=1, base=[base], types="real"), 200, 5, 1)
+    for key, value in {"location": level * (1 - slope), "lags": slope, "factor": 1}.items():
+        idata.posterior[f"cluster_{key}"].values[:] = value
+
+    def step(old, new):
+        return stats.norm.pdf(new, level + slope * (old - level))
+
+    grid = np.arange(3.01, 30, 0.02)
+    ahead, behind, matrix = [step(2.5, grid)], [step(grid, 2.5)], step(grid[:, None], grid)
+    for _ in range(n - 1):
+        ahead.append(ahead[-1] @ matrix)
+        behind.append(matrix @ behind[-1])
+    weights = np.multiply(ahead, behind[::-1])
+    return model, idata, np.mean(weights @ grid / weights.sum(1))
+
+
+@pytest.mark.parametrize("level", [2, 12])
+def test_a_run_of_censored_cells_is_filled_as_far_out_as_it_lies(level):
+    _, idata, expected = censored_run(level)
+    found = bnp.impute(idata, tolerance=0)["y"].iloc[3:-3]
+    assert found.mean() == pytest.approx(expected, abs=0.3)  # Three standard errors.
+
+
+def test_a_resumed_chain_starts_such_a_run_as_far_out_as_it_lies():
+    model, idata, expected = censored_run(20)
+    sampler, found = started(model), []
+    for draw in range(200):
+        sampler.done = 0
+        sampler.load({key: each.values[0, draw] for key, each in idata.posterior.items()})
+        found.append(sampler.likelihood.blocks.x[-2, 3:-3].mean())
+    assert np.mean(found) == pytest.approx(expected, abs=0.3)
 
 
 @pytest.mark.long

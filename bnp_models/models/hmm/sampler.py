@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnp_models._jit import RNG, Job, Kernel, address_of, job
-from bnp_models.families.latent import is_coarse
+from bnp_models.families.latent import is_coarse, recover_cells
 from bnp_models.families.learned import learned_kernels
 from bnp_models.families.likelihood import Group
 from bnp_models.models.hmm.chain import (
@@ -26,7 +26,7 @@ from bnp_models.models.mixture.sweep import SWEEPS_PER_SLOW_MOVE, settle
 from bnp_models.moves.blocks import BLOCKS
 from bnp_models.moves.hyperpriors import GammaPrior, encode
 from bnp_models.moves.partitions.base_measure import LEARNED
-from bnp_models.moves.partitions.latent_cells import REDRAW, redraw_cells, start_open_rows
+from bnp_models.moves.partitions.latent_cells import REDRAW, redraw_cells
 from bnp_models.moves.partitions.state import CLUSTERS, count_sizes, fill_missing, new_clusters
 from bnp_models.moves.sampler import Priors, Schedule, Values
 from bnp_models.processes.labels import by_first_appearance
@@ -125,13 +125,14 @@ class SequenceSampler(FamiliesSampler):
 
     def _recover_cells(self) -> None:
         """Draw the weights, missing cells and latent values, which a result does not store."""
-        given = self.rng, self.likelihood.blocks, self.clusters
-        if self.redraw is redraw_cells:
-            start_open_rows(*given, self.likelihood.cells)
-        for _ in range(RESUMING_ROUNDS if self.redraw else 1):
+        given, cells = (self.rng, self.likelihood.blocks, self.clusters), self.likelihood.cells
+        if self.redraw is not lagged.redraw_cells:
+            return recover_cells(*given, cells, RESUMING_ROUNDS)
+        start = cells._replace(raw_low=lagged.with_open_gaps(cells.raw_low, cells.raw_high))
+        lagged.redraw_cells(*given, start)
+        for _ in range(RESUMING_ROUNDS):
             fill_missing(*given)
-            if self.redraw:
-                self.redraw(*given, self.likelihood.cells)
+            lagged.redraw_cells(*given, cells)
 
     def _run(self, turns: tuple[int, int], search: Kernel | None) -> None:
         own = (self.redraw, REDRAW), (self.move, MOVE), (search, SEARCH)

@@ -222,6 +222,15 @@ def redraw_cells(
     copy_lags(x, size)
 
 
+def with_open_gaps(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return `low` with each half-line as a gap, for a start.
+
+    A run of such cells may lie far beyond its limit. Drawn one at a time, they hold each other
+    back. Drawn as gaps they arrive at once, and the next scan puts each on the right side.
+    """
+    return np.where(np.isinf(high - low), np.nan, low)
+
+
 def start_cells(x: np.ndarray, size: int, starts: np.ndarray, otherwise: np.ndarray) -> None:
     """Bridge the gaps in a block's `x` by straight lines, and give it its lags."""
     for cells, usual in zip(x[-1 - size : -1], otherwise, strict=True):

@@ -15,6 +15,7 @@ from bnp_models.models.mixture.wide.layer import renumbered
 
 NARROW = 0.4  # In the least standard deviation of a cell's error. Such an interval is a point.
 ROUNDS = 4  # Of Gibbs updates of the missing cells and latent values.
+OPEN_SCANS = 25  # More in each round for the half-lines, as a run of them moves slowly.
 WIDER = 3.0  # Than the typical state: the random walk that stands for all the rarest ones.
 
 
@@ -127,10 +128,14 @@ class LaggedColumns:
         if not seen.is_open.any():
             return Filled(np.empty(0), np.empty(0, int), np.empty(0), np.empty(0))
         x = self.laid_out(seen, starts)
-        own = x[self.own]
-        for _ in range(ROUNDS):
+        own, start = x[self.own], cells.with_open_gaps(seen.low, seen.high)
+        half_lines = np.where(np.isnan(start), seen.low, seen.high), seen.high
+        n_scans = OPEN_SCANS if np.less(*half_lines).any() else 0
+        for turn in range(ROUNDS):
             errors = cells.errors_of(self.laws, x, z)
-            cells.draw_gaps(rng, errors, own, seen.low)
+            cells.draw_gaps(rng, errors, own, seen.low if turn else start)
+            for _ in range(n_scans):
+                cells.draw_latent_values(rng, errors, own, *half_lines)
             cells.draw_latent_values(rng, errors, own, seen.low, seen.high)
             kernels.copy_lags(x, self.size)
             if chain:
