@@ -24,7 +24,8 @@ X = (
     + np.arange(60)[:, None] % 2 * 3
 )
 TABLE = pd.DataFrame(X, columns=list("abc")).mask(RNG.random(X.shape) < 0.05)
-FACTORS = {"n_factors": 1, "covariates": ["c"], "noise_per_column": True}
+# Three restaurants have so few combinations of values that no score needs to resample them.
+FACTORS = {"M": 3, "n_factors": 1, "covariates": ["c"], "noise_per_column": True}
 MODELS = {
     "default": lambda: bnp.dp_mixture(TABLE),
     "positive": lambda: bnp.dp_mixture(TABLE.assign(b=np.exp(TABLE["b"] / 2))),
