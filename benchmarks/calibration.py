@@ -33,6 +33,7 @@ def broken():
         sweep(rng, blocks, clusters, urn._replace(opening=1.5 * urn.opening), *rest)
 
     mixture.sweep = wrong
+    mixture.MixtureSampler.kernels = lambda _: []  # A plain function cannot be compiled ahead.
     return bnp.dp_mixture(X, concentration=1, base=bnp.NormalInverseWishart())
 
 
