@@ -183,6 +183,29 @@ def test_a_forecast_follows_a_trend_beyond_the_fitted_range():
 
 
 @pytest.mark.thorough
+def test_the_mean_of_a_long_gap_follows_a_trend_beyond_the_fitted_range():
+    x = np.cumsum(np.random.default_rng(1).normal(1, 0.3, 100)).round(1)
+    idata = quick(bnp.hdp_hmm(x, lags=1, types="real"), 100, 200)
+    filled = bnp.impute(idata, np.r_[x[-20:], np.full(300, np.nan)])["x0"]
+    drawn = bnp.simulate(idata, 300, paths=400, random_seed=1)["x0"].xs(300, level="step")
+    assert filled.iloc[-1] > 2.5 * x[-1]
+    assert drawn.quantile(0.25) < filled.iloc[-1] < drawn.quantile(0.75)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_state_that_explodes_does_not_decide_the_mean_of_a_gap(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"])
+    idata = quick(bnp.hdp_hmm(rows, lags=1), 400, 200)
+    new = rows.reindex(range(70))
+    found = bnp.impute(idata, new, return_uncertainty=True, tolerance=0)[1]
+    assert found["value"].between(rows.min(axis=None), rows.max(axis=None)).all()
+    assert found["value"].between(found["lower"], found["upper"]).all()
+    assert found["sd"].max() < 2 * np.ptp(rows.values)
+
+
+@pytest.mark.thorough
 def test_a_panel_keeps_its_sequences_in_an_index_and_learns_how_they_begin():
     rng, keys = (
         np.random.default_rng(0),

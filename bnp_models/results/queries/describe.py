@@ -21,6 +21,7 @@ from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
 BAND_DRAWS = 400
 FARTHEST = 1e-9  # A quantile that is further out, but not at 0 or 1, is taken from here.
 USUAL_PARTS = 600  # Of a cell, over all its draws. Rows that have more are done in smaller batches.
+JUDGED_DRAWS, JUDGED_ROWS, USUAL_SDS = 15, 1000, 3  # See `_usual_ends`.
 NUMBERS_IN_A_PART = PART.itemsize // 8
 
 
@@ -118,6 +119,33 @@ class _Query:
         self.probabilities = np.zeros((len(self.x), self.width - 3 * self.n))
         self.probabilities[:, : starts[-1]] = self.x[:, self.of_level] == self.level_cells
         self.probability_mcse = np.zeros(len(self.x))
+        self.ends, self.bounds = self.bounds.ends, self.bounds._replace(ends=self._usual_ends())
+
+    def _usual_ends(self) -> np.ndarray:
+        """Return how far the tails count in a mean. That is to a column's ends, unless it has lags.
+
+        Then its ends leave room for any trend, and the rare draw in which an autoregression
+        explodes would outweigh all others. So medians over a few draws say where its cells go.
+        """
+        lagged = [j for j, c in enumerate(self.columns) if c.lags and not c.recorded.values]
+        ends, rows = self.bounds.ends.copy(), np.flatnonzero(self.unknown[:, lagged].any(1))
+        if not len(rows):
+            return ends
+        rows = rows[np.unique(np.linspace(0, len(rows) - 1, JUDGED_ROWS).astype(int))]
+        x, own, found = self.x[rows], None if self.new else rows, []
+        for draw in self.model.order()[:JUDGED_DRAWS].tolist():
+            found.append(self._moments(self.model.seat(draw, x, own, True).laws, x)[:2])
+        for j in (j for j in lagged if self.unknown[rows, j].any()):
+            means, variances = np.array(found)[:, :, self.unknown[rows, j], j].swapaxes(0, 1)
+            middle, step = np.median(means, 0), self.bounds.steps[j]
+            reach = USUAL_SDS * np.sqrt(np.median(variances + (means - middle) ** 2, 0))
+            cells = np.r_[
+                self.model.table.values[:, j], self.x[:, j], middle - reach, middle + reach
+            ]
+            least, most = np.nanmin(cells), np.nanmax(cells)
+            usual = np.clip([2 * least - most, 2 * most - least], *ends[j])
+            ends[j] = ends[j, 0] + np.rint((usual - ends[j, 0]) / step) * step if step else usual
+        return ends
 
     def _moments(self, laws: Laws, x: np.ndarray) -> np.ndarray:
         """Return one draw's `moments` of the missing cells, as 3 by rows by columns."""
@@ -194,7 +222,7 @@ class _Query:
         self.probabilities[rows] = np.where(np.isnan(found), self.probabilities[rows], found)
         largest = np.fmax.reduce(mcse[:, 3 * n :], 1, initial=0)
         self.probability_mcse[rows] = np.where(np.isnan(mcse).all(1), np.nan, largest)
-        beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.bounds.ends)
+        beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.ends)
         heavy = (beyond < -sd) & is_open[:, 0] | (beyond > sd) & is_open[:, 1]
         self.wild |= {self.columns[j].name for j in np.flatnonzero(heavy.any(0))}
 
@@ -211,7 +239,7 @@ class _Query:
                 guess = self.mean[i, j], self.sd[i, j]
                 found = of_continuous(own, starts, warps, self.solvable[asked], *guess)
             found[:, self.levels[asked] == 0], found[:, self.levels[asked] == 1] = -np.inf, np.inf
-            ends = self.bounds.ends[j].T[..., None]
+            ends = self.ends[j].T[..., None]
             self.quantiles[i[:, None], j[:, None], asked] = found.clip(*ends)
 
     def add_bands(self, bar: Bar, rows: np.ndarray, columns: list[int]) -> None:
