@@ -39,6 +39,7 @@ class Seen(NamedTuple):
 def seen_through(column: Column, x: np.ndarray) -> Seen:
     """Return the interval of each cell."""
     how, censored = column.recorded, is_censored(column, x)
+    x = _in_range(column, x)
     first, last = _first_and_last(column, x)
     spikes, slack = np.zeros(len(x), np.uint8), 2 * OFF_GRID * how.step
     for bit, value in enumerate(how.spikes):
@@ -58,6 +59,11 @@ def seen_through(column: Column, x: np.ndarray) -> Seen:
     says_nothing = (low == -np.inf) & (high == np.inf)
     low, high = np.where(says_nothing, np.nan, [low, high])
     return Seen(low, high, spikes * ~says_nothing, log_factor)
+
+
+def _in_range(column: Column, x: np.ndarray) -> np.ndarray:
+    """A new cell in a column's leeway has no latent value, so it counts as the range's end."""
+    return x.clip(column.traits.low, column.traits.high) if column.leeway else x
 
 
 def _between_steps(
@@ -129,7 +135,7 @@ def _between_cuts(
 
 def typical_values(column: Column, x: np.ndarray) -> np.ndarray:
     """Return a latent value that suits each cell, for starts and for the scales of priors."""
-    how = column.recorded
+    how, x = column.recorded, _in_range(column, x)
     if not how.values:
         return drawn_in(column, x)[0] if column.knots else x
     reach = 0.8 * (np.nanstd(x.clip(*np.nanquantile(x, [0.02, 0.98]))) or np.ptp(how.values) / 4)

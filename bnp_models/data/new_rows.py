@@ -11,7 +11,7 @@ from bnp_models.data.censoring import EXACT, Limits, with_windows, without_limit
 from bnp_models.data.codes import without_codes
 from bnp_models.data.columns import Column
 from bnp_models.data.frames import as_frame, in_memory
-from bnp_models.data.ranges import outside
+from bnp_models.data.ranges import ruled_out
 from bnp_models.data.table import Table
 from bnp_models.data.text import quoted
 from bnp_models.errors import DataWarning, warn
@@ -65,7 +65,7 @@ def table_like(frame: pd.DataFrame, columns: Sequence[Column], expect_all: bool 
 def _encode(series: pd.Series, column: Column, limits: Limits) -> np.ndarray:
     if not column.labelled:
         x, text = as_floats(series)
-        out, traits = outside(column, x), column.traits
+        out, traits = ruled_out(column, x), column.traits
         if limits.intervals:  # Limits need only reach into the range.
             allowed = pd.Interval(traits.low, traits.high, "both")
             apart = np.array([not each.overlaps(allowed) for each in limits.intervals])

@@ -9,6 +9,10 @@ from bnp_models.data.censoring import is_censored
 from bnp_models.data.columns import Column
 
 ROWS_TO_JUDGE = 20  # With fewer, a range or a gap says little.
+FEWEST_AT_END = 10  # With fewer cells at a scale's end, the next level may be empty by chance.
+LEEWAY = (
+    3  # In ranges of the cells. A number further out is a slip or a code, whatever was guessed.
+)
 
 
 def outside(column: Column, x: np.ndarray) -> np.ndarray:
@@ -18,6 +22,32 @@ def outside(column: Column, x: np.ndarray) -> np.ndarray:
     traits = column.traits
     found = (x < traits.low) | (x > traits.high) | (traits.whole and np.floor(x) < x)
     return found & ~is_censored(column, x)
+
+
+def with_leeway(column: Column, x: np.ndarray) -> Column:
+    """Let new cells pass each end of a guessed range that the cells `x` do not vouch for."""
+    x, traits = x[~np.isnan(x)], column.traits
+    least, most = x.min(), x.max()
+    wide = [least - LEEWAY * (most - least), most + LEEWAY * (most - least)]
+    if column.numeric:
+        ends = [least, most]
+        doubted = [np.sum(x == end) < FEWEST_AT_END for end in ends]
+        wide[0] = max(wide[0], 0) if least >= 0 else wide[0]
+    elif traits.discrete:
+        return column
+    else:
+        ends = [traits.low, traits.high]
+        doubted = [len(x) < ROWS_TO_JUDGE and end not in x for end in ends]
+    low, high = np.where(doubted, [min(wide[0], ends[0]), max(wide[1], ends[1])], ends).tolist()
+    return column if [low, high] == ends else column._replace(leeway=(low, high))
+
+
+def ruled_out(column: Column, x: np.ndarray) -> np.ndarray:
+    """Tell which new cells are impossible. Only a latent value can pass the end of a range."""
+    if not (column.leeway and column.recording):
+        return outside(column, x)
+    low, high = column.leeway
+    return outside(column, x) & ((x < low) | (x > high) | (column.numeric & (np.floor(x) < x)))
 
 
 def supported(column: Column, x: np.ndarray) -> np.ndarray:

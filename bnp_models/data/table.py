@@ -15,6 +15,7 @@ from bnp_models.data.columns import TRAITS, TYPES, UNORDERED, Column
 from bnp_models.data.frames import as_frame
 from bnp_models.data.inference import BROAD_TYPES, are_labels, infer_type, predictor_type
 from bnp_models.data.labels import text_kind
+from bnp_models.data.ranges import with_leeway
 from bnp_models.data.recording import in_words, with_recording
 from bnp_models.data.repeats import warn_of_repeats
 from bnp_models.data.text import listing, quoted
@@ -147,6 +148,7 @@ def as_table(
                 left_out.append(f"{name!r} ({reason})")
         if kind != "ignore":
             column, cells = with_windows(*_encoded(series, kind, name not in chosen), limits)
+            column = column if name in chosen else with_leeway(column, cells)
             columns.append(column._replace(missing=codes))
             values.append(cells)
     if not columns:

@@ -58,6 +58,7 @@ def columns_from(stored: Iterable[Sequence[Any]]) -> tuple[Column, ...]:
             levels=tuple(each.levels),
             knots=tuple((a, b) for a, b in each.knots),
             missing=tuple(each.missing),
+            leeway=tuple(each.leeway),
             recording=each.recording and _recording_from(each.recording),
             windows=tuple(map(Window._make, each.windows)),
         )

@@ -125,3 +125,54 @@ def test_a_document_with_a_cell_that_is_no_count(cell):
     assert scores[1] == -np.inf
     assert scores[[0, 2]].values == pytest.approx(bnp.score(idata, new[::2]).values, abs=1)
     assert list(weights.isnull().all("topic")) == [False, True, False]
+
+
+FEW = PEOPLE[["age", "change", "share"]][:15].assign(age=np.linspace(0.7, 4, 15) ** 1.1)
+SMALL = {
+    "mixture": bnp.dp_mixture,
+    "rounded": lambda rows: bnp.dp_mixture(rows.round(1)),
+    "views": bnp.sparse_crp_views,
+    "lags": lambda rows: bnp.hdp_hmm(rows, lags=1),
+    "wide": lambda rows: bnp.dp_mixture(
+        rows.join(
+            pd.DataFrame(np.random.default_rng(1).normal(size=(len(rows), 50))).add_prefix("x")
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "name", ["mixture", *(pytest.param(name, marks=SLOW) for name in list(SMALL)[1:])]
+)
+@pytest.mark.filterwarnings("ignore:The new rows lack")
+def test_a_range_that_few_rows_suggest_is_not_binding(name):
+    idata = quick(SMALL[name](FEW), 20, 50, 1)
+    for column, value, end in [("age", -0.3, 0), ("share", 1.2, 1), ("share", -0.1, 0)]:
+        beyond, at_end = ({column: [x], "change": [np.nan]} for x in (value, end))
+        found = bnp.score(idata, beyond).item()
+        assert -np.inf < found < bnp.score(idata, FEW[[column]]).min()
+        assert found == pytest.approx(bnp.score(idata, at_end).item())
+        filled = bnp.impute(idata, pd.DataFrame(beyond))
+        assert filled[column].item() == value
+        assert np.isfinite(filled["change"].item())
+    assert asked(bnp.score, idata, {"age": -999})[0].item() == -np.inf
+    assert bnp.simulate(idata, 200, random_seed=1)["age"].min() >= 0
+
+
+@pytest.mark.filterwarnings("ignore:The new rows lack")
+def test_a_scale_may_go_on_past_an_end_that_few_rows_reach(tmp_path):
+    rows = PEOPLE[["change"]].assign(rating=np.repeat([2, 3, 4, 5], [3, 17, 20, 20]))
+    quick(bnp.dp_mixture(rows), 20, 50, 1).to_netcdf(path := tmp_path / "fit.nc")
+    found = asked(bnp.score, xr.load_datatree(path), {"rating": [2, 1, 0, -1, 1.5, 6]})[0].values
+    assert found[0] > found[1] > found[2] > -np.inf
+    assert (found[3:] == -np.inf).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "types"),
+    [(FEW, {"age": "positive"}), (FEW.assign(age=[0, *FEW["age"][1:]]), None)],
+    ids=["declared", "reached"],
+)
+def test_a_range_that_is_declared_or_reached_binds_few_rows_too(rows, types):
+    idata = quick(bnp.dp_mixture(rows, types=types), 5, 30, 1)
+    assert asked(bnp.score, idata, FEW[:1].assign(age=-0.3))[0].item() == -np.inf

@@ -134,9 +134,7 @@ class PartitionPredictive(Predictive):
             wide = self.wide.rows(draw, self.asked, x, design)
             return Batch(cells, log_slopes, rows, None, np.empty(0), wide)
         is_exact = not any(self.asked[j].has_intervals for j in self._recorded)
-        if not self._recorded or (
-            is_exact and not (x[:, None, self._recorded] == self._ends).any()
-        ):
+        if not self._recorded or (is_exact and not self._at_an_end(x[:, self._recorded])):
             cells, log_slopes = self.likelihood.batch(self.ranges.unrounded(x)[:, self.in_blocks])
             return Batch(cells - shifts, log_slopes, rows, None, np.empty(0))
         (boxes, log_factors), others = self.likelihood.boxes(self.asked, x), x.copy()
@@ -147,6 +145,11 @@ class PartitionPredictive(Predictive):
         )
         boxes = boxes._replace(low=boxes.low - shifts, high=boxes.high - shifts, shift=shifts)
         return Batch(cells, log_slopes + log_factors, rows, boxes, choices)
+
+    def _at_an_end(self, x: np.ndarray) -> bool:
+        """Tell whether a cell is at a floor or a ceiling, or not inside its range."""
+        floor, ceiling, low, high = self._ends
+        return bool(np.any((x == floor) | (x == ceiling) | (x <= low) | (x >= high)))
 
     def _at_atoms(
         self, blocks: Blocks, z: np.ndarray, atoms: np.ndarray, batch: Batch
