@@ -79,7 +79,8 @@ class Column(NamedTuple):
     recording: Recording | None = None  # If its cells are seen as intervals.
     windows: tuple[Window, ...] = ()  # Those of its censored cells.
     lags: int = 0  # How many later rows each of its cells helps to predict.
-    leeway: tuple[float, ...] = ()  # Bounds on new cells, if few vouch for a guessed range.
+    # If few cells vouch for a guessed range: the bounds on new cells, and those cells' own range.
+    leeway: tuple[float, ...] = ()
 
     @property
     def traits(self) -> Traits:

@@ -39,12 +39,16 @@ class Seen(NamedTuple):
 def seen_through(column: Column, x: np.ndarray) -> Seen:
     """Return the interval of each cell."""
     how, censored = column.recorded, is_censored(column, x)
-    x = _in_range(column, x)
+    given, x = x, _in_range(column, x)
     first, last = _first_and_last(column, x)
     spikes, slack = np.zeros(len(x), np.uint8), 2 * OFF_GRID * how.step
     for bit, value in enumerate(how.spikes):
         spikes |= np.uint8(1 << bit) * ((first - slack <= value) & (value <= last + slack))
     log_factor = np.where(foreseen(column, x) | np.isnan(x) | censored, 0.0, np.log(UNFORESEEN))
+    if (beyond := abs(given - x) > 0).any():  # They share the end's probability, by a power law.
+        scale = column.leeway[2] / 3
+        shares = (how.step or 1.0) * scale / (scale + abs(given - x)[beyond]) ** 2
+        log_factor[beyond] += np.log(shares)
     if how.values:
         low, high = _between_cuts(how, x, first, last, censored)
     else:

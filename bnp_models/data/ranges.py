@@ -28,7 +28,8 @@ def with_leeway(column: Column, x: np.ndarray) -> Column:
     """Let new cells pass each end of a guessed range that the cells `x` do not vouch for."""
     x, traits = x[~np.isnan(x)], column.traits
     least, most = x.min(), x.max()
-    wide = [least - LEEWAY * (most - least), most + LEEWAY * (most - least)]
+    span = float(most - least)
+    wide = [least - LEEWAY * span, most + LEEWAY * span]
     if column.numeric:
         ends = [least, most]
         doubted = [np.sum(x == end) < FEWEST_AT_END for end in ends]
@@ -39,14 +40,14 @@ def with_leeway(column: Column, x: np.ndarray) -> Column:
         ends = [traits.low, traits.high]
         doubted = [len(x) < ROWS_TO_JUDGE and end not in x for end in ends]
     low, high = np.where(doubted, [min(wide[0], ends[0]), max(wide[1], ends[1])], ends).tolist()
-    return column if [low, high] == ends else column._replace(leeway=(low, high))
+    return column if [low, high] == ends else column._replace(leeway=(low, high, span))
 
 
 def ruled_out(column: Column, x: np.ndarray) -> np.ndarray:
     """Tell which new cells are impossible. Only a latent value can pass the end of a range."""
     if not (column.leeway and column.recording):
         return outside(column, x)
-    low, high = column.leeway
+    low, high, _ = column.leeway
     return outside(column, x) & ((x < low) | (x > high) | (column.numeric & (np.floor(x) < x)))
 
 

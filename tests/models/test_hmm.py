@@ -193,6 +193,23 @@ def test_the_mean_of_a_long_gap_follows_a_trend_beyond_the_fitted_range():
 
 
 @pytest.mark.thorough
+def test_the_mean_of_a_gap_heeds_neither_later_blanks_nor_other_sequences():
+    t = np.arange(84)
+    x = np.exp(t / 25 + 0.15 * (t % 4 == 2) + np.random.default_rng(0).normal(0, 0.07, 84))
+    idata = quick(bnp.hdp_hmm(x, lags=4), 300, 300)
+    short, long = (pd.DataFrame({"x0": x[-20:]}).reindex(range(n)) for n in (60, 400))
+    beside = pd.concat([short.assign(sequence="a"), short[:1].assign(x0=900.0, sequence="b")])
+    first, *others = (
+        bnp.impute(idata, new, return_uncertainty=True, tolerance=0)[1].iloc[39]
+        for new in (short, long, beside.reset_index(drop=True))
+    )
+    assert first["value"] > 2 * x.max()
+    for other in others:
+        assert abs(other["value"] - first["value"]) < 4 * np.hypot(other["mcse"], first["mcse"])
+        assert other["sd"] == pytest.approx(first["sd"], rel=0.5)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rare_state_that_explodes_does_not_decide_the_mean_of_a_gap(seed):
     rng = np.random.default_rng(seed)

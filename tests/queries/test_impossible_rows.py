@@ -148,10 +148,10 @@ SMALL = {
 def test_a_range_that_few_rows_suggest_is_not_binding(name):
     idata = quick(SMALL[name](FEW), 20, 50, 1)
     for column, value, end in [("age", -0.3, 0), ("share", 1.2, 1), ("share", -0.1, 0)]:
-        beyond, at_end = ({column: [x], "change": [np.nan]} for x in (value, end))
+        beyond, further = ({column: [x], "change": [np.nan]} for x in (value, 2 * value - end))
         found = bnp.score(idata, beyond).item()
         assert -np.inf < found < bnp.score(idata, FEW[[column]]).min()
-        assert found == pytest.approx(bnp.score(idata, at_end).item())
+        assert -np.inf < bnp.score(idata, further).item() < found - 0.1
         filled = bnp.impute(idata, pd.DataFrame(beyond))
         assert filled[column].item() == value
         assert np.isfinite(filled["change"].item())

@@ -21,7 +21,7 @@ from bnp_models.results.queries.rounds import FIRST_ROUND, Average, Rounds
 BAND_DRAWS = 400
 FARTHEST = 1e-9  # A quantile that is further out, but not at 0 or 1, is taken from here.
 USUAL_PARTS = 600  # Of a cell, over all its draws. Rows that have more are done in smaller batches.
-JUDGED_DRAWS, JUDGED_ROWS, USUAL_SDS = 15, 1000, 3  # See `_usual_ends`.
+JUDGED_DRAWS, USUAL_SDS = 25, 6  # See `_judge`.
 NUMBERS_IN_A_PART = PART.itemsize // 8
 
 
@@ -119,33 +119,37 @@ class _Query:
         self.probabilities = np.zeros((len(self.x), self.width - 3 * self.n))
         self.probabilities[:, : starts[-1]] = self.x[:, self.of_level] == self.level_cells
         self.probability_mcse = np.zeros(len(self.x))
-        self.ends, self.bounds = self.bounds.ends, self.bounds._replace(ends=self._usual_ends())
+        self.lagged = [j for j, c in enumerate(self.columns) if c.lags and not c.recorded.values]
+        self.middle, self.reach = np.full((2, len(self.x), len(self.lagged)), np.nan)
+        for rows in batches(self.unknown[:, self.lagged].any(1) * 4 * JUDGED_DRAWS * self.width):
+            self._judge(rows)
 
-    def _usual_ends(self) -> np.ndarray:
-        """Return how far the tails count in a mean. That is to a column's ends, unless it has lags.
+    def _judge(self, rows: np.ndarray) -> None:
+        """Find where most draws put some rows' lagged cells, and how far off a draw may count.
 
-        Then its ends leave room for any trend, and the rare draw in which an autoregression
-        explodes would outweigh all others. So medians over a few draws say where its cells go.
+        A column with lags has ends that leave room for any trend. The rare draw in which an
+        autoregression explodes would reach them, and outweigh all the others in a mean.
         """
-        lagged = [j for j, c in enumerate(self.columns) if c.lags and not c.recorded.values]
-        ends, rows = self.bounds.ends.copy(), np.flatnonzero(self.unknown[:, lagged].any(1))
-        if not len(rows):
-            return ends
-        rows = rows[np.unique(np.linspace(0, len(rows) - 1, JUDGED_ROWS).astype(int))]
         x, own, found = self.x[rows], None if self.new else rows, []
         for draw in self.model.order()[:JUDGED_DRAWS].tolist():
-            found.append(self._moments(self.model.seat(draw, x, own, True).laws, x)[:2])
-        for j in (j for j in lagged if self.unknown[rows, j].any()):
-            means, variances = np.array(found)[:, :, self.unknown[rows, j], j].swapaxes(0, 1)
-            middle, step = np.median(means, 0), self.bounds.steps[j]
-            reach = USUAL_SDS * np.sqrt(np.median(variances + (means - middle) ** 2, 0))
-            cells = np.r_[
-                self.model.table.values[:, j], self.x[:, j], middle - reach, middle + reach
-            ]
-            least, most = np.nanmin(cells), np.nanmax(cells)
-            usual = np.clip([2 * least - most, 2 * most - least], *ends[j])
-            ends[j] = ends[j, 0] + np.rint((usual - ends[j, 0]) / step) * step if step else usual
-        return ends
+            laws = self.model.seat(draw, x, own, True).laws
+            found.append(self._moments(laws, x)[:2, :, self.lagged])
+        means, variances = np.ma.masked_invalid(np.swapaxes(found, 0, 1))  # One may overflow.
+        self.middle[rows] = middle = np.ma.median(means, 0).filled(np.nan)
+        sd = np.sqrt(np.ma.median(variances + (means - middle) ** 2, 0).filled(np.nan))
+        fitted = self.model.table.values[:, self.lagged]
+        self.reach[rows] = np.maximum(USUAL_SDS * sd, np.nanmax(fitted, 0) - np.nanmin(fitted, 0))
+
+    def _pulled_in(self, laws: Laws, rows: np.ndarray) -> np.ndarray:
+        """Return `_moments`, with those of lagged cells kept within their reach."""
+        found, middle, reach = (
+            self._moments(laws, self.x[rows]),
+            self.middle[rows],
+            self.reach[rows],
+        )
+        found[0][:, self.lagged] = found[0][:, self.lagged].clip(middle - reach, middle + reach)
+        found[1][:, self.lagged] = np.minimum(found[1][:, self.lagged], reach**2)
+        return found
 
     def _moments(self, laws: Laws, x: np.ndarray) -> np.ndarray:
         """Return one draw's `moments` of the missing cells, as 3 by rows by columns."""
@@ -191,7 +195,8 @@ class _Query:
             log_weights = turn.log_trust + (seating.log_density if self.new else 0)
             levels = np.where(self.unknown[rows[turn.rows]][:, self.of_level], laws.levels, np.nan)
             more = [self.also.of(turn.draw, seating)] if self.also else []
-            average.add(turn, log_weights, np.hstack([*self._moments(laws, some), levels, *more]))
+            found = self._pulled_in(laws, rows[turn.rows])
+            average.add(turn, log_weights, np.hstack([*found, levels, *more]))
             if wanted.any():
                 kept = wanted[laws.parts["cell"] % n] & (laws.parts["share"] > least)
                 parts = laws.parts.compress(kept)
@@ -222,7 +227,7 @@ class _Query:
         self.probabilities[rows] = np.where(np.isnan(found), self.probabilities[rows], found)
         largest = np.fmax.reduce(mcse[:, 3 * n :], 1, initial=0)
         self.probability_mcse[rows] = np.where(np.isnan(mcse).all(1), np.nan, largest)
-        beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.ends)
+        beyond, is_open = means[:, 2 * n : 3 * n], np.isinf(self.bounds.ends)
         heavy = (beyond < -sd) & is_open[:, 0] | (beyond > sd) & is_open[:, 1]
         self.wild |= {self.columns[j].name for j in np.flatnonzero(heavy.any(0))}
 
@@ -239,7 +244,7 @@ class _Query:
                 guess = self.mean[i, j], self.sd[i, j]
                 found = of_continuous(own, starts, warps, self.solvable[asked], *guess)
             found[:, self.levels[asked] == 0], found[:, self.levels[asked] == 1] = -np.inf, np.inf
-            ends = self.ends[j].T[..., None]
+            ends = self.bounds.ends[j].T[..., None]
             self.quantiles[i[:, None], j[:, None], asked] = found.clip(*ends)
 
     def add_bands(self, bar: Bar, rows: np.ndarray, columns: list[int]) -> None:
@@ -250,7 +255,7 @@ class _Query:
         for d, draw in enumerate(draws):
             seating = self.model.seat_at_random(draw, x, True)
             log_weights[d, :, 0] = seating.log_density
-            means[d] = self._moments(seating.laws, x)[0][:, columns]
+            means[d] = self._pulled_in(seating.laws, rows)[0][:, columns]
             bar.update(len(rows))
         weights = np.broadcast_to(averaging.given_weights(log_weights), means.shape)
         ends = averaging.weighted_quantiles(means, weights, self.levels[1:3])
