@@ -20,6 +20,13 @@ def storable(index: pd.Index) -> pd.Index:
     return pd.Index(list(map(as_text, index.tolist())), dtype=object, name=index.name)
 
 
+def with_dates(index: pd.Index) -> pd.Index:
+    """Give dates their dtype. pandas 2 leaves those before 1678 as objects."""
+    if index.inferred_type == "datetime" and not any(getattr(x, "tzinfo", None) for x in index):
+        return index.astype("datetime64[us]")
+    return index
+
+
 def as_text(label: object) -> str:
     """Spell a label, without the NULs that netCDF cannot store."""
     return str(label).replace("\0", "")
@@ -30,7 +37,11 @@ def exact(labels: Iterable[Hashable]) -> tuple[Hashable, ...]:
 
     Python's integers would be rounded if some are above 2**63, and pandas' dates become objects.
     """
-    index = labels if isinstance(labels, pd.Index) else pd.Index(labels, tupleize_cols=False)
+    index = (
+        labels
+        if isinstance(labels, pd.Index)
+        else with_dates(pd.Index(labels, tupleize_cols=False))
+    )
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "uMm":
         return tuple(storable(index).to_numpy())
     return tuple(labels)

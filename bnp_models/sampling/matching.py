@@ -14,7 +14,7 @@ from bnp_models._pymc.builder import descriptions
 from bnp_models._pymc.graph import above_data, as_values, observed_values
 from bnp_models._pymc.new_rows import refuse_to_sample_new_rows
 from bnp_models._pymc.remaking import default_caps, remake
-from bnp_models.data.row_labels import storable
+from bnp_models.data.row_labels import storable, with_dates
 from bnp_models.data.table import quoted
 from bnp_models.data.text import shortened
 from bnp_models.results.component import Component, components, in_current_format
@@ -68,7 +68,7 @@ def _as_in_model(model: pm.Model, array: xr.DataArray) -> xr.DataArray:
     for at, dim in enumerate(model.named_vars_to_dims.get(name, [None] * variable.ndim)):
         dim = dim or f"{name}_dim_{at}"
         labels = model.coords.get(dim) or range(array.sizes.get(dim, 0))
-        index = pd.Index(list(labels))
+        index = with_dates(pd.Index(list(labels)))
         if dim in array.dims and array[dim].dtype.kind in "OUT" and index.dtype != object:
             index = storable(index)  # The result had to spell these labels.
         axes.append(Axis(dim, index if len(labels) else None))

@@ -101,7 +101,9 @@ def test_a_parquet_folder_is_read_and_any_other_refused(tmp_path):
     frame.to_parquet(tmp_path, partition_cols=["year"])
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / ".part.crc").write_bytes(b"crc")
-    pd.testing.assert_frame_equal(bnp.read_table(tmp_path), frame, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        bnp.read_table(tmp_path), frame.where(frame.notna(), np.nan), check_dtype=False
+    )
     FRAME.to_parquet(tmp_path / "other.parquet")
     with pytest.raises(ValueError, match="different columns"):
         bnp.read_table(tmp_path)
