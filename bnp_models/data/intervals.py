@@ -67,7 +67,9 @@ def seen_through(column: Column, x: np.ndarray) -> Seen:
 
 def _in_range(column: Column, x: np.ndarray) -> np.ndarray:
     """A new cell in a column's leeway has no latent value, so it counts as the range's end."""
-    return x.clip(column.traits.low, column.traits.high) if column.leeway else x
+    if not column.leeway:
+        return x
+    return np.where(is_censored(column, x), x, x.clip(column.traits.low, column.traits.high))
 
 
 def _between_steps(

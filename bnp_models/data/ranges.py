@@ -10,9 +10,7 @@ from bnp_models.data.columns import Column
 
 ROWS_TO_JUDGE = 20  # With fewer, a range or a gap says little.
 FEWEST_AT_END = 10  # With fewer cells at a scale's end, the next level may be empty by chance.
-LEEWAY = (
-    3  # In ranges of the cells. A number further out is a slip or a code, whatever was guessed.
-)
+LEEWAY = 3  # In ranges of the cells. A number further out is a slip or a code.
 
 
 def outside(column: Column, x: np.ndarray) -> np.ndarray:

@@ -37,11 +37,8 @@ def exact(labels: Iterable[Hashable]) -> tuple[Hashable, ...]:
 
     Python's integers would be rounded if some are above 2**63, and pandas' dates become objects.
     """
-    index = (
-        labels
-        if isinstance(labels, pd.Index)
-        else with_dates(pd.Index(labels, tupleize_cols=False))
-    )
+    index = labels if isinstance(labels, pd.Index) else pd.Index(labels, tupleize_cols=False)
+    index = with_dates(index)
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "uMm":
         return tuple(storable(index).to_numpy())
     return tuple(labels)

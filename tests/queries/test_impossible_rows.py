@@ -159,6 +159,12 @@ def test_a_range_that_few_rows_suggest_is_not_binding(name):
     assert bnp.simulate(idata, 200, random_seed=1)["age"].min() >= 0
 
 
+def test_limits_that_reach_below_such_a_range_keep_their_meaning():
+    idata = quick(bnp.dp_mixture(FEW[["age"]]), 5, 30, 1)
+    below, within = (bnp.score(idata, {"age": [pd.Interval(low, 1.5)]}) for low in (-5.0, 0.0))
+    assert below.item() == pytest.approx(within.item(), abs=0.1)
+
+
 @pytest.mark.filterwarnings("ignore:The new rows lack")
 def test_a_scale_may_go_on_past_an_end_that_few_rows_reach(tmp_path):
     rows = PEOPLE[["change"]].assign(rating=np.repeat([2, 3, 4, 5], [3, 17, 20, 20]))

@@ -142,11 +142,8 @@ class _Query:
 
     def _pulled_in(self, laws: Laws, rows: np.ndarray) -> np.ndarray:
         """Return `_moments`, with those of lagged cells kept within their reach."""
-        found, middle, reach = (
-            self._moments(laws, self.x[rows]),
-            self.middle[rows],
-            self.reach[rows],
-        )
+        found = self._moments(laws, self.x[rows])
+        middle, reach = self.middle[rows], self.reach[rows]
         found[0][:, self.lagged] = found[0][:, self.lagged].clip(middle - reach, middle + reach)
         found[1][:, self.lagged] = np.minimum(found[1][:, self.lagged], reach**2)
         return found
