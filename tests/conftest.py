@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 # Two workers share two cores, where BLAS's waiting threads would only take time from each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -38,6 +39,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("long" if slow else "thorough")
         elif item.path.parent.name in SLOW_FOLDERS:
             item.add_marker("thorough")
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A shell starts background jobs with it ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
 
 
 @pytest.fixture(autouse=True)

@@ -17,14 +17,6 @@ from bnp_models import interrupts
 from bnp_models.report.files import Folder
 
 
-@pytest.fixture(autouse=True)
-def _ctrl_c_is_heard():
-    """A shell starts background jobs with it ignored."""
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, usual)
-
-
 def test_a_trace_that_cannot_fit_is_refused_with_a_remedy():
     with pytest.raises(MemoryError, match=r"GB is free. Use draws=\d+, thin=\d+"):
         bnp.sample(bnp.dp_mixture(bnp.datasets.galaxies()), draws=10**11)
