@@ -45,10 +45,10 @@ def seen_through(column: Column, x: np.ndarray) -> Seen:
     for bit, value in enumerate(how.spikes):
         spikes |= np.uint8(1 << bit) * ((first - slack <= value) & (value <= last + slack))
     log_factor = np.where(foreseen(column, x) | np.isnan(x) | censored, 0.0, np.log(UNFORESEEN))
-    if (beyond := abs(given - x) > 0).any():  # They share the end's probability, by a power law.
-        scale = column.leeway[2] / 3
-        shares = (how.step or 1.0) * scale / (scale + abs(given - x)[beyond]) ** 2
-        log_factor[beyond] += np.log(shares)
+    if column.leeway:  # Cells beyond an end share its probability, by a power law.
+        distance, scale = abs(given - x), column.leeway[2] / 3
+        beyond = distance > 0
+        log_factor[beyond] += np.log((how.step or 1.0) * scale / (scale + distance[beyond]) ** 2)
     if how.values:
         low, high = _between_cuts(how, x, first, last, censored)
     else:

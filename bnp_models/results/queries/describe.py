@@ -140,9 +140,8 @@ class _Query:
         fitted = self.model.table.values[:, self.lagged]
         self.reach[rows] = np.maximum(USUAL_SDS * sd, np.nanmax(fitted, 0) - np.nanmin(fitted, 0))
 
-    def _pulled_in(self, laws: Laws, rows: np.ndarray) -> np.ndarray:
-        """Return `_moments`, with those of lagged cells kept within their reach."""
-        found = self._moments(laws, self.x[rows])
+    def _pulled_in(self, found: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Keep the `_moments` of some rows' lagged cells within their reach, in place."""
         middle, reach = self.middle[rows], self.reach[rows]
         found[0][:, self.lagged] = found[0][:, self.lagged].clip(middle - reach, middle + reach)
         found[1][:, self.lagged] = np.minimum(found[1][:, self.lagged], reach**2)
@@ -192,7 +191,7 @@ class _Query:
             log_weights = turn.log_trust + (seating.log_density if self.new else 0)
             levels = np.where(self.unknown[rows[turn.rows]][:, self.of_level], laws.levels, np.nan)
             more = [self.also.of(turn.draw, seating)] if self.also else []
-            found = self._pulled_in(laws, rows[turn.rows])
+            found = self._pulled_in(self._moments(laws, some), rows[turn.rows])
             average.add(turn, log_weights, np.hstack([*found, levels, *more]))
             if wanted.any():
                 kept = wanted[laws.parts["cell"] % n] & (laws.parts["share"] > least)
@@ -252,7 +251,7 @@ class _Query:
         for d, draw in enumerate(draws):
             seating = self.model.seat_at_random(draw, x, True)
             log_weights[d, :, 0] = seating.log_density
-            means[d] = self._pulled_in(seating.laws, rows)[0][:, columns]
+            means[d] = self._pulled_in(self._moments(seating.laws, x), rows)[0][:, columns]
             bar.update(len(rows))
         weights = np.broadcast_to(averaging.given_weights(log_weights), means.shape)
         ends = averaging.weighted_quantiles(means, weights, self.levels[1:3])
